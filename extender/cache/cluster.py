@@ -1,0 +1,179 @@
+"""The cluster as we know it: what the informers say, with our own reservations and holds on top."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from extender.cache.index import MAX_TALLIES, Index
+from extender.model.objects import Namespace, Node, Pod
+from extender.model.policy import Policy
+from extender.model.selectors import Labels
+
+
+class Listener:
+    """Hears of every real change, after it is made."""
+
+    def pod_changed(self, old: Pod | None, new: Pod | None) -> None: ...
+
+    def node_changed(self, old: Node | None, new: Node | None) -> None: ...
+
+    def namespace_changed(self, name: str, old: Labels, new: Labels) -> None: ...
+
+    def policy_changed(self) -> None: ...
+
+
+class Cache(Index):
+    """The `put_` and `remove_` methods say whether anything that we use has changed."""
+
+    def __init__(self, max_tallies: int = MAX_TALLIES) -> None:
+        super().__init__(max_tallies)
+        self.listener = Listener()
+        self.policy: Policy = ()
+        self.reserved: set[str] = set()
+        self.nominated: set[str] = set()
+        self.holds: dict[str, Pod] = {}  # Preemptors, each as if on the node that is held for it.
+        self.unreadable: set[str] = set()
+        self._names: dict[str, dict[str, str]] = {}  # Only pods that a source has shown.
+
+    def find(self, namespace: str, name: str) -> Pod | None:
+        uid = self._names.get(namespace, {}).get(name)
+        return None if uid is None else self.pods[uid]
+
+    def admitted(self, pod: Pod) -> Pod:
+        """The pod with the terms that the policy gives it now, and none from an earlier policy."""
+        if not self.policy and not (pod.terms and pod.terms[-1].from_policy):
+            return pod
+        terms = tuple(term for term in pod.terms if not term.from_policy)
+        for entry in self.policy:
+            if self.selects(entry.applies_to, pod):
+                terms += entry.rules.terms(pod.namespace, pod.labels)
+        return pod if terms == pod.terms else replace(pod, terms=terms)
+
+    def put_pod(self, pod: Pod) -> bool:
+        if not pod.uid:
+            raise ValueError(f"pod {pod} has no UID")
+        if pod.finished:
+            return self.remove_pod(pod.uid)
+        if pod.node:
+            self.reserved.discard(pod.uid)
+        elif pod.uid in self.reserved:
+            pod = replace(pod, node=self.pods[pod.uid].node)
+        self._names.setdefault(pod.namespace, {})[pod.name] = pod.uid
+        return self._change(pod.uid, self.admitted(pod))
+
+    def remove_pod(self, uid: str) -> bool:
+        self.unlist(uid)
+        self.reserved.discard(uid)
+        return self._change(uid, None)
+
+    def unlist(self, uid: str) -> None:
+        """The source no longer shows this pod, so only a reservation keeps it."""
+        pod = self.pods.get(uid)
+        if pod is not None and self.find(pod.namespace, pod.name) is pod:
+            del self._names[pod.namespace][pod.name]
+            if not self._names[pod.namespace]:
+                del self._names[pod.namespace]
+
+    def reserve(self, pod: Pod, node: str) -> None:
+        """The pod counts on this node until a source shows it on one, or `release` is called."""
+        self.reserved.add(pod.uid)
+        self._change(pod.uid, replace(self.admitted(pod), node=node))
+
+    def release(self, uid: str) -> None:
+        if uid in self.reserved:
+            self.reserved.remove(uid)
+            pod = self.pods[uid]
+            self._change(uid, replace(pod, node="") if self.find(pod.namespace, pod.name) is pod else None)
+
+    def hold(self, pod: Pod, node: str) -> None:
+        self.unhold(pod.uid)
+        self.holds[pod.uid] = replace(pod, node=node)
+
+    def unhold(self, uid: str) -> None:
+        if held := self.holds.pop(uid, None):
+            self.listener.pod_changed(held, None)
+
+    def _change(self, uid: str, new: Pod | None) -> bool:
+        old = self.swap(uid, new)
+        if old == new or (old and new and new.version and replace(old, version=new.version) == new):
+            return False
+        for uids, belongs in (
+            (self.nominated, new and new.nominated and not new.node),
+            (self.unreadable, new and new.problems),
+        ):
+            if belongs:
+                uids.add(uid)
+            elif uids:
+                uids.discard(uid)
+        self.listener.pod_changed(old, new)
+        return True
+
+    def put_node(self, node: Node) -> bool:
+        return self._change_node(node.name, node)
+
+    def remove_node(self, name: str) -> bool:
+        return self._change_node(name, None)
+
+    def _change_node(self, name: str, new: Node | None) -> bool:
+        old = self.topology.nodes.get(name)
+        if old == new:
+            return False
+        moving = [] if old and new and old.labels == new.labels else self.on_node(name)
+        for pod in moving:
+            self.count(pod, -1)
+        if new is None:
+            self.topology.remove(name)
+        else:
+            self.topology.put(new)
+        for pod in moving:
+            self.count(pod, +1)
+        self.listener.node_changed(old, new)
+        return True
+
+    def put_namespace(self, namespace: Namespace) -> bool:
+        return self._change_namespace(namespace.name, namespace.labels)
+
+    def remove_namespace(self, name: str) -> bool:
+        return self._change_namespace(name, None)
+
+    def _change_namespace(self, name: str, labels: Labels | None) -> bool:
+        if self.namespaces.get(name) == labels:
+            return False
+        old = self.namespace_labels(name)
+        if labels is None:
+            del self.namespaces[name]
+        else:
+            self.namespaces[name] = labels
+        new = self.namespace_labels(name)
+        if uids := self.labels.by_namespace.get(name):
+            self.forget_tallies(lambda selection: selection.covers(name, old) != selection.covers(name, new))
+            if any(e.applies_to.covers(name, old) != e.applies_to.covers(name, new) for e in self.policy):
+                self._readmit(uids)
+        self.listener.namespace_changed(name, old, new)
+        return True
+
+    def put_policy(self, policy: Policy) -> bool:
+        if policy == self.policy:
+            return False
+        changed = set(policy) ^ set(self.policy)
+        self.policy = policy
+        self._readmit({pod.uid for entry in changed for pod in self.selected(entry.applies_to)})
+        self.listener.policy_changed()
+        return True
+
+    def _readmit(self, uids: Iterable[str]) -> None:
+        for uid in list(uids):
+            self._change(uid, self.admitted(self.pods[uid]))
+
+    @contextmanager
+    def supposing(self, *, gone: Iterable[Pod] = (), present: Iterable[Pod] = ()) -> Iterator[None]:
+        """Changes the index for the length of a question. The listener hears nothing."""
+        changes: list[tuple[str, Pod | None]] = [(pod.uid, None) for pod in gone]
+        changes += [(pod.uid, pod) for pod in present]
+        before = [(uid, self.swap(uid, pod)) for uid, pod in changes]
+        try:
+            yield
+        finally:
+            for uid, pod in reversed(before):
+                self.swap(uid, pod)

@@ -1,0 +1,61 @@
+"""Finds the pods that a selection may select, through its rarest label or its namespaces."""
+
+from collections.abc import Callable, Iterable
+from itertools import chain
+
+from extender.model.objects import Pod
+from extender.model.selectors import Labels
+from extender.model.terms import Selection
+
+# A dict with string keys takes a third of a set's memory.
+Uids = dict[str, None]
+
+
+def enter(postings: dict[str, Uids], key: str, uid: str) -> None:
+    if key in postings:
+        postings[key][uid] = None
+    else:
+        postings[key] = {uid: None}
+
+
+def leave(postings: dict[str, Uids], key: str, uid: str) -> None:
+    uids = postings[key]
+    del uids[uid]
+    if not uids:
+        del postings[key]
+
+
+class LabelIndex:
+    def __init__(self, namespace_labels: Callable[[str], Labels]) -> None:
+        self.by_namespace: dict[str, Uids] = {}
+        self._by_label: dict[str, dict[str, Uids]] = {}
+        self._namespace_labels = namespace_labels
+
+    def add(self, pod: Pod) -> None:
+        enter(self.by_namespace, pod.namespace, pod.uid)
+        for key, value in pod.labels.items():
+            enter(self._by_label.setdefault(key, {}), value, pod.uid)
+
+    def remove(self, pod: Pod) -> None:
+        leave(self.by_namespace, pod.namespace, pod.uid)
+        for key, value in pod.labels.items():
+            leave(self._by_label[key], value, pod.uid)
+            if not self._by_label[key]:
+                del self._by_label[key]
+
+    def candidates(self, selections: Iterable[Selection]) -> Iterable[str]:
+        """Every pod that all the selections select, once each, among some that they do not."""
+        options: list[list[Uids]] = []
+        for selection in selections:
+            if selection.selector is None:
+                return ()
+            names = selection.namespaces if selection.namespace_selector is None else self.by_namespace
+            covered = [name for name in names if selection.covers(name, self._namespace_labels(name))]
+            options.append([self.by_namespace.get(name, {}) for name in covered])
+            for requirement in selection.selector.requirements:
+                by_value = self._by_label.get(requirement.key, {})
+                if requirement.operator == "In":
+                    options.append([by_value.get(value, {}) for value in requirement.values])
+                elif requirement.operator == "Exists":
+                    options.append(list(by_value.values()))
+        return chain.from_iterable(min(options, key=lambda postings: sum(map(len, postings))))

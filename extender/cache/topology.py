@@ -1,0 +1,53 @@
+"""Nodes by label, so that whole domains are judged with set operations."""
+
+from collections.abc import Collection, Mapping, Set
+
+from extender.model.objects import Node
+
+
+class Topology:
+    def __init__(self) -> None:
+        self.nodes: dict[str, Node] = {}
+        self._members: dict[str, dict[str, set[str]]] = {}  # key -> domain -> nodes
+        self._domain_of: dict[str, dict[str, str]] = {}  # key -> node -> domain
+
+    def put(self, node: Node) -> None:
+        self.remove(node.name)
+        self.nodes[node.name] = node
+        for key, value in node.labels.items():
+            self._members.setdefault(key, {}).setdefault(value, set()).add(node.name)
+            self._domain_of.setdefault(key, {})[node.name] = value
+
+    def remove(self, name: str) -> None:
+        node = self.nodes.pop(name, None)
+        for key, value in node.labels.items() if node else ():
+            domains = self._members[key]
+            domains[value].remove(name)
+            del self._domain_of[key][name]
+            if not domains[value]:
+                del domains[value]
+            if not domains:
+                del self._members[key], self._domain_of[key]
+
+    def label_keys(self) -> Collection[str]:
+        return self._members.keys()
+
+    def domains(self, key: str) -> Mapping[str, Set[str]]:
+        return self._members.get(key, {})
+
+    def domain_of(self, key: str) -> Mapping[str, str]:
+        return self._domain_of.get(key, {})
+
+    def within(self, key: str, domains: Collection[str] | None, among: set[str]) -> set[str]:
+        """Those of `among` that stand in one of the domains. None means any domain of this key."""
+        domain_of = self.domain_of(key)
+        if domains is None:
+            return domain_of.keys() & among
+        if len(domains) * 3 > len(among):
+            return {name for name in among if domain_of.get(name) in domains}
+        members = self.domains(key)
+        found: set[str] = set()
+        for domain in domains:
+            if domain in members:
+                found |= among & members[domain]
+        return found

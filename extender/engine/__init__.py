@@ -1,0 +1,1 @@
+"""What the rules mean: functions of a pod, some nodes and the cache, which they leave as it was."""

@@ -1,0 +1,97 @@
+"""How much the preferred rules like each node."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+
+from extender.cache.cluster import Cache
+from extender.cache.topology import Topology
+from extender.engine.filtering import without_itself
+from extender.model.objects import Pod
+from extender.model.terms import Term
+
+
+class Scoring(Struct, frozen=True):
+    """The two arguments of the built-in plugin."""
+
+    hard_pod_affinity_weight: int = 1
+    ignore_preferred_terms_of_existing_pods: bool = False
+
+
+class Pull(Struct, gc=False):
+    """Each pod in `counts` adds `weight` to every node of its domain."""
+
+    term: Term
+    weight: int
+    counts: Mapping[str, int]
+    existing: bool
+
+
+def own_pulls(cache: Cache, terms: Iterable[Term]) -> list[Pull]:
+    return [
+        Pull(term, term.weight, cache.tally((term.selection,), term.topology_key).counts, False)
+        for term in terms
+        if not term.required
+    ]
+
+
+def pulls(cache: Cache, pod: Pod, scoring: Scoring) -> list[Pull]:
+    """The pod itself must not be counted on a node in the cache."""
+    found = own_pulls(cache, pod.terms)
+    if scoring.ignore_preferred_terms_of_existing_pods and not found:
+        return []
+    for term in cache.terms_selecting(pod):
+        weight = scoring.hard_pod_affinity_weight if term.required and not term.anti else term.weight
+        if weight:
+            found.append(Pull(term, weight, cache.owners[term].counts, True))
+    return found
+
+
+def sums(found: Iterable[Pull], nodes: set[str], topologies: Iterable[Topology]) -> dict[str, int]:
+    """Nodes that nothing pulls on are left out."""
+    raw: dict[str, int] = {}
+    for topology in topologies:
+        for pull in found:
+            key, counts = pull.term.topology_key, pull.counts
+            domain_of = topology.domain_of(key)
+            for name in topology.within(key, counts, nodes):
+                raw[name] = raw.get(name, 0) + pull.weight * counts[domain_of[name]]
+    return raw
+
+
+def normalised(raw: dict[str, int], nodes: set[str]) -> dict[str, int]:
+    """0 to 100. The floating-point steps are upstream's, in its order, so that rounding agrees."""
+    values = set(raw.values()) | ({0} if len(raw) < len(nodes) else set())
+    if len(values) < 2:
+        return dict.fromkeys(nodes, 0)
+    low, high = min(values), max(values)
+    scale = {value: int(100 * ((value - low) / (high - low))) for value in values}
+    return dict.fromkeys(nodes, scale.get(0, 0)) | {name: scale[value] for name, value in raw.items()}
+
+
+def _topologies(cache: Cache, strangers: Topology | None) -> list[Topology]:
+    return [cache.topology] if strangers is None else [cache.topology, strangers]
+
+
+def score(
+    cache: Cache, pod: Pod, nodes: set[str], scoring: Scoring, strangers: Topology | None = None
+) -> dict[str, int]:
+    with without_itself(cache, pod):
+        return normalised(sums(pulls(cache, pod, scoring), nodes, _topologies(cache, strangers)), nodes)
+
+
+def strictly_best(cache: Cache, pod: Pod, nodes: set[str], strangers: Topology | None = None) -> set[str]:
+    """The nodes with the highest sum of the pod's strict terms: never none of them."""
+    terms = [term for term in pod.terms if term.strict]
+    if not terms or not nodes:
+        return nodes
+    with without_itself(cache, pod):
+        raw = sums(own_pulls(cache, terms), nodes, _topologies(cache, strangers))
+    best = max(raw.get(name, 0) for name in nodes)
+    return {name for name in nodes if raw.get(name, 0) == best}
+
+
+def best_node(cache: Cache, pod: Pod, nodes: set[str], scoring: Scoring) -> str:
+    """Among equals the one with the fewest pods, as the likeliest to have room."""
+    scores = score(cache, pod, strictly_best(cache, pod, nodes), scoring)
+    return min(scores, key=lambda name: (-scores[name], len(cache.by_node.get(name, ())), name))

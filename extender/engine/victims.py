@@ -1,0 +1,88 @@
+"""Whom to evict so that a node becomes allowed."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from extender.cache.cluster import Cache
+from extender.engine.checks import all_checks
+from extender.engine.filtering import judge, refused_by, without_itself
+from extender.engine.parties import Parties
+from extender.model.objects import Budget, Pod
+
+MAX_VICTIMS = 110  # A full node. It bounds both the harm and the search.
+
+
+class Plan(Struct, frozen=True):
+    node: str
+    victims: tuple[Pod, ...]
+    leaving: tuple[Pod, ...]  # Blockers that are terminating already.
+
+    @property
+    def cost(self) -> tuple[int, int, int, str]:
+        priorities = [victim.priority for victim in self.victims]
+        return len(priorities), max(priorities, default=0), sum(priorities), self.node
+
+
+def affordable(victims: Sequence[Pod], budgets: Sequence[Budget], besides: Sequence[Pod] = ()) -> bool:
+    """Whether the budgets let all the victims go, after `besides` have."""
+    if any(sum(budget.covers(victim) for budget in budgets) > 1 for victim in victims):
+        return False  # The Eviction API refuses a pod that has two budgets.
+    going = {pod.uid: pod for pod in (*victims, *besides)}.values()
+    return all(
+        sum(map(budget.covers, going)) <= budget.disruptions_allowed
+        for budget in budgets
+        if any(map(budget.covers, victims))
+    )
+
+
+def suspects(cache: Cache, pod: Pod, nodes: Iterable[str], *, whole_domain: bool) -> dict[str, list[str]]:
+    """Per node, the UIDs of the blockers that are leaving or that the pod may evict."""
+    among = set(nodes) & cache.topology.nodes.keys()
+    found: dict[str, list[str]] = {}
+    parties = Parties(cache)
+    with without_itself(cache, pod):
+        for check in all_checks(cache, pod):
+            domain_of = cache.topology.domain_of(check.term.topology_key)
+            for name in refused_by(check, cache.topology, among) if check.term.anti else ():
+                blockers = parties.blockers(check, domain_of[name])
+                if len(blockers) <= MAX_VICTIMS:
+                    found.setdefault(name, []).extend(
+                        blocker.uid
+                        for blocker in blockers
+                        if blocker.deletion_timestamp
+                        or (blocker.priority < pod.priority and (whole_domain or blocker.node == name))
+                    )
+    return {name: uids for name, uids in found.items() if uids}
+
+
+def plan(
+    cache: Cache, pod: Pod, node: str, uids: Iterable[str], budgets: Sequence[Budget], gone: Sequence[Pod] = ()
+) -> Plan | None:
+    """A set of the suspects whose leaving certainly makes the node allowed, with none to spare."""
+    skipped = cache.reserved | {each.uid for each in gone}
+    blockers = [cache.pods[uid] for uid in dict.fromkeys(uids) if uid in cache.pods and uid not in skipped]
+    leaving = tuple(blocker for blocker in blockers if blocker.deletion_timestamp)
+    evictable = [blocker for blocker in blockers if not blocker.deletion_timestamp]
+
+    def allowed_without(victims: Iterable[Pod]) -> bool:
+        with cache.supposing(gone=[*gone, *leaving, *victims]):
+            return bool(judge(cache, pod, [node]).allowed)
+
+    def spare(first: Sequence[Pod]) -> Plan:
+        victims = list(first)
+        for candidate in first:
+            if allowed_without(rest := [victim for victim in victims if victim is not candidate]):
+                victims = rest
+        return Plan(node, tuple(victims), leaving)
+
+    if not allowed_without(evictable):
+        return Plan(node, (), leaving) if evictable and allowed_without(()) else None
+    # Spared first: those whom a budget protects, then the highest priority.
+    evictable.sort(key=lambda each: (affordable([each], budgets), -each.priority, str(each)))
+    plans = [spare(evictable)]
+    if len(plans[0].victims) > 1:
+        # One owner of a cap can be worth several of the pods that it counts.
+        caps = {term for term in cache.terms_selecting(pod) if term.max_per_domain is not None}
+        plans.append(spare(sorted(evictable, key=lambda each: not caps.isdisjoint(each.terms))))
+    return min(plans, key=lambda each: (not affordable(each.victims, budgets, gone), each.cost))

@@ -1,0 +1,75 @@
+"""Typed decoding whose errors name the field as a path that the user can find."""
+
+import difflib
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw
+
+T = TypeVar("T")
+
+ABSENT = Raw(b"null")
+_MAX_MESSAGE = 400
+
+
+class InputError(Exception):
+    """Input that cannot be read. The message is one line and names the cause."""
+
+
+def join(path: str, field: str) -> str:
+    return f"{path}.{field}" if path and field and field[0] != "[" else path + field
+
+
+def field_error(path: str, problem: str) -> InputError:
+    """Bounded, because it may quote the input and ends up in a pod's condition."""
+    message = f"{path}: {problem}" if path else problem
+    return InputError(message if len(message) <= _MAX_MESSAGE else message[:_MAX_MESSAGE] + "...")
+
+
+def _explained(error: Exception, path: str) -> InputError:
+    if isinstance(error, RecursionError):
+        return field_error(path, "nested too deeply")
+    if isinstance(error, UnicodeError):
+        return field_error(path, "not valid UTF-8")
+    problem, _, where = str(error).partition(" - at `$")
+    return field_error(join(path, where.strip("`.").replace("[...]", "")), problem.replace("`", "'"))
+
+
+def decode(data: bytes | Raw, kind: type[T], path: str = "") -> T:
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise _explained(error, path) from None
+
+
+def decode_any(data: bytes | Raw, path: str = "") -> Any:
+    return decode(data, object, path)
+
+
+def convert(value: object, kind: type[T], path: str, *, strict: bool = False) -> T:
+    """With `strict`, a field that `kind` does not have is an error."""
+    try:
+        result = msgspec.convert(value, kind)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise _explained(error, path) from None
+    if strict:
+        _refuse_unknown(value, result, path)
+    return result
+
+
+def _refuse_unknown(given: object, read: object, path: str) -> None:
+    if isinstance(read, msgspec.Struct) and isinstance(given, dict):
+        known = dict(zip(read.__struct_encode_fields__, msgspec.structs.astuple(read), strict=True))
+        for name, value in given.items():
+            if name not in known:
+                close = difflib.get_close_matches(name[:100], known, n=1)
+                hint = f" (did you mean {close[0]}?)" if close else ""
+                raise field_error(join(path, name), f"unknown field{hint}")
+            _refuse_unknown(value, known[name], join(path, name))
+    elif isinstance(read, list) and isinstance(given, list):
+        for position, pair in enumerate(zip(given, read, strict=True)):
+            _refuse_unknown(*pair, f"{path}[{position}]")
+
+
+class Wire(msgspec.Struct, rename="camel", gc=False):
+    """The base of every struct that mirrors a part of an API object."""

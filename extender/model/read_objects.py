@@ -1,0 +1,266 @@
+"""Reads pods, nodes and namespaces from their JSON, skipping all that decisions do not use.
+
+What replicas have in common is kept as bytes until a cache has been asked, so it is parsed and stored once.
+"""
+
+import zlib
+from functools import lru_cache
+from sys import intern
+from typing import Any, TypeVar, get_args
+
+import msgspec
+from msgspec import Raw, field
+
+from extender.model.decoding import ABSENT, InputError, Wire, convert, decode, decode_any, field_error, join
+from extender.model.objects import DEFAULT_SCHEDULER, Namespace, Node, NodeConstraints, Pod, Taint, Toleration
+from extender.model.read_rules import read_annotation, read_spec_rules
+from extender.model.read_selectors import read_node_affinity
+from extender.model.rules import Rules
+from extender.model.selectors import Labels, Selector
+from extender.model.terms import ANNOTATION, NAMESPACE_NAME, SPEC
+
+W = TypeVar("W", bound=Wire)
+Problems = tuple[str, ...]
+
+
+class _Annotations(Wire):
+    rules: Raw = field(default=ABSENT, name=ANNOTATION)
+
+
+class _Owner(Wire):
+    kind: str = ""
+    name: str = ""
+
+
+class _Metadata(Wire):
+    name: str | None = None
+    namespace: str | None = None
+    uid: str | None = None
+    resource_version: str | None = None
+    deletion_timestamp: str | None = None
+    labels: Raw = ABSENT
+    annotations: _Annotations | None = None
+    owner_references: list[_Owner] | None = None
+
+
+class _Affinity(Wire):
+    pod_affinity: Raw = ABSENT
+    pod_anti_affinity: Raw = ABSENT
+    node_affinity: Raw = ABSENT
+
+
+class _PodSpec(Wire):
+    node_name: str | None = None
+    scheduler_name: str | None = None
+    priority: int | None = None
+    preemption_policy: str | None = None
+    affinity: _Affinity | None = None
+    node_selector: Raw = ABSENT
+    tolerations: Raw = ABSENT
+
+
+class _Condition(Wire):
+    type: str | None = None
+    status: str | None = None
+    message: str | None = None
+
+
+class _PodStatus(Wire):
+    phase: str | None = None
+    nominated_node_name: str | None = None
+    conditions: Raw = ABSENT
+
+
+class _Object(Wire):
+    metadata: _Metadata | None = None
+
+
+class _Pod(_Object):
+    spec: _PodSpec | None = None
+    status: _PodStatus | None = None
+
+
+class _NodeSpec(Wire):
+    unschedulable: bool | None = None
+    taints: list[Toleration] | None = None  # The same fields as a taint, and each may be null.
+
+
+class _NodeStatus(Wire):
+    allocatable: Raw = ABSENT
+
+
+class _Node(_Object):
+    spec: _NodeSpec | None = None
+    status: _NodeStatus | None = None
+
+
+def _salvage(data: bytes | Raw, kind: type[W], path: str, problems: list[str]) -> W:
+    """Reads field by field, so that one of the wrong type costs only itself."""
+    given = decode(data, dict[str, Raw], path)
+    values = {}
+    for each in msgspec.structs.fields(kind):
+        value, where = given.get(each.encode_name), join(path, each.encode_name)
+        if value is None or value == ABSENT:
+            continue
+        inner = [t for t in get_args(each.type) if isinstance(t, type) and issubclass(t, Wire)]
+        try:
+            values[each.name] = (
+                _salvage(value, inner[0], where, problems) if inner else decode(value, each.type, where)
+            )
+        except InputError as error:
+            problems.append(str(error))
+    return kind(**values)
+
+
+def _read(data: bytes | Raw, kind: type[W]) -> tuple[W, Problems]:
+    try:
+        return decode(data, kind), ()
+    except InputError:
+        problems: list[str] = []
+        return _salvage(data, kind, "", problems), tuple(problems)
+
+
+@lru_cache(maxsize=2048)
+def _labels(data: bytes, path: str = "metadata.labels") -> tuple[Labels, Problems]:
+    if data == b"null":
+        return {}, ()
+    labels, problems = {}, []
+    try:
+        return {intern(key): intern(value) for key, value in decode(data, dict[str, str]).items()}, ()
+    except InputError:
+        pass
+    try:
+        for key, value in decode(data, dict[str, Raw], path).items():
+            try:
+                labels[key] = "" if value == ABSENT else decode(value, str, f"{path}.{key}")
+            except InputError as error:
+                problems.append(str(error))
+                if (literal := bytes(value))[:1] not in b'{["':
+                    labels[key] = literal.decode()  # As typed: 1.10 stays 1.10.
+    except InputError as error:
+        problems.append(str(error))
+    return labels, tuple(problems)
+
+
+@lru_cache(maxsize=2048)
+def _spec_rules(affinity: bytes, anti_affinity: bytes, merge: bool) -> Rules:
+    try:
+        return read_spec_rules(decode_any(affinity, SPEC), decode_any(anti_affinity, SPEC), merge=merge)
+    except InputError as error:
+        return Rules(problems=(str(error),))
+
+
+@lru_cache(maxsize=2048)
+def _constraints(selector: bytes, affinity: bytes, tolerations: bytes) -> NodeConstraints:
+    """These are kube-scheduler's to enforce, so ones that cannot be read rule nothing out."""
+    labels, _ = _labels(selector, "spec.nodeSelector")
+    try:
+        return NodeConstraints(
+            Selector.equal_to(labels),
+            read_node_affinity(decode_any(affinity, SPEC), f"{SPEC}.nodeAffinity"),
+            convert(decode_any(tolerations) or (), tuple[Toleration, ...], "spec.tolerations"),
+        )
+    except InputError:
+        return NodeConstraints(Selector.equal_to(labels), tolerations=(Toleration(operator="Exists"),))
+
+
+def _unschedulable(conditions: Raw) -> str:
+    try:
+        for condition in () if conditions == ABSENT else decode(conditions, list[_Condition]):
+            if condition.type == "PodScheduled" and condition.status == "False":
+                return condition.message or ""
+    except InputError:
+        pass  # The message is only ever shown or searched, so no decision is the worse for it.
+    return ""
+
+
+def version_number(resource_version: str | None) -> int:
+    """0 when it is absent, or not one of the API server's."""
+    text = resource_version or ""
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 30 else 0
+
+
+class PodReader:
+    def __init__(self, *, allow_cross_namespace_rules: bool = False) -> None:
+        self._cross_namespace = allow_cross_namespace_rules
+
+    def read(self, data: bytes | Raw, *, namespace: str = "default", exact: bool = False) -> Pod:
+        """What cannot be read goes into `Pod.problems`. With `exact`, only the rules may be unreadable."""
+        wire, problems = _read(data, _Pod)
+        metadata, spec = wire.metadata or _Metadata(), wire.spec or _PodSpec()
+        status, affinity = wire.status or _PodStatus(), spec.affinity or _Affinity()
+        namespace = intern(metadata.namespace or namespace)
+        labels, label_problems = _labels(bytes(metadata.labels))
+        problems += label_problems
+        if exact and problems:
+            raise InputError(problems[0])
+
+        # A pod with a UID has been through the API server, which merged its matchLabelKeys.
+        rules = _spec_rules(bytes(affinity.pod_affinity), bytes(affinity.pod_anti_affinity), not metadata.uid)
+        terms = rules.terms(namespace, labels)
+        problems += rules.problems
+        if metadata.annotations and metadata.annotations.rules != ABSENT:
+            rules = self._annotation(metadata.annotations.rules, namespace)
+            terms += rules.terms(namespace, labels)
+            problems += rules.problems
+        constraints = _constraints(
+            bytes(spec.node_selector), bytes(affinity.node_affinity), bytes(spec.tolerations)
+        )
+        owner = metadata.owner_references[0] if metadata.owner_references else None
+        waiting: dict[str, Any] = {}
+        if not spec.node_name:
+            waiting = {
+                "version": version_number(metadata.resource_version),
+                "nominated": status.nominated_node_name or "",
+                "may_preempt": spec.preemption_policy != "Never",
+                "unschedulable": _unschedulable(status.conditions),
+            }
+        return Pod(
+            uid=metadata.uid or "",
+            namespace=namespace,
+            name=metadata.name or "",
+            labels=labels,
+            node=intern(spec.node_name or ""),
+            terms=terms,
+            constraints=constraints,
+            priority=spec.priority or 0,
+            scheduler=intern(spec.scheduler_name or DEFAULT_SCHEDULER),
+            controller=intern(f"{owner.kind}/{owner.name}") if owner else "",
+            deletion_timestamp=metadata.deletion_timestamp or "",
+            finished=status.phase in ("Succeeded", "Failed"),
+            problems=problems,
+            **waiting,
+        )
+
+    def _annotation(self, data: Raw, namespace: str) -> Rules:
+        try:
+            text = decode(data, str, f"annotation {ANNOTATION}")
+        except InputError as error:
+            return Rules(problems=(f"{error} (in YAML, start the value with |)",))
+        return read_annotation(text, namespace, cross_namespace=self._cross_namespace)
+
+
+def _named(wire: _Object) -> tuple[str, Labels, Problems]:
+    if not wire.metadata or not wire.metadata.name:
+        raise field_error("metadata.name", "missing, or not text")
+    return intern(wire.metadata.name), *_labels(bytes(wire.metadata.labels))
+
+
+def read_node(data: bytes | Raw) -> Node:
+    wire, problems = _read(data, _Node)
+    name, labels, label_problems = _named(wire)
+    spec = wire.spec or _NodeSpec()
+    return Node(
+        name,
+        labels,
+        tuple(Taint(each.key or "", each.value or "", each.effect or "") for each in spec.taints or ()),
+        bool(spec.unschedulable),
+        zlib.crc32(bytes(wire.status.allocatable)) if wire.status else 0,
+        problems + label_problems,
+    )
+
+
+def read_namespace(data: bytes | Raw) -> Namespace:
+    wire, problems = _read(data, _Object)
+    name, labels, label_problems = _named(wire)
+    return Namespace(name, {**labels, NAMESPACE_NAME: name}, problems + label_problems)

@@ -1,0 +1,94 @@
+"""Reads label selectors, and what a pod asks of a node."""
+
+import re
+from typing import Any
+
+from extender.model.decoding import Wire, convert, field_error
+from extender.model.objects import NodeSelectorTerm
+from extender.model.selectors import Requirement, Selector
+
+_LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
+_NODE_OPERATORS = (*_LABEL_OPERATORS, "Gt", "Lt")
+_NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_SYNTAX = {
+    "label key": re.compile(rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}"),
+    "label value": re.compile(f"({_NAME})?"),
+    "namespace name": re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"),
+}
+
+
+class Expression(Wire):
+    key: str
+    operator: str
+    values: list[str] | None = None
+
+
+class LabelSelector(Wire):
+    match_labels: dict[str, str] | None = None
+    match_expressions: list[Expression] | None = None
+
+
+class _NodeSelectorTerm(Wire):
+    match_expressions: list[Expression] | None = None
+    match_fields: list[Expression] | None = None
+
+
+class _NodeSelector(Wire):
+    node_selector_terms: list[_NodeSelectorTerm] | None = None
+
+
+class _NodePreference(Wire):
+    weight: int
+    preference: _NodeSelectorTerm
+
+
+class _NodeAffinity(Wire):
+    required_during_scheduling_ignored_during_execution: _NodeSelector | None = None
+    preferred_during_scheduling_ignored_during_execution: list[_NodePreference] | None = None
+
+
+def check_syntax(kind: str, text: str, path: str) -> None:
+    """What the API server checks in `spec.affinity`. A name that nothing can have is a silent no-op."""
+    if not _SYNTAX[kind].fullmatch(text):
+        raise field_error(path, f"{text[:100]!r} is not a valid {kind}")
+
+
+def _requirements(given: list[Expression] | None, operators: tuple[str, ...], path: str) -> list[Requirement]:
+    requirements = []
+    for position, expression in enumerate(given or ()):
+        operator, values, where = expression.operator, expression.values or (), f"{path}[{position}]"
+        if operator not in operators:
+            known = ", ".join(operators)
+            raise field_error(f"{where}.operator", f"unknown operator {operator[:100]!r} (known: {known})")
+        if bool(values) == (operator in ("Exists", "DoesNotExist")):
+            raise field_error(f"{where}.values", f"{operator} takes {'no' if values else 'some'} values")
+        requirements.append(Requirement(expression.key, operator, tuple(sorted(set(values)))))
+    return requirements
+
+
+def read_selector(given: LabelSelector | None, path: str, *, strict: bool = False) -> Selector | None:
+    if given is None:
+        return None
+    requirements = _requirements(given.match_expressions, _LABEL_OPERATORS, f"{path}.matchExpressions")
+    requirements += Selector.equal_to(given.match_labels or {}).requirements
+    for requirement in requirements if strict else ():
+        check_syntax("label key", requirement.key, path)
+        for value in requirement.values:
+            check_syntax("label value", value, path)
+    return Selector.of(requirements)
+
+
+def read_node_affinity(given: Any, path: str, *, strict: bool = False) -> tuple[NodeSelectorTerm, ...] | None:
+    """The required terms, of which a node must meet one. None when nothing is required."""
+    affinity = convert({} if given is None else given, _NodeAffinity, path, strict=strict)
+    required = affinity.required_during_scheduling_ignored_during_execution
+    if required is None:
+        return None
+    terms = []
+    for position, term in enumerate(required.node_selector_terms or ()):
+        where = f"{path}.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[{position}]"
+        labels = _requirements(term.match_expressions, _NODE_OPERATORS, f"{where}.matchExpressions")
+        fields = _requirements(term.match_fields, _NODE_OPERATORS, f"{where}.matchFields")
+        if labels or fields:  # An empty term matches no node.
+            terms.append(NodeSelectorTerm(Selector.of(labels), Selector.of(fields)))
+    return tuple(terms)

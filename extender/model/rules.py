@@ -1,0 +1,52 @@
+"""Terms as they are written, before they belong to a pod."""
+
+from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from extender.model.selectors import Labels, Requirement, Selector
+from extender.model.terms import Term
+
+
+class Template(Struct, frozen=True, gc=False):
+    term: Term
+    path: str
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+    def for_owner(self, namespace: str, labels: Labels) -> Term:
+        selection = self.term.selection
+        if not selection.namespaces and selection.namespace_selector is None:
+            selection = replace(selection, namespaces=frozenset({namespace}))
+        if selection.selector is not None:
+            merged = [
+                Requirement(key, operator, (labels[key],))
+                for operator, keys in (("In", self.match_label_keys), ("NotIn", self.mismatch_label_keys))
+                for key in keys
+                if key in labels
+            ]
+            selection = replace(selection, selector=Selector.of([*selection.selector.requirements, *merged]))
+        return replace(self.term, selection=selection)
+
+
+class Rules(Struct, frozen=True, cache_hash=True, gc=False):
+    templates: tuple[Template, ...] = ()
+    problems: tuple[str, ...] = ()
+
+    def terms(self, namespace: str, labels: Labels) -> tuple[Term, ...]:
+        """The terms of a pod that carries these rules. Replicas share one tuple."""
+        if not self.templates:
+            return ()
+        used = [
+            (key, labels[key])
+            for template in self.templates
+            for key in template.match_label_keys + template.mismatch_label_keys
+            if key in labels
+        ]
+        return _terms(self, namespace, tuple(used))
+
+
+@lru_cache(maxsize=4096)
+def _terms(rules: Rules, namespace: str, labels: tuple[tuple[str, str], ...]) -> tuple[Term, ...]:
+    return tuple(template.for_owner(namespace, dict(labels)) for template in rules.templates)

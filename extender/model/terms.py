@@ -1,0 +1,71 @@
+"""Affinity terms. `spec.affinity`, the annotation and the policy file all become the same `Term`."""
+
+from msgspec import Struct
+
+from extender.model.selectors import Labels, Selector
+
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
+SPEC = "spec.affinity"
+ANNOTATION = "affinity-extender/rules"
+
+
+class Selection(Struct, frozen=True, cache_hash=True, gc=False):
+    """Which pods a term speaks of. The owner's namespace is already filled in where it is implied."""
+
+    selector: Selector | None
+    namespaces: frozenset[str] = frozenset()
+    namespace_selector: Selector | None = None
+    ignore_terminating: bool = False
+
+    def covers(self, namespace: str, labels: Labels) -> bool:
+        return namespace in self.namespaces or (
+            self.namespace_selector is not None and self.namespace_selector.matches(labels)
+        )
+
+    @property
+    def needs_namespace_labels(self) -> bool:
+        """Whether a namespace's name is not enough to tell if it is covered."""
+        selector = self.namespace_selector
+        return selector is not None and any(each.key != NAMESPACE_NAME for each in selector.requirements)
+
+    def __str__(self) -> str:
+        if self.selector is None:
+            return "no pods (no labelSelector)"
+        places = sorted(self.namespaces)
+        if (selector := self.namespace_selector) is not None:
+            places.append(f"namespaces with {selector}" if selector.requirements else "any namespace")
+        return f"{self.selector} in {', '.join(places)}"
+
+
+class Term(Struct, frozen=True, cache_hash=True, gc=False):
+    selection: Selection
+    topology_key: str
+    anti: bool
+    required: bool
+    source: str = SPEC
+    weight: int = 0  # Negative for preferred anti-affinity.
+    strict: bool = False
+    max_per_domain: int | None = None
+    percent: bool = False  # max_per_domain is a share of all selected pods.
+    min_per_domain: int | None = None
+    match_all: bool = False
+
+    @property
+    def from_policy(self) -> bool:
+        return self.source not in (SPEC, ANNOTATION)
+
+    def __str__(self) -> str:
+        extras = {
+            f"weight {abs(self.weight)}": not self.required,
+            "strict": self.strict,
+            f"maxPerDomain {self.max_per_domain}{'%' * self.percent}": self.max_per_domain is not None,
+            f"minPerDomain {self.min_per_domain}": self.min_per_domain is not None,
+            "match all": self.match_all,
+            "ignoreTerminating": self.selection.ignore_terminating,
+            f"from {self.source}": self.source != SPEC,
+        }
+        details = ", ".join(text for text, applies in extras.items() if applies)
+        return (
+            f"{'required' if self.required else 'preferred'} {'anti-' * self.anti}affinity "
+            f"to {self.selection} by {self.topology_key}{f' ({details})' if details else ''}"
+        )

@@ -1,0 +1,1 @@
+"""Answers for people: explain, violations and simulate."""

@@ -1,0 +1,1 @@
+"""HTTP: translates between the wire and the layers below, and decides nothing."""
