@@ -38,7 +38,7 @@ class Cache(Index):
 
     def find(self, namespace: str, name: str) -> Pod | None:
         uid = self._names.get(namespace, {}).get(name)
-        return None if uid is None else self.pods[uid]
+        return None if uid is None else self.pods.get(uid)
 
     def admitted(self, pod: Pod) -> Pod:
         """The pod with the terms that the policy gives it now, and none from an earlier policy."""
@@ -63,17 +63,13 @@ class Cache(Index):
         return self._change(pod.uid, self.admitted(pod))
 
     def remove_pod(self, uid: str) -> bool:
-        self.unlist(uid)
-        self.reserved.discard(uid)
-        return self._change(uid, None)
-
-    def unlist(self, uid: str) -> None:
-        """The source no longer shows this pod, so only a reservation keeps it."""
         pod = self.pods.get(uid)
         if pod is not None and self.find(pod.namespace, pod.name) is pod:
             del self._names[pod.namespace][pod.name]
             if not self._names[pod.namespace]:
                 del self._names[pod.namespace]
+        self.reserved.discard(uid)
+        return self._change(uid, None)
 
     def reserve(self, pod: Pod, node: str) -> None:
         """The pod counts on this node until a source shows it on one, or `release` is called."""

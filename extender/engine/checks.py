@@ -48,7 +48,9 @@ def _affinity(index: Index, pod: Pod, group: tuple[Term, ...]) -> Iterator[Check
             yield Check(Reason.MIN_PER_DOMAIN, term, _holding(tally, least), group)
         if term.match_all:
             starts = member and not tally.counted
-            yield Check(Reason.MATCH_ALL, term, _holding(tally, 0 if starts else max(tally.counted, 1)), group)
+            yield Check(
+                Reason.MATCH_ALL, term, _holding(tally, 0 if starts else max(tally.counted, 1)), group
+            )
         elif term.min_per_domain is None:
             yield Check(Reason.AFFINITY, term, None if first else tally.counts, group)
 
@@ -74,7 +76,9 @@ def own_checks(index: Index, pod: Pod) -> list[Check]:
             taken = index.tally((term.selection,), term.topology_key).counts
             checks.append(Check(Reason.ANTI_AFFINITY, term, taken, (term,)))
         else:
-            checks.append(Check(Reason.MAX_PER_DOMAIN, term, _full(index, pod, term, term.max_per_domain), (term,)))
+            checks.append(
+                Check(Reason.MAX_PER_DOMAIN, term, _full(index, pod, term, term.max_per_domain), (term,))
+            )
     return checks
 
 

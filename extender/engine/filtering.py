@@ -17,9 +17,9 @@ class Verdict(Struct, gc=False):
     allowed: set[str]
     refused: dict[str, Check]
     checks: list[Check]  # Every check that was made, whether or not it refused a node.
-    unjudged: dict[str, Reason] = {}  # Refused, but by no term.  # noqa: RUF012 - msgspec copies it
+    unjudged: dict[str, Reason] = {}  # Refused, but by no term.
     # For a node that only a pending pod's claim refuses: the claims that stood there.
-    claims: dict[str, list[Pod]] = {}  # noqa: RUF012
+    claims: dict[str, list[Pod]] = {}
 
     def reasons(self) -> dict[str, Reason]:
         return {name: check.reason for name, check in self.refused.items()} | self.unjudged

@@ -49,7 +49,11 @@ def missing_namespaces(cache: Cache, pod: Pod, *, of_others: bool) -> list[str]:
     if pod.namespace not in cache.namespaces:
         about_it = [term.selection for term in (*pod.terms, *cache.terms_near(pod)) if term.required]
         for selection in about_it + [entry.applies_to for entry in cache.policy]:
-            if selection.needs_namespace_labels and selection.selector and selection.selector.matches(pod.labels):
+            if (
+                selection.needs_namespace_labels
+                and selection.selector
+                and selection.selector.matches(pod.labels)
+            ):
                 missing.add(pod.namespace)
     if of_others and any(term.required and term.selection.needs_namespace_labels for term in pod.terms):
         missing |= cache.labels.by_namespace.keys() - cache.namespaces.keys()

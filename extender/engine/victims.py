@@ -57,7 +57,12 @@ def suspects(cache: Cache, pod: Pod, nodes: Iterable[str], *, whole_domain: bool
 
 
 def plan(
-    cache: Cache, pod: Pod, node: str, uids: Iterable[str], budgets: Sequence[Budget], gone: Sequence[Pod] = ()
+    cache: Cache,
+    pod: Pod,
+    node: str,
+    uids: Iterable[str],
+    budgets: Sequence[Budget],
+    gone: Sequence[Pod] = (),
 ) -> Plan | None:
     """A set of the suspects whose leaving certainly makes the node allowed, with none to spare."""
     skipped = cache.reserved | {each.uid for each in gone}

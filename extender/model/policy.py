@@ -36,7 +36,9 @@ def read_policy(text: str) -> Policy:
     documents = json_or_yaml(text, max_expansion=MAX_POLICY_BYTES)
     # An empty file is what a reader sees in the middle of a write, so it must not lift every rule.
     if not documents or not all(isinstance(document, list) for document in documents):
-        raise InputError("expected a list of {name, namespaceSelector, podSelector, rules}; write [] for none")
+        raise InputError(
+            "expected a list of {name, namespaceSelector, podSelector, rules}; write [] for none"
+        )
     entries: dict[str, PolicyEntry] = {}
     for position, given in enumerate(entry for document in documents for entry in document):
         entry = convert(given, _Entry, f"[{position}]", strict=True)

@@ -105,7 +105,9 @@ class _Reader:
 
     def _preferred(self, given: Any, path: str, anti: bool) -> Template:
         entry = convert(given, _WideWeighted if self._wide else _Weighted, path, strict=self._strict)
-        template = self._template(entry.pod_affinity_term, f"{path}.podAffinityTerm", anti=anti, required=False)
+        template = self._template(
+            entry.pod_affinity_term, f"{path}.podAffinityTerm", anti=anti, required=False
+        )
         weight = -entry.weight if anti else entry.weight
         strict = isinstance(entry, _WideWeighted) and entry.strict
         return replace(template, term=replace(template.term, weight=weight, strict=strict))
@@ -124,7 +126,9 @@ class _Reader:
             _check_names(entry, path)
         if not self._merge:
             return Template(term, path)
-        return Template(term, path, tuple(entry.match_label_keys or ()), tuple(entry.mismatch_label_keys or ()))
+        return Template(
+            term, path, tuple(entry.match_label_keys or ()), tuple(entry.mismatch_label_keys or ())
+        )
 
 
 def _check_names(entry: _Term, path: str) -> None:

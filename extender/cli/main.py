@@ -1,0 +1,220 @@
+"""The commands and their flags. Their work is imported only when it is needed, so `--help` is quick."""
+
+import math
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
+
+import click
+
+from extender import __version__
+
+F = TypeVar("F", bound=Callable[..., Any])
+ENV_PREFIX = "AFFINITY_EXTENDER"
+_PORT = click.IntRange(0, 65535)
+
+
+class _Seconds(click.ParamType):  # type: ignore[type-arg]
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        seconds: float = click.FLOAT.convert(value, param, ctx)
+        if not (math.isfinite(seconds) and 0 <= seconds <= 86400):
+            self.fail(f"{value} is not from 0 to 86400 seconds", param, ctx)
+        return seconds
+
+
+class _Path(click.Path):
+    """For shell completion only: the readers have better errors."""
+
+    def __init__(self) -> None:
+        super().__init__(readable=False, allow_dash=True)
+
+
+def _flags(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _flag(name: str, *aliases: str, **settings: Any) -> Callable[[F], F]:
+    """A flag that can come from the environment too."""
+    variable = f"{ENV_PREFIX}_{name.removeprefix('--').replace('-', '_').upper()}"
+    return click.option(name, *aliases, envvar=variable, show_default=True, **settings)
+
+
+def _file(name: str, text: str, **settings: Any) -> Callable[[F], F]:
+    return _flag(name, type=_Path(), metavar="FILE", help=text, **settings)
+
+
+_source: Callable[[Any], Any] = _flags(
+    _file("--snapshot", "Read this file, directory or - in place of a cluster. Repeatable.", multiple=True),
+    _file("--kubeconfig", "Default: the in-cluster account, then the usual kubeconfig."),
+    _flag("--context", metavar="NAME", help="The kubeconfig's context."),
+    _file("--policy", "Cluster-wide rules."),
+    _flag(
+        "--allow-cross-namespace-rules", is_flag=True, help="Let annotations select pods of other namespaces."
+    ),
+)
+_scoring: Callable[[Any], Any] = _flags(
+    _flag(
+        "--hard-pod-affinity-weight",
+        type=click.IntRange(0, 100),
+        default=1,
+        help="What a placed pod's required affinity adds to a score.",
+    ),
+    _flag(
+        "--ignore-preferred-terms-of-existing-pods",
+        is_flag=True,
+        help="Do not score a pod that has no preferred term of its own.",
+    ),
+)
+_report: Callable[[Any], Any] = _flags(
+    click.option("-n", "--namespace", metavar="NAME", help="Default: the context's namespace."),
+    click.option("-o", "--output", type=click.Choice(["json", "yaml", "wide"]), help="Default: a table."),
+)
+
+
+def _filename(*, required: bool) -> Callable[[F], F]:
+    text = "Manifests: a file, a directory or -. Repeatable."
+    return click.option(
+        "-f", "--filename", type=_Path(), metavar="FILE", multiple=True, required=required, help=text
+    )
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="affinity-extender", message="%(prog)s %(version)s")
+def cli() -> None:
+    """Pod affinity for kube-scheduler, and answers about it."""
+
+
+@cli.command(epilog=f"Every flag can come from the environment: --bind-wait is {ENV_PREFIX}_BIND_WAIT.")
+@_source
+@_flag("--host", default="127.0.0.1", help="Beyond loopback, this needs the three TLS flags or --insecure.")
+@_flag("--port", type=_PORT, default=8888)
+@_flag("--status-host", default="127.0.0.1", help="Exempt from the TLS rule.")
+@_flag("--status-port", type=_PORT, help="Serves only /healthz, /readyz and /metrics.")
+@_file("--tls-cert", "The server's certificate. Reloaded when it changes, as are the next two.")
+@_file("--tls-key", "The server's key.")
+@_file("--client-ca", "Callers need a certificate from this CA.")
+@_flag("--insecure", is_flag=True, help="Let anyone who can reach the port bind pods.")
+@_flag("--bind-wait", type=_Seconds(), default=0.25, help="Longest wait of filter for an earlier pod's bind.")
+@_flag("--max-staleness", type=_Seconds(), default=30.0, help="Stop deciding when a watch is down this long.")
+@_flag(
+    "--preemption",
+    type=click.Choice(["off", "node", "domain"]),
+    default="off",
+    help="Where lower-priority blockers may be evicted.",
+)
+@_flag(
+    "--scheduler-name",
+    metavar="NAME",
+    multiple=True,
+    help="Whose refused pods to adopt after a restart. Repeatable. "
+    "[default: affinity-scheduler, default-scheduler]",
+)
+@_scoring
+@_flag("--log-format", type=click.Choice(["text", "json"]), default="text")
+@_flag("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
+def serve(**flags: Any) -> None:
+    """Answer kube-scheduler's calls."""
+    from extender.cli.serve import ServeOptions, run
+
+    run(ServeOptions(**flags))
+
+
+@cli.command()
+@click.argument("pod", required=False)
+@_filename(required=False)
+@_report
+@_source
+@_scoring
+def explain(pod: str | None, **flags: Any) -> int:
+    """Say, node by node, why a pod can or cannot go there.
+
+    POD is NAME, pod/NAME or NAMESPACE/NAME. With -f, it picks one of several workloads.
+    """
+    if not pod and not flags["filename"]:
+        raise click.UsageError("name a POD, or give -f FILE")
+    from extender.cli import reports
+
+    return reports.explain_command(reports.ReportOptions(**flags), pod)
+
+
+@cli.command()
+@click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
+@click.option("--preferred", is_flag=True, help="Also list preferences that are not met.")
+@_report
+@_source
+def violations(all_namespaces: bool, preferred: bool, **flags: Any) -> int:
+    """List running pods whose rules no longer hold. Exit 1 if there are any."""
+    from extender.cli import reports
+
+    return reports.violations_command(reports.ReportOptions(**flags), all_namespaces, preferred)
+
+
+@cli.command()
+@_filename(required=True)
+@_report
+@_source
+@_scoring
+def simulate(**flags: Any) -> int:
+    """Say whether workloads fit and can roll out. Exit 1 if not."""
+    from extender.cli import reports
+
+    return reports.simulate_command(reports.ReportOptions(**flags))
+
+
+@cli.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print a shell completion script.
+
+    For bash: source <(affinity-extender completion bash)
+    """
+    from click.shell_completion import get_completion_class
+
+    completer = get_completion_class(shell)
+    assert completer is not None
+    click.echo(completer(cli, {}, "affinity-extender", f"_{ENV_PREFIX}_COMPLETE").source())
+
+
+def complete_for_kubectl() -> None:
+    """kubectl runs `kubectl_complete-affinity WORDS...` to complete a plugin's arguments."""
+    from click.shell_completion import ShellComplete
+
+    *words, last = sys.argv[1:] or [""]
+    items = ShellComplete(cli, {}, "kubectl-affinity", "").get_completions(words, last)
+    for item in items:
+        if item.type == "plain":
+            click.echo(item.value)
+    click.echo(":0" if any(item.type != "plain" for item in items) else ":4")  # 4: offer no file names.
+
+
+def _fail(message: str) -> NoReturn:
+    from extender.telemetry.logs import printable
+
+    click.echo(f"error: {printable(message)}", err=True)
+    sys.exit(2)
+
+
+def main() -> None:
+    from extender.model.decoding import InputError
+
+    name = "kubectl affinity" if os.path.basename(sys.argv[0]) == "kubectl-affinity" else "affinity-extender"
+    try:
+        status = cli.main(prog_name=name, complete_var=f"_{ENV_PREFIX}_COMPLETE", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.ClickException as error:
+        _fail(" ".join(error.format_message().split()))
+    except InputError as error:
+        _fail(str(error))
+    except click.Abort:
+        sys.exit(130)
+    sys.exit(status or 0)

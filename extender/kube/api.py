@@ -1,0 +1,197 @@
+"""Every call that we make to the API server."""
+
+import uuid
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+from msgspec import Raw, field
+from urllib3.exceptions import HTTPError
+
+from extender.kube.transport import ApiError, Transport
+from extender.model.decoding import InputError, Wire, decode
+from extender.model.objects import Budget, Pod
+from extender.model.read_objects import PodReader
+from extender.model.read_selectors import LabelSelector, read_selector
+from extender.model.selectors import EVERYTHING
+
+RESOURCES = ("namespaces", "nodes", "pods")
+STAMP_CONDITION = "affinity-extender/Touched"
+BIND_TIMEOUT = 10
+_PAGE_SIZE = 500
+_LIST_TIMEOUT = 65.0  # The server itself gives up after 60 s.
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+class _ListMetadata(Wire):
+    resource_version: str = ""
+    token: str = field(default="", name="continue")
+    remaining_item_count: int | None = None
+
+
+class Page(Wire):
+    metadata: _ListMetadata
+    items: list[Raw] | None = None
+
+
+class _BudgetSpec(Wire):
+    selector: LabelSelector | None = None
+
+
+class _Generations(Wire):
+    generation: int = 0
+    observed_generation: int = 0
+    disruptions_allowed: int = 0
+
+
+class _Budget(Wire):
+    metadata: _Generations
+    spec: _BudgetSpec
+    status: _Generations = field(default_factory=_Generations)
+
+
+def _pod_path(namespace: str, name: str) -> str:
+    return f"/api/v1/namespaces/{quote(namespace, safe='')}/pods/{quote(name, safe='')}"
+
+
+def _selecting(resource: str) -> dict[str, str | int]:
+    return {"fieldSelector": _UNFINISHED} if resource == "pods" else {}
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class Api:
+    """Every method raises ApiError, and nothing else, when the server does not do as asked."""
+
+    def __init__(self, transport: Transport, reader: PodReader) -> None:
+        self._request = transport.request
+        self._reader = reader
+
+    def pages(self, resource: str) -> Iterator[Page]:
+        query = _selecting(resource) | {"limit": _PAGE_SIZE}
+        while True:
+            page = self._page(f"/api/v1/{resource}", query)
+            yield page
+            if not page.metadata.token:
+                return
+            query["continue"] = page.metadata.token
+
+    def _page(self, path: str, query: dict[str, str | int] | None = None) -> Page:
+        try:
+            return decode(self._request("GET", path, query, timeout=_LIST_TIMEOUT).data, Page)
+        except InputError as error:
+            raise ApiError(0, f"the list {path} cannot be read: {error}") from None
+
+    def watch(self, resource: str, version: str, seconds: int, silence: float) -> Iterator[bytes]:
+        """Whole lines. It ends without an error only when the server ended the watch itself."""
+        query: dict[str, str | int] = {
+            **_selecting(resource),
+            "watch": "true",
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": seconds,
+        }
+        response = self._request("GET", f"/api/v1/{resource}", query, timeout=silence, stream=True)
+        rest = b""
+        try:
+            while chunk := response.read1(65536):
+                *lines, rest = (rest + chunk).split(b"\n")
+                yield from filter(None, lines)
+            response.release_conn()
+        except (HTTPError, OSError) as error:
+            raise ApiError(0, f"the watch broke: {error}") from None
+        finally:
+            response.close()
+        if rest.strip():
+            raise ApiError(0, "the watch ended in the middle of an event")
+
+    def _pod(self, data: bytes) -> Pod:
+        try:
+            return self._reader.read(data)
+        except InputError as error:
+            raise ApiError(0, f"the pod that came back cannot be read: {error}") from None
+
+    def get_pod(self, namespace: str, name: str, uid: str) -> Pod | None:
+        """None when it is gone or finished, or the name is another pod's now."""
+        try:
+            pod = self._pod(self._request("GET", _pod_path(namespace, name)).data)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+        return pod if pod.uid == uid and not pod.finished else None
+
+    def bind(self, pod: Pod, node: str) -> None:
+        """Binds exactly this version of exactly this pod. Any other answers 409."""
+        binding = {
+            "apiVersion": "v1",
+            "kind": "Binding",
+            "metadata": {"name": pod.name, "uid": pod.uid, "resourceVersion": str(pod.version)},
+            "target": {"kind": "Node", "name": node},
+        }
+        path = _pod_path(pod.namespace, pod.name) + "/binding"
+        self._request("POST", path, {"timeout": f"{BIND_TIMEOUT}s"}, binding, timeout=BIND_TIMEOUT + 2)
+
+    def stamp(self, pod: Pod, reason: str, nominate: str | None = None) -> Pod:
+        """A status write that always makes a new version. `nominate=""` withdraws a nomination."""
+        condition = {
+            "type": STAMP_CONDITION,
+            "status": "True",
+            "reason": reason,
+            "message": uuid.uuid4().hex,
+            "lastTransitionTime": _now(),
+        }
+        status: dict[str, object] = {"conditions": [condition]}
+        if nominate is not None:
+            status["nominatedNodeName"] = nominate or None
+        patch = {"metadata": {"uid": pod.uid}, "status": status}
+        return self._pod(
+            self._request("PATCH", _pod_path(pod.namespace, pod.name) + "/status", body=patch).data
+        )
+
+    def budgets(self, namespace: str) -> list[Budget]:
+        path = f"/apis/policy/v1/namespaces/{quote(namespace, safe='')}/poddisruptionbudgets"
+        budgets = []
+        for item in self._page(path).items or ():
+            try:
+                wire = decode(item, _Budget)
+                current = wire.status.observed_generation >= wire.metadata.generation
+                selector = read_selector(wire.spec.selector, "spec.selector")
+                budgets.append(Budget(namespace, selector, wire.status.disruptions_allowed if current else 0))
+            except InputError:
+                budgets.append(Budget(namespace, EVERYTHING, 0))  # It could protect anyone.
+        return budgets
+
+    def evict(self, victim: Pod) -> None:
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": victim.name, "namespace": victim.namespace},
+            "deleteOptions": {"preconditions": {"uid": victim.uid}},
+        }
+        self._request(
+            "POST", _pod_path(victim.namespace, victim.name) + "/eviction", body=eviction, timeout=30
+        )
+
+    def record_event(self, pod: Pod, reason: str, message: str) -> None:
+        about = {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "namespace": pod.namespace,
+            "name": pod.name,
+            "uid": pod.uid,
+        }
+        event = {
+            "metadata": {"generateName": f"{pod.name[:200].rstrip('.-')}-"},
+            "involvedObject": about,
+            "type": "Normal",
+            "reason": reason,
+            "message": message,
+            "source": {"component": "affinity-extender"},
+            "firstTimestamp": _now(),
+            "lastTimestamp": _now(),
+            "count": 1,
+        }
+        self._request("POST", f"/api/v1/namespaces/{quote(pod.namespace, safe='')}/events", body=event)

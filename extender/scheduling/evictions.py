@@ -1,0 +1,148 @@
+"""Preemption for conflicts that only we see, and for which kube-scheduler never evicts."""
+
+import logging
+from queue import SimpleQueue
+
+from extender.engine.victims import Plan, affordable, plan, suspects
+from extender.kube.api import Api
+from extender.kube.transport import ApiError
+from extender.model.objects import Budget, Pod
+from extender.scheduling.holds import Holds
+from extender.scheduling.preempt_verb import budgets_over
+from extender.scheduling.state import State, Undecided
+from extender.scheduling.waiting import Waiter
+from extender.scheduling.writes import StatusWriter
+from extender.telemetry.logs import fields
+
+log = logging.getLogger(__name__)
+
+RETRY = 5.0
+# Only a recent refusal proves that our scheduler still leads, and that the offered nodes have room.
+_FRESH = 20.0
+
+
+class Evictor:
+    def __init__(self, state: State, holds: Holds, api: Api, writer: StatusWriter) -> None:
+        self._state = state
+        self._holds = holds
+        self._api = api
+        self._writer = writer
+        self._queue: SimpleQueue[Waiter] = SimpleQueue()
+        self._queued: set[Waiter] = set()
+
+    def consider(self, waiter: Waiter) -> None:
+        """For a pod that nothing else can place. The caller holds the lock, so this only queues."""
+        state, pod = self._state, waiter.pod
+        if (
+            state.settings.preemption == "off"
+            or not (pod.may_preempt and waiter.offered)
+            or pod.priority <= min(state.cache.priorities, default=pod.priority)
+            or waiter in self._queued
+        ):
+            return
+        wait = waiter.planned_at + RETRY - state.clock()
+        if wait <= 0 and (self._holds.is_clearing(pod.uid) or self._holds.scheduler_is_preempting(pod)):
+            wait = 1.0
+        if wait > 0:
+            state.waiting.schedule(waiter, wait)
+            return
+        self._queued.add(waiter)
+        self._queue.put(waiter)
+
+    def step(self) -> None:
+        waiter, state = self._queue.get(), self._state
+        try:
+            again = self._preempt(waiter)
+        except (ApiError, Undecided) as error:
+            log.warning("Cannot preempt for %s now: %s", waiter.pod, error)
+            again = True
+        with state.lock:
+            self._queued.discard(waiter)
+            waiter.planned_at = state.clock()
+            if again:
+                state.waiting.schedule(waiter, RETRY)
+
+    def _preempt(self, waiter: Waiter) -> bool:
+        """True when only a budget stands in the way: no event that we watch says when that ends."""
+        state, pod = self._state, waiter.pod
+        with state.lock:
+            offered = state.waiting.sets.names(waiter.offered & state.waiting.sets.eligible(pod.constraints))
+            found = self._suspects(pod, offered)
+        budgets = budgets_over(state, (uid for uids in found.values() for uid in uids), self._api.budgets)
+        plans = []
+        for node, uids in found.items():
+            with state.lock:  # Once per node, so that filter gets its turns.
+                plans.append(plan(state.cache, pod, node, uids, budgets))
+        possible = [each for each in plans if each and self._concerns_lower(pod, each)]
+        within_budget = [each for each in possible if affordable(each.victims, budgets)]
+        if not within_budget:
+            return bool(possible)
+        best = min(within_budget, key=lambda each: each.cost)
+        if state.clock() - waiter.refused_at > _FRESH:
+            if best.victims and waiter.answered:
+                self._writer.stamp(pod, "Wake")
+                waiter.answered = False
+            return False
+        if best.victims and self._writer.catch_up(pod).node:
+            return False
+        if confirmed := self._commit(waiter, best, budgets):
+            self._evict(pod, confirmed)
+        return confirmed is None
+
+    def _suspects(self, pod: Pod, nodes: set[str]) -> dict[str, list[str]]:
+        return suspects(
+            self._state.cache, pod, nodes, whole_domain=self._state.settings.preemption == "domain"
+        )
+
+    @staticmethod
+    def _concerns_lower(pod: Pod, found: Plan) -> bool:
+        return any(other.priority < pod.priority for other in found.victims + found.leaving)
+
+    def _commit(self, waiter: Waiter, chosen: Plan, budgets: list[Budget]) -> Plan | None:
+        """Holds the place, if the plan is still needed and still right."""
+        state = self._state
+        with state.lock:
+            state.require_ready()
+            if state.waiting.waiters.get(waiter.pod.uid) is not waiter:
+                return None
+            if waiter.outdated:
+                state.waiting.look(waiter)
+            pod = waiter.pod
+            if (
+                waiter.needs_wake
+                or self._holds.is_clearing(pod.uid)
+                or self._holds.scheduler_is_preempting(pod)
+            ):
+                return None
+            uids = self._suspects(pod, {chosen.node}).get(chosen.node, [])
+            current = plan(state.cache, pod, chosen.node, uids, budgets)
+            if current is None or not {each.uid for each in current.victims} <= {
+                v.uid for v in chosen.victims
+            }:
+                return None
+            self._holds.place(pod, current)
+            return current
+
+    def _evict(self, pod: Pod, chosen: Plan) -> None:
+        writes = self._state.metrics.writes
+        for victim in chosen.victims:
+            try:
+                self._api.evict(victim)
+            except ApiError as error:
+                writes.labels("eviction", "error").inc()
+                if error.status in (404, 409):  # Gone already.
+                    continue
+                if error.certainly_not_applied and victim is chosen.victims[0]:
+                    with self._state.lock:
+                        self._holds.release(pod.uid)
+                raise
+            writes.labels("eviction", "ok").inc()
+            log.info(
+                "Evicted", extra=fields(pod=str(victim), uid=victim.uid, preemptor=str(pod), node=chosen.node)
+            )
+            # By UID, as kube-scheduler does: the victim's owner may not be allowed to see the other name.
+            message = f"Preempted by pod {pod.uid} on node {chosen.node}, because of pod anti-affinity"
+            try:
+                self._api.record_event(victim, "Preempted", message)
+            except ApiError as error:
+                log.warning("Cannot record the eviction of %s (needs create on events): %s", victim, error)

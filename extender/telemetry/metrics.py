@@ -1,0 +1,47 @@
+"""Every metric. Label values come from fixed sets, never from the cluster or a request."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+_PREFIX = "affinity_extender_"
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(_PREFIX + name, text, labels, registry=registry)
+
+        def gauge(name: str, text: str, *labels: str) -> Gauge:
+            return Gauge(_PREFIX + name, text, labels, registry=registry)
+
+        def histogram(name: str, text: str, *labels: str) -> Histogram:
+            return Histogram(_PREFIX + name, text, labels, registry=registry, buckets=_SECONDS)
+
+        self.requests = counter("requests", "Calls of the scheduler's verbs.", "verb", "outcome")
+        self.latency = histogram("request_duration_seconds", "Time to answer a verb.", "verb", "outcome")
+        self.refusals = counter("refusals", "Nodes refused by filter.", "reason")
+        self.barrier = histogram("barrier_wait_seconds", "Waits for an earlier pod's bind.", "outcome")
+        self.resets = counter("resets", "Placements that went back to Pending.", "reason")
+        self.events = counter("events", "Watch events, applied or skipped.", "resource", "result")
+        self.relists = counter("relists", "Full lists after the first.", "resource")
+        self.watch_failures = counter("watch_failures", "Lists and watches that failed.", "resource")
+        self.unreadable = counter(
+            "unreadable_objects", "Objects with a part that cannot be read.", "resource"
+        )
+        self.writes = counter("api_writes", "Writes to the API server, besides binds.", "kind", "outcome")
+        self.policy_reloads = counter("policy_reloads", "Changes of the policy file.", "outcome")
+        self.ready = gauge("ready", "1 while /readyz answers 200.")
+        self.policy_valid = gauge(
+            "policy_valid", "0 while the policy file is bad and an older one is in force."
+        )
+        self.cache_objects = gauge("cache_objects", "What the cache holds.", "kind")
+        self.watch_silence = gauge("watch_silence_seconds", "Time since a watch was heard from.", "resource")
+        self.reservations = gauge("reservations", "Binds that the informer has not shown yet.")
+        self.oldest_reservation = gauge("oldest_reservation_seconds", "Age of the oldest reservation.")
+        self.waiting = gauge("waiting_pods", "Pods that were refused every node, and are remembered.")
+        self.holds = gauge("preemption_holds", "Places held for a pod whose victims are leaving.")
+        self.violations = gauge("violations", "Required rules of running pods that no longer hold.")
+        self.policy_valid.set(1)

@@ -1,0 +1,53 @@
+"""The server's TLS context, which follows its files."""
+
+import logging
+import os
+import ssl
+
+from extender.model.decoding import InputError
+
+log = logging.getLogger(__name__)
+
+
+class Certificates:
+    def __init__(self, cert: str, key: str, client_ca: str | None) -> None:
+        self.cert, self.key, self._client_ca = cert, key, client_ca
+        self._seen = self._stamps()
+        self._context = self._load()
+
+    def _stamps(self) -> list[tuple[int, int, int]]:
+        try:
+            stats = [os.stat(path) for path in (self.cert, self.key, self._client_ca) if path]
+        except OSError:
+            return []
+        return [(stat.st_ino, stat.st_mtime_ns, stat.st_size) for stat in stats]
+
+    def _load(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.minimum_version = ssl.TLSVersion.TLSv1_2
+        what = f"--tls-cert {self.cert} with --tls-key {self.key}"
+        try:
+            context.load_cert_chain(self.cert, self.key, password="")
+            if self._client_ca:
+                what = f"--client-ca {self._client_ca}"
+                context.load_verify_locations(self._client_ca)
+                context.verify_mode = ssl.CERT_REQUIRED
+        except OSError as error:
+            cause = (
+                f"not usable PEM ({error.reason or 'no certificate or key'})"
+                if isinstance(error, ssl.SSLError)
+                else error.strerror
+            )
+            raise InputError(f"{what}: {cause}") from None
+        return context
+
+    def context(self) -> ssl.SSLContext:
+        """For each new connection. Halfway through a rotation, the last pair that fitted stays in use."""
+        if (stamps := self._stamps()) != self._seen:
+            self._seen = stamps
+            try:
+                self._context = self._load()
+                log.info("Reloaded the TLS certificates")
+            except InputError as error:
+                log.warning("Keeping the previous TLS certificates: %s", error)
+        return self._context

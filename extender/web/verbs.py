@@ -1,0 +1,78 @@
+"""The scheduler's four verbs, from a request's body to a status and a reply's body."""
+
+import logging
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from extender.model.decoding import InputError
+from extender.scheduling.service import Service
+from extender.scheduling.state import Undecided
+from extender.web import wire
+
+log = logging.getLogger(__name__)
+
+VERBS = ("filter", "prioritize", "bind", "preempt")
+_OUTCOMES = ("ok", "refused", "error", "invalid")
+_Answer = tuple[str, object]
+
+
+class Verbs:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._handlers: dict[str, Callable[[wire.Fields], _Answer]] = {
+            "filter": self._filter,
+            "prioritize": self._prioritize,
+            "bind": self._bind,
+            "preempt": self._preempt,
+        }
+        metrics = service.state.metrics
+        self._meters = {
+            (verb, outcome): (metrics.requests.labels(verb, outcome), metrics.latency.labels(verb, outcome))
+            for verb in VERBS
+            for outcome in _OUTCOMES
+        }
+
+    def answer(self, verb: str, body: bytes) -> tuple[int, bytes]:
+        started, status = time.perf_counter(), 200
+        try:
+            outcome, reply = self._handlers[verb](wire.read_body(body))
+        except InputError as error:
+            status, outcome, reply = 400, "invalid", {"Error": str(error)}
+        except Exception as error:
+            if not isinstance(error, Undecided):
+                log.exception("Cannot answer %s", verb)
+            # The scheduler reads only a 200. From this it takes no scores, and no nodes to preempt on.
+            outcome, reply = (
+                "error",
+                {"Error": str(error) if isinstance(error, Undecided) else "internal error"},
+            )
+        encoded = msgspec.json.encode(reply)
+        requests, latency = self._meters[verb, outcome]
+        requests.inc()
+        latency.observe(time.perf_counter() - started)
+        return status, encoded
+
+    def _filter(self, fields: wire.Fields) -> _Answer:
+        args = wire.read_args(fields, self._service.reader)
+        refused = self._service.decisions.filter(args.pod, args.candidates)
+        outcome = "ok" if len(refused) < len(args.candidates.names) else "refused"
+        return outcome, wire.filter_result(args, refused)
+
+    def _prioritize(self, fields: wire.Fields) -> _Answer:
+        args = wire.read_args(fields, self._service.reader)
+        return "ok", wire.priority_list(args, self._service.decisions.prioritize(args.pod, args.candidates))
+
+    def _bind(self, fields: wire.Fields) -> _Answer:
+        self._service.binder.bind(wire.read_binding(fields))
+        return "ok", {"Error": ""}
+
+    def _preempt(self, fields: wire.Fields) -> _Answer:
+        pod, proposals = wire.read_pod(fields.raw("Pod"), self._service.reader), wire.read_victims(fields)
+        chosen = self._service.preemption.preempt(pod, {node: uids for node, (uids, _) in proposals.items()})
+        victims = {
+            node: {"Pods": [{"UID": uid} for uid in uids], "NumPDBViolations": proposals[node][1]}
+            for node, uids in chosen.items()
+        }
+        return "ok" if chosen else "refused", {"NodeNameToMetaVictims": victims}

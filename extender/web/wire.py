@@ -1,0 +1,142 @@
+"""kube-scheduler's extender protocol. Its keys are read in any case, and written capitalised."""
+
+from typing import TypeVar
+
+from msgspec import Raw, Struct
+
+from extender.model.decoding import ABSENT, InputError, decode, field_error, join
+from extender.model.objects import Pod
+from extender.model.read_objects import PodReader, read_node
+from extender.scheduling.binding import BindRequest
+from extender.scheduling.decisions import Candidates
+
+MAX_BODY_BYTES = 128 * 1024**2
+MAX_VALUES = 5_000_000  # Bytes alone do not bound memory: `{},` decodes to thirty times its size.
+MAX_NODES = 100_000
+
+T = TypeVar("T")
+
+
+class Fields:
+    """One JSON object. A null counts as absent."""
+
+    def __init__(self, data: bytes | Raw, path: str = "") -> None:
+        self._path = path
+        given = decode(data, dict[str, Raw], path or "body")
+        self._values = {key.lower(): value for key, value in given.items() if value != ABSENT}
+
+    def __contains__(self, name: str) -> bool:
+        return name.lower() in self._values
+
+    def raw(self, name: str) -> Raw:
+        if name not in self:
+            raise field_error(join(self._path, name), "missing")
+        return self._values[name.lower()]
+
+    def get(self, name: str, kind: type[T], default: T | None = None) -> T:
+        if default is not None and name not in self:
+            return default
+        return decode(self.raw(name), kind, join(self._path, name))
+
+
+def read_body(body: bytes) -> Fields:
+    if len(body) > MAX_VALUES and body.count(b",") > MAX_VALUES:
+        raise field_error("body", f"more than {MAX_VALUES:,} values")
+    if not body.strip():
+        raise field_error("body", "empty, where a JSON object is expected")
+    return Fields(body.removeprefix(b"\xef\xbb\xbf"))
+
+
+def read_pod(data: bytes | Raw, reader: PodReader) -> Pod:
+    try:
+        return reader.read(data, exact=True)
+    except InputError as error:
+        raise InputError(f"Pod{': ' if str(error)[:1].isupper() else '.'}{error}") from None
+
+
+class Args(Struct):
+    pod: Pod
+    candidates: Candidates
+    items: list[Raw] | None  # In the Nodes form, each node as it came.
+
+
+def _bounded(values: list[T], path: str) -> list[T]:
+    if len(values) > MAX_NODES:
+        raise field_error(path, f"more than {MAX_NODES:,} nodes")
+    return values
+
+
+def read_args(fields: Fields, reader: PodReader) -> Args:
+    pod = read_pod(fields.raw("Pod"), reader)
+    if "NodeNames" in fields:
+        return Args(pod, Candidates(_bounded(fields.get("NodeNames", list[str]), "NodeNames")), None)
+    if "Nodes" not in fields:
+        raise field_error("NodeNames or Nodes", "missing")
+    items = _bounded(Fields(fields.raw("Nodes"), "Nodes").get("items", list[Raw], []), "Nodes.items")
+    nodes = []
+    for position, item in enumerate(items):
+        try:
+            nodes.append(read_node(item))
+            for problem in nodes[-1].problems:
+                raise InputError(problem)
+        except InputError as error:
+            raise field_error(f"Nodes.items[{position}]", str(error)) from None
+    return Args(pod, Candidates([node.name for node in nodes], nodes), items)
+
+
+def filter_result(args: Args, refused: dict[str, str]) -> dict[str, object]:
+    """Refusals are all unresolvable: `FailedNodes` sets off a retry loop, and starts no preemption."""
+    names = args.candidates.names
+    result: dict[str, object] = {"Nodes": None, "NodeNames": None}
+    if args.items is None:
+        result["NodeNames"] = [name for name in names if name not in refused] if refused else names
+    else:
+        result["Nodes"] = {
+            "items": [raw for name, raw in zip(names, args.items, strict=True) if name not in refused]
+        }
+    return result | {"FailedNodes": {}, "FailedAndUnresolvableNodes": refused, "Error": ""}
+
+
+class _HostPriority(Struct, rename="pascal", gc=False):
+    host: str
+    score: int
+
+
+def priority_list(args: Args, scores: dict[str, int]) -> list[_HostPriority]:
+    """Zeros are left out: a missing host gets 0, and the scheduler has less to decode."""
+    return [_HostPriority(name, points) for name in args.candidates.names if (points := scores[name] // 10)]
+
+
+def read_binding(fields: Fields) -> BindRequest:
+    request = BindRequest(
+        name=fields.get("PodName", str),
+        namespace=fields.get("PodNamespace", str),
+        uid=fields.get("PodUID", str, ""),
+        node=fields.get("Node", str),
+    )
+    for name, value in (
+        ("PodName", request.name),
+        ("PodNamespace", request.namespace),
+        ("Node", request.node),
+    ):
+        if not 0 < len(value) <= 253 or "/" in value or value in (".", ".."):
+            raise field_error(name, "not the name of a Kubernetes object")
+    return request
+
+
+def read_victims(fields: Fields) -> dict[str, tuple[list[str], int]]:
+    """By node: the victims' UIDs, and how many budgets they break."""
+    whole_pods = "NodeNameToVictims" in fields and "NodeNameToMetaVictims" not in fields
+    name = "NodeNameToVictims" if whole_pods else "NodeNameToMetaVictims"
+    proposals = {}
+    for node, data in fields.get(name, dict[str, Raw]).items():
+        victims = Fields(b"{}" if data == ABSENT else data, f"{name}.{node}")
+        uids = []
+        for position, item in enumerate(victims.get("Pods", list[Raw], [])):
+            path = f"{name}.{node}.Pods[{position}]"
+            pod = Fields(item, path)
+            uids.append(
+                (Fields(pod.raw("metadata"), f"{path}.metadata") if whole_pods else pod).get("UID", str)
+            )
+        proposals[node] = uids, victims.get("NumPDBViolations", int, 0)
+    return proposals
