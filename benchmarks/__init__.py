@@ -1,0 +1,1 @@
+"""The real scheduler with the built-in plugin, with this extender, and with neither."""

@@ -1,0 +1,92 @@
+"""API objects as plain data."""
+
+import json
+
+HOST = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+RULES = "affinity-extender/rules"
+SCHEDULER = "affinity-scheduler"
+
+
+def namespace(name, **labels):
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
+
+
+def node(name, zone=None, labels=None, cpu="64", **spec):
+    room = {"cpu": cpu, "memory": "256Gi", "pods": "250"}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {HOST: name} | ({ZONE: zone} if zone else {}) | (labels or {})},
+        "spec": spec,
+        "status": {"allocatable": room, "capacity": room},
+    }
+
+
+def nodes(count, zones=3, **options):
+    return [node(f"n{i}", f"z{i % zones}", **options) for i in range(count)]
+
+
+def term(app, key=HOST, **fields):
+    """`app` is the value of the label `app`, or a whole selector, or None for no selector."""
+    selector = {"matchLabels": {"app": app}} if isinstance(app, str) else app
+    return {"topologyKey": key} | ({} if selector is None else {"labelSelector": selector}) | fields
+
+
+def weighted(weight, of, **fields):
+    return {"weight": weight, "podAffinityTerm": of} | fields
+
+
+def rules(near=(), apart=()):
+    """Terms and weighted terms, sorted into the shape of `spec.affinity`."""
+    found = {}
+    for section, terms in (("podAffinity", near), ("podAntiAffinity", apart)):
+        for each in terms:
+            found.setdefault(section, {}).setdefault(PREFERRED if "weight" in each else REQUIRED, []).append(each)
+    return found
+
+
+def pod(name, app=None, *, on=None, near=(), apart=(), extra=None, ns="default", labels=None, cpu=None, **spec):
+    """`extra` goes into the rules annotation. `uid`, `meta` and `status` go where they belong."""
+    metadata = {"name": name, "namespace": ns, "labels": ({"app": app} if app else {}) | (labels or {})}
+    metadata |= ({"uid": spec.pop("uid")} if "uid" in spec else {}) | spec.pop("meta", {})
+    if extra is not None:
+        metadata["annotations"] = {RULES: extra if isinstance(extra, str) else json.dumps(extra)}
+    status = {"status": spec.pop("status")} if "status" in spec else {}
+    container = {"name": "main", "image": "example.test/pause"}
+    container |= {"resources": {"requests": {"cpu": cpu}}} if cpu else {}
+    base = {"schedulerName": SCHEDULER, "containers": [container], "terminationGracePeriodSeconds": 0}
+    base |= ({"nodeName": on} if on else {}) | ({"affinity": rules(near, apart)} if near or apart else {})
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": base | spec} | status
+
+
+def known(name, app=None, **options):
+    """A pod as a server would show it. Its UID is its name."""
+    return pod(name, app, **{"uid": name} | options)
+
+
+def loners(count, app="web", start=0, **options):
+    """Pods that each want a node without the others."""
+    return [pod(f"{app}-{i}", app, apart=[term(app)], **options) for i in range(start, start + count)]
+
+
+def workload(kind, template, replicas, **spec):
+    metadata = template["metadata"]
+    inner = {key: metadata[key] for key in ("labels", "annotations") if key in metadata}
+    return {
+        "apiVersion": "batch/v1" if kind == "Job" else "apps/v1",
+        "kind": kind,
+        "metadata": {"name": metadata["name"], "namespace": metadata["namespace"]},
+        "spec": {
+            "parallelism" if kind == "Job" else "replicas": replicas,
+            "selector": {"matchLabels": {"app": metadata["labels"]["app"]}},
+            "template": {"metadata": inner, "spec": template["spec"]},
+        }
+        | spec,
+    }
+
+
+def listing(items):
+    return {"apiVersion": "v1", "kind": "List", "items": list(items)}

@@ -1,0 +1,64 @@
+"""Finds the programs that tests need, and fetches them from conda-forge into .tools/ when they are missing."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+VERSION = os.environ.get("KUBERNETES_VERSION", "1.34.3")
+
+
+class Unavailable(Exception):
+    pass
+
+
+def _conda_environment(name, packages):
+    prefix = ROOT / ".tools" / name
+    prefix.parent.mkdir(exist_ok=True)
+    with open(prefix.parent / ".lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if (prefix / ".complete").exists():
+            return prefix / "bin"
+        installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+        advice = f"{' '.join(packages)} come from conda-forge"
+        if installer is None:
+            raise Unavailable(f"{advice}: install micromamba (https://mamba.readthedocs.io), and run this again")
+        print(f"Fetching {' '.join(packages)}...", file=sys.stderr)
+        shutil.rmtree(prefix, ignore_errors=True)
+        command = [installer, "create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge"]
+        done = subprocess.run([*command, *packages], capture_output=True, text=True)
+        if done.returncode:
+            raise Unavailable(f"{advice}, but {installer} failed: {done.stderr[-500:]}")
+        (prefix / ".complete").touch()
+    return prefix / "bin"
+
+
+def kubernetes(program):
+    """etcd, kube-apiserver, kube-scheduler, kube-controller-manager or kubectl."""
+    if directory := os.environ.get("KUBERNETES_BIN"):
+        return str(Path(directory) / program)
+    packages = [f"kubernetes-server={VERSION}", f"kubernetes-client={VERSION}", "etcd"]
+    try:
+        return str(_conda_environment(f"kubernetes-{VERSION}", packages) / program)
+    except Unavailable as error:
+        raise Unavailable(f"{error}. Or set KUBERNETES_BIN to a directory that has the programs") from None
+
+
+def buildah():
+    return str(_conda_environment("buildah", ["buildah"]) / "buildah")
+
+
+def system(*names, package):
+    if found := next(filter(None, map(shutil.which, names)), None):
+        return found
+    raise Unavailable(f"{names[0]} is not on PATH: install it (on Debian: apt-get install {package})")
+
+
+if __name__ == "__main__":
+    try:
+        kubernetes("etcd")
+    except Unavailable as error:
+        print(f"No control plane, so its tests cannot run: {error}", file=sys.stderr)
