@@ -2,12 +2,12 @@
 
 import signal
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from benchmarks.population import Json, Population
 from benchmarks.workloads import measured
-from tests.harness.build import HOST, SCHEDULER
+from tests.harness.build import HOST
 from tests.harness.extender import Extender
 from tests.harness.oracle import World
 from tests.harness.processes import Process
@@ -20,59 +20,65 @@ class InvalidRun(Exception):
     pass
 
 
-@contextmanager
-def running(population: Population, side: str) -> Iterator[list[Process]]:
-    plane = population.plane
-    with ExitStack() as stack:
-        extender = None
-        if side == "extender":
-            extender = Extender(plane.directory, f"--kubeconfig={plane.kubeconfig}")
-            stack.callback(extender.stop)
-        scheduler = plane.scheduler(extender, plugin=side == "plugin")
-        stack.callback(scheduler.stop)
-        processes = [scheduler, extender] if extender else [scheduler]
-        place(population, processes, [measured("anti-host", i) for i in range(40)], audit=False)  # Warm up.
-        yield processes
+class Contest:
+    """All three schedulers follow one cluster, each under its side's name. While one is timed the others
+    are stopped, so the sides can take turns within seconds and share whatever the machine is doing."""
 
+    def __init__(self, population: Population, stack: ExitStack) -> None:
+        self._population = population
+        plane = population.plane
+        self.extender = Extender(plane.directory, f"--kubeconfig={plane.kubeconfig}", "--max-staleness=900")
+        stack.callback(self.extender.stop)
+        self.processes: dict[str, list[Process]] = {}
+        for side in SIDES:
+            extender = self.extender if side == "extender" else None
+            scheduler = plane.scheduler(extender, plugin=side == "plugin", name=side)
+            stack.callback(scheduler.stop)
+            self.processes[side] = [scheduler, extender] if extender else [scheduler]
+        for side in SIDES:
+            self._place(side, [measured("anti-host", i, side) for i in range(60)])
 
-def place(population: Population, processes: Sequence[Process], pods: list[Json], *, audit: bool) -> float:
-    """The contestants are stopped while the pods are created, so that creating them is not what is timed."""
-    client = population.plane.client
-    for process in processes:
-        process.child.send_signal(signal.SIGSTOP)
-    try:
-        version = max(int(pod["metadata"]["resourceVersion"]) for pod in client.create(*pods))
-        query = f"resourceVersion={version}&timeoutSeconds={_DEADLINE}&fieldSelector=spec.schedulerName={SCHEDULER}"
-        url = f"{client.url}/api/v1/pods?watch=true&{query},spec.nodeName!="
-        watch = client.pool.request("GET", url, preload_content=False)
-    finally:
-        for process in processes:
-            process.child.send_signal(signal.SIGCONT)
-    started, bound = time.perf_counter(), 0
-    for line in watch:
-        bound += line.startswith(b'{"type":"ADDED"')
-        if bound == len(pods):
-            break
-    seconds = time.perf_counter() - started
-    watch.close()
-    placed = client.each(lambda pod: client.delete(pod["metadata"]["name"], pod["metadata"]["namespace"]), pods)
-    if pending := sum("nodeName" not in pod["spec"] for pod in placed):
-        raise InvalidRun(f"{pending} pods were left pending")
-    if audit:
-        for pod in placed:
-            del pod["metadata"]["deletionTimestamp"]
-        world = World(population.namespaces + population.nodes + placed + population.pods)
-        if broken := sum(bool(world.reason(pod, pod["spec"]["nodeName"], keys=[HOST])) for pod in placed):
-            raise InvalidRun(f"{broken} pods break a rule")
-    return len(pods) / seconds
+    def _signal(self, how: signal.Signals, *sides: str) -> None:
+        for side in sides:
+            for process in self.processes[side]:
+                process.child.send_signal(how)
 
+    @contextmanager
+    def _stopped(self) -> Iterator[None]:
+        self._signal(signal.SIGSTOP, *SIDES)
+        try:
+            yield
+        finally:
+            self._signal(signal.SIGCONT, *SIDES)
 
-def one_round(population: Population, side: str, workloads: Sequence[str], count: int) -> Iterator[tuple[str, float | str]]:
-    """For each workload its rate, or why the run does not count."""
-    with running(population, side) as processes:
-        for workload in workloads:
-            pods = [measured(workload, i, for_plugin=side == "plugin") for i in range(count)]
-            try:
-                yield workload, place(population, processes, pods, audit=side != "neither")
-            except InvalidRun as error:
-                yield workload, str(error)
+    def _place(self, side: str, pods: list[Json]) -> tuple[float, list[Json]]:
+        """The pods are all there when the side resumes, so creating them is not what is timed."""
+        client = self._population.plane.client
+        with self._stopped():
+            version = max(int(pod["metadata"]["resourceVersion"]) for pod in client.create(*pods))
+            query = f"resourceVersion={version}&timeoutSeconds={_DEADLINE}&fieldSelector=spec.nodeName!="
+            watch = client.pool.request("GET", f"{client.url}/api/v1/pods?watch=true&{query}", preload_content=False)
+            self._signal(signal.SIGCONT, side)
+            started, bound = time.perf_counter(), 0
+            for line in watch:
+                bound += line.startswith(b'{"type":"ADDED"')
+                if bound == len(pods):
+                    break
+            seconds = time.perf_counter() - started
+            watch.close()
+        return seconds, client.each(lambda pod: client.delete(pod["metadata"]["name"], pod["metadata"]["namespace"]), pods)
+
+    def rate(self, side: str, workload: str, count: int) -> float:
+        """Raises InvalidRun unless every pod was placed and, where a side has rules, by the rules."""
+        population = self._population
+        self._place(side, [measured("plain", 0, side)])  # Once it is placed, the side has caught up.
+        seconds, placed = self._place(side, [measured(workload, i, side) for i in range(count)])
+        if pending := sum("nodeName" not in pod["spec"] for pod in placed):
+            raise InvalidRun(f"{pending} pods were left pending")
+        if side != "neither":
+            for pod in placed:
+                del pod["metadata"]["deletionTimestamp"]
+            world = World(population.namespaces + population.nodes + placed + population.pods)
+            if broken := sum(bool(world.reason(pod, pod["spec"]["nodeName"], keys=[HOST])) for pod in placed):
+                raise InvalidRun(f"{broken} pods break a rule")
+        return count / seconds

@@ -18,9 +18,9 @@ _EVERYWHERE = {"matchLabels": {"team": "bench"}}
 _NEARLY_ALL = {"matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["app-0"]}]}
 
 
-def measured(workload: str, number: int, *, for_plugin: bool = False) -> Json:
+def measured(workload: str, number: int, side: str) -> Json:
     app, name = f"{workload}-{number // GROUP_SIZE}", f"{workload}-{number}"
-    if workload == "capped" and for_plugin:
+    if workload == "capped" and side == "plugin":
         workload = "anti-host"  # The plugin has no cap. This is its nearest rule that keeps one.
     options: dict[str, Json] = {
         "anti-host": {"apart": [term(app)]},
@@ -32,4 +32,4 @@ def measured(workload: str, number: int, *, for_plugin: bool = False) -> Json:
         "capped": {"extra": rules(apart=[term(app, maxPerDomain=3)])},
         "plain": {},
     }
-    return realistic(pod(name, app, **{"ns": "ns-0"} | options[workload]))
+    return realistic(pod(name, app, **{"ns": "ns-0", "schedulerName": side} | options[workload]))

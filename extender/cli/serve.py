@@ -18,8 +18,10 @@ from extender.scheduling.state import DEFAULT_SCHEDULER_NAMES, Settings, State
 from extender.telemetry import logs
 from extender.web import server
 from extender.web.app import create_app, status_app
+from extender.web.express import Express
 from extender.web.origin import is_loopback
 from extender.web.tls import Certificates
+from extender.web.verbs import Verbs
 
 log = logging.getLogger(__name__)
 
@@ -78,14 +80,15 @@ def run(options: ServeOptions) -> None:
     service = _service(options)
     listener = server.listen(options.host, options.port)
     status = None if options.status_port is None else server.listen(options.status_host, options.status_port)
-    app = create_app(service, local_names_only=is_loopback(options.host) and certificates is None)
+    verbs, local = Verbs(service), is_loopback(options.host) and certificates is None
+    app = create_app(service, verbs, local_names_only=local)
     _tune_interpreter()
     service.start()
     if status is not None:
         server.serve_status(status_app(service), status)
     address = f"{'https' if certificates else 'http'}://{options.host}:{listener.getsockname()[1]}"
     log.info("affinity-extender %s is listening on %s", __version__, address)
-    server.serve(app, listener, certificates)
+    server.serve(app, Express(verbs, local_names_only=local), listener, certificates)
     log.info("Stopped")
 
 

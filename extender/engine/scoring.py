@@ -63,7 +63,7 @@ def normalised(raw: dict[str, int], nodes: set[str]) -> dict[str, int]:
     """0 to 100. The floating-point steps are upstream's, in its order, so that rounding agrees."""
     values = set(raw.values()) | ({0} if len(raw) < len(nodes) else set())
     if len(values) < 2:
-        return dict.fromkeys(nodes, 0)
+        return {}
     low, high = min(values), max(values)
     scale = {value: int(100 * ((value - low) / (high - low))) for value in values}
     return dict.fromkeys(nodes, scale.get(0, 0)) | {name: scale[value] for name, value in raw.items()}
@@ -74,10 +74,13 @@ def _topologies(cache: Cache, strangers: Topology | None) -> list[Topology]:
 
 
 def score(
-    cache: Cache, pod: Pod, nodes: set[str], scoring: Scoring, strangers: Topology | None = None
+    cache: Cache, pod: Pod, nodes: Iterable[str], scoring: Scoring, strangers: Topology | None = None
 ) -> dict[str, int]:
+    """0 to 100, or nothing at all when every node has 0."""
     with without_itself(cache, pod):
-        return normalised(sums(pulls(cache, pod, scoring), nodes, _topologies(cache, strangers)), nodes)
+        found = [pull for pull in pulls(cache, pod, scoring) if pull.counts]
+        among = set(nodes) if found else set()
+        return normalised(sums(found, among, _topologies(cache, strangers)), among)
 
 
 def strictly_best(cache: Cache, pod: Pod, nodes: set[str], strangers: Topology | None = None) -> set[str]:
@@ -93,5 +96,6 @@ def strictly_best(cache: Cache, pod: Pod, nodes: set[str], strangers: Topology |
 
 def best_node(cache: Cache, pod: Pod, nodes: set[str], scoring: Scoring) -> str:
     """Among equals the one with the fewest pods, as the likeliest to have room."""
-    scores = score(cache, pod, strictly_best(cache, pod, nodes), scoring)
-    return min(scores, key=lambda name: (-scores[name], len(cache.by_node.get(name, ())), name))
+    best = strictly_best(cache, pod, nodes)
+    scores = score(cache, pod, best, scoring)
+    return min(best, key=lambda name: (-scores.get(name, 0), len(cache.by_node.get(name, ())), name))

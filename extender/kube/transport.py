@@ -1,9 +1,9 @@
 """Requests to the API server. The `kubernetes` client brings configuration, credentials and the pool."""
 
+import math
 import os
 import threading
 import time
-from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
 
@@ -83,23 +83,42 @@ def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
     return ApiError(response.status, message, retry_after=retry_after)
 
 
+class _Session:
+    """One loading of the configuration, with its connections."""
+
+    def __init__(self, configuration: Configuration) -> None:
+        client: Any = RESTClientObject
+        manager = client(configuration).pool_manager
+        self.host = str(configuration.host)
+        self.loaded_at = time.monotonic()
+        self._configuration = configuration
+        self._authorization = ("", -math.inf)
+        try:
+            # Without a proxy there is one pool, and looking it up for each request is a cost of its own.
+            direct = not isinstance(manager, urllib3.ProxyManager)
+            self.pool = manager.connection_from_url(self.host) if direct else manager
+            self.prefix = urllib3.util.parse_url(self.host).path or "" if direct else self.host
+        except HTTPError as error:
+            raise InputError(f"the API server's address {self.host!r} is not usable: {error}") from None
+
+    def authorization(self) -> str:
+        value, asked_at = self._authorization
+        if time.monotonic() - asked_at > 1:  # Asking makes the client configure itself all over again.
+            try:
+                value = self._configuration.get_api_key_with_prefix("BearerToken", "authorization") or ""
+            except Exception as error:  # A token file or a credential plugin, either of which may come back.
+                raise ApiError(0, f"cannot get credentials: {error}", sent=False) from None
+            self._authorization = value, time.monotonic()
+        return value.strip()
+
+
 class Transport:
     """Never repeats a request that may have had an effect: what to do then is the caller's business."""
 
     def __init__(self, kubeconfig: str | None, context: str | None) -> None:
-        self._load: Callable[[], Configuration] = lambda: _load(kubeconfig, context)
+        self._source = kubeconfig, context
         self._reloading = threading.Lock()
-        self._loaded_at = 0.0
-        self._connect()
-
-    def _connect(self) -> None:
-        self._loaded_at = time.monotonic()
-        configuration = self._load()
-        client: Any = RESTClientObject
-        self._session: tuple[Configuration, urllib3.PoolManager] = (
-            configuration,
-            client(configuration).pool_manager,
-        )
+        self._session = _Session(_load(kubeconfig, context))
 
     def request(
         self,
@@ -120,9 +139,9 @@ class Transport:
             if error.status != 401:
                 raise
             with self._reloading:  # The token may have been rotated.
-                if time.monotonic() - self._loaded_at > 1:
+                if time.monotonic() - self._session.loaded_at > 1:
                     try:
-                        self._connect()
+                        self._session = _Session(_load(*self._source))
                     except InputError as problem:
                         raise ApiError(401, f"credentials were refused, and {problem}") from None
             return self._send(method, target, data, timeout, stream)
@@ -130,22 +149,19 @@ class Transport:
     def _send(
         self, method: str, target: str, data: bytes | None, timeout: float, stream: bool
     ) -> urllib3.BaseHTTPResponse:
-        configuration, pool = self._session
+        session = self._session
         headers = {"Accept": "application/json", "User-Agent": f"affinity-extender/{__version__}"}
         if data is not None:
             patch = method == "PATCH"
             headers["Content-Type"] = (
                 "application/strategic-merge-patch+json" if patch else "application/json"
             )
+        if token := session.authorization():
+            headers["Authorization"] = token
         try:
-            if token := configuration.get_api_key_with_prefix("BearerToken", "authorization"):
-                headers["Authorization"] = token.strip()
-        except Exception as error:  # A token file or a credential plugin, either of which may come back.
-            raise ApiError(0, f"cannot get credentials: {error}", sent=False) from None
-        try:
-            response = pool.urlopen(
+            response: urllib3.BaseHTTPResponse = session.pool.urlopen(
                 method,
-                configuration.host + target,
+                session.prefix + target,
                 body=data,
                 headers=headers,
                 redirect=False,
@@ -159,6 +175,6 @@ class Transport:
             sent = not isinstance(error, ConnectTimeoutError)  # A refused connection is one of these too.
             cause = error if sent else error.__cause__ or error
             raise ApiError(
-                0, f"no answer from the API server at {configuration.host}: {cause}", sent=sent
+                0, f"no answer from the API server at {session.host}: {cause}", sent=sent
             ) from None
         return response

@@ -93,8 +93,9 @@ def explain(cache: Cache, pod: Pod, scoring: Scoring) -> Explanation:
         ).items():
             reports[name].reason = reason.value
         blockers = _add_refusals(cache, verdict, reports)
-        for name, points in score(cache, pod, best, scoring).items():
-            reports[name].allowed, reports[name].score = True, points
+        scores = score(cache, pod, best, scoring)
+        for name in best:
+            reports[name].allowed, reports[name].score = True, scores.get(name, 0)
         for pull in pulls(cache, pod, scoring):
             term, key = TermRef.of(pull.term, existing=pull.existing), pull.term.topology_key
             for name in cache.topology.within(key, pull.counts, verdict.allowed):

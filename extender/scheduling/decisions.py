@@ -75,12 +75,12 @@ class Decisions:
         return reasons  # type: ignore[return-value]  # A Reason is a str.
 
     def prioritize(self, pod: Pod, candidates: Candidates) -> dict[str, int]:
-        """0 to 100."""
+        """0 to 100. A node that is left out has 0."""
         state = self._state
         with state.lock:
             state.require_ready()
             pod, strangers = state.cache.admitted(pod), self._strangers(candidates)
-            return score(state.cache, pod, set(candidates.names), state.settings.scoring, strangers)
+            return score(state.cache, pod, candidates.names, state.settings.scoring, strangers)
 
     def _strangers(self, candidates: Candidates) -> Topology | None:
         strangers = Topology()

@@ -1,12 +1,15 @@
 """One line per record, as text or JSON. What users wrote can never start a line or steer a terminal."""
 
-import atexit
 import json
 import logging
 import sys
+import threading
+import time
+from collections import deque
+from contextlib import suppress
 from datetime import UTC, datetime
-from logging.handlers import QueueHandler, QueueListener
-from queue import SimpleQueue
+
+_MAX_BACKLOG = 50_000  # Lines kept while nobody reads standard error.
 
 
 def printable(text: str) -> str:
@@ -38,20 +41,39 @@ class _Formatter(logging.Formatter):
         return printable(f"{when} {record.levelname} {record.getMessage()}{pairs}")
 
 
-class _Enqueue(QueueHandler):
-    def prepare(self, record: logging.LogRecord) -> logging.LogRecord:
-        return record
+class _Batches(logging.Handler):
+    """A thread does the writing, so logging under the scheduling lock is not I/O. It wakes once a batch."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._records: deque[logging.LogRecord] = deque(maxlen=_MAX_BACKLOG)
+        self._pending = threading.Event()
+        self._writing = threading.Lock()
+        threading.Thread(target=self._run, name="log", daemon=True).start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._records.append(record)
+        if not self._pending.is_set():
+            self._pending.set()
+
+    def _run(self) -> None:
+        while self._pending.wait():
+            self._pending.clear()
+            self.flush()
+            time.sleep(0.05)
+
+    def flush(self) -> None:
+        """`logging` calls this at exit too."""
+        with self._writing, suppress(OSError):
+            batch = [self._records.popleft() for _ in range(len(self._records))]
+            sys.stderr.write("".join(f"{self.format(record)}\n" for record in batch))
+            sys.stderr.flush()
 
 
 def configure(log_format: str, level: str) -> None:
-    """A thread does the writing, so logging under the scheduling lock is not I/O."""
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _Batches()
     handler.setFormatter(_Formatter(log_format == "json"))
-    queue: SimpleQueue[logging.LogRecord] = SimpleQueue()
-    listener = QueueListener(queue, handler)
-    listener.start()
-    atexit.register(listener.stop)
-    logging.basicConfig(level=level.upper(), handlers=[_Enqueue(queue)], force=True)
+    logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)
     for noisy in ("urllib3", "werkzeug"):
         logging.getLogger(noisy).setLevel(logging.ERROR)

@@ -83,10 +83,10 @@ def status_app(
     return app
 
 
-def create_app(service: Service, *, local_names_only: bool = False) -> Flask:
+def create_app(service: Service, verbs: Verbs, *, local_names_only: bool = False) -> Flask:
     app = status_app(service, local_names_only=local_names_only, static_folder="static")
     app.config["MAX_CONTENT_LENGTH"] = wire.MAX_BODY_BYTES + 1
-    verbs, inspector = Verbs(service), service.inspector
+    inspector = service.inspector
 
     @app.post(f"/<any({', '.join(VERBS)}):verb>")
     def answer(verb: str) -> Response:

@@ -8,8 +8,10 @@ import logging
 import os
 import signal
 import socket
+import ssl
 import threading
-from collections.abc import Callable
+import time
+from contextlib import suppress
 from typing import Any
 
 from flask import Flask
@@ -20,8 +22,12 @@ from werkzeug.serving import make_server
 
 from extender.model.decoding import InputError
 from extender.scheduling.binding import MAX_BINDS
+from extender.web.express import Express
 from extender.web.tls import Certificates
 
+log = logging.getLogger(__name__)
+
+REQUEST_DEADLINE = 60.0
 _SETTINGS = {
     "threads": MAX_BINDS + 64,
     "worker_connections": 2000,
@@ -57,6 +63,52 @@ class _Log(Logger):  # type: ignore[misc]
 
 
 class _Worker(ThreadWorker):  # type: ignore[misc]
+    def __init__(self, application: "_Application", listener: socket.socket, express: Express) -> None:
+        super().__init__(0, os.getppid(), [listener], application, 0, application.cfg, _Log(application.cfg))
+        self._express = express
+        self._busy_since: dict[Any, float] = {}
+        self._swept_at = 0.0
+
+    def handle(self, conn: Any) -> object:
+        def carry_on() -> bool:
+            self._busy_since[conn] = time.monotonic()
+            return bool(self.alive)
+
+        carry_on()
+        try:
+            conn.init()
+            unreader = conn.parser.unreader
+            rest = self._express.serve(conn.sock, unreader.take_buffered(), carry_on)
+            if rest:
+                unreader.unread(rest)
+            keep = super().handle(conn) if rest else rest is not None
+        except OSError as error:
+            if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLEOFError):
+                log.warning("Refused a TLS connection from %s: %s", conn.client[0], error.reason)
+            keep = False
+        finally:
+            del self._busy_since[conn]
+        if not keep:  # Here, because it waits for the peer, which on the main thread would stall everyone.
+            with suppress(OSError):
+                conn.close(graceful=True)
+        return keep
+
+    def finish_request(self, conn: Any, fs: Any) -> None:
+        if conn.sock.fileno() < 0:
+            self.nr_conns -= 1
+        else:
+            super().finish_request(conn, fs)
+
+    def notify(self) -> None:
+        """The main loop's tick. With no arbiter to tell, it frees the threads that silent clients hold."""
+        now = time.monotonic()
+        if now - self._swept_at > 1:
+            self._swept_at = now
+            for conn, since in self._busy_since.copy().items():
+                if now - since > REQUEST_DEADLINE:
+                    with suppress(OSError):
+                        socket.socket.shutdown(conn.sock, socket.SHUT_RDWR)  # Beneath TLS.
+
     def init_signals(self) -> None:
         super().init_signals()
         signal.signal(signal.SIGINT, self.handle_exit)
@@ -66,12 +118,9 @@ class _Worker(ThreadWorker):  # type: ignore[misc]
     def is_parent_alive(self) -> bool:
         return True
 
-    def notify(self) -> None:
-        """The heartbeat is for an arbiter."""
-
 
 class _Application(BaseApplication):  # type: ignore[misc]
-    def __init__(self, app: Callable[..., Any], settings: dict[str, object]) -> None:
+    def __init__(self, app: Flask, settings: dict[str, object]) -> None:
         self._app, self._settings = app, settings
         super().__init__()
 
@@ -79,11 +128,11 @@ class _Application(BaseApplication):  # type: ignore[misc]
         for name, value in self._settings.items():
             self.cfg.set(name, value)
 
-    def load(self) -> Callable[..., Any]:
+    def load(self) -> Flask:
         return self._app
 
 
-def serve(app: Callable[..., Any], listener: socket.socket, certificates: Certificates | None) -> None:
+def serve(app: Flask, express: Express, listener: socket.socket, certificates: Certificates | None) -> None:
     """Returns after SIGTERM or SIGINT, once the requests in flight are answered."""
     settings: dict[str, object] = dict(_SETTINGS)
     if os.access("/dev/shm", os.W_OK):  # The worker makes one empty file, also under a read-only root.
@@ -94,7 +143,4 @@ def serve(app: Callable[..., Any], listener: socket.socket, certificates: Certif
             "keyfile": certificates.key,
             "ssl_context": lambda _config, _default: certificates.context(),
         }
-    application = _Application(app, settings)
-    _Worker(
-        0, os.getppid(), [listener], application, 0, application.cfg, _Log(application.cfg)
-    ).init_process()
+    _Worker(_Application(app, settings), listener, express).init_process()

@@ -104,7 +104,8 @@ class _HostPriority(Struct, rename="pascal", gc=False):
 
 def priority_list(args: Args, scores: dict[str, int]) -> list[_HostPriority]:
     """Zeros are left out: a missing host gets 0, and the scheduler has less to decode."""
-    return [_HostPriority(name, points) for name in args.candidates.names if (points := scores[name] // 10)]
+    names = args.candidates.names if scores else ()
+    return [_HostPriority(name, points) for name in names if (points := scores[name] // 10)]
 
 
 def read_binding(fields: Fields) -> BindRequest:

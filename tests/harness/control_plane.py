@@ -116,7 +116,7 @@ class ControlPlane:
         assert done.returncode == 0, done.stderr
         return done
 
-    def scheduler(self, extender=None, *, plugin=False, flags=(), **settings):
+    def scheduler(self, extender=None, *, plugin=False, flags=(), name=SCHEDULER, **settings):
         """`extender` is an Extender, or a whole entry of the configuration's `extenders`."""
         if hasattr(extender, "url"):
             verbs = {f"{verb}Verb": verb for verb in ("filter", "prioritize", "bind", "preempt")}
@@ -125,7 +125,7 @@ class ControlPlane:
         config = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
-            "profiles": [{"schedulerName": SCHEDULER, "plugins": {"multiPoint": {"disabled": disabled}}}],
+            "profiles": [{"schedulerName": name, "plugins": {"multiPoint": {"disabled": disabled}}}],
             "extenders": [extender] if extender else [],
         }
         return self.scheduler_from(config | settings, flags)

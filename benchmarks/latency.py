@@ -1,0 +1,147 @@
+"""The extender on its own: time per decision, under events, to ready, and memory."""
+
+import http.client
+import json
+import multiprocessing
+import os
+import random
+import re
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from benchmarks.population import APP_SIZE, Json, Population, realistic, resident
+from tests.harness.client import Client, pod_path
+from tests.harness.extender import Extender
+from tests.harness.processes import Process, wait_for
+
+EVENTS_PER_SECOND = 500
+_SENDERS = 4
+_GO_HEADERS = ("User-Agent", "Go-http-client/1.1"), ("Content-Type", "application/json")
+
+
+def _download(population: Population, path: Path | None = None) -> float:
+    """The lists that the extender reads, page by page, with nothing parsed but the next page's token."""
+    client, started = population.plane.client, time.perf_counter()
+    with open(path or os.devnull, "wb") as file:
+        for resource in ("namespaces", "nodes", "pods"):
+            selector = "&fieldSelector=status.phase!=Succeeded,status.phase!=Failed" * (resource == "pods")
+            token = ""
+            while True:
+                url = f"{client.url}/api/v1/{resource}?limit=500{selector}&continue={token}"
+                page = client.pool.request("GET", url, timeout=120).data
+                file.write(page)
+                if not (more := re.search(rb'"continue":"([^"]+)"', page[:2000])):
+                    break
+                token = more[1].decode()
+    return time.perf_counter() - started
+
+
+def save_snapshot(population: Population) -> Path:
+    path = population.plane.directory / "smaller.json"
+    _download(population, path)
+    return path
+
+
+class _Caller:
+    """Calls as kube-scheduler does: one connection, Go's headers, and a tenth of the nodes."""
+
+    def __init__(self, extender: Extender, population: Population, apps: int) -> None:
+        self._connection = http.client.HTTPConnection("127.0.0.1", extender.port)
+        self._names = [node["metadata"]["name"] for node in population.nodes]
+        self._random = random.Random(1)
+        self._apps = apps
+
+    def body(self) -> bytes:
+        """One more replica of an app that is running and has terms."""
+        while "affinity" not in (pod := resident(self._random.randrange(self._apps) * APP_SIZE, 1))["spec"]:
+            pass
+        del pod["spec"]["nodeName"]
+        names = self._random.sample(self._names, max(100, len(self._names) // 10))
+        return json.dumps({"Pod": realistic(pod), "NodeNames": names}).encode()
+
+    def time(self, verb: str, body: bytes) -> float:
+        connection, started = self._connection, time.perf_counter()
+        connection.putrequest("POST", f"/{verb}", skip_accept_encoding=True)
+        for header in (_GO_HEADERS[0], ("Content-Length", str(len(body))), _GO_HEADERS[1]):
+            connection.putheader(*header)
+        connection.endheaders(body)
+        reply = connection.getresponse().read()
+        seconds = time.perf_counter() - started
+        assert reply.startswith(b"[") or reply.endswith(b'"Error":""}'), reply[-200:]
+        return seconds
+
+    def percentile_99(self, seconds: float) -> float:
+        times, deadline = [], time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            times.append(self.time("filter", self.body()))
+            time.sleep(0.004)
+        return statistics.quantiles(times, n=100)[98]
+
+
+def _relabel(population: Population, share: int, seconds: float) -> None:
+    """Label changes, which unlike most real events all reach the index."""
+    os.nice(19)
+    plane = population.plane
+    client, started = Client(plane.url, plane.authority.cert, plane.token), time.monotonic()
+    for sent, pod in enumerate(population.pods[share::_SENDERS] * 10):
+        if time.monotonic() > started + seconds:
+            return
+        time.sleep(max(0, started + sent * _SENDERS / EVENTS_PER_SECOND - time.monotonic()))
+        client.label(pod_path(pod["metadata"]["name"], pod["metadata"]["namespace"]), churn=str(time.time_ns()))
+
+
+def _give_way(*processes: Process) -> None:
+    """On few cores the API server would otherwise be what is measured. This cannot be undone."""
+    for process in processes:
+        for task in os.listdir(f"/proc/{process.child.pid}/task"):
+            with suppress(ProcessLookupError):
+                os.setpriority(os.PRIO_PROCESS, int(task), 19)
+
+
+def _mebibytes(extender: Extender, field: str) -> float:
+    status = Path(f"/proc/{extender.child.pid}/status").read_text()
+    return int(status.split(f"{field}:")[1].split()[0]) / 1024
+
+
+def measure(population: Population, smaller: Path, smaller_pods: int, rounds: int) -> Iterator[tuple[str, Json]]:
+    """Must come last: it lowers the control plane's priority."""
+    plane, flags = population.plane, ["--bind-wait=0"]
+    with ExitStack() as stack:
+        pairs = []
+        for _ in range(rounds):
+            stack.close()
+            download, started = _download(population), time.perf_counter()
+            live = Extender(plane.directory, f"--kubeconfig={plane.kubeconfig}", *flags)
+            stack.callback(live.stop)
+            pairs.append((time.perf_counter() - started, download))
+        yield "ready", {"unit": "s", "pairs": pairs}
+
+        small = Extender(plane.directory, f"--snapshot={smaller}", *flags)
+        stack.callback(small.stop)
+        callers = [_Caller(each, population, smaller_pods // APP_SIZE) for each in (live, small)]
+        pairs = []
+        for _ in range(rounds):
+            bodies = [callers[0].body() for _ in range(500)]
+            times = [[each.time("filter", body) + each.time("prioritize", body) for each in callers] for body in bodies]
+            pairs.append(tuple(1000 * statistics.mean(column) for column in zip(*times, strict=True)))
+        yield "scaling", {"unit": "ms", "pairs": pairs}
+
+        _give_way(plane.apiserver, plane.etcd)
+        pairs, rates = [], []
+        for _ in range(rounds):
+            quiet, before = callers[0].percentile_99(10), live.metric("events_total", resource="pods")
+            context = multiprocessing.get_context("fork")
+            senders = [context.Process(target=_relabel, args=(population, i, 13)) for i in range(_SENDERS)]
+            for sender in senders:
+                sender.start()
+            wait_for(lambda before=before: live.metric("events_total", resource="pods") > before + 100, interval=0.5)
+            before, started = live.metric("events_total", resource="pods"), time.monotonic()
+            pairs.append((1000 * callers[0].percentile_99(10), 1000 * quiet))
+            rates.append((live.metric("events_total", resource="pods") - before) / (time.monotonic() - started))
+            for sender in senders:
+                sender.join()
+        yield "events", {"unit": "ms", "pairs": pairs, "eventsPerSecond": rates}
+        yield "memory", {"resident": _mebibytes(live, "VmRSS"), "peak": _mebibytes(live, "VmHWM")}
