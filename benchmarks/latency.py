@@ -1,6 +1,8 @@
 """The extender on its own: time per decision, under events, to ready, and memory."""
 
+import gc
 import http.client
+import itertools
 import json
 import multiprocessing
 import os
@@ -13,12 +15,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from benchmarks.population import APP_SIZE, Json, Population, realistic, resident
-from tests.harness.client import Client, pod_path
 from tests.harness.extender import Extender
 from tests.harness.processes import Process, wait_for
 
 EVENTS_PER_SECOND = 500
-_SENDERS = 4
 _GO_HEADERS = ("User-Agent", "Go-http-client/1.1"), ("Content-Type", "application/json")
 
 
@@ -81,16 +81,18 @@ class _Caller:
         return statistics.quantiles(times, n=100)[98]
 
 
-def _relabel(population: Population, share: int, seconds: float) -> None:
-    """Label changes, which unlike most real events all reach the index."""
-    os.nice(19)
-    plane = population.plane
-    client, started = Client(plane.url, plane.authority.cert, plane.token), time.monotonic()
-    for sent, pod in enumerate(population.pods[share::_SENDERS] * 10):
-        if time.monotonic() > started + seconds:
-            return
-        time.sleep(max(0, started + sent * _SENDERS / EVENTS_PER_SECOND - time.monotonic()))
-        client.label(pod_path(pod["metadata"]["name"], pod["metadata"]["namespace"]), churn=str(time.time_ns()))
+def _relabel(population: Population, seconds: float) -> None:
+    """Label changes, which unlike most real events all reach the index. They go in through etcd, because
+    on two cores the API server cannot take patches this fast."""
+    gc.disable()
+    started, batch = time.monotonic(), 5
+    pods = itertools.cycle(population.pods)
+    for sent in range(0, int(seconds * EVENTS_PER_SECOND), batch):
+        time.sleep(max(0, started + sent / EVENTS_PER_SECOND - time.monotonic()))
+        changed = list(itertools.islice(pods, batch))
+        for pod in changed:
+            pod["metadata"]["labels"]["churn"] = str(started)
+        population.store(changed)
 
 
 def _give_way(*processes: Process) -> None:
@@ -106,7 +108,9 @@ def _mebibytes(extender: Extender, field: str) -> float:
     return int(status.split(f"{field}:")[1].split()[0]) / 1024
 
 
-def measure(population: Population, smaller: Path, smaller_pods: int, rounds: int) -> Iterator[tuple[str, Json]]:
+def measure(
+    population: Population, smaller: Path, smaller_pods: int, rounds: int
+) -> Iterator[tuple[str, Json]]:
     """Must come last: it lowers the control plane's priority."""
     plane, flags = population.plane, ["--bind-wait=0"]
     with ExitStack() as stack:
@@ -125,7 +129,10 @@ def measure(population: Population, smaller: Path, smaller_pods: int, rounds: in
         pairs = []
         for _ in range(rounds):
             bodies = [callers[0].body() for _ in range(500)]
-            times = [[each.time("filter", body) + each.time("prioritize", body) for each in callers] for body in bodies]
+            times = [
+                [each.time("filter", body) + each.time("prioritize", body) for each in callers]
+                for body in bodies
+            ]
             pairs.append(tuple(1000 * statistics.mean(column) for column in zip(*times, strict=True)))
         yield "scaling", {"unit": "ms", "pairs": pairs}
 
@@ -133,15 +140,17 @@ def measure(population: Population, smaller: Path, smaller_pods: int, rounds: in
         pairs, rates = [], []
         for _ in range(rounds):
             quiet, before = callers[0].percentile_99(10), live.metric("events_total", resource="pods")
-            context = multiprocessing.get_context("fork")
-            senders = [context.Process(target=_relabel, args=(population, i, 13)) for i in range(_SENDERS)]
-            for sender in senders:
-                sender.start()
-            wait_for(lambda before=before: live.metric("events_total", resource="pods") > before + 100, interval=0.5)
+            sender = multiprocessing.get_context("fork").Process(target=_relabel, args=(population, 13))
+            sender.start()
+            wait_for(
+                lambda before=before: live.metric("events_total", resource="pods") > before + 100,
+                interval=0.5,
+            )
             before, started = live.metric("events_total", resource="pods"), time.monotonic()
             pairs.append((1000 * callers[0].percentile_99(10), 1000 * quiet))
-            rates.append((live.metric("events_total", resource="pods") - before) / (time.monotonic() - started))
-            for sender in senders:
-                sender.join()
+            rates.append(
+                (live.metric("events_total", resource="pods") - before) / (time.monotonic() - started)
+            )
+            sender.join()
         yield "events", {"unit": "ms", "pairs": pairs, "eventsPerSecond": rates}
         yield "memory", {"resident": _mebibytes(live, "VmRSS"), "peak": _mebibytes(live, "VmHWM")}

@@ -68,7 +68,9 @@ def resident(number: int, nodes: int) -> Json:
     name = f"{app}-{ordinal}"
     apart = [build.term(app)] if kind == 0 else [build.weighted(100, build.term(app))] if kind <= 3 else []
     labels = {"app.kubernetes.io/managed-by": "Helm", "tier": f"tier-{group % 4}"}
-    labels |= unique_labels(name, ordinal) if kind in (3, 4) else {"pod-template-hash": f"{group * 7919:010x}"}
+    labels |= (
+        unique_labels(name, ordinal) if kind in (3, 4) else {"pod-template-hash": f"{group * 7919:010x}"}
+    )
     owner = {"apiVersion": "apps/v1", "kind": "StatefulSet" if kind in (3, 4) else "ReplicaSet", "name": app}
     return build.pod(
         name,
@@ -91,7 +93,9 @@ class Population:
         self.nodes: list[Json] = []
         self.pods: list[Json] = []
         client = plane.client
-        self.namespaces = client.create(*(build.namespace(f"ns-{i}", team="bench") for i in range(NAMESPACES)))
+        self.namespaces = client.create(
+            *(build.namespace(f"ns-{i}", team="bench") for i in range(NAMESPACES))
+        )
         model = realistic(resident(0, 1))
         client.create(model)
         path = pod_path(model["metadata"]["name"], "ns-0")
@@ -109,25 +113,35 @@ class Population:
         moved = [resident(i, nodes) for i in range(kept, pods)]
         self.pods = self.pods[:kept] + moved
         if moved:
-            self._write(moved)
+            self.store(moved)
+            self._wait_loaded(moved[-1])
 
     def _stored(self, pods: Iterable[Json]) -> Iterator[Json]:
         for pod in pods:
             spec = {key: pod["spec"][key] for key in ("nodeName", "affinity") if key in pod["spec"]}
             metadata = self._model["metadata"] | pod["metadata"]
-            value = json.dumps(self._model | {"metadata": metadata, "spec": self._model["spec"] | spec}, separators=(",", ":"))
+            value = json.dumps(
+                self._model | {"metadata": metadata, "spec": self._model["spec"] | spec},
+                separators=(",", ":"),
+            )
             key = f"/registry/pods/{metadata['namespace']}/{metadata['name']}"
             yield {"requestPut": {"key": _base64(key), "value": _base64(value)}}
 
-    def _write(self, pods: list[Json]) -> None:
+    def store(self, pods: list[Json]) -> None:
         puts = self._stored(pods)
         while batch := list(islice(puts, 100)):
-            response = urllib3.request("POST", self.plane.etcd_url + "/v3/kv/txn", json={"success": batch}, timeout=120)
+            response = urllib3.request(
+                "POST", self.plane.etcd_url + "/v3/kv/txn", json={"success": batch}, timeout=120
+            )
             assert response.status == 200, response.data
-        last = pods[-1]
+
+    def _wait_loaded(self, last: Json) -> None:
         query = f"/api/v1/pods?resourceVersion=0&fieldSelector=spec.nodeName={last['spec']['nodeName']}"
         wait_for(
-            lambda: last["metadata"]["uid"] in json.dumps(self.plane.client.call("GET", query, tolerate=[429, 504])),
+            lambda: (
+                last["metadata"]["uid"]
+                in json.dumps(self.plane.client.call("GET", query, tolerate=[429, 504]))
+            ),
             "the API server to load the pods",
             timeout=900,
             interval=1,

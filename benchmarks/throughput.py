@@ -57,7 +57,9 @@ class Contest:
         with self._stopped():
             version = max(int(pod["metadata"]["resourceVersion"]) for pod in client.create(*pods))
             query = f"resourceVersion={version}&timeoutSeconds={_DEADLINE}&fieldSelector=spec.nodeName!="
-            watch = client.pool.request("GET", f"{client.url}/api/v1/pods?watch=true&{query}", preload_content=False)
+            watch = client.pool.request(
+                "GET", f"{client.url}/api/v1/pods?watch=true&{query}", preload_content=False
+            )
             self._signal(signal.SIGCONT, side)
             started, bound = time.perf_counter(), 0
             for line in watch:
@@ -66,7 +68,9 @@ class Contest:
                     break
             seconds = time.perf_counter() - started
             watch.close()
-        return seconds, client.each(lambda pod: client.delete(pod["metadata"]["name"], pod["metadata"]["namespace"]), pods)
+        return seconds, client.each(
+            lambda pod: client.delete(pod["metadata"]["name"], pod["metadata"]["namespace"]), pods
+        )
 
     def rate(self, side: str, workload: str, count: int) -> float:
         """Raises InvalidRun unless every pod was placed and, where a side has rules, by the rules."""

@@ -27,7 +27,10 @@ def measured(workload: str, number: int, side: str) -> Json:
         "statefulset": {"apart": [term(app)], "labels": unique_labels(name, number % GROUP_SIZE)},
         "affinity-zone": {"near": [term(app, ZONE)]},
         "preferred": {"apart": [weighted(100, term(app))], "near": [weighted(20, term(app, ZONE))]},
-        "namespaces": {"apart": [term(app, namespaceSelector=_EVERYWHERE)], "ns": f"ns-{number % NAMESPACES}"},
+        "namespaces": {
+            "apart": [term(app, namespaceSelector=_EVERYWHERE)],
+            "ns": f"ns-{number % NAMESPACES}",
+        },
         "broad": {"apart": [weighted(10, term(_NEARLY_ALL, namespaceSelector=_EVERYWHERE))]},
         "capped": {"extra": rules(apart=[term(app, maxPerDomain=3)])},
         "plain": {},

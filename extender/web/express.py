@@ -41,7 +41,9 @@ class Express:
             if not data:
                 return None
             head = _HEAD.match(data)
-            if head is None or foreign({"HTTP_HOST": head[2].decode()}, local_names_only=self._local_names_only):
+            if head is None or foreign(
+                {"HTTP_HOST": head[2].decode()}, local_names_only=self._local_names_only
+            ):
                 return data
             end = head.end() + int(head[3])
             while len(data) < end:

@@ -44,11 +44,15 @@ def rules(near=(), apart=()):
     found = {}
     for section, terms in (("podAffinity", near), ("podAntiAffinity", apart)):
         for each in terms:
-            found.setdefault(section, {}).setdefault(PREFERRED if "weight" in each else REQUIRED, []).append(each)
+            found.setdefault(section, {}).setdefault(PREFERRED if "weight" in each else REQUIRED, []).append(
+                each
+            )
     return found
 
 
-def pod(name, app=None, *, on=None, near=(), apart=(), extra=None, ns="default", labels=None, cpu=None, **spec):
+def pod(
+    name, app=None, *, on=None, near=(), apart=(), extra=None, ns="default", labels=None, cpu=None, **spec
+):
     """`extra` goes into the rules annotation. `uid`, `meta` and `status` go where they belong."""
     metadata = {"name": name, "namespace": ns, "labels": ({"app": app} if app else {}) | (labels or {})}
     metadata |= ({"uid": spec.pop("uid")} if "uid" in spec else {}) | spec.pop("meta", {})

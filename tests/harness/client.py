@@ -19,20 +19,29 @@ def pod_path(name, ns="default"):
 def collection(item):
     version, kind = item["apiVersion"], item["kind"]
     scope = "" if kind in _CLUSTER_WIDE else f"/namespaces/{item['metadata'].get('namespace', 'default')}"
-    return f"{'/api' if version == 'v1' else '/apis'}/{version}{scope}/{_PLURALS.get(kind, kind.lower() + 's')}"
+    return (
+        f"{'/api' if version == 'v1' else '/apis'}/{version}{scope}/{_PLURALS.get(kind, kind.lower() + 's')}"
+    )
 
 
 class Client:
     def __init__(self, url, ca, token):
         self.url = url
-        self.pool = urllib3.PoolManager(ca_certs=str(ca), headers={"Authorization": f"Bearer {token}"}, maxsize=16)
+        self.pool = urllib3.PoolManager(
+            ca_certs=str(ca), headers={"Authorization": f"Bearer {token}"}, maxsize=16
+        )
 
     def call(self, method, path, body=None, tolerate=()):
         kind = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
         data = None if body is None else json.dumps(body)
         headers = {**self.pool.headers, "Content-Type": kind}
         response = self.pool.request(method, self.url + path, body=data, headers=headers, timeout=180)
-        assert response.status < 300 or response.status in tolerate, (method, path, response.status, response.data)
+        assert response.status < 300 or response.status in tolerate, (
+            method,
+            path,
+            response.status,
+            response.data,
+        )
         return json.loads(response.data) if response.status < 300 else None
 
     @staticmethod
@@ -57,7 +66,10 @@ class Client:
         return self.call("PATCH", pod_path(name, ns) + "/status", {"status": status}, tolerate=[404])
 
     def items(self, kind):
-        return [item | {"kind": kind, "apiVersion": "v1"} for item in self.call("GET", f"/api/v1/{kind.lower()}s")["items"]]
+        return [
+            item | {"kind": kind, "apiVersion": "v1"}
+            for item in self.call("GET", f"/api/v1/{kind.lower()}s")["items"]
+        ]
 
     def pod(self, name, ns="default"):
         return self.call("GET", pod_path(name, ns), tolerate=[404])
@@ -93,12 +105,25 @@ class Client:
     def clear(self):
         """Leaves the cluster without workloads, nodes or namespaces of its own."""
         for name in [each["metadata"]["name"] for each in self.items("Namespace")]:
-            for group, plural in (("apps", "deployments"), ("apps", "replicasets"), ("policy", "poddisruptionbudgets")):
+            for group, plural in (
+                ("apps", "deployments"),
+                ("apps", "replicasets"),
+                ("policy", "poddisruptionbudgets"),
+            ):
                 self.call("DELETE", f"/apis/{group}/v1/namespaces/{name}/{plural}")
-            self.call("DELETE", f"/apis/coordination.k8s.io/v1/namespaces/{name}/leases?labelSelector=!apiserver.kubernetes.io/identity")
-        self.each(lambda pod: self.delete(pod["metadata"]["name"], pod["metadata"]["namespace"]), self.items("Pod"))
-        self.each(lambda node: self.call("DELETE", f"/api/v1/nodes/{node['metadata']['name']}"), self.items("Node"))
+            self.call(
+                "DELETE",
+                f"/apis/coordination.k8s.io/v1/namespaces/{name}/leases?labelSelector=!apiserver.kubernetes.io/identity",
+            )
+        self.each(
+            lambda pod: self.delete(pod["metadata"]["name"], pod["metadata"]["namespace"]), self.items("Pod")
+        )
+        self.each(
+            lambda node: self.call("DELETE", f"/api/v1/nodes/{node['metadata']['name']}"), self.items("Node")
+        )
         for name in [each["metadata"]["name"] for each in self.items("Namespace")]:
             if name != "default" and not name.startswith("kube-"):
                 leaving = self.call("DELETE", f"/api/v1/namespaces/{name}")
-                self.call("PUT", f"/api/v1/namespaces/{name}/finalize", leaving | {"spec": {"finalizers": []}})
+                self.call(
+                    "PUT", f"/api/v1/namespaces/{name}/finalize", leaving | {"spec": {"finalizers": []}}
+                )

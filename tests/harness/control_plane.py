@@ -16,7 +16,9 @@ from tests.harness.processes import Process, clean_environment, free_port
 
 def answers(url, pool=None, **options):
     with suppress(urllib3.exceptions.HTTPError):
-        return (pool or urllib3).request("GET", url, retries=False, timeout=options.pop("timeout", 5), **options).status == 200
+        return (pool or urllib3).request(
+            "GET", url, retries=False, timeout=options.pop("timeout", 5), **options
+        ).status == 200
     return False
 
 
@@ -45,7 +47,9 @@ class ControlPlane:
         self.client.pool.clear()
 
     def run(self, name, command, **options):
-        self.processes.append(Process(command, self.directory / f"{name}-{len(self.processes)}.log", **options))
+        self.processes.append(
+            Process(command, self.directory / f"{name}-{len(self.processes)}.log", **options)
+        )
         return self.processes[-1]
 
     def _start(self):
@@ -120,7 +124,12 @@ class ControlPlane:
         """`extender` is an Extender, or a whole entry of the configuration's `extenders`."""
         if hasattr(extender, "url"):
             verbs = {f"{verb}Verb": verb for verb in ("filter", "prioritize", "bind", "preempt")}
-            extender = verbs | {"urlPrefix": extender.url, "weight": 2, "nodeCacheCapable": True, "httpTimeout": "30s"}
+            extender = verbs | {
+                "urlPrefix": extender.url,
+                "weight": 2,
+                "nodeCacheCapable": True,
+                "httpTimeout": "30s",
+            }
         disabled = [] if plugin else [{"name": "InterPodAffinity"}]
         config = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -134,16 +143,29 @@ class ControlPlane:
         port = free_port()
         connection = {"kubeconfig": str(self.kubeconfig), "qps": 5000, "burst": 5000}
         path = self.directory / f"scheduler-{port}.json"
-        path.write_text(json.dumps(config | {"clientConnection": connection, "leaderElection": {"leaderElect": False}}))
+        path.write_text(
+            json.dumps(config | {"clientConnection": connection, "leaderElection": {"leaderElect": False}})
+        )
         cert, key = self.authority.issue(f"scheduler-{port}")
         command = [tools.kubernetes("kube-scheduler"), f"--config={path}", "--bind-address=127.0.0.1"]
-        command += [f"--secure-port={port}", f"--tls-cert-file={cert}", f"--tls-private-key-file={key}", *flags]
+        command += [
+            f"--secure-port={port}",
+            f"--tls-cert-file={cert}",
+            f"--tls-private-key-file={key}",
+            *flags,
+        ]
         process = self.run("scheduler", command)
         with urllib3.PoolManager(ca_certs=str(self.authority.cert)) as pool:
-            process.wait_until(lambda: answers(f"https://127.0.0.1:{port}/readyz", pool), "the scheduler", 600)
+            process.wait_until(
+                lambda: answers(f"https://127.0.0.1:{port}/readyz", pool), "the scheduler", 600
+            )
         return process
 
     def controller_manager(self):
-        command = [tools.kubernetes("kube-controller-manager"), f"--kubeconfig={self.kubeconfig}", "--secure-port=0"]
+        command = [
+            tools.kubernetes("kube-controller-manager"),
+            f"--kubeconfig={self.kubeconfig}",
+            "--secure-port=0",
+        ]
         controllers = "--controllers=deployment,replicaset,disruption"
         return self.run("controllers", [*command, "--leader-elect=false", controllers, "--kube-api-qps=500"])

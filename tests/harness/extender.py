@@ -16,7 +16,9 @@ PROGRAM = Path(sys.executable).with_name("affinity-extender")
 
 def command(*arguments, stdin=None, **env):
     words = [PROGRAM, *map(str, arguments)]
-    return subprocess.run(words, input=stdin, capture_output=True, text=True, env=clean_environment(**env), timeout=120)
+    return subprocess.run(
+        words, input=stdin, capture_output=True, text=True, env=clean_environment(**env), timeout=120
+    )
 
 
 def read_metric(text, name, **labels):
@@ -36,7 +38,9 @@ class Extender(Process):
         words = [*program, "serve", f"--port={self.port}", f"--status-port={self.status_port}", *flags]
         super().__init__(words, directory / f"extender-{self.port}.log", **options)
         try:
-            self.wait_until(lambda: self.ready if ready else answers(self.status_url + "/healthz"), "the extender", 600)
+            self.wait_until(
+                lambda: self.ready if ready else answers(self.status_url + "/healthz"), "the extender", 600
+            )
         except BaseException:
             self.stop()
             raise
@@ -66,7 +70,12 @@ class Extender(Process):
     def bind(self, pod, node):
         """The reply's Error."""
         about = pod["metadata"]
-        body = {"PodName": about["name"], "PodNamespace": about["namespace"], "PodUID": about["uid"], "Node": node}
+        body = {
+            "PodName": about["name"],
+            "PodNamespace": about["namespace"],
+            "PodUID": about["uid"],
+            "Node": node,
+        }
         return self.post("/bind", body)["Error"]
 
     def metric(self, name, **labels):

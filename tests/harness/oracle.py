@@ -67,7 +67,9 @@ class World:
         if not term.get("namespaces") and term.get("namespaceSelector") is None:
             reached = where == owner["metadata"]["namespace"]
         else:
-            reached = where in term.get("namespaces", []) or matches(term.get("namespaceSelector"), self._namespace(pod))
+            reached = where in term.get("namespaces", []) or matches(
+                term.get("namespaceSelector"), self._namespace(pod)
+            )
         for field, same in (("matchLabelKeys", True), ("mismatchLabelKeys", False)):
             for key in term.get(field, []) if extra else []:
                 if key in _labels(owner) and (_labels(pod).get(key) == _labels(owner)[key]) != same:
@@ -112,7 +114,9 @@ class World:
                 if keyless or len(here) < len(everywhere) or not (here or partner(pod)):
                     yield ALL
             elif "minPerDomain" not in term:
-                keyed = [o for o in everywhere for t in terms if self._domain(o, t["topologyKey"]) is not None]
+                keyed = [
+                    o for o in everywhere for t in terms if self._domain(o, t["topologyKey"]) is not None
+                ]
                 if keyless or keyed or not partner(pod):
                     yield AFFINITY
 
@@ -129,7 +133,9 @@ class World:
     def own_reasons(self, pod, node):
         near = self.terms(pod, "podAffinity", REQUIRED)
         found = list(self._affinity(pod, node, [term for term, extra in near if not extra], False))
-        found += [reason for term, extra in near if extra for reason in self._affinity(pod, node, [term], True)]
+        found += [
+            reason for term, extra in near if extra for reason in self._affinity(pod, node, [term], True)
+        ]
         for term, extra in self.terms(pod, "podAntiAffinity", REQUIRED):
             if "maxPerDomain" in term:
                 found += [MAX] * self._overfull(term, extra, pod, pod, node)
@@ -162,7 +168,9 @@ class World:
         for section, sign in (("podAffinity", 1), ("podAntiAffinity", -1)):
             for entry, extra in self.terms(pod, section, PREFERRED):
                 term = entry["podAffinityTerm"]
-                count = sum(self.selects(term, extra, pod, o) for o in self._beside(pod, node, term["topologyKey"]))
+                count = sum(
+                    self.selects(term, extra, pod, o) for o in self._beside(pod, node, term["topologyKey"])
+                )
                 total += sign * entry["weight"] * count * (entry.get("strict", False) or not strict_only)
         return total
 
@@ -175,8 +183,13 @@ class World:
             for node in nodes
         }
         low, high = min(raw.values(), default=0), max(raw.values(), default=0)
-        return {node: int(100 * ((value - low) / (high - low))) if high > low else 0 for node, value in raw.items()}
+        return {
+            node: int(100 * ((value - low) / (high - low))) if high > low else 0
+            for node, value in raw.items()
+        }
 
     def broken(self):
         """The names of the placed pods whose own required rules do not hold."""
-        return sorted(pod["metadata"]["name"] for pod in self.counted if self.own_reasons(pod, pod["spec"]["nodeName"]))
+        return sorted(
+            pod["metadata"]["name"] for pod in self.counted if self.own_reasons(pod, pod["spec"]["nodeName"])
+        )

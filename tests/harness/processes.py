@@ -26,7 +26,9 @@ def free_port():
 
 def clean_environment(**extra):
     hidden = ("KUBECONFIG", "KUBERNETES_SERVICE_", "AFFINITY_EXTENDER_")
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(hidden) and not k.lower().endswith("_proxy")}
+    kept = {
+        k: v for k, v in os.environ.items() if not k.startswith(hidden) and not k.lower().endswith("_proxy")
+    }
     return kept | {"HOME": "/nonexistent"} | extra
 
 

@@ -62,7 +62,7 @@ class _Exchange(BaseHTTPRequestHandler):
         except (OSError, http.client.HTTPException):
             self.hang_up()
 
-    do_GET = do_POST = do_PATCH = _handle
+    do_GET = do_POST = do_PATCH = do_PUT = _handle
 
     def finish(self):
         if self.upstream:
@@ -72,12 +72,18 @@ class _Exchange(BaseHTTPRequestHandler):
 
     def forward(self):
         self.upstream = self.upstream or self.server.connect()
-        self.upstream.request(self.command, self.path, self.body or None, dict(self.headers))
+        self.upstream.request(
+            self.command, self.path, self.body or None, {**self.headers, "Accept-Encoding": "identity"}
+        )
         return self.upstream.getresponse()
 
     def reply(self, code, body, headers=()):
         self.send_response(code)
-        for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **dict(headers)}.items():
+        for name, value in {
+            "Content-Type": "application/json",
+            "Content-Length": len(body),
+            **dict(headers),
+        }.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
@@ -93,16 +99,20 @@ class _Exchange(BaseHTTPRequestHandler):
 
     def relay(self):
         response = self.forward()
+        content_type = response.getheader("Content-Type", "")
+        is_json = "json" in content_type
         if "watch=true" not in self.path or response.status != 200:
-            return self.reply(response.status, response.read())
+            return self.reply(response.status, response.read(), {"Content-Type": content_type})
         self.send_response(200)
         self.send_header("Transfer-Encoding", "chunked")
+        self.send_header("Content-Type", content_type)
         self.end_headers()
         self.server.watches.add(self)
         try:
             while not self.close_connection:
-                line = response.readline()
-                self.server.flowing.wait()
+                line = response.readline() if is_json else response.read1()
+                if self.server.holds_only in self.headers["User-Agent"]:
+                    self.server.flowing.wait()
                 if not self.silent:
                     self.send_chunk(line)
                 if not line:
@@ -119,8 +129,14 @@ class Proxy(ThreadingHTTPServer):
     request_queue_size = 512
     block_on_close = False
 
-    def __init__(self, plane):
+    def __init__(self, plane, tls=False, holds_only=""):
+        """`holds_only` is a part of the User-Agent of the client whose watches can be held back."""
         super().__init__(("127.0.0.1", free_port()), _Exchange)
+        self.holds_only = holds_only
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*plane.authority.issue("proxy"))
+            self.socket = context.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         self._plane, self._tls = plane, ssl.create_default_context(cafile=plane.authority.cert)
         self._lock = threading.Lock()
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -133,7 +149,7 @@ class Proxy(ThreadingHTTPServer):
     def handle_error(self, *_):
         pass  # Its clients get killed.
 
-    def close(self):
+    def __exit__(self, *_):
         self.flowing.set()
         self.cut_watches()
         self.shutdown()

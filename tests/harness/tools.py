@@ -25,7 +25,9 @@ def _conda_environment(name, packages):
         installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
         advice = f"{' '.join(packages)} come from conda-forge"
         if installer is None:
-            raise Unavailable(f"{advice}: install micromamba (https://mamba.readthedocs.io), and run this again")
+            raise Unavailable(
+                f"{advice}: install micromamba (https://mamba.readthedocs.io), and run this again"
+            )
         print(f"Fetching {' '.join(packages)}...", file=sys.stderr)
         shutil.rmtree(prefix, ignore_errors=True)
         command = [installer, "create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge"]
@@ -47,8 +49,8 @@ def kubernetes(program):
         raise Unavailable(f"{error}. Or set KUBERNETES_BIN to a directory that has the programs") from None
 
 
-def buildah():
-    return str(_conda_environment("buildah", ["buildah"]) / "buildah")
+def conda(program, package):
+    return str(_conda_environment(package, [package]) / program)
 
 
 def system(*names, package):

@@ -1,0 +1,97 @@
+"""`make bench`. docs/performance.md describes the method."""
+
+import json
+import os
+import platform
+import re
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from benchmarks import latency, report
+from benchmarks.population import Json, Population
+from benchmarks.throughput import SIDES, Contest, InvalidRun
+from benchmarks.workloads import TITLES
+from tests.harness import tools
+from tests.harness.control_plane import ControlPlane
+
+FULL_SIZES = ((500, 5_000), (5_000, 5_000), (5_000, 150_000))
+QUICK_SIZES = ((500, 5_000),)
+_STARTED = time.monotonic()
+
+
+def progress(text: str) -> None:
+    minutes, seconds = divmod(int(time.monotonic() - _STARTED), 60)
+    print(f"[{minutes:02}:{seconds:02}] {text}", file=sys.stderr, flush=True)
+
+
+def compete(population: Population, workloads: tuple[str, ...], rounds: int, count: int) -> Json:
+    """By workload and side, a rate for each round, or why that run does not count."""
+    rates: Json = {workload: {side: [] for side in SIDES} for workload in workloads}
+    with ExitStack() as stack:
+        contest = Contest(population, stack)
+        for turn in range(rounds):
+            for workload, by_side in rates.items():
+                for side in SIDES[turn % 3 :] + SIDES[: turn % 3]:
+                    try:
+                        by_side[side].append(round(contest.rate(side, workload, count), 1))
+                    except InvalidRun as error:
+                        by_side[side].append(str(error))
+                latest = ", ".join(f"{side} {by_side[side][-1]}" for side in SIDES)
+                progress(f"  round {turn + 1}/{rounds}, {workload}: {latest}")
+    return rates
+
+
+def machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    return f"{os.cpu_count()} cores ({model[1] if model else platform.machine()}), {memory:.0f} GiB"
+
+
+@click.command()
+@click.option("--quick", is_flag=True, help="500 nodes, one round: a few minutes.")
+@click.option("--rounds", type=click.IntRange(1), help="Default: 3, or 1 with --quick.")
+@click.option("--pods", type=click.IntRange(20), default=300, show_default=True, help="Timed in each run.")
+@click.option("--workload", "workloads", type=click.Choice(list(TITLES)), multiple=True, help="Default: all.")
+@click.option("--out", type=click.Path(path_type=Path), default="benchmarks/results", show_default=True)
+def main(quick: bool, rounds: int | None, pods: int, workloads: tuple[str, ...], out: Path) -> None:
+    """Compare the extender with kube-scheduler's built-in plugin. The full run needs about 20 GiB."""
+    rounds, sizes = rounds or (1 if quick else 3), QUICK_SIZES if quick else FULL_SIZES
+    tenth = sizes[-1][1] // 10
+    results: Json = {"machine": machine(), "python": platform.python_version(), "timed": pods, "sizes": []}
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as directory, ControlPlane(Path(directory)) as plane:
+        population = Population(plane)
+        results |= {
+            "kubernetes": plane.client.call("GET", "/version")["gitVersion"],
+            "podBytes": population.pod_bytes,
+        }
+        for size in sizes:
+            progress(f"Building {size[0]:,} nodes and {size[1]:,} pods")
+            if size == sizes[-1]:
+                population.grow(size[0], tenth)
+                smaller = latency.save_snapshot(population)
+            population.grow(*size)
+            rates = compete(population, workloads or tuple(TITLES), rounds, pods)
+            results["sizes"].append({"nodes": size[0], "pods": size[1], "rates": rates})
+            (out / "results.json").write_text(json.dumps(results, indent=1))
+        progress("Measuring the extender on its own")
+        for name, figures in latency.measure(population, smaller, tenth, rounds):
+            results[name] = figures
+            progress(f"  {name}: {figures}")
+    (out / "results.json").write_text(json.dumps(results, indent=1))
+    (out / "throughput.svg").write_text(report.chart(results))
+    print(report.tables(results))
+    if invalid := report.invalid_runs(results):
+        raise click.ClickException("some runs do not count: " + "; ".join(invalid))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except tools.Unavailable as error:
+        sys.exit(str(error))

@@ -1,0 +1,98 @@
+"""The results as Markdown tables and a chart."""
+
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+from benchmarks.population import Json
+from benchmarks.throughput import SIDES
+from benchmarks.workloads import TITLES
+
+_COLOURS = {"plugin": "#c25a10", "extender": "#12579c", "neither": "#b4b4b4"}
+_NAMES = {"plugin": "built-in plugin", "extender": "affinity-extender", "neither": "no affinity at all"}
+
+
+def _valid(runs: Iterable[float | str]) -> list[float]:
+    return [run for run in runs if not isinstance(run, str)]
+
+
+def _spread(values: Sequence[float], digits: int = 0, unit: str = "") -> str:
+    if not values:
+        return "no valid run"
+    middle = f"{median(values):.{digits}f}{unit}"
+    return f"{middle} ({min(values):.{digits}f} to {max(values):.{digits}f})" if len(values) > 1 else middle
+
+
+def _ratios(pairs: Iterable[Sequence[float | str]]) -> str:
+    return _spread(
+        [one / other for pair in pairs if len(valid := _valid(pair)) == 2 for one, other in [valid]], 2, "x"
+    )
+
+
+def invalid_runs(results: Json) -> list[str]:
+    return [
+        f"{side}, {workload}, {size['pods']} pods: {run}"
+        for size in results["sizes"]
+        for workload, rates in size["rates"].items()
+        for side, runs in rates.items()
+        for run in runs
+        if isinstance(run, str)
+    ]
+
+
+def tables(results: Json) -> str:
+    lines = [f"Kubernetes {results['kubernetes']}, Python {results['python']}, {results['machine']}."]
+    for size in reversed(results["sizes"]):
+        lines += ["", f"### {size['nodes']:,} nodes, {size['pods']:,} pods", ""]
+        lines += ["| Workload | Plugin | Extender | Neither | Extender / plugin |", "|---|---|---|---|---|"]
+        for workload, rates in size["rates"].items():
+            cells = [_spread(_valid(rates[side])) for side in SIDES]
+            ratio = _ratios(zip(rates["extender"], rates["plugin"], strict=True))
+            lines.append(f"| {TITLES[workload]} | {' | '.join(cells)} | {ratio} |")
+    pods, events = results["sizes"][-1]["pods"], median(results["events"]["eventsPerSecond"])
+    lines += [
+        "",
+        "### The extender on its own",
+        "",
+        "| Measure | Figure | Against | Ratio |",
+        "|---|---|---|---|",
+    ]
+    for name, title in (
+        ("scaling", f"filter + prioritize at {pods:,} pods, against {pods // 10:,}"),
+        ("events", f"99th percentile of filter under {events:.0f} pod events/s, against none"),
+        ("ready", "time to ready, against only downloading the lists"),
+    ):
+        pairs, unit = results[name]["pairs"], results[name]["unit"]
+        figures = " | ".join(f"{median(column):.2f} {unit}" for column in zip(*pairs, strict=True))
+        lines.append(f"| {title} | {figures} | {_ratios(pairs)} |")
+    memory = results["memory"]
+    lines.append(
+        f"| resident memory at {pods:,} pods | {memory['resident']:.0f} MiB (peak {memory['peak']:.0f}) | | |"
+    )
+    return "\n".join(lines)
+
+
+def chart(results: Json) -> str:
+    size = results["sizes"][-1]
+    rows = {
+        name: {side: median(_valid(rates[side]) or [0]) for side in SIDES}
+        for name, rates in size["rates"].items()
+    }
+    scale = 400 / max(max(row.values()) for row in rows.values())
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{70 + 54 * len(rows)}" '
+        'font-family="sans-serif" font-size="13"><rect width="100%" height="100%" fill="white"/>',
+        f'<text x="12" y="22" font-weight="bold">Pods placed per second: {size["nodes"]:,} nodes, '
+        f"{size['pods']:,} pods, Kubernetes {results['kubernetes']}</text>",
+    ]
+    for column, side in enumerate(SIDES):
+        x = 300 + 150 * column
+        parts.append(f'<rect x="{x}" y="36" width="12" height="12" fill="{_COLOURS[side]}"/>')
+        parts.append(f'<text x="{x + 16}" y="47">{_NAMES[side]}</text>')
+    for line, (workload, row) in enumerate(rows.items()):
+        top = 64 + 54 * line
+        parts.append(f'<text x="290" y="{top + 26}" text-anchor="end">{TITLES[workload]}</text>')
+        for bar, side in enumerate(SIDES):
+            y, width = top + 15 * bar, round(row[side] * scale)
+            parts.append(f'<rect x="300" y="{y}" width="{width}" height="13" fill="{_COLOURS[side]}"/>')
+            parts.append(f'<text x="{305 + width}" y="{y + 11}" font-size="11">{row[side]:.0f}</text>')
+    return "\n".join([*parts, "</svg>\n"])

@@ -1,0 +1,56 @@
+"""`make demo`: a real control plane and scheduler on loopback, placing and refusing pods."""
+
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from tests.harness import build, tools
+from tests.harness.control_plane import ControlPlane
+from tests.harness.extender import Extender, command
+
+
+def show(plane: ControlPlane, heading: str) -> None:
+    columns = "custom-columns=POD:.metadata.name,NODE:.spec.nodeName"
+    print(f"\n== {heading}\n{plane.kubectl('get', 'pods', '-o', columns).stdout}", flush=True)
+
+
+def play(plane: ControlPlane) -> None:
+    client = plane.client
+    client.create(*build.nodes(3))
+    client.create(*build.loners(3))
+    client.wait_placed(3)
+    show(plane, "Three web pods that may not share a node, on three nodes")
+
+    client.create(*build.loners(1, start=3))
+    print(f"== A fourth is refused\n{client.wait_refused('web-3', 'anti-affinity')}\n")
+    print("== affinity-extender explain web-3")
+    print(command("explain", "web-3", f"--kubeconfig={plane.kubeconfig}").stdout, end="")
+
+    client.delete("web-0")
+    client.wait_node("web-3")
+    show(plane, "web-0 is deleted, and web-3 takes its place")
+
+    capped = build.rules(apart=[build.term("worker", maxPerDomain=2)])
+    client.create(*(build.pod(f"worker-{i}", "worker", extra=capped) for i in range(7)))
+    client.wait_placed(9)
+    show(plane, "Seven workers with maxPerDomain: 2, a rule that Kubernetes does not have. Six fit")
+
+
+def main() -> None:
+    print("Starting etcd, kube-apiserver, the extender and kube-scheduler on loopback...", flush=True)
+    with ExitStack() as stack:
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        plane = stack.enter_context(ControlPlane(directory))
+        extender = Extender(directory, f"--kubeconfig={plane.kubeconfig}")
+        stack.callback(extender.stop)
+        plane.scheduler(extender)
+        play(plane)
+    print("Everything is stopped and removed.")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except tools.Unavailable as error:
+        sys.exit(str(error))

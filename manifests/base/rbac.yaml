@@ -1,0 +1,32 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: affinity-extender
+  namespace: affinity-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: affinity-extender
+rules:
+- apiGroups: [""]
+  resources: [namespaces, nodes]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [pods/binding]
+  verbs: [create]
+# To wake and nominate a pod, to prove that the watch has caught up, and to cancel a lost Binding.
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: affinity-extender
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: affinity-extender}
+subjects:
+- {kind: ServiceAccount, name: affinity-extender, namespace: affinity-system}

@@ -1,0 +1,5 @@
+# The permissions that --preemption node and --preemption domain need.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- rbac.yaml

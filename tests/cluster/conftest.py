@@ -1,0 +1,45 @@
+import pytest
+
+from tests.harness.control_plane import ControlPlane
+from tests.harness.proxy import Proxy
+from tests.harness.stage import Stage
+
+
+@pytest.fixture(scope="session")
+def shared_plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("plane")) as plane:
+        for name, value in (("high", 100), ("low", -10)):
+            item = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}}
+            plane.client.create(item | {"value": value})
+        plane.client.create(
+            item | {"metadata": {"name": "polite"}, "value": 100, "preemptionPolicy": "Never"}
+        )
+        yield plane
+
+
+@pytest.fixture
+def plane(shared_plane):
+    """The control plane, empty again after the test."""
+    yield shared_plane
+    while len(shared_plane.processes) > 2:
+        shared_plane.processes.pop().stop()
+    if not shared_plane.apiserver.alive:
+        shared_plane.apiserver.start()
+        shared_plane.wait_ready()
+    shared_plane.client.clear()
+
+
+@pytest.fixture
+def client(plane):
+    return plane.client
+
+
+@pytest.fixture
+def proxy(plane):
+    with Proxy(plane) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def stage(plane, proxy, start_extender):
+    return Stage(plane, proxy, start_extender)

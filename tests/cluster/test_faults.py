@@ -1,0 +1,293 @@
+"""Each fault strikes in the middle of a burst. docs/faults.md says what should happen."""
+
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from extender.scheduling.binding import MAX_BINDS
+from tests.harness.build import known, loners, nodes, pod
+from tests.harness.client import pod_path
+from tests.harness.control_plane import answers
+from tests.harness.processes import stays, wait_for
+from tests.harness.proxy import after, answer, lose_reply, lose_request
+
+SIZE = 30
+BINDS, WATCHES = "POST .*/binding", "watch=true"
+READS = r"GET /api/v1/namespaces/default/pods/"
+
+
+@pytest.fixture
+def burst(stage, client, proxy):
+    """Starts a burst, and returns when a third of it is bound and the rest is still to come."""
+
+    def begin(*flags, **options):
+        client.create(*nodes(SIZE))
+        extender = stage.start("--max-staleness=4", *flags, **options)
+        client.create(*loners(SIZE // 3))
+        client.wait_placed(SIZE // 3)
+        return extender
+
+    return begin
+
+
+def rest(client):
+    client.create(*loners(SIZE - SIZE // 3, start=SIZE // 3))
+
+
+def rest_in_flight(client, proxy):
+    """Returns the gate that holds their Bindings."""
+    gate = threading.Event()
+    fault = proxy.fail(BINDS, after(gate), times=5)
+    rest(client)
+    wait_for(lambda: fault.hits == 5)
+    return gate
+
+
+def test_the_api_server_is_killed(burst, stage, client, plane, proxy):
+    extender = burst()
+    gate = rest_in_flight(client, proxy)
+    plane.apiserver.stop()
+    gate.set()
+    wait_for(lambda: not extender.ready)
+    assert "stale" in extender.filter(known("x"), ["n0"])["Error"]
+    assert "stale" in extender.bind(known("x"), "n0")
+    assert extender.get("/healthz").status == 200
+    plane.apiserver.start()
+    plane.wait_ready()
+    stage.ends_well(SIZE)
+
+
+@pytest.mark.parametrize("expired", [False, True], ids=["replayed", "410 in the stream"])
+def test_pods_are_deleted_and_made_again_while_the_watch_is_down(burst, stage, client, proxy, expired):
+    extender = burst()
+    outage = proxy.fail(WATCHES, answer(503), times=1e9)
+    proxy.expire_watches() if expired else proxy.cut_watches()
+    lists = proxy.fail(r"GET /api/v1/\w+\?", answer(503), times=1e9)
+    client.each(client.delete, [f"web-{i}" for i in range(5)])
+    client.create(*loners(5))
+    rest(client)
+    wait_for(lambda: outage.hits + lists.hits > 6)
+    outage.times = lists.times = 0
+    stage.ends_well(SIZE)
+    assert bool(extender.metric("relists_total")) == expired
+
+
+def test_a_continue_token_expires(burst, stage, client, proxy):
+    client.create(*(pod(f"other{i}", schedulerName="other") for i in range(510)))
+    extender = burst()
+    fault = proxy.fail("continue=", answer(410), times=2)
+    wait_for(lambda: proxy.expire_watches() or fault.hits, interval=0.5)
+    rest(client)
+    wait_for(lambda: extender.metric("relists_total", resource="pods"))
+    stage.ends_well(SIZE)
+
+
+@pytest.mark.parametrize(
+    "fault", [answer(429, **{"Retry-After": "1"}), answer(500), answer(503)], ids=[429, 500, 503]
+)
+def test_the_server_answers_with_errors(burst, stage, client, proxy, fault):
+    burst()
+    faults = [proxy.fail(pattern, fault, times=4) for pattern in (BINDS, WATCHES, READS, "PATCH")]
+    proxy.cut_watches()
+    rest(client)
+    stage.ends_well(SIZE)
+    assert faults[0].hits == 4
+
+
+@pytest.mark.parametrize(
+    "last_words", [b'{"type":"ADDED","object":{"metad', b'{"type":"ADDED","obj\n'], ids=["cut", "garbled"]
+)
+def test_an_event_is_truncated(burst, stage, client, proxy, last_words):
+    extender = burst()
+    gate = rest_in_flight(client, proxy)
+    proxy.cut_watches(last_words)
+    gate.set()
+    stage.ends_well(SIZE)
+    assert extender.metric("watch_failures_total")
+
+
+def test_a_connection_goes_silent(burst, stage, client, proxy):
+    extender = burst()
+    wait_for(
+        lambda: proxy.silence_watches() or extender.metric("watch_failures_total", resource="pods"),
+        interval=0.2,
+    )
+    rest(client)
+    stage.ends_well(SIZE)
+
+
+def test_a_quiet_cluster_is_not_a_stale_one(stage):
+    extender = stage.start("--max-staleness=4", scheduler=False)
+    stays(lambda: extender.ready, 9)
+    assert extender.metric("watch_failures_total") == 0
+
+
+@pytest.fixture
+def account(plane, proxy):
+    """The extender as the manifests' ServiceAccount, with its token in a file."""
+
+    class Account:
+        path = plane.directory / "token"
+        kubeconfig = plane.write_kubeconfig("account", proxy.url, {"tokenFile": str(path)})
+
+        def grant(self):
+            plane.kubectl("apply", "-k", "manifests/base")
+
+        def rotate(self):
+            self.path.write_text(
+                plane.kubectl("create", "token", "affinity-extender", "-n", "affinity-system").stdout
+            )
+
+    account = Account()
+    account.grant()
+    account.rotate()
+    return account
+
+
+def test_the_token_is_rotated(burst, stage, client, proxy, account):
+    burst(kubeconfig=account.kubeconfig)
+    old = account.path.read_text().strip()
+    account.rotate()
+    # The server would go on taking the old one for a while.
+    proxy.fail(
+        "",
+        lambda exchange: (
+            answer(401)(exchange) if old in exchange.headers["Authorization"] else exchange.relay()
+        ),
+        1e9,
+    )
+    rest(client)
+    stage.ends_well(SIZE)
+
+
+def test_permissions_are_taken_away_and_given_back(burst, stage, client, plane, account):
+    extender = burst(kubeconfig=account.kubeconfig)
+    plane.kubectl("delete", "clusterrolebinding", "affinity-extender")
+    rest(client)
+    wait_for(lambda: not extender.ready)
+    wait_for(lambda: 'cannot watch resource "pods"' in extender.log)
+    account.grant()
+    stage.ends_well(SIZE)
+
+
+@pytest.mark.parametrize(
+    "fault", [lose_reply, lose_request, answer(504), answer(409)], ids=["after", "before", 504, 409]
+)
+def test_binds_fail(burst, stage, client, proxy, fault):
+    extender = burst()
+    proxy.fail(BINDS, fault, times=8)
+    rest(client)
+    stage.ends_well(SIZE)
+    assert (extender.metric("resets_total", reason="bind_failed") > 0) == (fault is not lose_reply)
+
+
+def test_an_unknown_outcome_keeps_its_reservation_and_the_lost_binding_can_never_land(stage, client, proxy):
+    _, first, second = client.create(*nodes(1), *loners(2))
+    extender, late = stage.start(scheduler=False), []
+    proxy.fail(BINDS, lambda exchange: (late.append(exchange), exchange.hang_up()))
+    reads = proxy.fail(READS, answer(503), times=1e9)
+    assert extender.bind(first, "n0")
+    wait_for(lambda: reads.hits > 3)
+    assert extender.allowed(second, ["n0"]) == []
+    assert extender.get("/explain/default/web-0").json()["placement"]["state"] == "Reserved on n0"
+    reads.times = 0
+    wait_for(lambda: extender.allowed(second, ["n0"]))
+    assert extender.bind(second, "n0") == ""
+    assert late[0].forward().status == 409
+    late[0].upstream.close()
+    assert client.placements() == {"web-0": None, "web-1": "n0"}
+    assert (
+        extender.get("/explain/default/web-0").json()["placement"]["lastReset"]["previously"]
+        == "Reserved on n0"
+    )
+
+
+def test_pods_are_deleted_and_made_again_in_mid_bind(burst, stage, client, proxy):
+    burst()
+    gate = rest_in_flight(client, proxy)
+    wait_for(lambda: sum(map(bool, client.placements().values())) == SIZE - 5)
+    held = [name for name, node in client.placements().items() if not node]
+    client.each(client.delete, held)
+    client.create(*(each for each in loners(SIZE) if each["metadata"]["name"] in held))
+    gate.set()
+    stage.ends_well(SIZE)
+
+
+def test_binds_are_repeated_and_checked_with_no_filter_before(stage, client, proxy):
+    *_, first, second, third = client.create(*nodes(2), *loners(3))
+    extender = stage.start(scheduler=False)
+    assert extender.bind(first, "n0") == extender.bind(first, "n0") == ""
+    assert "already bound" in extender.bind(first, "n1")
+    assert "anti-affinity" in extender.bind(second, "n0")
+    client.label(pod_path("web-2"), unrelated="change")
+    assert extender.bind(third, "n1") == ""
+    assert "gone" in extender.bind(known("web-1", uid="another"), "n1")
+    stage.ends_well(2)
+
+
+def test_the_extender_is_killed(burst, stage, client, proxy):
+    extender = burst()
+    gate = rest_in_flight(client, proxy)
+    extender.stop()
+    gate.set()
+    stage.restart_extender()
+    stage.ends_well(SIZE)
+
+
+def test_sigterm_finishes_the_binds_in_flight(stage, client, proxy):
+    _, first = client.create(*nodes(1), *loners(1))
+    extender, gate = stage.start(scheduler=False), threading.Event()
+    fault = proxy.fail(BINDS, after(gate))
+    with ThreadPoolExecutor() as pool:
+        bind = pool.submit(extender.bind, first, "n0")
+        wait_for(lambda: fault.hits)
+        extender.child.send_signal(signal.SIGTERM)
+        stays(lambda: extender.alive, 3)
+        gate.set()
+        assert bind.result() == ""
+    assert (extender.child.wait(60), client.placements()) == (0, {"web-0": "n0"})
+    assert f"Bound pod=default/web-0 uid={first['metadata']['uid']} node=n0" in extender.log
+
+
+def test_the_scheduler_is_killed(burst, stage, client, proxy):
+    burst()
+    gate = rest_in_flight(client, proxy)
+    stage.scheduler.stop()
+    stage.start_scheduler()
+    gate.set()
+    stage.ends_well(SIZE)
+
+
+def test_slow_binds_starve_neither_filter_nor_probes(stage, client, proxy):
+    count, gate = MAX_BINDS + 80, threading.Event()
+    client.create(*nodes(count), *loners(count))
+    proxy.fail(BINDS, after(gate), times=1e9)
+    extender = stage.start()
+    wait_for(lambda: "binds are in flight already" in extender.log, interval=0.2)
+    assert len(extender.allowed(known("plain"), ["n0"])) == 1
+    assert answers(extender.url + "/readyz")
+    gate.set()
+    stage.ends_well(count)
+
+
+POISONED = """
+from extender.cli.main import main
+from extender.scheduling.feeds import PodFeed
+put = PodFeed._put
+PodFeed._put = lambda self, pod: 1 / 0 if "poison" in pod.labels else put(self, pod)
+main()
+"""
+
+
+def test_an_informer_that_raises_fails_healthz_and_recovers(burst, stage, client):
+    extender = burst(program=[sys.executable, "-c", POISONED])
+    extender.may_raise = True
+    client.create(pod("poison", labels={"poison": "yes"}, schedulerName="other"))
+    rest(client)
+    wait_for(lambda: extender.get("/healthz").status == 503)
+    client.delete("poison")
+    stage.ends_well(SIZE)
+    wait_for(lambda: extender.get("/healthz").status == 200)

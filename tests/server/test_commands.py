@@ -1,0 +1,142 @@
+"""explain, violations and simulate, as typed."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+import yaml
+
+from extender import __version__
+from tests.harness.build import known, nodes, pod, term
+from tests.harness.extender import PROGRAM, command
+from tests.harness.processes import clean_environment, free_port
+from tests.harness.tools import ROOT
+
+EXAMPLES = ROOT / "examples"
+SHOP = f"--snapshot={EXAMPLES / 'cluster.yaml'}"
+
+
+def test_explain_in_each_form():
+    text = command("explain", "web-5", "-n", "shop", SHOP).stdout
+    assert "in node-a1 by shop/web-0" in text
+    assert "untolerated taint" in text
+    assert "Resources, volumes" in text
+    assert "\x1b" not in text
+    report = json.loads(command("explain", "shop/web-5", SHOP, "-o", "json").stdout)
+    assert report == yaml.safe_load(command("explain", "pod/web-5", "-nshop", SHOP, "-oyaml").stdout)
+    assert report["nodes"][0].keys() >= {"name", "allowed", "reason", "score", "blockers"}
+    assert report["nodes"][0]["blockers"][0].keys() >= {"namespace", "name", "uid"}
+    assert "5 of 6 nodes allowed" in command("explain", "-f", "-", SHOP, stdin=json.dumps(pod("new"))).stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "names"),
+    [
+        (["-A"], ["cache-0", "cache-1"]),
+        (["-n", "batch"], []),
+        (["-A", f"--policy={EXAMPLES / 'policy.yaml'}"], ["cache-0", "cache-1"]),
+    ],
+)
+def test_violations_exit_1_when_there_are_any(flags, names):
+    done = command("violations", SHOP, "-ojson", *flags)
+    assert ([each["pod"]["name"] for each in json.loads(done.stdout)["violations"]], done.returncode) == (
+        names,
+        bool(names),
+    )
+
+
+@pytest.mark.parametrize("example", sorted((EXAMPLES / "rules").iterdir()), ids=lambda path: path.name)
+def test_every_example_fits_the_example_cluster(example):
+    done = command("simulate", "-f", example, SHOP)
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (
+            ["-f", EXAMPLES / "stuck-rollout.yaml"],
+            {"name": "gateway", "replicas": 5, "placeable": 5, "rolloutBlocked": True},
+        ),
+        (
+            ["-f", EXAMPLES / "rules/max-per-domain.yaml", "--policy", EXAMPLES / "policy.yaml"],
+            {"replicas": 12, "placeable": 10},
+        ),
+    ],
+)
+def test_simulate_gates(arguments, expected):
+    done = command("simulate", *arguments, SHOP, "-ojson")
+    assert done.returncode == 1
+    assert json.loads(done.stdout)["workloads"][0].items() >= expected.items()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        (["explain", SHOP], "name a POD"),
+        (["explain", "web-5", SHOP], "there is one in shop"),
+        (["explain", "-f", EXAMPLES / "rules", SHOP], "name one workload"),
+        (["explain", "x", "--snapshot", EXAMPLES / "stuck-rollout.yaml"], "the snapshot has no nodes"),
+        (["explain", "x", "--kubeconfig", EXAMPLES / "policy.yaml"], "kubeconfig"),
+        (["simulate", SHOP], "--filename"),
+        (["simulate", "-f", EXAMPLES / "bind.json", SHOP], "bind.json: object 1: kind: missing"),
+        (["violations", "-o", "xml"], "xml"),
+        (["explian"], "explian"),
+    ],
+)
+def test_bad_usage_exits_2_with_one_line(arguments, named):
+    done = command(*arguments)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert named in done.stderr
+
+
+def test_a_cluster_that_does_not_answer_is_one_line(write):
+    server = f"http://127.0.0.1:{free_port()}"
+    config = {
+        "current-context": "c",
+        "clusters": [{"name": "c", "cluster": {"server": server}}],
+        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+    }
+    done = command("violations", f"--kubeconfig={write(json.dumps(config))}")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert f"no answer from the API server at {server}" in done.stderr
+
+
+def test_a_terminal_gets_colour_and_progress_but_no_escapes_from_the_cluster(write):
+    snapshot = write([*nodes(1), known("\x1b]0;title\x07", "db", on="n0"), known("p", apart=[term("db")])])
+    ours, theirs = pty.openpty()
+    words = [PROGRAM, "explain", "p", f"--snapshot={snapshot}"]
+    subprocess.run(
+        words, stdout=theirs, stderr=theirs, env=clean_environment(TERM="xterm", NO_COLOR=""), check=True
+    )
+    os.close(theirs)
+    output = b""
+    with open(ours, "rb", buffering=0) as screen, suppress(OSError):
+        while chunk := screen.read(65536):
+            output += chunk
+    assert b"\x1b[31m" in output
+    assert b"Reading the snapshot" in output
+    assert rb"\x1b]0;title\x07" in output
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "extender", "explain", "--help"],
+        capture_output=True,
+        text=True,
+    )
+    assert "Usage: affinity-extender explain" in done.stdout
+    assert not any(f" {name}\n" in done.stderr for name in ("kubernetes", "flask", "yaml", "gunicorn"))
+    assert command("--version").stdout == f"affinity-extender {__version__}\n"
+
+
+def test_shell_completion():
+    assert "_AFFINITY_EXTENDER_COMPLETE" in command("completion", "bash").stdout
+    done = command(
+        _AFFINITY_EXTENDER_COMPLETE="bash_complete", COMP_WORDS="affinity-extender sim", COMP_CWORD="1"
+    )
+    assert done.stdout == "plain,simulate\n"

@@ -1,0 +1,201 @@
+"""Snapshots, manifests and policies as people really have them."""
+
+import json
+from contextlib import suppress
+
+import pytest
+import yaml
+from hypothesis import given
+
+from extender.cache.cluster import Cache
+from extender.kube.files import load_policy, read_items
+from extender.kube.snapshot import fill, lacking_namespaces
+from extender.model.decoding import InputError
+from extender.reports.workloads import read_workloads
+from tests.harness.build import known, listing, namespace, nodes, rules, term, weighted, workload
+from tests.harness.fuzz import damaged
+from tests.harness.in_process import READER, cache_of
+
+PODS = [
+    known("a", "web", on="n0", priority=7, apart=[term("web"), weighted(5, term("db"))]),
+    known("b", "db"),
+]
+ITEMS = [namespace("default", note="café"), *nodes(2, unschedulable=True), *PODS]
+JSON, YAML = (
+    json.dumps(listing(ITEMS), indent=2, ensure_ascii=False),
+    yaml.safe_dump(listing(ITEMS), allow_unicode=True),
+)
+LOG = "==== START logs for container c of pod a/b ====\n{not: [json\n==== END logs for container c of pod a/b ====\n"
+TYPED_LISTS = [
+    {
+        "apiVersion": "v1",
+        "kind": f"{kind}List",
+        "items": [{k: v for k, v in item.items() if k != "kind"} for item in ITEMS if item["kind"] == kind],
+    }
+    for kind in ("Namespace", "Node", "Event", "Pod")
+]
+OTHERS = [
+    {"kind": "Service"},
+    {"apiVersion": "longhorn.io/v1", "kind": "Node", "metadata": {"name": "other"}},
+]
+
+
+def load(*paths):
+    cache = Cache()
+    problems = fill(cache, read_items(map(str, paths)), READER)
+    return cache, [problem.message for problem in problems]
+
+
+def content(cache):
+    nodes = {name: (node.labels, node.cordoned) for name, node in cache.topology.nodes.items()}
+    return cache.pods, nodes, cache.namespaces
+
+
+FORMS = {
+    "json": JSON,
+    "yaml": YAML,
+    "documents": "# note\n---\n\n---\n# nothing\n---\n" + yaml.safe_dump_all(ITEMS) + "---\n",
+    "json documents": "\n---\n".join(map(json.dumps, ITEMS)),
+    "flow yaml": yaml.safe_dump(listing(ITEMS), default_flow_style=True),
+    "json lines": "\n".join(map(json.dumps, ITEMS)) + "\n\n",
+    "array": json.dumps(ITEMS),
+    "pods first": json.dumps(ITEMS[::-1]),
+    "other kinds": json.dumps(listing(OTHERS + ITEMS)),
+    "dump": "".join(json.dumps(each, indent=4) + "\n" + LOG for each in TYPED_LISTS),
+    "yaml dump": "".join(yaml.safe_dump(each) + LOG for each in TYPED_LISTS),
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_cluster(write, form, newline, encoding):
+    cache, problems = load(write(FORMS[form].replace("\n", newline).encode(encoding)))
+    assert (content(cache), problems) == (content(cache_of(ITEMS)), [])
+
+
+def test_several_files_and_directories(write):
+    first = write(ITEMS[:2], "first.txt")
+    directory = write(yaml.safe_dump(ITEMS[2]), "dump/node.yml").parent
+    write(PODS, "dump/default/pods.json")
+    write("not: [yaml", "dump/default/a/logs.txt")
+    assert content(load(first, directory)[0]) == content(cache_of(ITEMS))
+
+
+def test_a_typed_pod_gets_a_uid_and_a_namespace_and_keeps_its_labels_as_typed(write):
+    text = "kind: Pod\nmetadata:\n  name: 007\n  labels: {rev: 1.10, on: yes, weight: 010, day: 2026-01-01, none: }\n"
+    cache, _ = load(write(f"{text}---\n{text.replace('007', 'other')}"))
+    pod = cache.find("default", "007")
+    assert pod.labels == {"rev": "1.10", "on": "yes", "weight": "010", "day": "2026-01-01", "none": ""}
+    assert len(cache.pods) == 2
+
+
+def test_a_json_number_as_a_label_is_kept_as_typed_and_reported(write):
+    cache, problems = load(write('{"kind": "Node", "metadata": {"name": "n", "labels": {"rev": 1.10}}}'))
+    assert cache.topology.nodes["n"].labels == {"rev": "1.10"}
+    assert "snapshot.json: Node n: metadata.labels.rev" in problems[0]
+
+
+def test_anchors_and_merges(write):
+    cache, _ = load(
+        write(
+            "- {kind: Node, metadata: {name: a, labels: &l {x: 1.0, y: &v 2}}}\n- {kind: Node, metadata: {name: b, labels: {<<: *l, x: *v}}}"
+        )
+    )
+    assert cache.topology.nodes["b"].labels == {"x": "2", "y": "2"}
+
+
+BOMB = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
+    f"a{i}: &a{i} [{f'*a{i - 1}, ' * 9}]\n" for i in range(1, 30)
+)
+TOWER = "a0: &a0 x\n" + "".join(f"a{i}: &a{i} {'[' * 50}*a{i - 1}{']' * 50}\n" for i in range(1, 50))
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (JSON[:-40], "not valid JSON"),
+        ("kind: Pod\n  name: x\n", "line 2: not valid YAML"),
+        ("kind: Pod\nkind: Node", "line 2: the key 'kind' is given twice"),
+        ("kind: Pod\nmetadata: {name: {{ .Name }}}", "unrendered template"),
+        ("NAME READY\nweb-0 1/1", "object 1: expected a Kubernetes object"),
+        ("kind: Node\nmetadata: {name: a}\n---\nmetadata: {}", "object 2: kind: missing"),
+        ("kind: Node\nmetadata: {}", "Node, object 1: metadata.name"),
+        (json.dumps([known("a"), known("b", uid="a")]), "default/b has the same UID as default/a"),
+        (b"kind: \xe9", "save the file as UTF-8"),
+        ("[" * 100_000, "nested"),
+        ("a: " + "[" * 100_000, "nest"),
+        ("a: " + "[" * 101 + "]" * 101, "nested more than 100"),
+        ("a: &a [*a]", "no complete anchor"),
+        (BOMB, "aliases expand beyond the limit"),
+        (TOWER, "nested more than 100"),
+    ],
+    ids=lambda value: str(value)[:25],
+)
+def test_an_unreadable_file_is_named_with_the_cause(write, text, named):
+    with pytest.raises(InputError, match=r"snapshot\.json: ") as error:
+        load(write(text))
+    assert named in str(error.value)
+
+
+def test_missing_namespaces_are_noticed_only_when_a_selector_needs_them():
+    def lacking(selector):
+        return lacking_namespaces(
+            cache_of([known("a", ns="shop", near=[term("db", namespaceSelector=selector)])])
+        )
+
+    assert "missing: shop" in lacking({"matchLabels": {"team": "a"}})
+    assert lacking({}) == lacking({"matchLabels": {"kubernetes.io/metadata.name": "shop"}}) == ""
+
+
+POLICY = [
+    {
+        "name": "a",
+        "podSelector": {"matchLabels": {"a": "b"}},
+        "rules": rules(apart=[term("b", maxPerDomain=2)]),
+    }
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("", "write [] for none"),
+        ("name: a", "expected a list"),
+        ("- {name: a}", "missing required field 'rules'"),
+        ("- {name: a, rules: {}, podSelecter: {}}", "did you mean podSelector?"),
+        (json.dumps(POLICY * 2), "a is given twice"),
+        (json.dumps(POLICY).replace("2", '"two"'), "[a].rules.podAntiAffinity."),
+    ],
+)
+def test_a_bad_policy_names_its_field(write, text, named):
+    with pytest.raises(InputError, match=r"policy\.yaml: ") as error:
+        load_policy(str(write(text, "policy.yaml")))
+    assert named in str(error.value)
+
+
+@pytest.mark.parametrize("dump", [json.dumps, yaml.safe_dump])
+@pytest.mark.parametrize(
+    ("valid", "reader"),
+    [
+        (listing(ITEMS), load),
+        (POLICY, lambda path: load_policy(str(path))),
+        (
+            workload("Deployment", PODS[0], 3, strategy={"rollingUpdate": {"maxSurge": "10%"}}),
+            lambda path: read_workloads(read_items([str(path)]), "default", READER),
+        ),
+    ],
+    ids=["snapshot", "policy", "manifest"],
+)
+def test_a_damaged_file_is_read_or_refused_and_nothing_else(write, valid, reader, dump):
+    read = []
+
+    @given(damaged(valid, dump))
+    def check(data):
+        read.append(False)
+        with suppress(InputError):
+            reader(write(data))
+            read[-1] = True
+
+    check()
+    assert set(read) == {True, False}

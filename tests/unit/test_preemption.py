@@ -1,0 +1,117 @@
+import pytest
+
+from extender.engine.victims import affordable, plan, suspects
+from extender.model.objects import Budget
+from extender.model.selectors import Selector
+from extender.scheduling.holds import HOLD_LIFETIME
+from tests.harness.build import ZONE, known, nodes, rules, term
+from tests.harness.in_process import Rig, cache_of, read
+
+HIGH = known("high", "web", priority=10, apart=[term("db")])
+LEAVING = {"deletionTimestamp": "2026-01-01T00:00:00Z"}
+
+
+def preempt(rig, pod, **victims):
+    meta = {
+        node: {"Pods": [{"UID": uid} for uid in uids], "NumPDBViolations": 1}
+        for node, uids in victims.items()
+    }
+    reply = rig.post("/preempt", {"Pod": pod, "NodeNameToVictims": None, "NodeNameToMetaVictims": meta})
+    assert all(each["NumPDBViolations"] == 1 for each in reply["NodeNameToMetaVictims"].values())
+    return {
+        node: [each["UID"] for each in found["Pods"]]
+        for node, found in reply["NodeNameToMetaVictims"].items()
+    }
+
+
+def cluster(**blocker):
+    return [
+        *nodes(3),
+        known("fill0", on="n0"),
+        known("db0", "db", on="n0", **blocker),
+        known("db1", "db", on="n1"),
+    ]
+
+
+def test_nodes_where_a_rule_would_still_break_are_dropped():
+    assert preempt(Rig(cluster()), HIGH, n0=["fill0"], n1=["db1"], n2=[], n9=["x"]) == {"n1": ["db1"]}
+
+
+def test_a_node_is_dropped_when_the_victim_is_the_partner():
+    assert preempt(Rig(cluster()), known("p", near=[term("db")]), n0=["fill0"], n1=["db1"]) == {
+        "n0": ["fill0"]
+    }
+
+
+def test_victims_may_come_as_whole_pods():
+    body = {"pod": HIGH, "nodeNameToVictims": {"n1": {"pods": [known("db1")]}}}
+    assert Rig(cluster()).post("/preempt", body) == {
+        "NodeNameToMetaVictims": {"n1": {"Pods": [{"UID": "db1"}], "NumPDBViolations": 0}}
+    }
+
+
+@pytest.mark.parametrize(
+    ("mode", "blocker", "expected"),
+    [
+        ("node", {}, {"n0": ["fill0", "db0"]}),
+        ("node", {"meta": LEAVING}, {"n0": ["fill0"]}),
+        ("node", {"priority": 10}, {}),
+        ("off", {}, {}),
+    ],
+)
+def test_blockers_are_added_only_when_they_may_go(mode, blocker, expected):
+    assert preempt(Rig(cluster(**blocker), preemption=mode), HIGH, n0=["fill0"]) == expected
+
+
+def test_the_place_is_held_over_the_domain_and_no_second_set_goes_until_the_deadline():
+    rig = Rig(
+        [*nodes(4), known("fill", on="n0"), known("db", "db", on="n0"), known("x", on="n1")],
+        preemption="node",
+    )
+    high = known("high", "web", priority=10, apart=[term("db", ZONE)])
+    assert preempt(rig, high, n0=["fill"]) == {"n0": ["fill", "db"]}
+    rig.event(known("db", "db", on="n0", meta=LEAVING))
+    rig.now += 60
+    assert preempt(rig, high, n1=["x"]) == {}
+    assert rig.allowed(known("replacement", "db")) == ["n1", "n2"]
+    assert len(rig.allowed(known("higher", "db", priority=11))) == 4
+    assert rig.allowed(known("friend", near=[term("web")])) == []
+    rig.now += HOLD_LIFETIME
+    rig.service.expire()
+    assert len(rig.allowed(known("replacement", "db"))) == 4
+
+
+def budget(app, allowed):
+    return Budget("default", Selector.equal_to({"app": app}), allowed)
+
+
+def victims(running, pod, budgets=()):
+    cache, pod = cache_of([*nodes(1), *running]), read(pod)
+    found = plan(cache, pod, "n0", suspects(cache, pod, ["n0"], whole_domain=True)["n0"], budgets)
+    return sorted(each.name for each in found.victims)
+
+
+def test_under_a_cap_the_fewest_and_lowest_go_and_budgets_steer_the_choice():
+    running = [known(f"p{i}", f"app{i}", on="n0", priority=i) for i in range(3)]
+    pod = known("high", priority=10, extra=rules(apart=[term({}, maxPerDomain=3)]))
+    assert victims(running, pod) == ["p0"]
+    assert victims(running, pod, [budget("app0", 0)]) == ["p1"]
+
+
+def test_one_owner_of_a_cap_goes_rather_than_several_that_it_counts():
+    owner = known("owner", on="n0", priority=5, extra=rules(apart=[term("web", maxPerDomain=1)]))
+    assert victims([owner, *(known(f"w{i}", "web", on="n0") for i in range(3))], HIGH) == ["owner"]
+
+
+@pytest.mark.parametrize(
+    ("budgets", "expected"),
+    [
+        ([], True),
+        ([budget("db", 2)], True),
+        ([budget("db", 1)], False),
+        ([budget("db", 5)] * 2, False),
+        ([budget("x", 0)], True),
+    ],
+)
+def test_victims_add_up_against_a_budget(budgets, expected):
+    assert affordable([read(known(name, "db")) for name in "ab"], budgets) is expected

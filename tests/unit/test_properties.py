@@ -1,0 +1,202 @@
+"""After any sequence of events, the index answers as a plain scan does."""
+
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from extender.cache.cluster import Cache
+from extender.engine.filtering import judge
+from extender.engine.scoring import Scoring, score
+from extender.engine.victims import plan, suspects
+from extender.model.policy import read_policy
+from extender.reports.violations import audit
+from extender.scheduling.placement import Why
+from tests.harness import oracle
+from tests.harness.generate import NAMESPACES, NODES, Generator
+from tests.harness.in_process import Rig, raw, read
+
+
+class History:
+    """Keeps the server's truth as plain data, and tells the rig of each change."""
+
+    def __init__(self, seed):
+        self.random = Generator(seed)
+        self.rig = Rig(cache=Cache(max_tallies=12 if seed % 2 else 4096))
+        self.objects, self.reserved, self.policy, self.count = {}, {}, [], 0
+        for item in [*map(self.random.namespace, NAMESPACES), *map(self.random.node, NODES[:4])]:
+            self.put(item)
+
+    def put(self, item, tell=True):
+        self.objects[item["kind"], item["metadata"]["name"]] = item
+        if tell:
+            self.rig.event(item)
+
+    def pods(self):
+        return [item for (kind, _), item in self.objects.items() if kind == "Pod"]
+
+    def new_pod(self, name, on=None, ns=None):
+        self.count += 1
+        return self.random.pod(name, on, ns, uid=f"u{self.count}", priority=self.random.randint(0, 2))
+
+    def step(self):
+        random = self.random
+        move = random.choices(
+            [
+                self.create,
+                self.change,
+                self.delete,
+                self.node,
+                self.namespace,
+                self.reserve,
+                self.relist,
+                self.reload,
+            ],
+            [8, 5, 2, 3, 2, 3, 1, 1],
+        )[0]
+        pods = self.pods()
+        move(random.choice(pods) if pods else None)
+
+    def create(self, _, tell=True):
+        name = f"p{self.random.randrange(25)}"
+        namesake = self.objects.get(("Pod", name))
+        if namesake is None or namesake["metadata"]["uid"] not in self.reserved:
+            namespace = namesake and namesake["metadata"]["namespace"]
+            self.put(self.new_pod(name, self.random.choice([*NODES, None, None]), namespace), tell)
+
+    def change(self, pod, tell=True):
+        if pod is None:
+            return
+        pod, other = json.loads(json.dumps(pod)), self.new_pod("other")["metadata"]
+        metadata, kind = pod["metadata"], self.random.randrange(5)
+        if kind == 0:
+            metadata["labels"] = other["labels"]
+        elif kind == 1:
+            metadata["annotations"] = other.get("annotations", {})
+        elif kind == 2:
+            metadata["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+        elif kind == 3:
+            pod["status"] = {"phase": "Succeeded"}
+            self.reserved.pop(metadata["uid"], None)
+        else:
+            pod["spec"].setdefault("nodeName", self.reserved.pop(metadata["uid"], self.random.choice(NODES)))
+        self.put(pod, tell)
+
+    def delete(self, pod, tell=True):
+        if pod is not None:
+            self.objects.pop(("Pod", pod["metadata"]["name"]), None)
+            self.reserved.pop(pod["metadata"]["uid"], None)
+            if tell:
+                self.rig.event(pod, deleted=True)
+
+    def node(self, _):
+        node = self.random.node(self.random.choice(NODES))
+        if self.random.chance(0.2):
+            self.objects.pop(("Node", node["metadata"]["name"]), None)
+            self.rig.event(node, deleted=True)
+        else:
+            self.put(node)
+
+    def namespace(self, _):
+        self.put(self.random.namespace(self.random.choice(NAMESPACES)))
+
+    def reserve(self, pod):
+        if pod is None or "nodeName" in pod["spec"] or "status" in pod:
+            return
+        uid, state = pod["metadata"]["uid"], self.rig.state
+        with state.lock:
+            if self.reserved.pop(uid, None):
+                state.placements.reset(uid, Why.BIND_FAILED)
+            else:
+                self.reserved[uid] = self.random.choice(NODES)
+                state.placements.reserve(read(pod), self.reserved[uid])
+
+    def relist(self, pod):
+        self.random.choice([self.delete, self.change])(pod, tell=False)
+        self.create(None, tell=False)
+        self.rig.feeds["Pod"].replace([raw(pod)] for pod in self.pods())
+
+    def reload(self, _):
+        self.policy = self.random.policy()
+        with self.rig.state.lock:
+            self.rig.cache.put_policy(read_policy(json.dumps(self.policy)))
+
+    def world(self, without=()):
+        def placed(item):
+            node = self.reserved.get(item["metadata"].get("uid"))
+            return item | {"spec": item["spec"] | {"nodeName": node}} if node else item
+
+        items = [placed(item) for item in self.objects.values() if item["metadata"].get("uid") not in without]
+        return oracle.World(items, self.policy)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_verdicts_scores_and_violations_equal_a_plain_scan(seed):
+    history = History(seed)
+    cache, probes = history.rig.cache, [history.new_pod(f"probe{i}") for i in range(3)]
+    for _ in range(120):
+        history.step()
+        world = history.world()
+        assert cache.pods.keys() == {pod["metadata"]["uid"] for pod in world.pods}
+        for pod in [*probes, *history.random.sample(world.pods, min(2, len(world.pods)))]:
+            reasons = {node: world.reason(pod, node) for node in world.nodes}
+            allowed = [node for node, reason in reasons.items() if not reason]
+            sums = {node: world.own_sum(pod, node, strict_only=True) for node in allowed}
+            reasons |= {node: oracle.STRICT for node in allowed if sums[node] < max(sums.values())}
+            assert history.rig.refused(pod) == {node: reason for node, reason in reasons.items() if reason}
+            scores = score(cache, cache.admitted(read(pod)), allowed, Scoring())
+            assert dict.fromkeys(allowed, 0) | scores == world.scores(pod, allowed)
+        staying = {
+            pod["metadata"]["name"] for pod in world.counted if "deletionTimestamp" not in pod["metadata"]
+        }
+        assert {each.pod.name for each in audit(cache).violations} & staying == set(world.broken()) & staying
+
+    for pod in history.pods():
+        history.delete(pod)
+    assert not (cache.pods or cache.owners or cache.by_node or cache.labels.by_namespace or cache.priorities)
+    assert not any(tally.counts or tally.total or tally.counted for tally in cache.tallies.values())
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_change_that_opens_a_node_reaches_the_waiting_pod(seed):
+    history = History(1000 + seed)
+    rig, opened = history.rig, 0
+    pods = [history.new_pod(f"waiting{i}") for i in range(8)]
+    for _ in range(150):
+        waiters = rig.state.waiting.waiters
+        for pod in pods:
+            if pod["metadata"]["uid"] not in waiters:
+                rig.filter(pod)
+        history.step()
+        world = history.world()
+        for pod in pods:
+            if waiter := waiters.get(pod["metadata"]["uid"]):
+                if waiter.outdated:  # The index found it, which is all that the waker goes by.
+                    rig.state.waiting.look(waiter)
+                allowed = any(not world.reason(pod, node) for node in world.nodes)
+                assert waiter.needs_wake == allowed
+                if allowed:
+                    opened += 1
+                    rig.state.waiting.forget(waiter.pod.uid)
+    assert opened
+
+
+def test_a_plan_opens_its_node_with_lower_victims_and_none_to_spare():
+    plans = 0
+    for seed in range(200):
+        history = History(2000 + seed)
+        for _ in range(50):
+            history.step()
+        cache, pod = history.rig.cache, history.new_pod("preemptor")
+        preemptor = cache.admitted(replace(read(pod), priority=2))
+        for node, uids in suspects(
+            cache, preemptor, cache.topology.nodes, whole_domain=bool(seed % 2)
+        ).items():
+            if found := plan(cache, preemptor, node, uids, []):
+                plans += 1
+                gone = {each.uid for each in found.victims + found.leaving}
+                assert not history.world(gone).reason(pod, node)
+                assert all(history.world(gone - {each.uid}).reason(pod, node) for each in found.victims)
+                assert all(each.priority < 2 and (seed % 2 or each.node == node) for each in found.victims)
+                assert not judge(cache, preemptor, [node]).allowed
+    assert plans > 20
