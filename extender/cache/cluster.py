@@ -137,15 +137,12 @@ class Cache(Index):
         if self.namespaces.get(name) == labels:
             return False
         old = self.namespace_labels(name)
-        if labels is None:
-            del self.namespaces[name]
-        else:
-            self.namespaces[name] = labels
+        self.relabel_namespace(name, labels)
         new = self.namespace_labels(name)
-        if uids := self.labels.by_namespace.get(name):
-            self.forget_tallies(lambda selection: selection.covers(name, old) != selection.covers(name, new))
-            if any(e.applies_to.covers(name, old) != e.applies_to.covers(name, new) for e in self.policy):
-                self._readmit(uids)
+        if any(
+            each.applies_to.covers(name, old) != each.applies_to.covers(name, new) for each in self.policy
+        ):
+            self._readmit(self.labels.by_namespace.get(name, ()))
         self.listener.namespace_changed(name, old, new)
         return True
 

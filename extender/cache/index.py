@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
+from operator import attrgetter
 
 from cachetools import LRUCache
 
 from extender.cache.label_index import LabelIndex, Uids, enter, leave
 from extender.cache.selection_index import SelectionIndex
 from extender.cache.topology import Topology
-from extender.model.objects import Pod
+from extender.model.objects import Node, Pod
 from extender.model.selectors import Labels
 from extender.model.terms import NAMESPACE_NAME, Selection, Term
 
@@ -35,6 +37,13 @@ class Tally:
         self.counts: dict[str, int] = {}
         self.counted = 0  # With those on nodes that lack the key.
         self.total = 0  # With pending ones too.
+
+    def add(self, node: Node | None, change: int) -> None:
+        self.total += change
+        if node is not None:
+            self.counted += change
+            if self.key in node.labels:
+                _bump(self.counts, node.labels[self.key], change)
 
 
 class Owners:
@@ -97,11 +106,8 @@ class Index:
         """The pods that all the selections select, counted or not."""
         pods: Iterator[Pod] = map(self.pods.__getitem__, self.labels.candidates(selections))
         for selection in selections:
-            pods = self._narrowed(pods, selection)
+            pods = filter(partial(self.selects, selection), pods)
         return pods
-
-    def _narrowed(self, pods: Iterator[Pod], selection: Selection) -> Iterator[Pod]:
-        return (pod for pod in pods if self.selects(selection, pod))
 
     def terms_near(self, pod: Pod) -> list[Term]:
         """The terms of counted pods that select this pod, among some that do not."""
@@ -115,19 +121,35 @@ class Index:
         tally = self.tallies.get((selections, key))
         if tally is None:
             tally = Tally(selections, key)
-            domain_of = self.topology.domain_of(key)
-            for node, count in Counter(pod.node for pod in self.selected(*selections)).items():
-                tally.total += count
-                tally.counted += count * (node in self.topology.nodes)
-                if node in domain_of:
-                    _bump(tally.counts, domain_of[node], count)
+            for node, count in Counter(map(attrgetter("node"), self.selected(*selections))).items():
+                tally.add(self.topology.nodes.get(node), count)
             self.tallies[selections, key] = tally
             self._tallied.add(tally, selections[0])
         return tally
 
-    def forget_tallies(self, outdated: Callable[[Selection], bool]) -> None:
-        for key in [key for key in self.tallies if any(map(outdated, key[0]))]:
-            self._tallied.remove(self.tallies.pop(key))
+    def relabel_namespace(self, name: str, labels: Labels | None) -> None:
+        old, new = self.namespace_labels(name), labels or {NAMESPACE_NAME: name}
+        uids = self.labels.by_namespace.get(name, {})
+        adjusted = []
+        for key in list(self.tallies) if uids else ():
+            if any(each.covers(name, old) != each.covers(name, new) for each in key[0]):
+                if self.tallies[key].total > len(uids):
+                    adjusted.append(self.tallies[key])
+                else:  # Cheaper to build again, if it is ever needed.
+                    self._tallied.remove(self.tallies.pop(key))
+        for uid in uids if adjusted else ():
+            self._count_in(adjusted, self.pods[uid], -1)
+        if labels is None:
+            del self.namespaces[name]
+        else:
+            self.namespaces[name] = labels
+        for uid in uids if adjusted else ():
+            self._count_in(adjusted, self.pods[uid], +1)
+
+    def _count_in(self, tallies: list[Tally], pod: Pod, change: int) -> None:
+        for tally in tallies:
+            if all(self.selects(selection, pod) for selection in tally.selections):
+                tally.add(self.topology.nodes.get(pod.node), change)
 
     def swap(self, uid: str, new: Pod | None) -> Pod | None:
         """Puts a version of a pod in place of the one held, and returns that. None means no pod."""
@@ -155,14 +177,8 @@ class Index:
 
     def count(self, pod: Pod, change: int) -> None:
         """Adds a pod to every count, or takes it out, by the labels that its node has now."""
+        self._count_in(self._tallied.candidates(pod), pod, change)
         node = self.topology.nodes.get(pod.node)
-        for tally in self._tallied.candidates(pod):
-            if all(self.selects(selection, pod) for selection in tally.selections):
-                tally.total += change
-                if node is not None:
-                    tally.counted += change
-                    if tally.key in node.labels:
-                        _bump(tally.counts, node.labels[tally.key], change)
         if node is None:
             return
         self.priorities[pod.priority] += change

@@ -205,6 +205,8 @@ def _fail(message: str) -> NoReturn:
 def main() -> None:
     from extender.model.decoding import InputError
 
+    if os.environ.get(f"{ENV_PREFIX}_PORT", "").startswith("tcp://"):
+        del os.environ[f"{ENV_PREFIX}_PORT"]  # The kubelet sets it, for a Service named affinity-extender.
     name = "kubectl affinity" if os.path.basename(sys.argv[0]) == "kubectl-affinity" else "affinity-extender"
     try:
         status = cli.main(prog_name=name, complete_var=f"_{ENV_PREFIX}_COMPLETE", standalone_mode=False)

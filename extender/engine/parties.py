@@ -1,6 +1,7 @@
 """The pods behind a count: who blocks, who attracts, and what we would have to know."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 
 from extender.cache.cluster import Cache
 from extender.engine.checks import Check
@@ -27,8 +28,10 @@ class Parties:
                 pods = filter(cache.counts, cache.selected(*(term.selection for term in group)))
             domain_of = cache.topology.domain_of(key)
             found = self._found[group, key, owners] = {}
-            for pod in sorted(pods, key=str):
+            for pod in pods:
                 found.setdefault(domain_of.get(pod.node), []).append(pod)
+            for together in found.values():
+                together.sort(key=attrgetter("namespace", "name"))
         return self._found[group, key, owners]
 
     def blockers(self, check: Check, domain: str | None) -> list[Pod]:

@@ -11,6 +11,7 @@ from extender.engine.parties import Parties
 from extender.model.objects import Budget, Pod
 
 MAX_VICTIMS = 110  # A full node. It bounds both the harm and the search.
+ENOUGH_PLANS = 50  # `suspects` puts the likeliest nodes first, so more would rarely find a cheaper one.
 
 
 class Plan(Struct, frozen=True):
@@ -37,23 +38,26 @@ def affordable(victims: Sequence[Pod], budgets: Sequence[Budget], besides: Seque
 
 
 def suspects(cache: Cache, pod: Pod, nodes: Iterable[str], *, whole_domain: bool) -> dict[str, list[str]]:
-    """Per node, the UIDs of the blockers that are leaving or that the pod may evict."""
+    """Per node, the UIDs of the blockers that are leaving or that the pod may evict. Fewest and lowest first."""
     among = set(nodes) & cache.topology.nodes.keys()
-    found: dict[str, list[str]] = {}
+    found: dict[str, dict[str, Pod]] = {}
     parties = Parties(cache)
     with without_itself(cache, pod):
         for check in all_checks(cache, pod):
             domain_of = cache.topology.domain_of(check.term.topology_key)
             for name in refused_by(check, cache.topology, among) if check.term.anti else ():
                 blockers = parties.blockers(check, domain_of[name])
-                if len(blockers) <= MAX_VICTIMS:
-                    found.setdefault(name, []).extend(
-                        blocker.uid
-                        for blocker in blockers
-                        if blocker.deletion_timestamp
-                        or (blocker.priority < pod.priority and (whole_domain or blocker.node == name))
-                    )
-    return {name: uids for name, uids in found.items() if uids}
+                for blocker in blockers if len(blockers) <= MAX_VICTIMS else ():
+                    in_reach = blocker.priority < pod.priority and (whole_domain or blocker.node == name)
+                    if in_reach or blocker.deletion_timestamp:
+                        found.setdefault(name, {})[blocker.uid] = blocker
+
+    def cost_of_all(name: str) -> tuple[int, int, int, str]:
+        return Plan(
+            name, tuple(each for each in found[name].values() if not each.deletion_timestamp), ()
+        ).cost
+
+    return {name: list(found[name]) for name in sorted(found, key=cost_of_all)}
 
 
 def plan(
@@ -66,7 +70,7 @@ def plan(
 ) -> Plan | None:
     """A set of the suspects whose leaving certainly makes the node allowed, with none to spare."""
     skipped = cache.reserved | {each.uid for each in gone}
-    blockers = [cache.pods[uid] for uid in dict.fromkeys(uids) if uid in cache.pods and uid not in skipped]
+    blockers = [cache.pods[uid] for uid in uids if uid in cache.pods and uid not in skipped]
     leaving = tuple(blocker for blocker in blockers if blocker.deletion_timestamp)
     evictable = [blocker for blocker in blockers if not blocker.deletion_timestamp]
 

@@ -1,9 +1,10 @@
 """Preemption for conflicts that only we see, and for which kube-scheduler never evicts."""
 
 import logging
+import time
 from queue import SimpleQueue
 
-from extender.engine.victims import Plan, affordable, plan, suspects
+from extender.engine.victims import ENOUGH_PLANS, Plan, affordable, plan, suspects
 from extender.kube.api import Api
 from extender.kube.transport import ApiError
 from extender.model.objects import Budget, Pod
@@ -16,7 +17,7 @@ from extender.telemetry.logs import fields
 
 log = logging.getLogger(__name__)
 
-RETRY = 5.0
+_RETRY, _MAX_RETRY = 2.0, 60.0
 # Only a recent refusal proves that our scheduler still leads, and that the offered nodes have room.
 _FRESH = 20.0
 
@@ -40,7 +41,7 @@ class Evictor:
             or waiter in self._queued
         ):
             return
-        wait = waiter.planned_at + RETRY - state.clock()
+        wait = waiter.plan_after - state.clock()
         if wait <= 0 and (self._holds.is_clearing(pod.uid) or self._holds.scheduler_is_preempting(pod)):
             wait = 1.0
         if wait > 0:
@@ -58,9 +59,11 @@ class Evictor:
             again = True
         with state.lock:
             self._queued.discard(waiter)
-            waiter.planned_at = state.clock()
+            pause = min(_RETRY * 2 ** min(waiter.plans, 10), _MAX_RETRY)
+            waiter.plans += 1
+            waiter.plan_after = state.clock() + pause
             if again:
-                state.waiting.schedule(waiter, RETRY)
+                state.waiting.schedule(waiter, pause)
 
     def _preempt(self, waiter: Waiter) -> bool:
         """True when only a budget stands in the way: no event that we watch says when that ends."""
@@ -69,19 +72,26 @@ class Evictor:
             offered = state.waiting.sets.names(waiter.offered & state.waiting.sets.eligible(pod.constraints))
             found = self._suspects(pod, offered)
         budgets = budgets_over(state, (uid for uids in found.values() for uid in uids), self._api.budgets)
-        plans = []
+        within_budget, over_budget = [], False
         for node, uids in found.items():
             with state.lock:  # Once per node, so that filter gets its turns.
-                plans.append(plan(state.cache, pod, node, uids, budgets))
-        possible = [each for each in plans if each and self._concerns_lower(pod, each)]
-        within_budget = [each for each in possible if affordable(each.victims, budgets)]
+                each = plan(state.cache, pod, node, uids, budgets)
+            time.sleep(0)
+            if each is None or not self._concerns_lower(pod, each):
+                continue
+            if not affordable(each.victims, budgets):
+                over_budget = True
+                continue
+            within_budget.append(each)
+            if len(within_budget) == ENOUGH_PLANS:
+                break
         if not within_budget:
-            return bool(possible)
+            return over_budget
         best = min(within_budget, key=lambda each: each.cost)
         if state.clock() - waiter.refused_at > _FRESH:
             if best.victims and waiter.answered:
+                waiter.answered, waiter.plans = False, 0
                 self._writer.stamp(pod, "Wake")
-                waiter.answered = False
             return False
         if best.victims and self._writer.catch_up(pod).node:
             return False

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 
 from extender.engine.filtering import judge
-from extender.engine.victims import Plan, affordable, plan, suspects
+from extender.engine.victims import ENOUGH_PLANS, Plan, affordable, plan, suspects
 from extender.kube.transport import ApiError
 from extender.model.objects import Budget, Pod
 from extender.scheduling.decisions import require_decidable
@@ -52,8 +53,8 @@ class PreemptVerb:
             log.warning("No blockers are added for %s, as budgets cannot be read: %s", pod, error)
             return {}
         with state.lock:
-            plans = [self._plan(pod, node, uids, proposals[node], budgets) for node, uids in found.items()]
-            best = min(filter(None, plans), key=lambda each: each.cost, default=None)
+            plans = (self._plan(pod, node, uids, proposals[node], budgets) for node, uids in found.items())
+            best = min(islice(filter(None, plans), ENOUGH_PLANS), key=lambda each: each.cost, default=None)
             if best is None or self._holds.is_clearing(pod.uid):
                 return {}
             # One node only: we must know which place to hold, and the scheduler does not say.

@@ -41,7 +41,8 @@ class Waiter:
     nominations: int = 0
     tried: int = 0  # Nominated, and turned down.
     freed: int = 0  # Changed, or left by a pod, since.
-    planned_at: float = -inf
+    plans: int = 0  # Attempts at preemption, which back off.
+    plan_after: float = -inf
 
 
 class WaitingRoom(Listener):

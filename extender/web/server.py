@@ -104,10 +104,13 @@ class _Worker(ThreadWorker):  # type: ignore[misc]
         now = time.monotonic()
         if now - self._swept_at > 1:
             self._swept_at = now
-            for conn, since in self._busy_since.copy().items():
-                if now - since > REQUEST_DEADLINE:
-                    with suppress(OSError):
-                        socket.socket.shutdown(conn.sock, socket.SHUT_RDWR)  # Beneath TLS.
+            self.hang_up(busy_before=now - REQUEST_DEADLINE)
+
+    def hang_up(self, busy_before: float) -> None:
+        for conn, since in self._busy_since.copy().items():
+            if since < busy_before:
+                with suppress(OSError):
+                    socket.socket.shutdown(conn.sock, socket.SHUT_RDWR)  # Beneath TLS.
 
     def init_signals(self) -> None:
         super().init_signals()
@@ -143,4 +146,6 @@ def serve(app: Flask, express: Express, listener: socket.socket, certificates: C
             "keyfile": certificates.key,
             "ssl_context": lambda _config, _default: certificates.context(),
         }
-    _Worker(_Application(app, settings), listener, express).init_process()
+    worker = _Worker(_Application(app, settings), listener, express)
+    worker.init_process()
+    worker.hang_up(busy_before=time.monotonic())  # Or a silent client's thread would keep the process.

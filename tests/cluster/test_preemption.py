@@ -140,7 +140,13 @@ def test_a_blocker_is_added_to_the_schedulers_victims_and_no_second_set_follows(
     extender = stage.start("--preemption=node")
     client.create(high(cpu="10"))
     assert wait_for(lambda: leaving(client)) == ["db0"]
-    wait_for(lambda: extender.metric("requests_total", verb="preempt", outcome="refused"), "a second attempt")
+
+    def tried_again():
+        client.create(pod("passing", on="n1", cpu="1"))
+        client.delete("passing")  # An event on which the scheduler retries.
+        return extender.metric("requests_total", verb="preempt", outcome="refused")
+
+    wait_for(tried_again, interval=0.5)
     settled(lambda: extender.metric("requests_total"), quiet=6)
     assert (sorted(client.placements()), leaving(client)) == (["db0", "db1", "fill1", "high"], ["db0"])
     client.delete("db0")

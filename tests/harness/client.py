@@ -104,6 +104,7 @@ class Client:
 
     def clear(self):
         """Leaves the cluster without workloads, nodes or namespaces of its own."""
+        self.label("/api/v1/namespaces/default", team=None)
         for name in [each["metadata"]["name"] for each in self.items("Namespace")]:
             for group, plural in (
                 ("apps", "deployments"),

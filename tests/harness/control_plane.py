@@ -1,5 +1,6 @@
 """A real etcd and kube-apiserver on loopback, and the programs that run against them."""
 
+import itertools
 import json
 import secrets
 import subprocess
@@ -30,7 +31,7 @@ class ControlPlane:
         self.authority = Authority(directory)
         self.token = secrets.token_hex(16)
         self.client = Client(self.url, self.authority.cert, self.token)
-        self.processes = []
+        self.processes, self._serial = [], itertools.count()
         self.kubeconfig = self.write_kubeconfig("admin")
 
     def __enter__(self):
@@ -48,7 +49,7 @@ class ControlPlane:
 
     def run(self, name, command, **options):
         self.processes.append(
-            Process(command, self.directory / f"{name}-{len(self.processes)}.log", **options)
+            Process(command, self.directory / f"{name}-{next(self._serial)}.log", **options)
         )
         return self.processes[-1]
 

@@ -121,6 +121,11 @@ def test_flags_come_from_the_environment_and_a_name_cannot_forge_a_log_line(
         assert line.endswith(r"INFO Bound pod=default/a\nforged\x1b[2J uid=u1 node=n0")
 
 
+def test_the_kubelets_variable_for_our_service_is_not_taken_for_a_flag(snapshot):
+    done = command("serve", snapshot, "--policy=absent", AFFINITY_EXTENDER_PORT="tcp://127.0.0.1:8888")
+    assert "absent: No such file" in done.stderr
+
+
 def test_certificates_rotate_without_a_restart(start_extender, snapshot, tmp_path):
     old, new = Authority(tmp_path, "old"), Authority(tmp_path, "new")
     live = [tmp_path / name for name in ("tls.crt", "tls.key", "clients.crt")]
