@@ -13,14 +13,14 @@ from extender.cache.cluster import Cache
 from extender.cli import tables
 from extender.cli.options import SourceOptions
 from extender.kube import snapshot
-from extender.kube.files import Item, load_policy, read_items
+from extender.kube.files import WORKLOAD_KINDS, Item, load_policy, read_items
 from extender.model.decoding import InputError
 from extender.model.objects import Pod
 from extender.reports.explain import explain
 from extender.reports.hints import some
 from extender.reports.simulate import simulate
 from extender.reports.violations import audit
-from extender.reports.workloads import KINDS, Workload, read_workloads
+from extender.reports.workloads import Workload, read_workloads
 from extender.telemetry.logs import printable
 
 T = TypeVar("T")
@@ -95,7 +95,9 @@ def _manifests(options: ReportOptions) -> tuple[list[Item], list[Workload]]:
     items = list(read_items(options.filename))
     workloads = read_workloads(items, options.default_namespace(), options.reader)
     if not workloads:
-        raise InputError(f"{', '.join(options.filename)}: no {', '.join(KINDS[:-1])} or {KINDS[-1]} found")
+        raise InputError(
+            f"{', '.join(options.filename)}: none of these kinds found: {', '.join(WORKLOAD_KINDS)}"
+        )
     if skipped := sorted({item.kind for item in items} & {"DaemonSet", "CronJob", "ReplicationController"}):
         _warn(f"not judged: {', '.join(skipped)}")
     return items, workloads

@@ -38,7 +38,7 @@ def affordable(victims: Sequence[Pod], budgets: Sequence[Budget], besides: Seque
 
 
 def suspects(cache: Cache, pod: Pod, nodes: Iterable[str], *, whole_domain: bool) -> dict[str, list[str]]:
-    """Per node, the UIDs of the blockers that are leaving or that the pod may evict. Fewest and lowest first."""
+    """By node, cheapest first, the UIDs of the blockers that are leaving or that the pod may evict."""
     among = set(nodes) & cache.topology.nodes.keys()
     found: dict[str, dict[str, Pod]] = {}
     parties = Parties(cache)

@@ -26,6 +26,11 @@ _BOMS = (
 _LOGS = re.compile(r"^==== START logs for (.*) ====\r?\n(?s:.*?)==== END logs for \1 ====\r?$", re.MULTILINE)
 _BETWEEN = re.compile(r"(?:[\s\ufeff]|---)*")
 _MAX_LIST_DEPTH = 10
+WORKLOAD_KINDS = ("Pod", "Deployment", "StatefulSet", "ReplicaSet", "Job")
+# Other kinds are skipped without a word, which a slip in one of these must not be.
+_KINDS = {
+    kind.lower() + s: kind for kind in (*WORKLOAD_KINDS, "Node", "Namespace", "List") for s in ("", "s")
+}
 
 
 class Item(Struct):
@@ -112,6 +117,8 @@ def _objects(document: Raw, implied_kind: str = "", depth: int = 0) -> Iterator[
     if first == b"{":
         envelope = decode(document, _Envelope)
         kind = envelope.kind or implied_kind
+        if (meant := _KINDS.get(re.sub(r"\W", "", kind).lower(), kind)) != kind:
+            raise InputError(f"kind: {kind[:100]!r} is not a kind (did you mean {meant}?)")
         if not (kind.endswith("List") or (not kind and envelope.items != ABSENT)):
             if not kind:
                 raise InputError("kind: missing")

@@ -10,6 +10,9 @@ T = TypeVar("T")
 
 ABSENT = Raw(b"null")
 _MAX_MESSAGE = 400
+_FAILURES = (msgspec.DecodeError, RecursionError, UnicodeError)
+# Tools such as Helm write whole numbers as 50.0, and kubectl takes them.
+_UNTYPED = msgspec.json.Decoder(float_hook=lambda text: int(n) if (n := float(text)).is_integer() else n)
 
 
 class InputError(Exception):
@@ -38,12 +41,15 @@ def _explained(error: Exception, path: str) -> InputError:
 def decode(data: bytes | Raw, kind: type[T], path: str = "") -> T:
     try:
         return msgspec.json.decode(data, type=kind)
-    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+    except _FAILURES as error:
         raise _explained(error, path) from None
 
 
 def decode_any(data: bytes | Raw, path: str = "") -> Any:
-    return decode(data, object, path)
+    try:
+        return _UNTYPED.decode(data)
+    except _FAILURES as error:
+        raise _explained(error, path) from None
 
 
 def convert(value: object, kind: type[T], path: str, *, strict: bool = False) -> T:

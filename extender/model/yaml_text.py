@@ -24,7 +24,7 @@ _NUMBERS = frozenset(
 _FLAGS = frozenset({"unschedulable", "controller", "ignoreTerminating", "strict"})
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
-_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
+_INTEGER = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
 
 
 class _Builder:
@@ -39,7 +39,7 @@ class _Builder:
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
                 self._anchors.clear()
-                if (document := self._value(next(self._events), "", "", 0)) is not None:
+                if (document := self._value(next(self._events), "", "", 1)) is not None:
                     yield document
 
     def _value(self, event: Any, key: str, parent: str, depth: int) -> Any:
@@ -106,8 +106,8 @@ def _scalar(event: yaml.ScalarEvent, key: str, parent: str) -> str | int | bool 
         return text
     if text in _NULLS and (key, parent) != ("values", "[]"):
         return None
-    if key in _NUMBERS and _INTEGER.fullmatch(text):
-        return int(text)
+    if key in _NUMBERS and (whole := _INTEGER.fullmatch(text)):
+        return int(whole[1])
     return _BOOLEANS.get(text.lower(), text) if key in _FLAGS else text
 
 

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
-from extender.kube.files import Item
+from extender.kube.files import WORKLOAD_KINDS, Item
 from extender.kube.snapshot import made_up_uid
 from extender.model.decoding import InputError, Wire, convert, decode_any, field_error, join
 from extender.model.objects import Pod
@@ -19,7 +19,6 @@ from extender.model.read_rules import check_affinity
 from extender.model.read_selectors import LabelSelector, read_selector
 from extender.model.selectors import Selector
 
-KINDS = ("Pod", "Deployment", "StatefulSet", "ReplicaSet", "Job")
 _Count = Annotated[int, Meta(ge=0, le=150_000)]
 
 
@@ -168,7 +167,7 @@ def read_workloads(items: Iterable[Item], namespace: str, reader: PodReader) -> 
     """Strictly: nothing has validated a manifest yet, and a rule that is ignored would pass for met."""
     workloads = []
     for item in items:
-        if item.kind in KINDS:
+        if item.kind in WORKLOAD_KINDS:
             given = None
             try:
                 given = decode_any(item.data)

@@ -31,7 +31,7 @@ class Express:
         self._local_names_only = local_names_only
 
     def serve(self, connection: socket.socket, data: bytes, carry_on: Callable[[], bool]) -> bytes | None:
-        """Takes and returns what was read and not answered: b"" on a quiet connection, None on an ended one."""
+        """Takes and returns what is read but not answered. None means that the connection has ended."""
         connection.settimeout(_LINGER)
         while True:
             try:

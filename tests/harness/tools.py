@@ -1,4 +1,4 @@
-"""Finds the programs that tests need, and fetches them from conda-forge into .tools/ when they are missing."""
+"""Finds the programs that tests need, and fetches missing ones from conda-forge into .tools/."""
 
 import fcntl
 import os
@@ -49,8 +49,8 @@ def kubernetes(program):
         raise Unavailable(f"{error}. Or set KUBERNETES_BIN to a directory that has the programs") from None
 
 
-def conda(program, package):
-    return str(_conda_environment(package, [package]) / program)
+def buildah():
+    return str(_conda_environment("buildah", ["buildah"]) / "buildah")
 
 
 def system(*names, package):

@@ -79,7 +79,7 @@ def test_alerts_use_real_metrics_and_fire(tmp_path):
     }
     (tmp_path / "test.json").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [case]}))
     done = subprocess.run(
-        [tools.conda("promtool", "prometheus"), "test", "rules", tmp_path / "test.json"],
+        [tools.system("promtool", package="prometheus"), "test", "rules", tmp_path / "test.json"],
         capture_output=True,
         text=True,
     )

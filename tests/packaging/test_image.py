@@ -46,13 +46,17 @@ def make_base(root):
     (root / "tmp").mkdir(exist_ok=True)
 
 
-def test_the_image_builds_and_serves_without_root(clone, tmp_path, start_extender):
+def test_the_image_builds_and_serves_without_root(clone, tmp_path, start_extender, monkeypatch):
     if os.geteuid():
         raise tools.Unavailable("building the image without a container engine needs root")
+    # The build uses the host's network, but buildah looks for its default backend's helper all the same.
+    (tmp_path / "containers.conf").write_text(f'[engine]\nhelper_binaries_dir = ["{tmp_path}"]\n')
+    shutil.copy(shutil.which("false"), tmp_path / "netavark")
+    monkeypatch.setenv("CONTAINERS_CONF", str(tmp_path / "containers.conf"))
     (tmp_path / "policy.json").write_text('{"default": [{"type": "insecureAcceptAnything"}]}')
     policy = f"--signature-policy={tmp_path / 'policy.json'}"
     buildah = [
-        tools.conda("buildah", "buildah"),
+        tools.buildah(),
         f"--root={tmp_path / 'store'}",
         f"--runroot={tmp_path / 'run'}",
         "--storage-driver=vfs",
@@ -66,6 +70,8 @@ def test_the_image_builds_and_serves_without_root(clone, tmp_path, start_extende
         "build",
         policy,
         "--isolation=chroot",
+        "--ulimit=nofile=1024:1024",
+        "--ulimit=nproc=1024:1024",
         "--pull=never",
         "--build-arg=BASE=localhost/base",
         "--tag=extender",

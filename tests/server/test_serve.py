@@ -29,7 +29,8 @@ def snapshot(write):
 
 def go_request(path, body, host="127.0.0.1"):
     data = json.dumps(body).encode()
-    head = f"POST {path} HTTP/1.1\r\nHost: {host}\r\nUser-Agent: Go-http-client/1.1\r\nContent-Length: {len(data)}\r\n"
+    head = f"POST {path} HTTP/1.1\r\nHost: {host}\r\nUser-Agent: Go-http-client/1.1\r\n"
+    head += f"Content-Length: {len(data)}\r\n"
     return f"{head}Content-Type: application/json\r\nAccept-Encoding: gzip\r\n\r\n".encode() + data
 
 

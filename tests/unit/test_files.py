@@ -25,7 +25,9 @@ JSON, YAML = (
     json.dumps(listing(ITEMS), indent=2, ensure_ascii=False),
     yaml.safe_dump(listing(ITEMS), allow_unicode=True),
 )
-LOG = "==== START logs for container c of pod a/b ====\n{not: [json\n==== END logs for container c of pod a/b ====\n"
+LOG = "==== START logs for {0} ====\n{{not: [json\n==== END logs for {0} ====\n".format(
+    "container c of pod a/b"
+)
 TYPED_LISTS = [
     {
         "apiVersion": "v1",
@@ -58,6 +60,8 @@ FORMS = {
     "json documents": "\n---\n".join(map(json.dumps, ITEMS)),
     "flow yaml": yaml.safe_dump(listing(ITEMS), default_flow_style=True),
     "json lines": "\n".join(map(json.dumps, ITEMS)) + "\n\n",
+    "whole numbers with a point": JSON.replace('"weight": 5', '"weight": 5.0'),
+    "the same in yaml": YAML.replace("weight: 5", "weight: 5.0"),
     "array": json.dumps(ITEMS),
     "pods first": json.dumps(ITEMS[::-1]),
     "other kinds": json.dumps(listing(OTHERS + ITEMS)),
@@ -83,7 +87,8 @@ def test_several_files_and_directories(write):
 
 
 def test_a_typed_pod_gets_a_uid_and_a_namespace_and_keeps_its_labels_as_typed(write):
-    text = "kind: Pod\nmetadata:\n  name: 007\n  labels: {rev: 1.10, on: yes, weight: 010, day: 2026-01-01, none: }\n"
+    labels = "{rev: 1.10, on: yes, weight: 010, day: 2026-01-01, none: }"
+    text = f"kind: Pod\nmetadata:\n  name: 007\n  labels: {labels}\n"
     cache, _ = load(write(f"{text}---\n{text.replace('007', 'other')}"))
     pod = cache.find("default", "007")
     assert pod.labels == {"rev": "1.10", "on": "yes", "weight": "010", "day": "2026-01-01", "none": ""}
@@ -99,7 +104,8 @@ def test_a_json_number_as_a_label_is_kept_as_typed_and_reported(write):
 def test_anchors_and_merges(write):
     cache, _ = load(
         write(
-            "- {kind: Node, metadata: {name: a, labels: &l {x: 1.0, y: &v 2}}}\n- {kind: Node, metadata: {name: b, labels: {<<: *l, x: *v}}}"
+            "- {kind: Node, metadata: {name: a, labels: &l {x: 1.0, y: &v 2}}}\n"
+            "- {kind: Node, metadata: {name: b, labels: {<<: *l, x: *v}}}"
         )
     )
     assert cache.topology.nodes["b"].labels == {"x": "2", "y": "2"}
@@ -120,6 +126,7 @@ TOWER = "a0: &a0 x\n" + "".join(f"a{i}: &a{i} {'[' * 50}*a{i - 1}{']' * 50}\n" f
         ("kind: Pod\nmetadata: {name: {{ .Name }}}", "unrendered template"),
         ("NAME READY\nweb-0 1/1", "object 1: expected a Kubernetes object"),
         ("kind: Node\nmetadata: {name: a}\n---\nmetadata: {}", "object 2: kind: missing"),
+        ("kind: pod", "did you mean Pod?"),
         ("kind: Node\nmetadata: {}", "Node, object 1: metadata.name"),
         (json.dumps([known("a"), known("b", uid="a")]), "default/b has the same UID as default/a"),
         (b"kind: \xe9", "save the file as UTF-8"),

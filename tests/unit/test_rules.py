@@ -209,7 +209,8 @@ def test_a_bad_annotation_stops_its_own_pod_and_no_other(annotation, named):
     [
         json.dumps(apart("1.10", maxPerDomain=0), indent="\t"),
         "podAntiAffinity:\r\n  requiredDuringSchedulingIgnoredDuringExecution:\r\n"
-        f"  - {{labelSelector: {{matchLabels: {{app: 1.10}}}}, topologyKey: {ZONE}, namespaces: [default]}}\r\n",
+        f"  - {{labelSelector: {{matchLabels: {{app: 1.10}}}}, topologyKey: {ZONE},"
+        " namespaces: [default]}\r\n",
     ],
 )
 def test_an_annotation_as_people_type_it(text):
