@@ -1,8 +1,7 @@
-"""Lists a resource and then follows it, for ever, handing what it sees to a sink."""
+"""Lists a resource and then follows it, handing what it sees to a sink."""
 
 import logging
 import random
-import threading
 import time
 from collections.abc import Iterable, Iterator
 from typing import Protocol
@@ -19,7 +18,6 @@ log = logging.getLogger(__name__)
 
 MIN_STALENESS = 2.0  # The shortest watch lasts a second, so a quiet one cannot be heard from any sooner.
 _MAX_BACKOFF = 5.0
-_MAX_CRASHES = 3
 
 
 class Sink(Protocol):
@@ -50,7 +48,6 @@ class _Body(Wire):
 class Reflector:
     def __init__(self, api: Api, resource: str, sink: Sink, max_staleness: float, metrics: Metrics) -> None:
         self.resource = resource
-        self.name = f"watch-{resource}"
         self.synced = False
         self.failed_at = 0.0
         self._api = api
@@ -60,11 +57,6 @@ class Reflector:
         self._version = ""  # Everything up to here is in the sink. Empty: a list is due.
         self._heard_at = time.monotonic()
         self._failures = 0
-        self._crashes = 0
-        self._thread = threading.Thread(target=self._run, name=self.name, daemon=True)
-
-    def start(self) -> None:
-        self._thread.start()
 
     @property
     def version(self) -> int:
@@ -77,28 +69,22 @@ class Reflector:
     def stale(self) -> bool:
         return self.silence() > self._max_staleness
 
-    @property
-    def healthy(self) -> bool:
-        return self._thread.is_alive() and self._crashes < _MAX_CRASHES
-
-    def _run(self) -> None:
-        while True:
-            try:
-                if not self._version:
-                    self._list()
-                self._watch()
-                self._crashes = 0
-            except ApiError as error:
-                if error.status == 410 or "Too large resource version" in str(error):
-                    self._version = ""
-                need = f" (needs the permission to list and watch {self.resource})" * (error.status == 403)
-                log.warning("Cannot follow %s%s: %s", self.resource, need, error)
-                self._back_off(error.retry_after)
-            except Exception:
-                log.exception("The %s informer failed, and will list again", self.resource)
+    def step(self) -> None:
+        """One watch, after a list if one is due. Only a fault of our own is raised."""
+        try:
+            if not self._version:
+                self._list()
+            self._watch()
+        except ApiError as error:
+            if error.status == 410 or "Too large resource version" in str(error):
                 self._version = ""
-                self._crashes += 1
-                self._back_off(0)
+            need = f" (needs the permission to list and watch {self.resource})" * (error.status == 403)
+            log.warning("Cannot follow %s%s: %s", self.resource, need, error)
+            self._back_off(error.retry_after)
+        except Exception:
+            self._version = ""  # An event may be half applied.
+            self._back_off(0)
+            raise
 
     def _back_off(self, at_least: float) -> None:
         self.failed_at = time.monotonic()

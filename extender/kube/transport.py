@@ -13,7 +13,7 @@ from kubernetes.client.configuration import Configuration
 from kubernetes.client.rest import RESTClientObject
 from kubernetes.config import incluster_config, kube_config
 from kubernetes.utils.keepalive import tcp_keepalive_socket_options
-from urllib3.exceptions import ConnectTimeoutError, HTTPError
+from urllib3.exceptions import ConnectTimeoutError, HTTPError, InsecureRequestWarning
 
 from extender import __version__
 from extender.model.decoding import InputError
@@ -57,6 +57,8 @@ def _load(kubeconfig: str | None, context: str | None) -> Configuration:
     except Exception as error:  # The loader lets through whatever a malformed file makes it raise.
         source = "the in-cluster account" if in_cluster else f"kubeconfig {path}"
         raise InputError(f"{source}: {' '.join(str(error).split())}") from None
+    if not configuration.verify_ssl:  # The kubeconfig asked for it, and urllib3 would warn at every request.
+        urllib3.disable_warnings(InsecureRequestWarning)
     configuration.connection_pool_maxsize = _POOL_SIZE
     configuration.socket_options = tcp_keepalive_socket_options()
     return configuration

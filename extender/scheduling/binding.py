@@ -85,6 +85,7 @@ class Binder:
         for reason in judge(self._state.cache, pod, [request.node]).reasons().values():
             raise Undecided(": ".join((f"node {request.node} is refused", reason, *pod.problems[:1])))
         self._state.cache.unhold(pod.uid)
+        self._state.waiting.forget(pod.uid)
         return self._state.placements.reserve(pod, request.node)
 
 

@@ -36,12 +36,12 @@ class Service:
         self.binder = Binder(state)
         self._holds = Holds(state)
         self.preemption = PreemptVerb(state, self._holds, api.budgets if api else lambda _: [])
-        self._workers: list[Loop | Reflector] = [
+        self._loops = [
             Loop("expiry", self.expire, 1),
             Loop("audit", self.inspector.count_violations),
         ]
         if policy is not None:
-            self._workers.append(Loop("policy", policy.poll, 0.5))
+            self._loops.append(Loop("policy", policy.poll, 0.5))
         if api is not None:
             self._follow(api, max_staleness)
 
@@ -55,19 +55,19 @@ class Service:
         for resource, feed in feeds.items():
             reflector = state.watches[resource] = Reflector(api, resource, feed, max_staleness, state.metrics)
             state.metrics.watch_silence.labels(resource).set_function(reflector.silence)
-            self._workers.append(reflector)
+            self._loops.append(Loop(f"watch-{resource}", reflector.step))
         writer = StatusWriter(state, api)
         self.binder = binder = ClusterBinder(state, api, writer)
         evictor = Evictor(state, self._holds, api, writer)
-        self._workers += [
+        self._loops += [
             Loop("settle", binder.settle_open, 0.5),
             Loop("wake", Waker(state, self._holds, writer, evictor).step),
             Loop("evict", evictor.step),
         ]
 
     def start(self) -> None:
-        for worker in self._workers:
-            worker.start()
+        for loop in self._loops:
+            loop.start()
 
     def expire(self) -> None:
         with self.state.lock:
@@ -77,5 +77,5 @@ class Service:
 
     def not_healthy(self) -> str:
         """Why only a restart can help, or ""."""
-        failing = [worker.name for worker in self._workers if not worker.healthy]
+        failing = [loop.name for loop in self._loops if not loop.healthy]
         return f"background work keeps failing: {', '.join(failing)}" if failing else ""

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import inf
 
+from msgspec.structs import replace
+
 from extender.cache.cluster import Cache, Listener
 from extender.cache.selection_index import SelectionIndex
 from extender.engine.filtering import Verdict, judge
@@ -59,6 +61,8 @@ class WaitingRoom(Listener):
 
     def refused(self, pod: Pod, offered: Iterable[str], verdict: Verdict) -> None:
         """Every offered node was refused. Saying so again, with nothing changed, is cheap."""
+        if self._is_bound(pod.uid):
+            return
         waiter = self._enter(pod)
         waiter.offered = self.sets.mask(offered)
         waiter.sampled = waiter.offered.bit_count() >= _SAMPLED_FROM
@@ -84,6 +88,11 @@ class WaitingRoom(Listener):
         """For a pod refused before we started: it is woken if any node is allowed by now."""
         self.schedule(self._enter(pod), 0)
 
+    def _is_bound(self, uid: str) -> bool:
+        """A reserved pod may yet come back: the scheduler retries one whose bind got no answer."""
+        known = self._cache.pods.get(uid)
+        return known is not None and bool(known.node) and uid not in self._cache.reserved
+
     def _enter(self, pod: Pod) -> Waiter:
         waiter = self.waiters.pop(pod.uid, None) or Waiter(pod, 0, outdated=True)
         waiter.outdated |= not waiter.pod.same_rules(pod) or waiter.pod.constraints != pod.constraints
@@ -97,7 +106,7 @@ class WaitingRoom(Listener):
 
     def _own_change(self, waiter: Waiter, pod: Pod) -> None:
         changed = not waiter.pod.same_rules(pod) or waiter.pod.constraints != pod.constraints
-        waiter.pod = pod
+        waiter.pod = replace(pod, node="")  # The cache's version may be reserved.
         if changed:
             self._concerns([waiter])
 
@@ -180,10 +189,11 @@ class WaitingRoom(Listener):
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if not self.waiters:
             return
-        if new and new.node:
-            self.forget(new.uid)
-        elif new and (waiter := self.waiters.get(new.uid)) and new.version >= waiter.pod.version:
-            self._own_change(waiter, new)
+        if new and (waiter := self.waiters.get(new.uid)):
+            if self._is_bound(new.uid):
+                self.forget(new.uid)
+            elif new.version >= waiter.pod.version:
+                self._own_change(waiter, new)
         if old and new and (old.node, old.nominated) == (new.node, new.nominated) and old.same_rules(new):
             return
         if old and old.node and not (new and new.node == old.node):

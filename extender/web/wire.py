@@ -13,6 +13,7 @@ from extender.scheduling.decisions import Candidates
 MAX_BODY_BYTES = 128 * 1024**2
 MAX_VALUES = 5_000_000  # Bytes alone do not bound memory: `{},` decodes to thirty times its size.
 MAX_NODES = 100_000
+MAX_POD_BYTES = 4 * 1024**2  # The API server stops at 3 MiB.
 
 T = TypeVar("T")
 
@@ -48,6 +49,8 @@ def read_body(body: bytes) -> Fields:
 
 
 def read_pod(data: bytes | Raw, reader: PodReader) -> Pod:
+    if len(data) > MAX_POD_BYTES:
+        raise field_error("Pod", f"larger than {MAX_POD_BYTES // 1024**2} MiB")
     try:
         return reader.read(data, exact=True)
     except InputError as error:
@@ -68,10 +71,11 @@ def _bounded(values: list[T], path: str) -> list[T]:
 
 def read_args(fields: Fields, reader: PodReader) -> Args:
     pod = read_pod(fields.raw("Pod"), reader)
-    if "NodeNames" in fields:
-        return Args(pod, Candidates(_bounded(fields.get("NodeNames", list[str]), "NodeNames")), None)
-    if "Nodes" not in fields:
-        raise field_error("NodeNames or Nodes", "missing")
+    names = _bounded(fields.get("NodeNames", list[str], []), "NodeNames")
+    if names or "Nodes" not in fields:
+        if "NodeNames" not in fields:
+            raise field_error("NodeNames or Nodes", "missing")
+        return Args(pod, Candidates(names), None)
     items = _bounded(Fields(fields.raw("Nodes"), "Nodes").get("items", list[Raw], []), "Nodes.items")
     nodes = []
     for position, item in enumerate(items):

@@ -228,6 +228,16 @@ def test_binds_are_repeated_and_checked_with_no_filter_before(stage, client, pro
     stage.ends_well(2)
 
 
+def test_catching_up_never_writes_to_or_binds_a_namesake(stage, client):
+    _, old = client.create(*nodes(1), pod("p"))
+    client.delete("p")
+    (new,) = client.create(pod("p"))
+    extender = stage.start(scheduler=False)
+    assert extender.allowed(old, ["n0"]) == ["n0"]
+    assert "uid" in extender.bind(old, "n0").lower()
+    assert client.pod("p") == new
+
+
 def test_the_extender_is_killed(burst, stage, client, proxy):
     extender = burst()
     gate = rest_in_flight(client, proxy)

@@ -1,5 +1,6 @@
 """No pod is left waiting. Left alone, kube-scheduler would retry these only after five minutes."""
 
+from extender.scheduling.waker import NOMINATION_BUDGET
 from tests.harness import oracle
 from tests.harness.build import ZONE, loners, namespace, node, nodes, pod, term
 from tests.harness.client import pod_path
@@ -68,7 +69,7 @@ def test_sampling_hides_no_node_among_two_thousand(stage, client):
     assert extender.metric("api_writes_total", kind="nominate") > 0
 
 
-def test_full_nodes_are_passed_over_within_a_budget_and_tried_again_when_a_pod_leaves(stage, client, proxy):
+def test_full_nodes_are_passed_over_and_tried_again_when_a_pod_leaves(stage, client, proxy):
     client.create(*nodes(1000), node("cordoned", unschedulable=True), pod("db-cordoned", "db", on="cordoned"))
     # The node with room has the most pods, which makes it our last choice.
     client.create(*(pod(f"db{i}", "db", on=f"n{i}", cpu="60") for i in range(3)))
@@ -85,6 +86,18 @@ def test_full_nodes_are_passed_over_within_a_budget_and_tried_again_when_a_pod_l
     assert "nominatedNodeName" not in client.pod("second")["status"]
     client.delete("first")
     assert client.wait_node("second") == "n500"
+
+
+def test_nominations_stop_at_the_budget(stage, client, proxy):
+    client.create(*nodes(150), *(pod(f"db{i}", "db", on=f"n{i}", cpu="60") for i in range(30)))
+    extender = stage.start()
+    client.create(pod("p", near=[term("db")], cpu="40"))
+    wait_for(lambda: extender.metric("api_writes_total", kind="nominate") >= NOMINATION_BUDGET)
+    settled(lambda: proxy.writes, quiet=5)
+    assert extender.metric("api_writes_total", kind="nominate") == NOMINATION_BUDGET
+    client.create(pod("db-roomy", "db", on="n29"))
+    client.delete("db29")
+    assert client.wait_node("p") == "n29"
 
 
 def test_five_hundred_pods_that_fit_nowhere_cost_no_writes(stage, client, proxy):

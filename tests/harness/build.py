@@ -94,3 +94,13 @@ def workload(kind, template, replicas, **spec):
 
 def listing(items):
     return {"apiVersion": "v1", "kind": "List", "items": list(items)}
+
+
+def binding(pod, node):
+    about = pod["metadata"]
+    return {
+        "PodName": about["name"],
+        "PodNamespace": about["namespace"],
+        "PodUID": about["uid"],
+        "Node": node,
+    }

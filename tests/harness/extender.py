@@ -8,6 +8,7 @@ from pathlib import Path
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.harness.build import binding
 from tests.harness.control_plane import answers
 from tests.harness.processes import Process, clean_environment, free_port
 
@@ -69,14 +70,7 @@ class Extender(Process):
 
     def bind(self, pod, node):
         """The reply's Error."""
-        about = pod["metadata"]
-        body = {
-            "PodName": about["name"],
-            "PodNamespace": about["namespace"],
-            "PodUID": about["uid"],
-            "Node": node,
-        }
-        return self.post("/bind", body)["Error"]
+        return self.post("/bind", binding(pod, node))["Error"]
 
     def metric(self, name, **labels):
         return read_metric(urllib3.request("GET", self.status_url + "/metrics").data.decode(), name, **labels)

@@ -13,6 +13,7 @@ from extender.scheduling.service import Service
 from extender.scheduling.state import Settings, State
 from extender.web.app import create_app
 from extender.web.verbs import Verbs
+from tests.harness.build import binding
 from tests.harness.extender import read_metric
 
 READER = PodReader(allow_cross_namespace_rules=True)
@@ -78,14 +79,7 @@ class Rig:
         }
 
     def bind(self, pod, node):
-        about = pod["metadata"]
-        body = {
-            "PodName": about["name"],
-            "PodNamespace": about["namespace"],
-            "PodUID": about["uid"],
-            "Node": node,
-        }
-        return self.post("/bind", body)["Error"]
+        return self.post("/bind", binding(pod, node))["Error"]
 
     def metric(self, name, **labels):
         return read_metric(self.http.get("/metrics").text, name, **labels)

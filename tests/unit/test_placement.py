@@ -200,3 +200,13 @@ def test_only_a_change_that_concerns_a_waiting_pod_has_it_judged_again(monkeypat
     assert len(judged) == 1
     rig.event(known("y", "db", on="n1"))
     assert rig.state.waiting.waiters["w"].outdated
+
+
+def test_a_pod_refused_while_its_bind_is_unsettled_stays_remembered_and_a_bound_one_never_is(rig):
+    rig.event(on(B, "n1"))
+    reserve(rig, A, "n0")
+    rig.filter(A, ["n1"])
+    rig.filter(B, ["n0"])
+    rig.event(A | {"status": {"conditions": [{"type": "PodScheduled", "status": "False", "message": "no"}]}})
+    reset(rig, "a", Why.BIND_FAILED)
+    assert list(rig.state.waiting.waiters) == ["a"]

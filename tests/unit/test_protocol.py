@@ -39,7 +39,7 @@ def test_the_names_form(rig, keys, content_type):
 
 def test_the_nodes_form_returns_whole_nodes_and_judges_strangers_by_their_labels(rig):
     offered = [node("n0", "stale"), node("n1", "z1"), node("near", "z0"), node("far", "z7") | {"future": [1]}]
-    body = {"Pod": POD, "NodeNames": None, "nodes": {"Items": offered}}
+    body = {"Pod": POD, "NodeNames": [], "nodes": {"Items": offered}}
     reply = rig.post("/filter", body)
     assert (reply["Nodes"], reply["NodeNames"]) == ({"items": [offered[1], offered[3]]}, None)
     assert reply["FailedAndUnresolvableNodes"] == {"n0": oracle.ANTI, "near": oracle.ANTI}
@@ -55,6 +55,7 @@ def test_the_nodes_form_returns_whole_nodes_and_judges_strangers_by_their_labels
         ("/filter", b'{"Pod": {"metadata": {"name": "\xff"}}, "NodeNames": []}', "UTF-8"),
         ("/filter", b'{"Pod": ' + b"[" * 100_000, "nested too deeply"),
         ("/filter", {"NodeNames": []}, "Pod: missing"),
+        ("/filter", {"Pod": {"x": "x" * 2**22}, "NodeNames": []}, "Pod: larger than 4 MiB"),
         ("/filter", {"Pod": POD}, "NodeNames or Nodes: missing"),
         ("/filter", {"Pod": 3, "NodeNames": []}, "Pod: Expected 'object'"),
         ("/filter", {"Pod": POD, "NodeNames": ["a", 1]}, "NodeNames[1]"),
