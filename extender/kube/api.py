@@ -2,12 +2,12 @@
 
 import uuid
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from urllib.parse import quote
 
 from msgspec import Raw, field
 from urllib3.exceptions import HTTPError
 
+from extender.kube.timestamps import timestamp
 from extender.kube.transport import ApiError, Transport
 from extender.model.decoding import InputError, Wire, decode
 from extender.model.objects import Budget, Pod
@@ -56,10 +56,6 @@ def _pod_path(namespace: str, name: str) -> str:
 
 def _selecting(resource: str) -> dict[str, str | int]:
     return {"fieldSelector": _UNFINISHED} if resource == "pods" else {}
-
-
-def _now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 class Api:
@@ -141,7 +137,7 @@ class Api:
             "status": "True",
             "reason": reason,
             "message": uuid.uuid4().hex,
-            "lastTransitionTime": _now(),
+            "lastTransitionTime": timestamp(),
         }
         status: dict[str, object] = {"conditions": [condition]}
         if nominate is not None:
@@ -190,8 +186,8 @@ class Api:
             "reason": reason,
             "message": message,
             "source": {"component": "affinity-extender"},
-            "firstTimestamp": _now(),
-            "lastTimestamp": _now(),
+            "firstTimestamp": timestamp(),
+            "lastTimestamp": timestamp(),
             "count": 1,
         }
         self._request("POST", f"/api/v1/namespaces/{quote(pod.namespace, safe='')}/events", body=event)

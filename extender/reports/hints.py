@@ -2,13 +2,13 @@
 
 import difflib
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
 from extender.engine.checks import affinity_groups
 from extender.engine.parties import missing_namespaces
+from extender.kube.timestamps import timestamp
 from extender.model.objects import DEFAULT_SCHEDULER, Pod
 from extender.model.selectors import EVERYTHING
 from extender.model.terms import SPEC, Selection, Term
@@ -71,7 +71,7 @@ def about_rules(cache: Cache, pod: Pod) -> list[str]:
 
 
 def about_blockers(blockers: Iterable[Pod]) -> list[str]:
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    now = timestamp()
     leaving = {str(pod): pod.deletion_timestamp for pod in blockers if pod.deletion_timestamp}
     hints = []
     if stuck := sorted(name for name, deadline in leaving.items() if deadline < now):

@@ -6,9 +6,10 @@ from queue import SimpleQueue
 
 from extender.engine.victims import ENOUGH_PLANS, Plan, affordable, plan, suspects
 from extender.kube.api import Api
+from extender.kube.timestamps import timestamp
 from extender.kube.transport import ApiError
 from extender.model.objects import Budget, Pod
-from extender.scheduling.holds import Holds
+from extender.scheduling.holds import HOLD_LIFETIME, Holds
 from extender.scheduling.preempt_verb import budgets_over
 from extender.scheduling.state import State, Undecided
 from extender.scheduling.waiting import Waiter
@@ -66,18 +67,19 @@ class Evictor:
                 state.waiting.schedule(waiter, pause)
 
     def _preempt(self, waiter: Waiter) -> bool:
-        """True when only a budget stands in the way: no event that we watch says when that ends."""
+        """True to look again later: no event that we watch says when a budget allows more."""
         state, pod = self._state, waiter.pod
         with state.lock:
             offered = state.waiting.sets.names(waiter.offered & state.waiting.sets.eligible(pod.constraints))
             found = self._suspects(pod, offered)
         budgets = budgets_over(state, (uid for uids in found.values() for uid in uids), self._api.budgets)
         within_budget, over_budget = [], False
+        stuck_before = timestamp(-HOLD_LIFETIME)  # Such a blocker may never go, so another node is better.
         for node, uids in found.items():
             with state.lock:  # Once per node, so that filter gets its turns.
                 each = plan(state.cache, pod, node, uids, budgets)
             time.sleep(0)
-            if each is None or not self._concerns_lower(pod, each):
+            if each is None or any(other.deletion_timestamp < stuck_before for other in each.leaving):
                 continue
             if not affordable(each.victims, budgets):
                 over_budget = True
@@ -88,6 +90,8 @@ class Evictor:
         if not within_budget:
             return over_budget
         best = min(within_budget, key=lambda each: each.cost)
+        if not any(other.priority < pod.priority for other in best.victims + best.leaving):
+            return True  # A node is clearing by itself, and the pod has no claim to it over its equals.
         if state.clock() - waiter.refused_at > _FRESH:
             if best.victims and waiter.answered:
                 waiter.answered, waiter.plans = False, 0
@@ -103,10 +107,6 @@ class Evictor:
         return suspects(
             self._state.cache, pod, nodes, whole_domain=self._state.settings.preemption == "domain"
         )
-
-    @staticmethod
-    def _concerns_lower(pod: Pod, found: Plan) -> bool:
-        return any(other.priority < pod.priority for other in found.victims + found.leaving)
 
     def _commit(self, waiter: Waiter, chosen: Plan, budgets: list[Budget]) -> Plan | None:
         """Holds the place, if the plan is still needed and still right."""
@@ -126,9 +126,8 @@ class Evictor:
                 return None
             uids = self._suspects(pod, {chosen.node}).get(chosen.node, [])
             current = plan(state.cache, pod, chosen.node, uids, budgets)
-            if current is None or not {each.uid for each in current.victims} <= {
-                v.uid for v in chosen.victims
-            }:
+            agreed = {each.uid for each in chosen.victims}
+            if current is None or any(each.uid not in agreed for each in current.victims):
                 return None
             self._holds.place(pod, current)
             return current

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 
+from msgspec.structs import replace
+
 from extender.engine.filtering import judge
 from extender.engine.victims import ENOUGH_PLANS, Plan, affordable, plan, suspects
 from extender.kube.transport import ApiError
@@ -58,7 +60,7 @@ class PreemptVerb:
             if best is None or self._holds.is_clearing(pod.uid):
                 return {}
             # One node only: we must know which place to hold, and the scheduler does not say.
-            self._holds.place(pod, best)
+            self._holds.place(pod, replace(best, leaving=(*best.leaving, *self._known(proposals[best.node]))))
             self._holds.granted[pod.uid] = True
             return {best.node: [*proposals[best.node], *(victim.uid for victim in best.victims)]}
 

@@ -34,9 +34,8 @@ class Waker:
         self._writer = writer
         self._evictor = evictor
         self._adopted = False
-        self._nominees: dict[
-            str, str
-        ] = {}  # Our latest nomination of each node, which the informer may lack.
+        # Our latest nomination of each node, which the informer may not show yet.
+        self._nominees: dict[str, str] = {}
 
     def step(self) -> None:
         state = self._state
@@ -62,6 +61,7 @@ class Waker:
                     self._room.forget(pod.uid)
                 else:
                     waiter.needs_wake = True
+                    waiter.nominations -= bool(write.nominate)
                     self._room.schedule(waiter, _RETRY)
             time.sleep(error.retry_after)
         time.sleep(1 / WRITES_PER_SECOND)
@@ -79,12 +79,10 @@ class Waker:
         pod, now, sets = waiter.pod, self._state.clock(), self._room.sets
         standing = bool(waiter.nominee) and pod.nominated == waiter.nominee
         hopeful = bool(sets.bit(waiter.nominee) & waiter.allowed & ~waiter.tried)
-        if hopeful and not waiter.answered:
-            if standing:
-                return None
-            if (wait := waiter.nominated_at + _STICK_CHECK - now) > 0:
-                self._room.schedule(waiter, wait)
-                return None
+        wait = _STICK_CHECK if standing else waiter.nominated_at + _STICK_CHECK - now
+        if hopeful and not waiter.answered and wait > 0:  # The scheduler has yet to try our nomination.
+            self._room.schedule(waiter, wait)
+            return None
         pool = 0 if waiter.needs_wake and waiter.allowed & waiter.offered else self._pool(waiter)
         if pool and not self._holds.scheduler_is_preempting(pod):
             scheduler_will_write = not pod.unschedulable or (standing and pod.may_preempt)
@@ -108,12 +106,13 @@ class Waker:
     def _pool(self, waiter: Waiter) -> int:
         """The allowed nodes that sampling may have hidden, and that the budget lets us try now."""
         pool = waiter.allowed & ~waiter.tried if waiter.sampled else 0
-        if waiter.nominations < NOMINATION_BUDGET or not pool & waiter.freed:
-            return pool if waiter.nominations < NOMINATION_BUDGET else 0
-        if (wait := waiter.nominated_at + _OVER_BUDGET_GAP - self._state.clock()) > 0:
+        if waiter.nominations < NOMINATION_BUDGET:
+            return pool
+        pool &= waiter.freed
+        if pool and (wait := waiter.nominated_at + _OVER_BUDGET_GAP - self._state.clock()) > 0:
             self._room.schedule(waiter, wait)
             return 0
-        return pool & waiter.freed
+        return pool
 
     def _nominate(self, waiter: Waiter, pool: int) -> _Write:
         state, sets, pod = self._state, self._room.sets, waiter.pod

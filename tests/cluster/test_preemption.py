@@ -101,6 +101,28 @@ def test_a_set_that_the_budget_will_not_let_go_is_not_begun_until_it_will(stage,
     client.wait_refused("replacement", oracle.EXISTING)
 
 
+def test_a_terminating_blocker_counts_as_evicted_until_it_is_stuck(stage, client, proxy):
+    client.create(*nodes(2))
+    blockers(client, "n0", "n1")
+    client.delete("db0", grace=600)
+    stage.start("--preemption=node")
+    client.create(high())
+    wait_for(lambda: stage.extender.metric("preemption_holds") == 1)
+    stays(lambda: proxy.writes == 0, 3)
+    client.delete("high")
+    # The server sets no deletion time in the past, so the proxy does.
+    stuck = client.pod("db0")
+    stuck["metadata"]["deletionTimestamp"] = "2020-01-01T00:00:00Z"
+    wait_for(
+        lambda: (
+            proxy.inject("pods", {"type": "MODIFIED", "object": stuck})
+            or "Stuck" in str(stage.extender.post("/explain", high())["hints"])
+        )
+    )
+    client.create(high())
+    wait_for(lambda: leaving(client) == ["db0", "db1"])
+
+
 def test_a_nomination_comes_before_an_eviction(stage, client, proxy):
     client.create(*nodes(600, zones=1), node("free", "z1"))
     blockers(client, "n0")

@@ -81,6 +81,15 @@ def test_the_place_is_held_over_the_domain_and_no_second_set_goes_until_the_dead
     assert len(rig.allowed(known("replacement", "db"))) == 4
 
 
+def test_no_second_set_goes_while_the_schedulers_own_victim_outlives_ours():
+    rig = Rig(cluster(), preemption="node")
+    assert preempt(rig, HIGH, n0=["fill0"]) == {"n0": ["fill0", "db0"]}
+    rig.event(known("db0"), deleted=True)
+    rig.event(known("fill0", on="n0", meta=LEAVING))
+    rig.now += 60
+    assert preempt(rig, HIGH, n1=["db1"]) == {}
+
+
 def budget(app, allowed):
     return Budget("default", Selector.equal_to({"app": app}), allowed)
 
