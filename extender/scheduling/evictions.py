@@ -120,6 +120,7 @@ class Evictor:
             pod = waiter.pod
             if (
                 waiter.needs_wake
+                or not waiter.answered
                 or self._holds.is_clearing(pod.uid)
                 or self._holds.scheduler_is_preempting(pod)
             ):

@@ -37,7 +37,7 @@ class PreemptVerb:
         state, cache = self._state, self._state.cache
         with state.lock:
             pod = require_decidable(state, pod)
-            if self._holds.is_clearing(pod.uid):
+            if self._too_early(pod, proposals):
                 return {}
             enough = {
                 node: list(uids) for node, uids in proposals.items() if uids and self._allows(pod, node, uids)
@@ -57,12 +57,15 @@ class PreemptVerb:
         with state.lock:
             plans = (self._plan(pod, node, uids, proposals[node], budgets) for node, uids in found.items())
             best = min(islice(filter(None, plans), ENOUGH_PLANS), key=lambda each: each.cost, default=None)
-            if best is None or self._holds.is_clearing(pod.uid):
+            if best is None or self._too_early(pod, proposals):
                 return {}
             # One node only: we must know which place to hold, and the scheduler does not say.
             self._holds.place(pod, replace(best, leaving=(*best.leaving, *self._known(proposals[best.node]))))
             self._holds.granted[pod.uid] = True
             return {best.node: [*proposals[best.node], *(victim.uid for victim in best.victims)]}
+
+    def _too_early(self, pod: Pod, nodes: Iterable[str]) -> bool:
+        return self._holds.is_clearing(pod.uid) or self._state.waiting.retry_instead(pod, nodes)
 
     def _known(self, uids: Iterable[str]) -> list[Pod]:
         return [self._state.cache.pods[uid] for uid in uids if uid in self._state.cache.pods]

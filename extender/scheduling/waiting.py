@@ -19,6 +19,7 @@ from extender.model.terms import Term
 from extender.scheduling.node_sets import NodeSets
 
 MAX_WAITING = 20_000
+NOMINATION_BUDGET = 20
 FORGET_AFTER = 15 * 60.0  # kube-scheduler retries every five minutes, so by then it has stopped asking us.
 SETTLE = 0.1  # Lets the scheduler's own status write land first, and lets a run of changes end.
 _SAMPLED_FROM = 100
@@ -66,8 +67,7 @@ class WaitingRoom(Listener):
         waiter = self._enter(pod)
         waiter.offered = self.sets.mask(offered)
         waiter.sampled = waiter.offered.bit_count() >= _SAMPLED_FROM
-        if waiter.nominee and pod.nominated == waiter.nominee:
-            waiter.tried |= self.sets.bit(waiter.nominee)
+        waiter.tried |= self._turned_down(waiter, pod)
         if (
             waiter.outdated
             or waiter.allowed & waiter.offered
@@ -77,6 +77,27 @@ class WaitingRoom(Listener):
         self._track(waiter)
         waiter.needs_wake, waiter.answered = False, True
         self.schedule(waiter, SETTLE)
+
+    def _turned_down(self, waiter: Waiter, pod: Pod) -> int:
+        return self.sets.bit(waiter.nominee) if waiter.nominee and pod.nominated == waiter.nominee else 0
+
+    def retry_instead(self, pod: Pod, full: Iterable[str]) -> bool:
+        """The scheduler would preempt on the `full` nodes. True if the pod may get a place with no victims:
+        a wake-up or a nomination then follows. Each uses a chance up, so preemption is only put off."""
+        if (waiter := self.waiters.get(pod.uid)) is None:
+            return False
+        if waiter.outdated:
+            self.look(waiter)
+        no_room = self.sets.mask(full)
+        opened = waiter.allowed & waiter.offered & ~no_room  # Since filter refused them.
+        tried = waiter.tried | no_room | self._turned_down(waiter, pod)
+        hidden = waiter.sampled and waiter.nominations < NOMINATION_BUDGET and waiter.allowed & ~tried
+        if not (opened or hidden):
+            return False
+        waiter.offered &= ~waiter.allowed
+        waiter.tried, waiter.needs_wake, waiter.answered = tried, True, True
+        self.schedule(waiter, SETTLE)
+        return True
 
     def dropped(self, pod: Pod) -> None:
         """The scheduler found no room, and we turned down its victims. Filter may never have been asked."""

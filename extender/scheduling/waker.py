@@ -10,11 +10,10 @@ from extender.kube.transport import ApiError
 from extender.scheduling.evictions import Evictor
 from extender.scheduling.holds import Holds
 from extender.scheduling.state import State
-from extender.scheduling.waiting import SETTLE, Waiter
+from extender.scheduling.waiting import NOMINATION_BUDGET, SETTLE, Waiter
 from extender.scheduling.writes import StatusWriter
 
 WRITES_PER_SECOND = 50
-NOMINATION_BUDGET = 20
 _OVER_BUDGET_GAP = 10.0  # Past the budget only a node that has just changed gets a try, and this rarely.
 _STICK_CHECK = 2.0
 _RETRY = 2.0

@@ -134,6 +134,21 @@ def test_a_nomination_comes_before_an_eviction(stage, client, proxy):
     assert stage.extender.metric("api_writes_total", kind="nominate") > 0
 
 
+@pytest.mark.parametrize("room", [True, False], ids=["one has room", "all are full"])
+def test_the_scheduler_preempts_only_once_the_nominations_are_spent(stage, client, room):
+    homes = [f"n{i}" for i in range(0, 600, 40)]
+    full = homes[room:]
+    client.create(*nodes(600), *(pod(f"db-{name}", "db", on=name) for name in homes))
+    client.create(*(pod(f"fill-{name}", on=name, cpu="60") for name in full))
+    stage.start(scheduler=False)
+    stage.start_scheduler(percentageOfNodesToScore=1)
+    client.create(pod("plain"))  # Moves the sample off the first nodes.
+    client.wait_node("plain")
+    client.create(pod("high", near=[term("db")], priorityClassName="high", cpu="10"))
+    assert client.wait_node("high", timeout=120) in (homes[:1] if room else homes)
+    assert sum(name.startswith("fill") for name in client.placements()) == len(full) - (not room)
+
+
 def test_a_cap_is_preempted_for_with_one_victim(stage, client):
     client.create(*nodes(1))
     blockers(client, "n0", "n0", "n0", terminationGracePeriodSeconds=0)

@@ -90,6 +90,26 @@ def test_no_second_set_goes_while_the_schedulers_own_victim_outlives_ours():
     assert preempt(rig, HIGH, n1=["db1"]) == {}
 
 
+def test_no_second_set_goes_when_the_last_victim_leaves_between_filter_and_preempt():
+    rig = Rig([*cluster(), known("fill1", on="n1")], preemption="node")
+    assert preempt(rig, HIGH, n0=["fill0"]) == {"n0": ["fill0", "db0"]}
+    rig.event(known("fill0"), deleted=True)
+    assert rig.allowed(HIGH, ["n0"]) == []
+    rig.event(known("db0"), deleted=True)
+    assert preempt(rig, HIGH, n1=["fill1"]) == {}
+    assert rig.state.waiting.waiters["high"].needs_wake
+    # Asked again with no filter in between: n0 has filled up after all.
+    assert preempt(rig, HIGH, n1=["fill1"]) == {"n1": ["fill1", "db1"]}
+
+
+@pytest.mark.parametrize(("partners", "expected"), [(["n100"], {"n100": ["fill"]}), (["n100", "n101"], {})])
+def test_no_victims_go_while_sampling_may_hide_a_node_with_room(partners, expected):
+    rig = Rig([*nodes(102), known("fill", on="n100"), *(known(name, "db", on=name) for name in partners)])
+    high = known("high", priority=10, near=[term("db")])
+    assert rig.allowed(high, [f"n{i}" for i in range(100)]) == []
+    assert preempt(rig, high, n100=["fill"]) == expected
+
+
 def budget(app, allowed):
     return Budget("default", Selector.equal_to({"app": app}), allowed)
 
