@@ -11,7 +11,7 @@ from extender.engine.victims import ENOUGH_PLANS, Plan, affordable, plan, suspec
 from extender.kube.transport import ApiError
 from extender.model.objects import Budget, Pod
 from extender.scheduling.decisions import require_decidable
-from extender.scheduling.holds import Holds
+from extender.scheduling.holds import IN_TRANSIT, Holds
 from extender.scheduling.state import State
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,13 @@ class PreemptVerb:
             return {best.node: [*proposals[best.node], *(victim.uid for victim in best.victims)]}
 
     def _too_early(self, pod: Pod, nodes: Iterable[str]) -> bool:
-        return self._holds.is_clearing(pod.uid) or self._state.waiting.retry_instead(pod, nodes)
+        if self._holds.is_clearing(pod.uid):
+            return True
+        if pod.uid in self._holds.granted:
+            # The scheduler can retry before its own nomination shows, with a sample that lacks that node.
+            self._state.waiting.wake_in(pod, IN_TRANSIT)
+            return True
+        return self._state.waiting.retry_instead(pod, nodes)
 
     def _known(self, uids: Iterable[str]) -> list[Pod]:
         return [self._state.cache.pods[uid] for uid in uids if uid in self._state.cache.pods]

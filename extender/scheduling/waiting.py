@@ -37,6 +37,7 @@ class Waiter:
     sampled: bool = False
     outdated: bool = False  # `allowed` may have changed.
     needs_wake: bool = False
+    wake_at: float = inf  # Even if nothing has changed by then.
     answered: bool = True  # Nothing has been written since the last refusal.
     due: float = inf
     nominee: str = ""
@@ -104,6 +105,12 @@ class WaitingRoom(Listener):
         if pod.uid not in self.waiters:
             self.look(waiter := self._enter(pod))
             waiter.needs_wake = False
+
+    def wake_in(self, pod: Pod, delay: float) -> None:
+        self.dropped(pod)
+        waiter = self.waiters[pod.uid]
+        waiter.wake_at = self._clock() + delay
+        self.schedule(waiter, delay)
 
     def adopt(self, pod: Pod) -> None:
         """For a pod refused before we started: it is woken if any node is allowed by now."""

@@ -1,6 +1,7 @@
 """Gets refused pods moving again: a wake-up, a nomination, or as the last resort an eviction."""
 
 import time
+from math import inf
 
 from msgspec import Struct
 
@@ -76,6 +77,9 @@ class Waker:
         if waiter.outdated:
             self._room.look(waiter)
         pod, now, sets = waiter.pod, self._state.clock(), self._room.sets
+        if waiter.wake_at <= now:
+            waiter.needs_wake, waiter.wake_at = True, inf
+        self._room.schedule(waiter, waiter.wake_at - now)
         standing = bool(waiter.nominee) and pod.nominated == waiter.nominee
         hopeful = bool(sets.bit(waiter.nominee) & waiter.allowed & ~waiter.tried)
         wait = _STICK_CHECK if standing else waiter.nominated_at + _STICK_CHECK - now

@@ -134,9 +134,11 @@ def test_a_nomination_comes_before_an_eviction(stage, client, proxy):
     assert stage.extender.metric("api_writes_total", kind="nominate") > 0
 
 
-@pytest.mark.parametrize("room", [True, False], ids=["one has room", "all are full"])
-def test_the_scheduler_preempts_only_once_the_nominations_are_spent(stage, client, room):
-    homes = [f"n{i}" for i in range(0, 600, 40)]
+@pytest.mark.parametrize(
+    ("step", "room"), [(40, True), (40, False), (10, False)], ids=["one has room", "all full", "over budget"]
+)
+def test_the_scheduler_preempts_only_once_the_nominations_are_spent(stage, client, step, room):
+    homes = [f"n{i}" for i in range(0, 600, step)]
     full = homes[room:]
     client.create(*nodes(600), *(pod(f"db-{name}", "db", on=name) for name in homes))
     client.create(*(pod(f"fill-{name}", on=name, cpu="60") for name in full))
@@ -146,7 +148,8 @@ def test_the_scheduler_preempts_only_once_the_nominations_are_spent(stage, clien
     client.wait_node("plain")
     client.create(pod("high", near=[term("db")], priorityClassName="high", cpu="10"))
     assert client.wait_node("high", timeout=120) in (homes[:1] if room else homes)
-    assert sum(name.startswith("fill") for name in client.placements()) == len(full) - (not room)
+    left = len(full) - (not room)
+    stays(lambda: sum(name.startswith("fill") for name in client.placements()) == left, 1)
 
 
 def test_a_cap_is_preempted_for_with_one_victim(stage, client):

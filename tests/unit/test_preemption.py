@@ -93,6 +93,7 @@ def test_no_second_set_goes_while_the_schedulers_own_victim_outlives_ours():
 def test_no_second_set_goes_when_the_last_victim_leaves_between_filter_and_preempt():
     rig = Rig([*cluster(), known("fill1", on="n1")], preemption="node")
     assert preempt(rig, HIGH, n0=["fill0"]) == {"n0": ["fill0", "db0"]}
+    rig.now += 60
     rig.event(known("fill0"), deleted=True)
     assert rig.allowed(HIGH, ["n0"]) == []
     rig.event(known("db0"), deleted=True)
@@ -108,6 +109,15 @@ def test_no_victims_go_while_sampling_may_hide_a_node_with_room(partners, expect
     high = known("high", priority=10, near=[term("db")])
     assert rig.allowed(high, [f"n{i}" for i in range(100)]) == []
     assert preempt(rig, high, n100=["fill"]) == expected
+
+
+def test_a_repeated_preemption_waits_until_the_first_has_shown():
+    rig = Rig(cluster())
+    assert preempt(rig, HIGH, n1=["db1"]) == {"n1": ["db1"]}
+    assert preempt(rig, HIGH, n0=["db0"]) == {}
+    rig.now += rig.state.waiting.next_due()
+    assert rig.state.waiting.next_due().wake_at == rig.now
+    assert preempt(rig, HIGH, n0=["db0"]) == {"n0": ["db0"]}
 
 
 def budget(app, allowed):
