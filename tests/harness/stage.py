@@ -7,8 +7,11 @@ _AGAINST_ALL = build.pod("probe", apart=[build.term({}, namespaceSelector={})])
 
 
 def cached_placements(extender):
-    """Asks for the blockers of a pod that every pod blocks."""
-    nodes = extender.post("/explain", _AGAINST_ALL)["nodes"]
+    """Asks for the blockers of a pod that every pod blocks. None while the extender is not ready."""
+    response = extender.pool.request("POST", extender.url + "/explain", json=_AGAINST_ALL)
+    if response.status == 503:
+        return None
+    nodes = response.json()["nodes"]
     return {blocker["uid"]: node["name"] for node in nodes for blocker in node["blockers"]}
 
 
@@ -18,8 +21,7 @@ def wait_in_step(extender, client):
     def equal():
         world = client.world()
         return (
-            extender.ready
-            and cached_placements(extender)
+            cached_placements(extender)
             == {pod["metadata"]["uid"]: pod["spec"]["nodeName"] for pod in world.counted}
             and extender.metric("cache_objects", kind="pods") == len(world.pods)
             and extender.metric("cache_objects", kind="nodes") == len(world.nodes)
