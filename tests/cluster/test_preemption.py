@@ -179,7 +179,7 @@ def test_a_blocker_is_added_to_the_schedulers_victims_and_no_second_set_follows(
     blockers(client, "n0", "n1")
     extender = stage.start("--preemption=node")
     client.create(high(cpu="10"))
-    assert wait_for(lambda: leaving(client)) == ["db0"]
+    wait_for(lambda: leaving(client) == ["db0"])
 
     def tried_again():
         client.create(pod("passing", on="n1", cpu="1"))
