@@ -103,11 +103,6 @@ def _give_way(*processes: Process) -> None:
                 os.setpriority(os.PRIO_PROCESS, int(task), 19)
 
 
-def _mebibytes(extender: Extender, field: str) -> float:
-    status = Path(f"/proc/{extender.child.pid}/status").read_text()
-    return int(status.split(f"{field}:")[1].split()[0]) / 1024
-
-
 def measure(
     population: Population, smaller: Path, smaller_pods: int, rounds: int
 ) -> Iterator[tuple[str, Json]]:
@@ -153,4 +148,4 @@ def measure(
             )
             sender.join()
         yield "events", {"unit": "ms", "pairs": pairs, "eventsPerSecond": rates}
-        yield "memory", {"resident": _mebibytes(live, "VmRSS"), "peak": _mebibytes(live, "VmHWM")}
+        yield "memory", {"resident": live.mebibytes(), "peak": live.mebibytes("VmHWM")}

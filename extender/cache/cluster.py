@@ -139,9 +139,7 @@ class Cache(Index):
         old = self.namespace_labels(name)
         self.relabel_namespace(name, labels)
         new = self.namespace_labels(name)
-        if any(
-            each.applies_to.covers(name, old) != each.applies_to.covers(name, new) for each in self.policy
-        ):
+        if any(each.applies_to.coverage_differs(name, old, new) for each in self.policy):
             self._readmit(self.labels.by_namespace.get(name, ()))
         self.listener.namespace_changed(name, old, new)
         return True

@@ -1,7 +1,7 @@
 """Counts by domain, kept current, so that a decision costs its terms and domains and not the pods."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from operator import attrgetter
 
@@ -99,6 +99,10 @@ class Index:
     def counts(self, pod: Pod) -> bool:
         return pod.node in self.topology.nodes
 
+    def known(self, uids: Iterable[str]) -> list[Pod]:
+        """The current versions of those that are still here."""
+        return [self.pods[uid] for uid in uids if uid in self.pods]
+
     def on_node(self, name: str) -> list[Pod]:
         return [self.pods[uid] for uid in self.by_node.get(name, ())]
 
@@ -132,7 +136,7 @@ class Index:
         uids = self.labels.by_namespace.get(name, {})
         adjusted = []
         for key in list(self.tallies) if uids else ():
-            if any(each.covers(name, old) != each.covers(name, new) for each in key[0]):
+            if any(each.coverage_differs(name, old, new) for each in key[0]):
                 if self.tallies[key].total > len(uids):
                     adjusted.append(self.tallies[key])
                 else:  # Cheaper to build again, if it is ever needed.

@@ -70,7 +70,7 @@ def plan(
 ) -> Plan | None:
     """A set of the suspects whose leaving certainly makes the node allowed, with none to spare."""
     skipped = cache.reserved | {each.uid for each in gone}
-    blockers = [cache.pods[uid] for uid in uids if uid in cache.pods and uid not in skipped]
+    blockers = cache.known(uid for uid in uids if uid not in skipped)
     leaving = tuple(blocker for blocker in blockers if blocker.deletion_timestamp)
     evictable = [blocker for blocker in blockers if not blocker.deletion_timestamp]
 

@@ -15,7 +15,6 @@ from extender.model.read_objects import PodReader
 from extender.model.read_selectors import LabelSelector, read_selector
 from extender.model.selectors import EVERYTHING
 
-RESOURCES = ("namespaces", "nodes", "pods")
 STAMP_CONDITION = "affinity-extender/Touched"
 BIND_TIMEOUT = 10
 _PAGE_SIZE = 500
@@ -26,7 +25,6 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 class _ListMetadata(Wire):
     resource_version: str = ""
     token: str = field(default="", name="continue")
-    remaining_item_count: int | None = None
 
 
 class Page(Wire):

@@ -22,6 +22,9 @@ class Selection(Struct, frozen=True, cache_hash=True, gc=False):
             self.namespace_selector is not None and self.namespace_selector.matches(labels)
         )
 
+    def coverage_differs(self, namespace: str, old: Labels, new: Labels) -> bool:
+        return self.covers(namespace, old) != self.covers(namespace, new)
+
     @property
     def needs_namespace_labels(self) -> bool:
         """Whether a namespace's name is not enough to tell if it is covered."""

@@ -67,7 +67,7 @@ def broken_rules(
     )
     while uids := list(islice(owners, _SLICE)):
         with guard():
-            current = [pod for uid in uids if (pod := cache.pods.get(uid)) and cache.counts(pod)]
+            current = [pod for pod in cache.known(uids) if cache.counts(pod)]
             found = [(pod, term, check) for pod in current for term, check in _broken(cache, pod, preferred)]
         yield from found
 

@@ -43,7 +43,7 @@ class Evictor:
         ):
             return
         wait = waiter.plan_after - state.clock()
-        if wait <= 0 and (self._holds.is_clearing(pod.uid) or self._holds.scheduler_is_preempting(pod)):
+        if wait <= 0 and self._holds.anyone_is_preempting(pod):
             wait = 1.0
         if wait > 0:
             state.waiting.schedule(waiter, wait)
@@ -72,7 +72,7 @@ class Evictor:
         with state.lock:
             offered = state.waiting.sets.names(waiter.offered & state.waiting.sets.eligible(pod.constraints))
             found = self._suspects(pod, offered)
-        budgets = budgets_over(state, (uid for uids in found.values() for uid in uids), self._api.budgets)
+        budgets = budgets_over(state, found, self._api.budgets)
         within_budget, over_budget = [], False
         stuck_before = timestamp(-HOLD_LIFETIME)  # Such a blocker may never go, so another node is better.
         for node, uids in found.items():
@@ -118,12 +118,7 @@ class Evictor:
             if waiter.outdated:
                 state.waiting.look(waiter)
             pod = waiter.pod
-            if (
-                waiter.needs_wake
-                or not waiter.answered
-                or self._holds.is_clearing(pod.uid)
-                or self._holds.scheduler_is_preempting(pod)
-            ):
+            if waiter.needs_wake or not waiter.answered or self._holds.anyone_is_preempting(pod):
                 return None
             uids = self._suspects(pod, {chosen.node}).get(chosen.node, [])
             current = plan(state.cache, pod, chosen.node, uids, budgets)

@@ -40,8 +40,7 @@ class Holds:
         """Whether victims of this pod are on their way out."""
         if (hold := self.get(uid)) is None:
             return False
-        pods = self._state.cache.pods
-        staying = [pods[each.uid] for each in hold.plan.victims + hold.plan.leaving if each.uid in pods]
+        staying = self._state.cache.known(each.uid for each in hold.plan.victims + hold.plan.leaving)
         recent = self._state.clock() - hold.at < IN_TRANSIT
         return any(recent or each.deletion_timestamp for each in staying)
 
@@ -50,6 +49,9 @@ class Holds:
         return pod.uid in self.granted or any(
             other.deletion_timestamp and other.priority < pod.priority for other in beside
         )
+
+    def anyone_is_preempting(self, pod: Pod) -> bool:
+        return self.is_clearing(pod.uid) or self.scheduler_is_preempting(pod)
 
     def recent_victims(self, besides: str) -> list[Pod]:
         """Those that a budget's status may not count yet."""

@@ -19,10 +19,10 @@ log = logging.getLogger(__name__)
 BudgetSource = Callable[[str], list[Budget]]
 
 
-def budgets_over(state: State, uids: Iterable[str], source: BudgetSource) -> list[Budget]:
-    """The budgets of these pods' namespaces. Call it without the lock."""
+def budgets_over(state: State, found: Mapping[str, list[str]], source: BudgetSource) -> list[Budget]:
+    """The budgets of the namespaces of what `suspects` found. Call it without the lock."""
     with state.lock:
-        namespaces = {pod.namespace for uid in uids if (pod := state.cache.pods.get(uid))}
+        namespaces = {pod.namespace for uids in found.values() for pod in state.cache.known(uids)}
     return [budget for namespace in sorted(namespaces) for budget in source(namespace)]
 
 
@@ -50,7 +50,7 @@ class PreemptVerb:
                 return {}
             found = suspects(cache, pod, proposals, whole_domain=False)
         try:
-            budgets = budgets_over(state, (uid for uids in found.values() for uid in uids), self._budgets)
+            budgets = budgets_over(state, found, self._budgets)
         except ApiError as error:
             log.warning("No blockers are added for %s, as budgets cannot be read: %s", pod, error)
             return {}
@@ -60,7 +60,7 @@ class PreemptVerb:
             if best is None or self._too_early(pod, proposals):
                 return {}
             # One node only: we must know which place to hold, and the scheduler does not say.
-            self._holds.place(pod, replace(best, leaving=(*best.leaving, *self._known(proposals[best.node]))))
+            self._holds.place(pod, replace(best, leaving=(*best.leaving, *cache.known(proposals[best.node]))))
             self._holds.granted[pod.uid] = True
             return {best.node: [*proposals[best.node], *(victim.uid for victim in best.victims)]}
 
@@ -73,17 +73,14 @@ class PreemptVerb:
             return True
         return self._state.waiting.retry_instead(pod, nodes)
 
-    def _known(self, uids: Iterable[str]) -> list[Pod]:
-        return [self._state.cache.pods[uid] for uid in uids if uid in self._state.cache.pods]
-
     def _allows(self, pod: Pod, node: str, victims: Sequence[str]) -> bool:
-        with self._state.cache.supposing(gone=self._known(victims)):
+        with self._state.cache.supposing(gone=self._state.cache.known(victims)):
             return bool(judge(self._state.cache, pod, [node]).allowed)
 
     def _plan(
         self, pod: Pod, node: str, blockers: list[str], victims: Sequence[str], budgets: list[Budget]
     ) -> Plan | None:
-        gone = self._known(victims)
+        gone = self._state.cache.known(victims)
         found = plan(self._state.cache, pod, node, blockers, budgets, gone)
         if found is None or not (victims or found.victims):
             return None

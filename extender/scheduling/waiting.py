@@ -48,6 +48,13 @@ class Waiter:
     plans: int = 0  # Attempts at preemption, which back off.
     plan_after: float = -inf
 
+    def asks_otherwise(self, pod: Pod) -> bool:
+        """Whether this version of the pod could be allowed other nodes."""
+        return not self.pod.same_rules(pod) or self.pod.constraints != pod.constraints
+
+    def nomination_stands(self, pod: Pod) -> bool:
+        return bool(self.nominee) and pod.nominated == self.nominee
+
 
 class WaitingRoom(Listener):
     def __init__(self, cache: Cache, clock: Callable[[], float], something_due: Callable[[], None]) -> None:
@@ -80,7 +87,7 @@ class WaitingRoom(Listener):
         self.schedule(waiter, SETTLE)
 
     def _turned_down(self, waiter: Waiter, pod: Pod) -> int:
-        return self.sets.bit(waiter.nominee) if waiter.nominee and pod.nominated == waiter.nominee else 0
+        return self.sets.bit(waiter.nominee) if waiter.nomination_stands(pod) else 0
 
     def retry_instead(self, pod: Pod, full: Iterable[str]) -> bool:
         """The scheduler would preempt on the `full` nodes. True if the pod may get a place with no victims:
@@ -123,7 +130,7 @@ class WaitingRoom(Listener):
 
     def _enter(self, pod: Pod) -> Waiter:
         waiter = self.waiters.pop(pod.uid, None) or Waiter(pod, 0, outdated=True)
-        waiter.outdated |= not waiter.pod.same_rules(pod) or waiter.pod.constraints != pod.constraints
+        waiter.outdated |= waiter.asks_otherwise(pod)
         waiter.pod, waiter.refused_at = pod, self._clock()
         self.waiters[pod.uid] = waiter
         if (known := self._cache.pods.get(pod.uid)) and known.version > pod.version > 0:
@@ -133,7 +140,7 @@ class WaitingRoom(Listener):
         return waiter
 
     def _own_change(self, waiter: Waiter, pod: Pod) -> None:
-        changed = not waiter.pod.same_rules(pod) or waiter.pod.constraints != pod.constraints
+        changed = waiter.asks_otherwise(pod)
         waiter.pod = replace(pod, node="")  # The cache's version may be reserved.
         if changed:
             self._concerns([waiter])
@@ -253,9 +260,7 @@ class WaitingRoom(Listener):
             self._concerns_terms(lambda term: term.topology_key in keys)
 
     def namespace_changed(self, name: str, old: Labels, new: Labels) -> None:
-        self._concerns_terms(
-            lambda term: term.selection.covers(name, old) != term.selection.covers(name, new)
-        )
+        self._concerns_terms(lambda term: term.selection.coverage_differs(name, old, new))
 
     def policy_changed(self) -> None:
         self._concerns(self.waiters.values())

@@ -12,7 +12,7 @@ from extender.scheduling.evictions import Evictor
 from extender.scheduling.holds import Holds
 from extender.scheduling.state import State
 from extender.scheduling.waiting import NOMINATION_BUDGET, SETTLE, Waiter
-from extender.scheduling.writes import StatusWriter
+from extender.scheduling.writes import NO_LONGER_PENDING, StatusWriter
 
 WRITES_PER_SECOND = 50
 _OVER_BUDGET_GAP = 10.0  # Past the budget only a node that has just changed gets a try, and this rarely.
@@ -57,7 +57,7 @@ class Waker:
             self._writer.stamp(pod, write.reason, write.nominate)
         except ApiError as error:
             with state.lock:
-                if error.status in (404, 409, 422):  # Gone, replaced or bound.
+                if error.status in NO_LONGER_PENDING:
                     self._room.forget(pod.uid)
                 else:
                     waiter.needs_wake = True
@@ -80,7 +80,7 @@ class Waker:
         if waiter.wake_at <= now:
             waiter.needs_wake, waiter.wake_at = True, inf
         self._room.schedule(waiter, waiter.wake_at - now)
-        standing = bool(waiter.nominee) and pod.nominated == waiter.nominee
+        standing = waiter.nomination_stands(pod)
         hopeful = bool(sets.bit(waiter.nominee) & waiter.allowed & ~waiter.tried)
         wait = _STICK_CHECK if standing else waiter.nominated_at + _STICK_CHECK - now
         if hopeful and not waiter.answered and wait > 0:  # The scheduler has yet to try our nomination.

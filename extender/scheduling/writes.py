@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 # Shorter than a scheduler needs to give up its Lease, restart and win it back.
 IDLE_AFTER = 3.0
 _CATCH_UP_TIMEOUT = 3.0  # Below kube-scheduler's default patience of 5 s.
+NO_LONGER_PENDING = (404, 409, 422)  # Answers to a write when the pod is gone, replaced or bound.
 
 
 class StatusWriter:
@@ -27,7 +28,7 @@ class StatusWriter:
             written = self._api.stamp(pod, reason, nominate)
         except ApiError as error:
             self._state.metrics.writes.labels(reason.lower(), "error").inc()
-            level = logging.DEBUG if error.status in (404, 409, 422) else logging.WARNING
+            level = logging.DEBUG if error.status in NO_LONGER_PENDING else logging.WARNING
             log.log(level, "Cannot write to the status of %s (needs patch on pods/status): %s", pod, error)
             raise
         self._state.metrics.writes.labels(reason.lower(), "ok").inc()

@@ -40,14 +40,12 @@ class Verbs:
             outcome, reply = self._handlers[verb](wire.read_body(body))
         except InputError as error:
             status, outcome, reply = 400, "invalid", {"Error": str(error)}
-        except Exception as error:
-            if not isinstance(error, Undecided):
-                log.exception("Cannot answer %s", verb)
+        except Undecided as error:
             # The scheduler reads only a 200. From this it takes no scores, and no nodes to preempt on.
-            outcome, reply = (
-                "error",
-                {"Error": str(error) if isinstance(error, Undecided) else "internal error"},
-            )
+            outcome, reply = "error", {"Error": str(error)}
+        except Exception:
+            log.exception("Cannot answer %s", verb)
+            outcome, reply = "error", {"Error": "internal error"}
         encoded = msgspec.json.encode(reply)
         requests, latency = self._meters[verb, outcome]
         requests.inc()

@@ -10,7 +10,7 @@ import yaml
 from tests.harness import oracle
 from tests.harness.build import loners, nodes, pod, term
 from tests.harness.control_plane import answers
-from tests.harness.extender import read_metric
+from tests.harness.extender import scrape
 from tests.harness.kubelet import RunningPod
 from tests.harness.pki import Authority
 from tests.harness.processes import wait_for
@@ -46,9 +46,7 @@ def run_pod(plane, tmp_path):
 
 
 def metric(running, name, **labels):
-    return read_metric(
-        urllib3.request("GET", f"http://{running.ip}:8889/metrics").data.decode(), name, **labels
-    )
+    return scrape(f"http://{running.ip}:8889", name, **labels)
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import os
 import random
 import time
-from pathlib import Path
 
 from tests.harness import build
 from tests.harness.build import ZONE, pod, rules, term
@@ -100,14 +99,6 @@ class Soak:
         return wait_for(self.at_rest)
 
 
-def resident_mebibytes(extender):
-    return (
-        int(Path(f"/proc/{extender.child.pid}/statm").read_text().split()[1])
-        * os.sysconf("SC_PAGE_SIZE")
-        / 2**20
-    )
-
-
 def test_soak(stage, client):
     client.create(*build.nodes(10), *(pod(f"anchor{i}", "anchor", on=f"n{i}") for i in range(2)))
     extender, soak = stage.start("--max-staleness=4"), Soak(stage)
@@ -115,7 +106,7 @@ def test_soak(stage, client):
     while (progress := (time.monotonic() - started) / SECONDS) < 1:
         soak.round(restarts=progress < 0.25)
         if SECONDS > 60 and progress > 0.4:
-            memory.append(resident_mebibytes(extender))
+            memory.append(extender.mebibytes())
     assert soak.audited
     if memory:
         print(f"{soak.audited} placements audited; memory went from {memory[0]:.1f} to {memory[-1]:.1f} MiB")

@@ -31,6 +31,10 @@ def read_metric(text, name, **labels):
     )
 
 
+def scrape(url, name, **labels):
+    return read_metric(urllib3.request("GET", url + "/metrics").data.decode(), name, **labels)
+
+
 class Extender(Process):
     def __init__(self, directory, *flags, program=(PROGRAM,), ready=True, **options):
         self.port, self.status_port = free_port(), free_port()
@@ -73,4 +77,4 @@ class Extender(Process):
         return self.post("/bind", binding(pod, node))["Error"]
 
     def metric(self, name, **labels):
-        return read_metric(urllib3.request("GET", self.status_url + "/metrics").data.decode(), name, **labels)
+        return scrape(self.status_url, name, **labels)

@@ -67,6 +67,10 @@ class Process:
     def log(self):
         return self.log_path.read_text(errors="replace")
 
+    def mebibytes(self, field="VmRSS"):
+        status = Path(f"/proc/{self.child.pid}/status").read_text()
+        return int(status.split(f"{field}:")[1].split()[0]) / 1024
+
     def wait_until(self, condition, what, timeout=120):
         def met():
             assert self.alive, f"{self.command[0]} exited with {self.child.returncode}:\n{self.log[-3000:]}"
