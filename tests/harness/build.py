@@ -8,6 +8,8 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 RULES = "affinity-extender/rules"
 SCHEDULER = "affinity-scheduler"
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 
 
 def namespace(name, **labels):
@@ -104,3 +106,63 @@ def binding(pod, node):
         "PodUID": about["uid"],
         "Node": node,
     }
+
+
+def storage_class(name="zonal", provisioner="disk.example.test", **fields):
+    about = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": name}}
+    return about | {"provisioner": provisioner, "volumeBindingMode": "WaitForFirstConsumer"} | fields
+
+
+def claim(name, of="zonal", ns="default", volume=None, selected=None, **spec):
+    """With `volume` it is bound. `selected` is the node that the scheduler has announced."""
+    notes = {SELECTED_NODE: selected} if selected else {}
+    notes |= {"pv.kubernetes.io/bind-completed": "yes"} if volume else {}
+    wanted = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"name": name, "namespace": ns, "annotations": notes},
+        "spec": wanted | {"storageClassName": of} | ({"volumeName": volume} if volume else {}) | spec,
+    }
+
+
+def volume(name, key, value, of="zonal", **spec):
+    """It can be reached from the nodes whose label `key` has this value."""
+    where = {"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]}
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolume",
+        "metadata": {"name": name},
+        "spec": {
+            "capacity": {"storage": "1Gi"},
+            "accessModes": ["ReadWriteOnce"],
+            "storageClassName": of,
+            "csi": {"driver": "disk.example.test", "volumeHandle": name},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [where]}},
+        }
+        | spec,
+    }
+
+
+def mounts(*claims):
+    return [{"name": f"v{i}", "persistentVolumeClaim": {"claimName": name}} for i, name in enumerate(claims)]
+
+
+def budget(app, ns="default", status=None, **spec):
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": app, "namespace": ns},
+        "spec": {"selector": {"matchLabels": {"app": app}}} | spec,
+    } | ({"status": status} if status else {})
+
+
+def spread(app, key=ZONE, skew=1, **fields):
+    wanted = {"maxSkew": skew, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule"}
+    return wanted | {"labelSelector": {"matchLabels": {"app": app}}} | fields
+
+
+def owned_by(kind, name):
+    """For a pod's `meta`."""
+    owner = {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": True}
+    return {"ownerReferences": [owner]}

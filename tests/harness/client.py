@@ -8,8 +8,8 @@ import urllib3
 from tests.harness.oracle import World
 from tests.harness.processes import wait_for
 
-_PLURALS = {"PriorityClass": "priorityclasses"}
-_CLUSTER_WIDE = {"Namespace", "Node", "PriorityClass", "ClusterRole", "ClusterRoleBinding"}
+_PLURALS = {"PriorityClass": "priorityclasses", "StorageClass": "storageclasses", "RuntimeClass": "runtimeclasses"}
+_CLUSTER_WIDE = {"Namespace", "Node", "PersistentVolume", "ClusterRole", "ClusterRoleBinding", *_PLURALS}
 
 
 def pod_path(name, ns="default"):
@@ -109,13 +109,20 @@ class Client:
             for group, plural in (
                 ("apps", "deployments"),
                 ("apps", "replicasets"),
+                ("apps", "statefulsets"),
+                ("apps", "daemonsets"),
+                ("apps", "controllerrevisions"),
                 ("policy", "poddisruptionbudgets"),
             ):
                 self.call("DELETE", f"/apis/{group}/v1/namespaces/{name}/{plural}")
+            for plural in ("persistentvolumeclaims", "limitranges", "events"):
+                self.call("DELETE", f"/api/v1/namespaces/{name}/{plural}")
             self.call(
                 "DELETE",
                 f"/apis/coordination.k8s.io/v1/namespaces/{name}/leases?labelSelector=!apiserver.kubernetes.io/identity",
             )
+        self.call("DELETE", "/api/v1/persistentvolumes")
+        self.call("DELETE", "/apis/storage.k8s.io/v1/storageclasses")
         self.each(
             lambda pod: self.delete(pod["metadata"]["name"], pod["metadata"]["namespace"]), self.items("Pod")
         )

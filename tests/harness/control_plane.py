@@ -24,8 +24,9 @@ def answers(url, pool=None, **options):
 
 
 class ControlPlane:
-    def __init__(self, directory):
-        self.directory = directory
+    def __init__(self, directory, admission=False):
+        """`admission` switches MutatingAdmissionPolicy on."""
+        self.directory, self._admission = directory, admission
         self.port, self.etcd_url = free_port(), f"http://127.0.0.1:{free_port()}"
         self.url = f"https://127.0.0.1:{self.port}"
         self.authority = Authority(directory)
@@ -70,6 +71,7 @@ class ControlPlane:
                 "--log-level=error",
             ],
         )
+        admission = self._admission
         cert, key = self.authority.issue("apiserver")
         _, signing_key = self.authority.issue("accounts")
         (self.directory / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
@@ -91,7 +93,9 @@ class ControlPlane:
                 f"--service-account-key-file={signing_key}",
                 f"--service-account-signing-key-file={signing_key}",
                 "--service-cluster-ip-range=10.96.0.0/24",
-                "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+                "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
+                "--feature-gates=MutatingAdmissionPolicy=true" if admission else "--v=0",
+                f"--runtime-config=admissionregistration.k8s.io/v1beta1={str(admission).lower()}",
             ],
         )
         self.wait_ready()
@@ -168,5 +172,6 @@ class ControlPlane:
             f"--kubeconfig={self.kubeconfig}",
             "--secure-port=0",
         ]
-        controllers = "--controllers=deployment,replicaset,disruption"
-        return self.run("controllers", [*command, "--leader-elect=false", controllers, "--kube-api-qps=500"])
+        controllers = "--controllers=deployment,replicaset,statefulset,daemonset,disruption"
+        controllers += ",persistentvolume-binder,ephemeral-volume"
+        return self.run("controllers", [*command, "--leader-elect=false", controllers, "--kube-api-qps=500", "--pvclaimbinder-sync-period=1s"])

@@ -23,12 +23,15 @@ def command(*arguments, stdin=None, **env):
 
 
 def read_metric(text, name, **labels):
-    return sum(
+    values = [
         sample.value
         for family in text_string_to_metric_families(text)
         for sample in family.samples
         if sample.name == f"affinity_extender_{name}" and labels.items() <= sample.labels.items()
-    )
+    ]
+    if not values:
+        raise LookupError(f"there is no metric {name} with the labels {labels}")
+    return sum(values)
 
 
 def scrape(url, name, **labels):
