@@ -1,11 +1,14 @@
-"""The cluster as we know it: what the informers say, with our own reservations and holds on top."""
+"""The cluster as we know it: what the informers say, with assumed pods and holds on top."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from msgspec.structs import replace
 
 from extender.cache.index import MAX_TALLIES, Index
+from extender.cache.label_index import Uids, enter, leave
+from extender.cache.objects import Key, Named, Objects
 from extender.model.objects import Namespace, Node, Pod
 from extender.model.policy import Policy
 from extender.model.selectors import Labels
@@ -30,8 +33,10 @@ class Cache(Index):
         super().__init__(max_tallies)
         self.listener = Listener()
         self.policy: Policy = ()
-        self.reserved: set[str] = set()
-        self.nominated: set[str] = set()
+        self.assumed: set[str] = set()
+        self.nominated: dict[str, Uids] = {}  # Pending pods, by their nominated node.
+        self.objects = Objects()
+        self.journal: dict[str, dict[Any, Any]] | None = None  # Kept once a replica asks for it.
         self.holds: dict[str, Pod] = {}  # Preemptors, each as if on the node that is held for it.
         self.unreadable: set[str] = set()
         self._names: dict[str, dict[str, str]] = {}  # Only pods that a source has shown.
@@ -40,15 +45,17 @@ class Cache(Index):
         uid = self._names.get(namespace, {}).get(name)
         return None if uid is None else self.pods.get(uid)
 
-    def admitted(self, pod: Pod) -> Pod:
+    def with_policy(self, pod: Pod) -> Pod:
         """The pod with the terms that the policy gives it now, and none from an earlier policy."""
-        if not self.policy and not (pod.terms and pod.terms[-1].from_policy):
+        if not (self.policy or pod.trial_terms or (pod.terms and pod.terms[-1].from_policy)):
             return pod
-        terms = tuple(term for term in pod.terms if not term.from_policy)
+        terms = {True: tuple(term for term in pod.terms if not term.from_policy), False: ()}
         for entry in self.policy:
             if self.selects(entry.applies_to, pod):
-                terms += entry.rules.terms(pod.namespace, pod.labels)
-        return pod if terms == pod.terms else replace(pod, terms=terms)
+                terms[entry.enforce] += entry.rules.terms(pod.namespace, pod.labels)
+        if (terms[True], terms[False]) == (pod.terms, pod.trial_terms):
+            return pod
+        return replace(pod, terms=terms[True], trial_terms=terms[False])
 
     def put_pod(self, pod: Pod) -> bool:
         if not pod.uid:
@@ -56,11 +63,11 @@ class Cache(Index):
         if pod.finished:
             return self.remove_pod(pod.uid)
         if pod.node:
-            self.reserved.discard(pod.uid)
-        elif pod.uid in self.reserved:
+            self.assumed.discard(pod.uid)
+        elif pod.uid in self.assumed:
             pod = replace(pod, node=self.pods[pod.uid].node)
         self._names.setdefault(pod.namespace, {})[pod.name] = pod.uid
-        return self._change(pod.uid, self.admitted(pod))
+        return self._change(pod.uid, self.with_policy(pod))
 
     def remove_pod(self, uid: str) -> bool:
         pod = self.pods.get(uid)
@@ -68,40 +75,49 @@ class Cache(Index):
             del self._names[pod.namespace][pod.name]
             if not self._names[pod.namespace]:
                 del self._names[pod.namespace]
-        self.reserved.discard(uid)
+        self.assumed.discard(uid)
         return self._change(uid, None)
 
-    def reserve(self, pod: Pod, node: str) -> None:
-        """The pod counts on this node until a source shows it on one, or `release` is called."""
-        self.reserved.add(pod.uid)
-        self._change(pod.uid, replace(self.admitted(pod), node=node))
+    def assume(self, pod: Pod, node: str) -> None:
+        """The pod counts on this node until a source shows it on one, or `forget` is called."""
+        self.assumed.add(pod.uid)
+        self._change(pod.uid, replace(self.with_policy(pod), node=node))
 
-    def release(self, uid: str) -> None:
-        if uid in self.reserved:
-            self.reserved.remove(uid)
+    def forget(self, uid: str) -> None:
+        if uid in self.assumed:
+            self.assumed.remove(uid)
             pod = self.pods[uid]
             self._change(uid, replace(pod, node="") if self.find(pod.namespace, pod.name) is pod else None)
 
     def hold(self, pod: Pod, node: str) -> None:
-        self.unhold(pod.uid)
+        if (held := self.holds.get(pod.uid)) and held.node != node:
+            self.unhold(pod.uid)
         self.holds[pod.uid] = replace(pod, node=node)
 
     def unhold(self, uid: str) -> None:
         if held := self.holds.pop(uid, None):
             self.listener.pod_changed(held, None)
 
+    def _note(self, kind: str, key: object, new: object) -> None:
+        if self.journal is not None:
+            self.journal.setdefault(kind, {})[key] = new
+
     def _change(self, uid: str, new: Pod | None) -> bool:
         old = self.swap(uid, new)
-        if old == new or (old and new and new.version and replace(old, version=new.version) == new):
-            return False
-        for uids, belongs in (
-            (self.nominated, new and new.nominated and not new.node),
-            (self.unreadable, new and new.problems),
+        if old != new:
+            self._note("Pod", uid, new)
+        if old == new or (
+            old and new and replace(old, version=new.version, started=new.started, ready=new.ready) == new
         ):
-            if belongs:
-                uids.add(uid)
-            elif uids:
-                uids.discard(uid)
+            return False
+        if old and old.nominated and not old.node:
+            leave(self.nominated, old.nominated, uid)
+        if new and new.nominated and not new.node:
+            enter(self.nominated, new.nominated, uid)
+        if new and (new.problems or new.oversized):
+            self.unreadable.add(uid)
+        else:
+            self.unreadable.discard(uid)
         self.listener.pod_changed(old, new)
         return True
 
@@ -124,6 +140,7 @@ class Cache(Index):
             self.topology.put(new)
         for pod in moving:
             self.count(pod, +1)
+        self._note("Node", name, new)
         self.listener.node_changed(old, new)
         return True
 
@@ -138,9 +155,10 @@ class Cache(Index):
             return False
         old = self.namespace_labels(name)
         self.relabel_namespace(name, labels)
+        self._note("Namespace", name, labels)
         new = self.namespace_labels(name)
         if any(each.applies_to.coverage_differs(name, old, new) for each in self.policy):
-            self._readmit(self.labels.by_namespace.get(name, ()))
+            self._apply_policy(self.labels.by_namespace.get(name, ()))
         self.listener.namespace_changed(name, old, new)
         return True
 
@@ -149,13 +167,19 @@ class Cache(Index):
             return False
         changed = set(policy) ^ set(self.policy)
         self.policy = policy
-        self._readmit({pod.uid for entry in changed for pod in self.selected(entry.applies_to)})
+        self._apply_policy({pod.uid for entry in changed for pod in self.selected(entry.applies_to)})
         self.listener.policy_changed()
         return True
 
-    def _readmit(self, uids: Iterable[str]) -> None:
+    def _apply_policy(self, uids: Iterable[str]) -> None:
         for uid in list(uids):
-            self._change(uid, self.admitted(self.pods[uid]))
+            self._change(uid, self.with_policy(self.pods[uid]))
+
+    def put_object(self, kind: str, key: Key, new: Named | None) -> bool:
+        old = self.objects.swap(kind, key, new)
+        if old != new:
+            self._note(kind, key, new)
+        return bool(old != new)
 
     @contextmanager
     def supposing(self, *, gone: Iterable[Pod] = (), present: Iterable[Pod] = ()) -> Iterator[None]:

@@ -1,70 +1,31 @@
 """Counts by domain, kept current, so that a decision costs its terms and domains and not the pods."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from operator import attrgetter
 
-from cachetools import LRUCache
-
+from extender.cache.differences import Difference, split
 from extender.cache.label_index import LabelIndex, Uids, enter, leave
 from extender.cache.selection_index import SelectionIndex
+from extender.cache.tallies import Selections, Tallies, Tally, bump
 from extender.cache.topology import Topology
-from extender.model.objects import Node, Pod
+from extender.model.objects import Pod
 from extender.model.selectors import Labels
 from extender.model.terms import NAMESPACE_NAME, Selection, Term
 
 MAX_TALLIES = 4096
-_TallyKey = tuple[tuple[Selection, ...], str]
-
-
-def _bump(counts: dict[str, int], domain: str, change: int) -> None:
-    """No zero stays, so the keys are the domains that hold something."""
-    if count := counts.get(domain, 0) + change:
-        counts[domain] = count
-    else:
-        del counts[domain]
-
-
-class Tally:
-    """The pods that every one of some selections selects."""
-
-    __slots__ = ("counted", "counts", "key", "selections", "total")
-
-    def __init__(self, selections: tuple[Selection, ...], key: str) -> None:
-        self.selections = selections
-        self.key = key
-        self.counts: dict[str, int] = {}
-        self.counted = 0  # With those on nodes that lack the key.
-        self.total = 0  # With pending ones too.
-
-    def add(self, node: Node | None, change: int) -> None:
-        self.total += change
-        if node is not None:
-            self.counted += change
-            if self.key in node.labels:
-                _bump(self.counts, node.labels[self.key], change)
 
 
 class Owners:
     """The counted pods that own a term, on nodes that have its key."""
 
-    __slots__ = ("counts", "uids")
+    __slots__ = ("counts", "namespace", "uids")
 
-    def __init__(self) -> None:
+    def __init__(self, namespace: str) -> None:
         self.counts: dict[str, int] = {}
         self.uids: Uids = {}
-
-
-class _Tallies(LRUCache[_TallyKey, Tally]):
-    def __init__(self, size: int, evicted: Callable[[Tally], None]) -> None:
-        super().__init__(size)
-        self._evicted = evicted
-
-    def popitem(self) -> tuple[_TallyKey, Tally]:
-        key, tally = super().popitem()
-        self._evicted(tally)
-        return key, tally
+        self.namespace = namespace  # Whose limit the term counts against: its first owner's.
 
 
 class Index:
@@ -78,9 +39,12 @@ class Index:
         self.owners: dict[Term, Owners] = {}
         self.priorities: Counter[int] = Counter()
         self.labels = LabelIndex(self.namespace_labels)
-        self._owned: SelectionIndex[Term] = SelectionIndex()
+        self.requested: dict[str, dict[str, int]] = {}  # By node and resource.
+        self.by_claim: dict[str, Uids] = {}  # By namespace/name.
+        self.terms_by_namespace: dict[str, int] = {}
+        self._owned: dict[bool, SelectionIndex[Term]] = {False: SelectionIndex(), True: SelectionIndex()}
         self._tallied: SelectionIndex[Tally] = SelectionIndex()
-        self.tallies = _Tallies(max_tallies, self._tallied.remove)
+        self.tallies = Tallies(max_tallies, self._tallied.remove)
 
     def namespace_labels(self, name: str) -> Labels:
         return self.namespaces.get(name) or {NAMESPACE_NAME: name}
@@ -113,21 +77,28 @@ class Index:
             pods = filter(partial(self.selects, selection), pods)
         return pods
 
-    def terms_near(self, pod: Pod) -> list[Term]:
+    def terms_near(self, pod: Pod, *, trial: bool = False) -> list[Term]:
         """The terms of counted pods that select this pod, among some that do not."""
-        return self._owned.candidates(pod)
+        return self._owned[trial].candidates(pod)
 
     def terms_selecting(self, pod: Pod) -> list[Term]:
         return [term for term in self.terms_near(pod) if self.selects(term.selection, pod)]
 
-    def tally(self, selections: tuple[Selection, ...], key: str) -> Tally:
+    def tally(self, selections: Selections) -> Tally | Difference:
         """Built on first use. It is good until the next change to the index."""
-        tally = self.tallies.get((selections, key))
+        first, *others = split(selections)
+        if not others:
+            return self._kept_tally(first)
+        return Difference(self._kept_tally(first), [self._kept_tally(each) for each in others])
+
+    def is_tallied(self, selections: Selections) -> bool:
+        return all(each in self.tallies for each in split(selections))
+
+    def _kept_tally(self, selections: Selections) -> Tally:
+        tally = self.tallies.get(selections)
         if tally is None:
-            tally = Tally(selections, key)
-            for node, count in Counter(map(attrgetter("node"), self.selected(*selections))).items():
-                tally.add(self.topology.nodes.get(node), count)
-            self.tallies[selections, key] = tally
+            by_node = Counter(map(attrgetter("node"), self.selected(*selections)))
+            tally = self.tallies[selections] = Tally(selections, self.topology, by_node)
             self._tallied.add(tally, selections[0])
         return tally
 
@@ -136,7 +107,7 @@ class Index:
         uids = self.labels.by_namespace.get(name, {})
         adjusted = []
         for key in list(self.tallies) if uids else ():
-            if any(each.coverage_differs(name, old, new) for each in key[0]):
+            if any(each.coverage_differs(name, old, new) for each in key):
                 if self.tallies[key].total > len(uids):
                     adjusted.append(self.tallies[key])
                 else:  # Cheaper to build again, if it is ever needed.
@@ -164,20 +135,34 @@ class Index:
             self.pods[uid] = new
         same_labels = False
         if old is not None and new is not None and old.namespace == new.namespace:
-            if old.node == new.node and old.priority == new.priority and old.same_rules(new):
+            if (old.node, old.priority, old.needs) == (new.node, new.priority, new.needs) and (
+                old.claims == new.claims and old.same_rules(new)
+            ):
                 return old
             same_labels = old.labels == new.labels
         if old is not None:
             self.count(old, -1)
             leave(self.by_node, old.node, uid)
+            self._count_needs(old, -1)
             if not same_labels:
                 self.labels.remove(old)
         if new is not None:
             self.count(new, +1)
             enter(self.by_node, new.node, uid)
+            self._count_needs(new, +1)
             if not same_labels:
                 self.labels.add(new)
         return old
+
+    def _count_needs(self, pod: Pod, change: int) -> None:
+        for name in set(pod.claims) if pod.claims else ():
+            (enter if change > 0 else leave)(self.by_claim, f"{pod.namespace}/{name}", pod.uid)
+        if pod.node:
+            requested = self.requested.setdefault(pod.node, {})
+            for resource, amount in pod.needs.requests:
+                requested[resource] = requested.get(resource, 0) + change * amount
+            if pod.node not in self.by_node:
+                del self.requested[pod.node]
 
     def count(self, pod: Pod, change: int) -> None:
         """Adds a pod to every count, or takes it out, by the labels that its node has now."""
@@ -188,21 +173,23 @@ class Index:
         self.priorities[pod.priority] += change
         if not self.priorities[pod.priority]:
             del self.priorities[pod.priority]
-        for term in pod.terms:
+        for term in pod.terms + pod.trial_terms:
             domain = node.labels.get(term.topology_key)
             if domain is not None and not (term.selection.ignore_terminating and pod.deletion_timestamp):
-                self._count_owner(term, pod.uid, domain, change)
+                self._count_owner(term, pod, domain, change)
 
-    def _count_owner(self, term: Term, uid: str, domain: str, change: int) -> None:
+    def _count_owner(self, term: Term, pod: Pod, domain: str, change: int) -> None:
         owners = self.owners.get(term)
         if owners is None:
-            owners = self.owners[term] = Owners()
-            self._owned.add(term, term.selection)
-        _bump(owners.counts, domain, change)
+            owners = self.owners[term] = Owners(pod.namespace)
+            self._owned[term.trial].add(term, term.selection)
+            bump(self.terms_by_namespace, pod.namespace, +1)
+        bump(owners.counts, domain, change)
         if change > 0:
-            owners.uids[uid] = None
+            owners.uids[pod.uid] = None
         else:
-            owners.uids.pop(uid, None)  # A pod may list one term twice.
+            owners.uids.pop(pod.uid, None)  # A pod may list one term twice.
         if not owners.counts:
             del self.owners[term]
-            self._owned.remove(term)
+            self._owned[term.trial].remove(term)
+            bump(self.terms_by_namespace, owners.namespace, -1)

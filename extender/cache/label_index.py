@@ -25,6 +25,10 @@ def leave(postings: dict[str, Uids], key: str, uid: str) -> None:
         del postings[key]
 
 
+def _size(postings: list[Uids]) -> int:
+    return sum(map(len, postings))
+
+
 class LabelIndex:
     def __init__(self, namespace_labels: Callable[[str], Labels]) -> None:
         self.by_namespace: dict[str, Uids] = {}
@@ -49,13 +53,23 @@ class LabelIndex:
         for selection in selections:
             if selection.selector is None:
                 return ()
-            names = selection.namespaces if selection.namespace_selector is None else self.by_namespace
-            covered = [name for name in names if selection.covers(name, self._namespace_labels(name))]
-            options.append([self.by_namespace.get(name, {}) for name in covered])
             for requirement in selection.selector.requirements:
                 by_value = self._by_label.get(requirement.key, {})
                 if requirement.operator == "In":
                     options.append([by_value.get(value, {}) for value in requirement.values])
                 elif requirement.operator == "Exists":
                     options.append(list(by_value.values()))
-        return chain.from_iterable(min(options, key=lambda postings: sum(map(len, postings))))
+            if selection.namespace_selector is None:
+                options.append([self.by_namespace.get(name, {}) for name in selection.namespaces])
+            elif all(
+                _size(each) > len(self.by_namespace) for each in options[-8:]
+            ):  # Else not worth the search.
+                everywhere = self.by_namespace.items()
+                options.append(
+                    [
+                        uids
+                        for name, uids in everywhere
+                        if selection.covers(name, self._namespace_labels(name))
+                    ]
+                )
+        return chain.from_iterable(min(options, key=_size))

@@ -7,8 +7,9 @@ from extender.model.objects import Pod
 from extender.model.terms import Selection
 
 T = TypeVar("T", bound=Hashable)
-_Anchor = tuple[str, str] | None  # None: the selector requires no particular label.
+_Anchor = tuple[str, str] | str | None  # A label, a label key, or None when the selector requires neither.
 _ANY_NAMESPACE = ""
+_MAX_PLACES = 64  # For each of namespaces and values, so that an item never costs their product.
 
 
 class SelectionIndex(Generic[T]):
@@ -35,7 +36,7 @@ class SelectionIndex(Generic[T]):
         found: list[T] = []
         for namespace in (pod.namespace, _ANY_NAMESPACE):
             if shelf := self._shelves.get(namespace):
-                for anchor in (None, *pod.labels.items()):
+                for anchor in (None, *pod.labels, *pod.labels.items()):
                     if anchor in shelf:
                         found += shelf[anchor]
         return found
@@ -43,12 +44,15 @@ class SelectionIndex(Generic[T]):
     def _best_places(self, selection: Selection) -> list[tuple[str, _Anchor]]:
         if selection.selector is None:
             return []
-        open_ended = selection.namespace_selector is not None
+        open_ended = selection.namespace_selector is not None or len(selection.namespaces) > _MAX_PLACES
         namespaces = {_ANY_NAMESPACE} if open_ended else selection.namespaces - {_ANY_NAMESPACE}
+        required = [each for each in selection.selector.requirements if each.operator in ("In", "Exists")]
+        required.sort(key=lambda each: each.operator == "Exists")
         options: list[list[tuple[str, _Anchor]]] = [
             [(namespace, (each.key, value)) for namespace in namespaces for value in each.values]
-            for each in selection.selector.requirements
-            if each.operator == "In"
+            if 0 < len(each.values) <= _MAX_PLACES
+            else [(namespace, each.key) for namespace in namespaces]
+            for each in required[:8]
         ]
         # The least crowded label, or `managed-by: Helm` would put every term on one shelf.
         return min(options, key=self._crowding, default=[(namespace, None) for namespace in namespaces])

@@ -1,6 +1,9 @@
 """Nodes by label, so that whole domains are judged with set operations."""
 
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Hashable, Mapping, Set
+from typing import Any
+
+from cachetools import LRUCache
 
 from extender.model.objects import Node
 
@@ -10,8 +13,16 @@ class Topology:
         self.nodes: dict[str, Node] = {}
         self._members: dict[str, dict[str, set[str]]] = {}  # key -> domain -> nodes
         self._domain_of: dict[str, dict[str, str]] = {}  # key -> node -> domain
+        # For results that depend only on the nodes' labels, or on their taints too. Changes empty them.
+        self.by_labels: LRUCache[Hashable, Any] = LRUCache(64)
+        self.by_taints: LRUCache[Hashable, Any] = LRUCache(64)
 
     def put(self, node: Node) -> None:
+        if (old := self.nodes.get(node.name)) and old.labels == node.labels:
+            if old.taints != node.taints:
+                self.by_taints.clear()
+            self.nodes[node.name] = node
+            return
         self.remove(node.name)
         self.nodes[node.name] = node
         for key, value in node.labels.items():
@@ -19,6 +30,8 @@ class Topology:
             self._domain_of.setdefault(key, {})[node.name] = value
 
     def remove(self, name: str) -> None:
+        for memo in filter(None, (self.by_labels, self.by_taints)):
+            memo.clear()
         node = self.nodes.pop(name, None)
         for key, value in node.labels.items() if node else ():
             domains = self._members[key]

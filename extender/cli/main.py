@@ -97,13 +97,21 @@ def cli() -> None:
 @_flag("--host", default="127.0.0.1", help="Beyond loopback, this needs the three TLS flags or --insecure.")
 @_flag("--port", type=_PORT, default=8888)
 @_flag("--status-host", default="127.0.0.1", help="Exempt from the TLS rule.")
-@_flag("--status-port", type=_PORT, help="Serves only /healthz, /readyz and /metrics.")
+@_flag("--status-port", type=_PORT, help="Serves only the probes and /metrics.")
+@_flag("--page-host", default="127.0.0.1", help="Beyond loopback, this needs --insecure.")
+@_flag("--page-port", type=_PORT, help="Serves the page and the reports, with no scheduler verbs.")
+@_flag("--read-only", is_flag=True, help="Serve no scheduler verbs, and write nothing to the cluster.")
 @_file("--tls-cert", "The server's certificate. Reloaded when it changes, as are the next two.")
 @_file("--tls-key", "The server's key.")
 @_file("--client-ca", "Callers need a certificate from this CA.")
 @_flag("--insecure", is_flag=True, help="Let anyone who can reach the port bind pods.")
 @_flag("--bind-wait", type=_Seconds(), default=0.25, help="Longest wait of filter for an earlier pod's bind.")
-@_flag("--max-staleness", type=_Seconds(), default=30.0, help="Stop deciding when a watch is down this long.")
+@_flag(
+    "--max-staleness",
+    type=_Seconds(),
+    default=30.0,
+    help="Stop deciding when a watch is down or behind this long.",
+)
 @_flag(
     "--preemption",
     type=click.Choice(["off", "node", "domain"]),

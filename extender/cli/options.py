@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from extender.engine.scoring import Scoring
+from extender.engine.affinity.scoring import Scoring
 from extender.model.decoding import InputError
 from extender.model.read_objects import PodReader
 

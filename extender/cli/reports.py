@@ -12,9 +12,11 @@ import yaml
 from extender.cache.cluster import Cache
 from extender.cli import tables
 from extender.cli.options import SourceOptions
-from extender.kube import snapshot
-from extender.kube.files import WORKLOAD_KINDS, Item, load_policy, read_items
+from extender.inputs import snapshot
+from extender.inputs.files import Item, load_policy, read_items
+from extender.model.api_error import ApiError
 from extender.model.decoding import InputError
+from extender.model.kinds import WORKLOAD_KINDS
 from extender.model.objects import Pod
 from extender.reports.explain import explain
 from extender.reports.hints import some
@@ -35,7 +37,7 @@ class ReportOptions(SourceOptions, kw_only=True):
     def default_namespace(self) -> str:
         if self.namespace or self.snapshot:
             return self.namespace or "default"
-        from extender.kube.transport import context_namespace
+        from extender.kube.kubeconfig import context_namespace
 
         return context_namespace(self.kubeconfig, self.context)
 
@@ -54,8 +56,6 @@ def _items(options: ReportOptions) -> Iterator[Item]:
         _progress("Reading the snapshot...")
         yield from read_items(options.snapshot)
         return
-    from extender.kube.transport import ApiError
-
     try:
         yield from snapshot.listed(
             options.connect(), lambda what, count: _progress(f"Loading {what}: {count:,}")

@@ -4,21 +4,21 @@ import gc
 import logging
 import signal
 import sys
+from functools import partial
 from typing import Literal
 
 from extender import __version__
 from extender.cache.cluster import Cache
 from extender.cli.options import SourceOptions
-from extender.kube import snapshot
-from extender.kube.files import read_items
+from extender.inputs import snapshot
+from extender.inputs.files import read_items
+from extender.lifecycle.context import DEFAULT_SCHEDULER_NAMES, Settings
 from extender.model.decoding import InputError
-from extender.scheduling.policy_file import PolicyFile
-from extender.scheduling.service import Service
-from extender.scheduling.state import DEFAULT_SCHEDULER_NAMES, Settings, State
+from extender.runtime.service import Service
 from extender.telemetry import logs
 from extender.web import server
 from extender.web.app import create_app, status_app
-from extender.web.express import Express
+from extender.web.direct import DirectPath
 from extender.web.origin import is_loopback
 from extender.web.tls import Certificates
 from extender.web.verbs import Verbs
@@ -31,6 +31,9 @@ class ServeOptions(SourceOptions, kw_only=True):
     port: int
     status_host: str
     status_port: int | None
+    page_host: str
+    page_port: int | None
+    read_only: bool
     tls_cert: str | None
     tls_key: str | None
     client_ca: str | None
@@ -45,9 +48,18 @@ class ServeOptions(SourceOptions, kw_only=True):
 
 def _certificates(options: ServeOptions) -> Certificates | None:
     cert, key, client_ca = options.tls_cert, options.tls_key, options.client_ca
+    if options.page_port is not None and not (is_loopback(options.page_host) or options.insecure):
+        raise InputError(
+            f"--page-host {options.page_host} is beyond loopback, and the page shows every namespace to anyone: give --insecure"
+        )
+    risk = (
+        "the reports show every namespace"
+        if options.read_only
+        else "/bind acts with the extender's credentials"
+    )
     if not (is_loopback(options.host) or options.insecure or (cert and key and client_ca)):
         raise InputError(
-            f"--host {options.host} is beyond loopback, and /bind acts with the extender's credentials: "
+            f"--host {options.host} is beyond loopback, and {risk}: "
             "give --tls-cert, --tls-key and --client-ca, or --insecure"
         )
     if (cert or key or client_ca) and not (cert and key):
@@ -57,20 +69,33 @@ def _certificates(options: ServeOptions) -> Certificates | None:
 
 def _service(options: ServeOptions) -> Service:
     names = options.scheduler_name or DEFAULT_SCHEDULER_NAMES
-    state = State(Cache(), Settings(options.bind_wait, options.scoring, options.preemption, names))
-    policy = PolicyFile(state, options.policy) if options.policy else None
-    if not options.snapshot:
-        return Service(
-            state, options.reader, options.connect(), policy=policy, max_staleness=options.max_staleness
-        )
-    for problem in snapshot.fill(state.cache, read_items(options.snapshot), options.reader):
-        state.metrics.unreadable.labels(problem.resource).inc()
-        log.warning("%s", problem.message)
-    if not state.cache.topology.nodes:
-        log.warning("The snapshot has no nodes, so no pod counts and every node name is refused")
-    if lacking := snapshot.lacking_namespaces(state.cache):
-        log.warning("In the snapshot, %s", lacking)
-    return Service(state, options.reader, policy=policy)
+    settings = Settings(
+        options.bind_wait,
+        options.scoring,
+        options.preemption,
+        names,
+        options.max_staleness,
+        options.read_only,
+    )
+    cache = Cache()
+    service = Service(
+        cache,
+        settings,
+        options.reader,
+        None if options.snapshot else options.connect(),
+        policy=options.policy,
+    )
+    if options.snapshot:
+        for problem in snapshot.fill(
+            cache, read_items(options.snapshot, partial(log.warning, "%s")), options.reader
+        ):
+            service.metrics.unreadable.labels(problem.resource).inc()
+            log.warning("%s", problem.message)
+        if not cache.topology.nodes:
+            log.warning("The snapshot has no nodes, so no pod counts and every node name is refused")
+        if lacking := snapshot.lacking_namespaces(cache):
+            log.warning("In the snapshot, %s", lacking)
+    return service
 
 
 def run(options: ServeOptions) -> None:
@@ -78,17 +103,24 @@ def run(options: ServeOptions) -> None:
     certificates = _certificates(options)
     logs.configure(options.log_format, options.log_level)
     service = _service(options)
-    listener = server.listen(options.host, options.port)
-    status = None if options.status_port is None else server.listen(options.status_host, options.status_port)
-    verbs, local = Verbs(service), is_loopback(options.host) and certificates is None
+    listener, side_ports = server.listen(options.host, options.port), []
+    if options.status_port is not None:
+        side_ports.append((status_app(service), server.listen(options.status_host, options.status_port)))
+    if options.page_port is not None:
+        page = create_app(service, None, local_names_only=is_loopback(options.page_host))
+        side_ports.append((page, server.listen(options.page_host, options.page_port)))
+    verbs, local = (
+        None if options.read_only else Verbs(service),
+        is_loopback(options.host) and certificates is None,
+    )
     app = create_app(service, verbs, local_names_only=local)
     _tune_interpreter()
     service.start()
-    if status is not None:
-        server.serve_status(status_app(service), status)
     address = f"{'https' if certificates else 'http'}://{options.host}:{listener.getsockname()[1]}"
     log.info("affinity-extender %s is listening on %s", __version__, address)
-    server.serve(app, Express(verbs, local_names_only=local), listener, certificates)
+    server.serve(
+        app, DirectPath(verbs, local_names_only=local) if verbs else None, listener, certificates, side_ports
+    )
     log.info("Stopped")
 
 

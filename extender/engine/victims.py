@@ -1,17 +1,19 @@
 """Whom to evict so that a node becomes allowed."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 
 from extender.cache.cluster import Cache
-from extender.engine.checks import all_checks
-from extender.engine.filtering import judge, refused_by, without_itself
-from extender.engine.parties import Parties
-from extender.model.objects import Budget, Pod
+from extender.engine.affinity.checks import TooManyCaps, all_checks
+from extender.engine.affinity.filtering import judge, refused_by, unjudgeable, without_itself
+from extender.engine.affinity.parties import Parties
+from extender.engine.budgets import Allowance
+from extender.model.objects import Pod
 
 MAX_VICTIMS = 110  # A full node. It bounds both the harm and the search.
-ENOUGH_PLANS = 50  # `suspects` puts the likeliest nodes first, so more would rarely find a cheaper one.
+ENOUGH_PLANS = 50  # `candidates` puts the likeliest nodes first, so more would rarely find a cheaper one.
 
 
 class Plan(Struct, frozen=True):
@@ -25,25 +27,13 @@ class Plan(Struct, frozen=True):
         return len(priorities), max(priorities, default=0), sum(priorities), self.node
 
 
-def affordable(victims: Sequence[Pod], budgets: Sequence[Budget], besides: Sequence[Pod] = ()) -> bool:
-    """Whether the budgets let all the victims go, after `besides` have."""
-    if any(sum(budget.covers(victim) for budget in budgets) > 1 for victim in victims):
-        return False  # The Eviction API refuses a pod that has two budgets.
-    going = {pod.uid: pod for pod in (*victims, *besides)}.values()
-    return all(
-        sum(map(budget.covers, going)) <= budget.disruptions_allowed
-        for budget in budgets
-        if any(map(budget.covers, victims))
-    )
-
-
-def suspects(cache: Cache, pod: Pod, nodes: Iterable[str], *, whole_domain: bool) -> dict[str, list[str]]:
+def candidates(cache: Cache, pod: Pod, nodes: Iterable[str], *, whole_domain: bool) -> dict[str, list[str]]:
     """By node, cheapest first, the UIDs of the blockers that are leaving or that the pod may evict."""
     among = set(nodes) & cache.topology.nodes.keys()
     found: dict[str, dict[str, Pod]] = {}
     parties = Parties(cache)
-    with without_itself(cache, pod):
-        for check in all_checks(cache, pod):
+    with without_itself(cache, pod), suppress(TooManyCaps):
+        for check in () if unjudgeable(cache, pod) else all_checks(cache, pod):
             domain_of = cache.topology.domain_of(check.term.topology_key)
             for name in refused_by(check, cache.topology, among) if check.term.anti else ():
                 blockers = parties.blockers(check, domain_of[name])
@@ -65,11 +55,11 @@ def plan(
     pod: Pod,
     node: str,
     uids: Iterable[str],
-    budgets: Sequence[Budget],
+    allowance: Allowance,
     gone: Sequence[Pod] = (),
 ) -> Plan | None:
-    """A set of the suspects whose leaving certainly makes the node allowed, with none to spare."""
-    skipped = cache.reserved | {each.uid for each in gone}
+    """A set of the blockers whose leaving certainly makes the node allowed, with none to spare."""
+    skipped = cache.assumed | {each.uid for each in gone}
     blockers = cache.known(uid for uid in uids if uid not in skipped)
     leaving = tuple(blocker for blocker in blockers if blocker.deletion_timestamp)
     evictable = [blocker for blocker in blockers if not blocker.deletion_timestamp]
@@ -88,10 +78,10 @@ def plan(
     if not allowed_without(evictable):
         return Plan(node, (), leaving) if evictable and allowed_without(()) else None
     # Spared first: those whom a budget protects, then the highest priority.
-    evictable.sort(key=lambda each: (affordable([each], budgets), -each.priority, str(each)))
+    evictable.sort(key=lambda each: (allowance.permits([each]), -each.priority, str(each)))
     plans = [spare(evictable)]
     if len(plans[0].victims) > 1:
         # One owner of a cap can be worth several of the pods that it counts.
         caps = {term for term in cache.terms_selecting(pod) if term.max_per_domain is not None}
         plans.append(spare(sorted(evictable, key=lambda each: not caps.isdisjoint(each.terms))))
-    return min(plans, key=lambda each: (not affordable(each.victims, budgets, gone), each.cost))
+    return min(plans, key=lambda each: (not allowance.permits([*gone, *each.victims]), each.cost))

@@ -1,1 +1,1 @@
-"""Where objects come from and where writes go: the API server, or files."""
+"""The API server, and nothing else."""

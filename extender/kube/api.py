@@ -1,5 +1,6 @@
 """Every call that we make to the API server."""
 
+import hashlib
 import uuid
 from collections.abc import Iterator
 from urllib.parse import quote
@@ -7,15 +8,17 @@ from urllib.parse import quote
 from msgspec import Raw, field
 from urllib3.exceptions import HTTPError
 
-from extender.kube.timestamps import timestamp
-from extender.kube.transport import ApiError, Transport
+from extender.kube.transport import Transport
+from extender.model.api_error import ApiError
+from extender.model.budgets import Budget, read_budget
 from extender.model.decoding import InputError, Wire, decode
-from extender.model.objects import Budget, Pod
+from extender.model.kinds import KINDS
+from extender.model.objects import Pod
 from extender.model.read_objects import PodReader
-from extender.model.read_selectors import LabelSelector, read_selector
 from extender.model.selectors import EVERYTHING
+from extender.telemetry.timestamps import timestamp
 
-STAMP_CONDITION = "affinity-extender/Touched"
+TOUCHED_CONDITION = "affinity-extender/Touched"
 BIND_TIMEOUT = 10
 _PAGE_SIZE = 500
 _LIST_TIMEOUT = 65.0  # The server itself gives up after 60 s.
@@ -32,24 +35,13 @@ class Page(Wire):
     items: list[Raw] | None = None
 
 
-class _BudgetSpec(Wire):
-    selector: LabelSelector | None = None
-
-
-class _Generations(Wire):
-    generation: int = 0
-    observed_generation: int = 0
-    disruptions_allowed: int = 0
-
-
-class _Budget(Wire):
-    metadata: _Generations
-    spec: _BudgetSpec
-    status: _Generations = field(default_factory=_Generations)
-
-
 def _pod_path(namespace: str, name: str) -> str:
     return f"/api/v1/namespaces/{quote(namespace, safe='')}/pods/{quote(name, safe='')}"
+
+
+def _collection(resource: str, namespace: str | None = None) -> str:
+    scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and KINDS[resource].namespaced else ""
+    return f"{KINDS[resource].prefix}{scope}/{resource}"
 
 
 def _selecting(resource: str) -> dict[str, str | int]:
@@ -63,20 +55,19 @@ class Api:
         self._request = transport.request
         self._reader = reader
 
-    def pages(self, resource: str) -> Iterator[Page]:
-        query = _selecting(resource) | {"limit": _PAGE_SIZE}
+    def pages(self, resource: str, namespace: str | None = None, patience: float = 60) -> Iterator[Page]:
+        query, path = _selecting(resource) | {"limit": _PAGE_SIZE}, _collection(resource, namespace)
         while True:
-            page = self._page(f"/api/v1/{resource}", query)
+            try:
+                page = decode(
+                    self._request("GET", path, query, timeout=_LIST_TIMEOUT, patience=patience).data, Page
+                )
+            except InputError as error:
+                raise ApiError(0, f"the list {path} cannot be read: {error}") from None
             yield page
             if not page.metadata.token:
                 return
             query["continue"] = page.metadata.token
-
-    def _page(self, path: str, query: dict[str, str | int] | None = None) -> Page:
-        try:
-            return decode(self._request("GET", path, query, timeout=_LIST_TIMEOUT).data, Page)
-        except InputError as error:
-            raise ApiError(0, f"the list {path} cannot be read: {error}") from None
 
     def watch(self, resource: str, version: str, seconds: int, silence: float) -> Iterator[bytes]:
         """Whole lines. It ends without an error only when the server ended the watch itself."""
@@ -87,7 +78,9 @@ class Api:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": seconds,
         }
-        response = self._request("GET", f"/api/v1/{resource}", query, timeout=silence, stream=True)
+        response = self._request(
+            "GET", _collection(resource), query, timeout=silence, stream=True, patience=0
+        )
         rest = b""
         try:
             while chunk := response.read1(65536):
@@ -128,10 +121,10 @@ class Api:
         path = _pod_path(pod.namespace, pod.name) + "/binding"
         self._request("POST", path, {"timeout": f"{BIND_TIMEOUT}s"}, binding, timeout=BIND_TIMEOUT + 2)
 
-    def stamp(self, pod: Pod, reason: str, nominate: str | None = None) -> Pod:
+    def patch_status(self, pod: Pod, reason: str, nominate: str | None = None) -> Pod:
         """A status write that always makes a new version. `nominate=""` withdraws a nomination."""
         condition = {
-            "type": STAMP_CONDITION,
+            "type": TOUCHED_CONDITION,
             "status": "True",
             "reason": reason,
             "message": uuid.uuid4().hex,
@@ -145,17 +138,19 @@ class Api:
             self._request("PATCH", _pod_path(pod.namespace, pod.name) + "/status", body=patch).data
         )
 
-    def budgets(self, namespace: str) -> list[Budget]:
-        path = f"/apis/policy/v1/namespaces/{quote(namespace, safe='')}/poddisruptionbudgets"
+    def budgets(self, namespace: str | None) -> list[Budget]:
         budgets = []
-        for item in self._page(path).items or ():
+        for item in (
+            item
+            for page in self.pages("poddisruptionbudgets", namespace, patience=8)
+            for item in page.items or ()
+        ):
             try:
-                wire = decode(item, _Budget)
-                current = wire.status.observed_generation >= wire.metadata.generation
-                selector = read_selector(wire.spec.selector, "spec.selector")
-                budgets.append(Budget(namespace, selector, wire.status.disruptions_allowed if current else 0))
+                budgets.append(read_budget(item))
             except InputError:
-                budgets.append(Budget(namespace, EVERYTHING, 0))  # It could protect anyone.
+                budgets.append(
+                    Budget(namespace or "", "unreadable", EVERYTHING, 0)
+                )  # It could protect anyone.
         return budgets
 
     def evict(self, victim: Pod) -> None:
@@ -165,11 +160,24 @@ class Api:
             "metadata": {"name": victim.name, "namespace": victim.namespace},
             "deleteOptions": {"preconditions": {"uid": victim.uid}},
         }
+        # A budget refuses with 429 too, so that is not retried here.
         self._request(
-            "POST", _pod_path(victim.namespace, victim.name) + "/eviction", body=eviction, timeout=30
+            "POST",
+            _pod_path(victim.namespace, victim.name) + "/eviction",
+            body=eviction,
+            timeout=30,
+            patience=0,
         )
 
-    def record_event(self, pod: Pod, reason: str, message: str) -> None:
+    def record_event(
+        self, pod: Pod, reason: str, message: str, warning: bool = False, count: int = 1
+    ) -> None:
+        """Events with the same pod, reason and message are one object with a count."""
+        digest = hashlib.sha256(f"{pod.uid} {reason} {message}".encode()).hexdigest()[:16]
+        name, path = (
+            f"{pod.name[:200].rstrip('.-')}.{digest}",
+            f"/api/v1/namespaces/{quote(pod.namespace, safe='')}/events",
+        )
         about = {
             "apiVersion": "v1",
             "kind": "Pod",
@@ -178,14 +186,20 @@ class Api:
             "uid": pod.uid,
         }
         event = {
-            "metadata": {"generateName": f"{pod.name[:200].rstrip('.-')}-"},
+            "metadata": {"name": name},
             "involvedObject": about,
-            "type": "Normal",
+            "type": "Warning" if warning else "Normal",
             "reason": reason,
             "message": message,
             "source": {"component": "affinity-extender"},
             "firstTimestamp": timestamp(),
             "lastTimestamp": timestamp(),
-            "count": 1,
+            "count": count,
         }
-        self._request("POST", f"/api/v1/namespaces/{quote(pod.namespace, safe='')}/events", body=event)
+        try:
+            self._request("POST", path, body=event, patience=0)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            again = {"count": max(count, 2), "lastTimestamp": timestamp()}
+            self._request("PATCH", f"{path}/{quote(name, safe='')}", body=again, patience=0)

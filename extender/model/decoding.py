@@ -1,6 +1,9 @@
 """Typed decoding whose errors name the field as a path that the user can find."""
 
 import difflib
+import re
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -38,9 +41,11 @@ def _explained(error: Exception, path: str) -> InputError:
     return field_error(join(path, where.strip("`.").replace("[...]", "")), problem.replace("`", "'"))
 
 
-def decode(data: bytes | Raw, kind: type[T], path: str = "") -> T:
+def decode(
+    data: bytes | Raw, kind: type[T], path: str = "", hook: Callable[[type, Any], Any] | None = None
+) -> T:
     try:
-        return msgspec.json.decode(data, type=kind)
+        return msgspec.json.decode(data, type=kind, dec_hook=hook)
     except _FAILURES as error:
         raise _explained(error, path) from None
 
@@ -75,6 +80,35 @@ def _refuse_unknown(given: object, read: object, path: str) -> None:
     elif isinstance(read, list) and isinstance(given, list):
         for position, pair in enumerate(zip(given, read, strict=True)):
             _refuse_unknown(*pair, f"{path}[{position}]")
+
+
+def shared(read: Callable[..., T]) -> Callable[..., T]:
+    """Parses once what replicas have in common. Few large inputs are kept, or they could fill the memory."""
+    small, large = lru_cache(maxsize=2048)(read), lru_cache(maxsize=8)(read)
+
+    def cached(*parts: Any) -> T:
+        size = 0
+        for part in parts:
+            if part.__class__ is bytes:
+                size += len(part)
+        return (small if size < 8192 else large)(*parts)
+
+    return cached
+
+
+def version_number(resource_version: str | None) -> int:
+    """0 when it is absent, or not one of the API server's."""
+    text = resource_version or ""
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 30 else 0
+
+
+def share_of(value: int | str, total: int, path: str, *, round_up: bool = True) -> int:
+    """Kubernetes' IntOrString: a count, or a percentage of the total."""
+    if isinstance(value, int):
+        return value
+    if not (share := re.fullmatch(r"([0-9]{1,4})%", value)):
+        raise field_error(path, "expected a whole number or a percentage")
+    return (total * int(share[1]) + 99 * round_up) // 100
 
 
 class Wire(msgspec.Struct, rename="camel", gc=False):

@@ -1,11 +1,16 @@
 """Pods, nodes and namespaces, cut down to the fields that decisions read."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
-from extender.model.selectors import EVERYTHING, Labels, Selector
+from extender.model.needs import NO_NEEDS, Needs, NodeConstraints
+from extender.model.selectors import Labels
 from extender.model.terms import Term
 
 DEFAULT_SCHEDULER = "default-scheduler"
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
 
 
 class Taint(Struct, frozen=True, gc=False):
@@ -13,25 +18,8 @@ class Taint(Struct, frozen=True, gc=False):
     value: str = ""
     effect: str = ""
 
-
-class Toleration(Struct, frozen=True, gc=False):
-    key: str | None = None
-    operator: str | None = None
-    value: str | None = None
-    effect: str | None = None
-
-
-class NodeSelectorTerm(Struct, frozen=True, gc=False):
-    labels: Selector
-    fields: Selector
-
-
-class NodeConstraints(Struct, frozen=True, cache_hash=True, gc=False):
-    """What a pod asks of a node itself. kube-scheduler enforces these; we only avoid such nodes."""
-
-    node_selector: Selector = EVERYTHING
-    node_affinity: tuple[NodeSelectorTerm, ...] | None = None
-    tolerations: tuple[Toleration, ...] = ()
+    def __str__(self) -> str:
+        return f"{self.key}{'=' * bool(self.value)}{self.value}:{self.effect}"
 
 
 class Pod(Struct, frozen=True, gc=False):
@@ -48,11 +36,31 @@ class Pod(Struct, frozen=True, gc=False):
     deletion_timestamp: str = ""
     finished: bool = False
     problems: tuple[str, ...] = ()  # What could not be read, each with its field.
+    oversized: bool = (
+        False  # Past the limits for a pod. Of spec.affinity only required anti-affinity is kept.
+    )
+    trial_terms: tuple[Term, ...] = ()  # From policy entries with `enforce: false`.
+    needs: Needs = NO_NEEDS
+    claims: tuple[str, ...] = ()
+    started: bool = False  # Its phase is past Pending.
+    ready: bool = False
+    may_preempt: bool = True
     # The rest is kept only while the pod has no node.
     version: int = 0
     nominated: str = ""
-    may_preempt: bool = True
-    unschedulable: str = ""  # The message of its PodScheduled condition.
+    message: str = ""  # Of its PodScheduled condition.
+    unschedulable: bool = False  # The reason of that condition: the scheduler has parked the pod.
+    gates: tuple[str, ...] = ()
+    gang: str = ""
+
+    @property
+    def healthy(self) -> bool:
+        """As a disruption budget counts it."""
+        return self.ready and not self.deletion_timestamp
+
+    def outranks(self, other: "Pod") -> bool:
+        """Whether this pod's nomination holds against the other."""
+        return self.uid != other.uid and self.priority >= other.priority and self.scheduler == other.scheduler
 
     def same_rules(self, other: "Pod") -> bool:
         """Whether the rules see no difference between two versions, wherever they stand."""
@@ -61,6 +69,7 @@ class Pod(Struct, frozen=True, gc=False):
             and self.terms == other.terms
             and self.deletion_timestamp == other.deletion_timestamp
             and self.problems == other.problems
+            and self.trial_terms == other.trial_terms
         )
 
     def __str__(self) -> str:
@@ -72,7 +81,7 @@ class Node(Struct, frozen=True, gc=False):
     labels: Labels
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
-    allocatable: int = 0  # A checksum: a node whose size changes is worth nominating again.
+    allocatable: Mapping[str, int] | None = None  # None when the input does not say.
     problems: tuple[str, ...] = ()
 
 
@@ -80,15 +89,3 @@ class Namespace(Struct, frozen=True, gc=False):
     name: str
     labels: Labels
     problems: tuple[str, ...] = ()
-
-
-class Budget(Struct, frozen=True, gc=False):
-    """A PodDisruptionBudget."""
-
-    namespace: str
-    selector: Selector | None
-    disruptions_allowed: int
-
-    def covers(self, pod: Pod) -> bool:
-        selector = self.selector
-        return pod.namespace == self.namespace and selector is not None and selector.matches(pod.labels)

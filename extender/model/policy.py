@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from extender.model.decoding import InputError, Wire, convert, field_error
 from extender.model.read_rules import read_wide_rules
@@ -16,6 +17,8 @@ MAX_POLICY_BYTES = 1024 * 1024
 
 
 class PolicyEntry(Struct, frozen=True, gc=False):
+    name: str
+    enforce: bool
     applies_to: Selection
     rules: Rules
 
@@ -28,6 +31,7 @@ class _Entry(Wire):
     rules: Any
     namespace_selector: LabelSelector | None = None
     pod_selector: LabelSelector | None = None
+    enforce: bool = True
 
 
 def read_policy(text: str) -> Policy:
@@ -47,8 +51,15 @@ def read_policy(text: str) -> Policy:
             raise field_error(f"[{position}].name", f"{entry.name} is given twice")
         pods = read_selector(entry.pod_selector, f"{path}.podSelector", strict=True)
         namespaces = read_selector(entry.namespace_selector, f"{path}.namespaceSelector", strict=True)
+        rules = read_wide_rules(entry.rules, f"policy {entry.name}", f"{path}.rules")
+        if not entry.enforce:
+            rules = Rules(
+                tuple(replace(each, term=replace(each.term, trial=True)) for each in rules.templates)
+            )
         entries[entry.name] = PolicyEntry(
+            entry.name,
+            entry.enforce,
             Selection(pods or EVERYTHING, namespace_selector=namespaces or EVERYTHING),
-            read_wide_rules(entry.rules, f"policy {entry.name}", f"{path}.rules"),
+            rules,
         )
     return tuple(entries.values())

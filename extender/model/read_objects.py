@@ -3,16 +3,28 @@
 What replicas have in common is kept as bytes until a cache has been asked, so it is parsed and stored once.
 """
 
-import zlib
-from functools import lru_cache
 from sys import intern
 from typing import Any, TypeVar, get_args
 
 import msgspec
 from msgspec import Raw, field
 
-from extender.model.decoding import ABSENT, InputError, Wire, convert, decode, decode_any, field_error, join
-from extender.model.objects import DEFAULT_SCHEDULER, Namespace, Node, NodeConstraints, Pod, Taint, Toleration
+from extender.model.decoding import (
+    ABSENT,
+    InputError,
+    Wire,
+    convert,
+    decode,
+    decode_any,
+    field_error,
+    join,
+    shared,
+    version_number,
+)
+from extender.model.needs import NodeConstraints, Toleration
+from extender.model.objects import DEFAULT_SCHEDULER, Namespace, Node, Pod, Taint
+from extender.model.quantities import Quantity, amounts
+from extender.model.read_needs import FitSpec, FitStatus, read_needs, unreadable_needs
 from extender.model.read_rules import read_annotation, read_spec_rules
 from extender.model.read_selectors import read_node_affinity
 from extender.model.rules import Rules
@@ -25,11 +37,13 @@ Problems = tuple[str, ...]
 
 class _Annotations(Wire):
     rules: Raw = field(default=ABSENT, name=ANNOTATION)
+    mirror: Raw = field(default=ABSENT, name="kubernetes.io/config.mirror")
 
 
 class _Owner(Wire):
     kind: str = ""
     name: str = ""
+    controller: Any = None
 
 
 class _Metadata(Wire):
@@ -49,7 +63,7 @@ class _Affinity(Wire):
     node_affinity: Raw = ABSENT
 
 
-class _PodSpec(Wire):
+class _PodSpec(FitSpec):
     node_name: str | None = None
     scheduler_name: str | None = None
     priority: int | None = None
@@ -57,18 +71,22 @@ class _PodSpec(Wire):
     affinity: _Affinity | None = None
     node_selector: Raw = ABSENT
     tolerations: Raw = ABSENT
+    scheduling_gates: Any = None
+    workload_ref: Raw = ABSENT
+    scheduling_group: Raw = ABSENT
 
 
 class _Condition(Wire):
     type: str | None = None
     status: str | None = None
+    reason: str | None = None
     message: str | None = None
 
 
-class _PodStatus(Wire):
+class _PodStatus(FitStatus):
     phase: str | None = None
     nominated_node_name: str | None = None
-    conditions: Raw = ABSENT
+    conditions: list[_Condition] | None = None
 
 
 class _Object(Wire):
@@ -94,7 +112,12 @@ class _Node(_Object):
     status: _NodeStatus | None = None
 
 
-def _salvage(data: bytes | Raw, kind: type[W], path: str, problems: list[str]) -> W:
+# No verdict of ours depends on these, so one that cannot be read must not stop its pod.
+_ADVISORY = {*FitSpec.__struct_fields__, *FitStatus.__struct_fields__, "conditions"}
+_GANG_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io")
+
+
+def _salvage(data: bytes | Raw, kind: type[W], path: str, problems: list[str], notes: list[str]) -> W:
     """Reads field by field, so that one of the wrong type costs only itself."""
     given = decode(data, dict[str, Raw], path)
     values = {}
@@ -105,22 +128,24 @@ def _salvage(data: bytes | Raw, kind: type[W], path: str, problems: list[str]) -
         inner = [t for t in get_args(each.type) if isinstance(t, type) and issubclass(t, Wire)]
         try:
             values[each.name] = (
-                _salvage(value, inner[0], where, problems) if inner else decode(value, each.type, where)
+                _salvage(value, inner[0], where, problems, notes)
+                if inner
+                else decode(value, each.type, where)
             )
         except InputError as error:
-            problems.append(str(error))
+            (notes if each.name in _ADVISORY else problems).append(str(error))
     return kind(**values)
 
 
-def _read(data: bytes | Raw, kind: type[W]) -> tuple[W, Problems]:
+def _read(data: bytes | Raw, kind: type[W], notes: list[str]) -> tuple[W, Problems]:
     try:
         return decode(data, kind), ()
     except InputError:
         problems: list[str] = []
-        return _salvage(data, kind, "", problems), tuple(problems)
+        return _salvage(data, kind, "", problems, notes), tuple(problems)
 
 
-@lru_cache(maxsize=2048)
+@shared
 def _labels(data: bytes, path: str = "metadata.labels") -> tuple[Labels, Problems]:
     if data == b"null":
         return {}, ()
@@ -142,7 +167,7 @@ def _labels(data: bytes, path: str = "metadata.labels") -> tuple[Labels, Problem
     return labels, tuple(problems)
 
 
-@lru_cache(maxsize=2048)
+@shared
 def _spec_rules(affinity: bytes, anti_affinity: bytes, merge: bool) -> Rules:
     try:
         return read_spec_rules(decode_any(affinity, SPEC), decode_any(anti_affinity, SPEC), merge=merge)
@@ -150,34 +175,50 @@ def _spec_rules(affinity: bytes, anti_affinity: bytes, merge: bool) -> Rules:
         return Rules(problems=(str(error),))
 
 
-@lru_cache(maxsize=2048)
+@shared
 def _constraints(selector: bytes, affinity: bytes, tolerations: bytes) -> NodeConstraints:
     """These are kube-scheduler's to enforce, so ones that cannot be read rule nothing out."""
     labels, _ = _labels(selector, "spec.nodeSelector")
     try:
+        required, preferred = read_node_affinity(decode_any(affinity, SPEC), f"{SPEC}.nodeAffinity")
         return NodeConstraints(
             Selector.equal_to(labels),
-            read_node_affinity(decode_any(affinity, SPEC), f"{SPEC}.nodeAffinity"),
+            required,
             convert(decode_any(tolerations) or (), tuple[Toleration, ...], "spec.tolerations"),
+            preferred,
         )
     except InputError:
         return NodeConstraints(Selector.equal_to(labels), tolerations=(Toleration(operator="Exists"),))
 
 
-def _unschedulable(conditions: Raw) -> str:
-    try:
-        for condition in () if conditions == ABSENT else decode(conditions, list[_Condition]):
-            if condition.type == "PodScheduled" and condition.status == "False":
-                return condition.message or ""
-    except InputError:
-        pass  # The message is only ever shown or searched, so no decision is the worse for it.
-    return ""
+def _controller(metadata: _Metadata) -> str:
+    if metadata.annotations and metadata.annotations.mirror != ABSENT:
+        return "Node/mirror"
+    owners = [each for each in metadata.owner_references or () if each.controller is not False]
+    owner = next((each for each in owners if each.controller), owners[0] if owners else None)
+    return intern(f"{owner.kind}/{owner.name}") if owner else ""
 
 
-def version_number(resource_version: str | None) -> int:
-    """0 when it is absent, or not one of the API server's."""
-    text = resource_version or ""
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 30 else 0
+def _pending(
+    metadata: _Metadata, spec: _PodSpec, status: _PodStatus, labels: Labels, scheduled: _Condition | None
+) -> dict[str, Any]:
+    """The fields of Pod that only a pod with no node has."""
+    failed = scheduled if scheduled and scheduled.status == "False" else _Condition()
+    gates = spec.scheduling_gates if isinstance(spec.scheduling_gates, list) else ()
+    groups = [
+        bytes(each).decode(errors="replace")
+        for each in (spec.workload_ref, spec.scheduling_group)
+        if each != ABSENT
+    ]
+    groups += [labels[key] for key in _GANG_LABELS if key in labels]
+    return {
+        "version": version_number(metadata.resource_version),
+        "nominated": status.nominated_node_name or "",
+        "message": failed.message or "",
+        "unschedulable": failed.reason == "Unschedulable",
+        "gates": tuple(str(each.get("name")) for each in gates if isinstance(each, dict)),
+        "gang": "".join(groups[0].split()) if groups else "",
+    }
 
 
 class PodReader:
@@ -186,7 +227,8 @@ class PodReader:
 
     def read(self, data: bytes | Raw, *, namespace: str = "default", exact: bool = False) -> Pod:
         """What cannot be read goes into `Pod.problems`. With `exact`, only the rules may be unreadable."""
-        wire, problems = _read(data, _Pod)
+        notes: list[str] = []
+        wire, problems = _read(data, _Pod, notes)
         metadata, spec = wire.metadata or _Metadata(), wire.spec or _PodSpec()
         status, affinity = wire.status or _PodStatus(), spec.affinity or _Affinity()
         namespace = intern(metadata.namespace or namespace)
@@ -197,7 +239,7 @@ class PodReader:
 
         # A pod with a UID has been through the API server, which merged its matchLabelKeys.
         rules = _spec_rules(bytes(affinity.pod_affinity), bytes(affinity.pod_anti_affinity), not metadata.uid)
-        terms = rules.terms(namespace, labels)
+        terms, oversized = rules.terms(namespace, labels), rules.oversized
         problems += rules.problems
         if metadata.annotations and metadata.annotations.rules != ABSENT:
             rules = self._annotation(metadata.annotations.rules, namespace)
@@ -206,15 +248,10 @@ class PodReader:
         constraints = _constraints(
             bytes(spec.node_selector), bytes(affinity.node_affinity), bytes(spec.tolerations)
         )
-        owner = metadata.owner_references[0] if metadata.owner_references else None
-        waiting: dict[str, Any] = {}
-        if not spec.node_name:
-            waiting = {
-                "version": version_number(metadata.resource_version),
-                "nominated": status.nominated_node_name or "",
-                "may_preempt": spec.preemption_policy != "Never",
-                "unschedulable": _unschedulable(status.conditions),
-            }
+        conditions = {each.type: each for each in status.conditions or ()}
+        ready, resize = conditions.get("Ready"), conditions.get("PodResizePending")
+        infeasible = resize is not None and resize.reason == "Infeasible"
+        needs, claims = read_needs(spec, status, metadata.name or "", infeasible)
         return Pod(
             uid=metadata.uid or "",
             namespace=namespace,
@@ -225,11 +262,21 @@ class PodReader:
             constraints=constraints,
             priority=spec.priority or 0,
             scheduler=intern(spec.scheduler_name or DEFAULT_SCHEDULER),
-            controller=intern(f"{owner.kind}/{owner.name}") if owner else "",
+            controller=_controller(metadata),
             deletion_timestamp=metadata.deletion_timestamp or "",
             finished=status.phase in ("Succeeded", "Failed"),
             problems=problems,
-            **waiting,
+            oversized=oversized,
+            needs=unreadable_needs(notes[0]) if notes else needs,
+            claims=claims,
+            started=status.phase not in (None, "Pending"),
+            ready=ready is not None and ready.status == "True",
+            may_preempt=spec.preemption_policy != "Never",
+            **(
+                {}
+                if spec.node_name
+                else _pending(metadata, spec, status, labels, conditions.get("PodScheduled"))
+            ),
         )
 
     def _annotation(self, data: Raw, namespace: str) -> Rules:
@@ -246,8 +293,16 @@ def _named(wire: _Object) -> tuple[str, Labels, Problems]:
     return intern(wire.metadata.name), *_labels(bytes(wire.metadata.labels))
 
 
+@shared
+def _allocatable(data: bytes) -> dict[str, int] | None:
+    try:
+        return amounts(decode(data, dict[str, Quantity])) or None
+    except InputError:
+        return None
+
+
 def read_node(data: bytes | Raw) -> Node:
-    wire, problems = _read(data, _Node)
+    wire, problems = _read(data, _Node, [])
     name, labels, label_problems = _named(wire)
     spec = wire.spec or _NodeSpec()
     return Node(
@@ -255,12 +310,12 @@ def read_node(data: bytes | Raw) -> Node:
         labels,
         tuple(Taint(each.key or "", each.value or "", each.effect or "") for each in spec.taints or ()),
         bool(spec.unschedulable),
-        zlib.crc32(bytes(wire.status.allocatable)) if wire.status else 0,
+        _allocatable(bytes(wire.status.allocatable)) if wire.status else None,
         problems + label_problems,
     )
 
 
 def read_namespace(data: bytes | Raw) -> Namespace:
-    wire, problems = _read(data, _Object)
+    wire, problems = _read(data, _Object, [])
     name, labels, label_problems = _named(wire)
     return Namespace(name, {**labels, NAMESPACE_NAME: name}, problems + label_problems)

@@ -9,6 +9,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from extender.model.decoding import InputError, Wire, convert, field_error, join
+from extender.model.limits import MAX_POD_SELECTOR_SIZE, MAX_POD_TERMS
 from extender.model.read_selectors import LabelSelector, check_syntax, read_node_affinity, read_selector
 from extender.model.rules import Rules, Template
 from extender.model.terms import ANNOTATION, SPEC, Selection, Term
@@ -20,7 +21,7 @@ ANNOTATION_PATH = f"annotation {ANNOTATION}"
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-_PERCENT = re.compile(r"(100|[1-9][0-9]?)%")
+_SHARE = re.compile(r"([1-9][0-9]{0,2})(?:%|/([1-9][0-9]{0,2}))")
 
 
 class _Term(Wire):
@@ -151,14 +152,18 @@ def _widened(term: Term, entry: _WideTerm, path: str) -> Term:
     ):
         if value is not None and not (term.required and term.anti == anti):
             raise field_error(f"{path}.{field}", f"belongs on a required {'anti-' * anti}affinity term")
-    limit = entry.max_per_domain
-    if isinstance(limit, str) and not _PERCENT.fullmatch(limit):
-        raise field_error(f"{path}.maxPerDomain", 'expected a whole number, or a share from "1%" to "100%"')
+    limit, out_of = entry.max_per_domain, 0
+    if isinstance(limit, str):
+        share = _SHARE.fullmatch(limit.replace(" ", ""))
+        if share is None or int(share[1]) > int(share[2] or 100):
+            problem = 'expected a whole number, a share from "1%" to "100%", or a fraction such as "1/3"'
+            raise field_error(f"{path}.maxPerDomain", problem)
+        limit, out_of = int(share[1]), int(share[2] or 100)
     return replace(
         term,
         selection=replace(term.selection, ignore_terminating=entry.ignore_terminating),
-        max_per_domain=int(limit[:-1]) if isinstance(limit, str) else limit,
-        percent=isinstance(limit, str),
+        max_per_domain=limit,
+        out_of=out_of,
         min_per_domain=entry.min_per_domain,
         match_all=entry.match == "all",
     )
@@ -166,7 +171,12 @@ def _widened(term: Term, entry: _WideTerm, path: str) -> Term:
 
 def read_spec_rules(pod_affinity: Any, pod_anti_affinity: Any, *, merge: bool) -> Rules:
     """Never raises. `merge` is for a pod whose matchLabelKeys the API server has not merged."""
-    return _Reader(SPEC, strict=False, merge=merge).rules(_Sections(pod_affinity, pod_anti_affinity), SPEC)
+    rules = _Reader(SPEC, strict=False, merge=merge).rules(_Sections(pod_affinity, pod_anti_affinity), SPEC)
+    size = sum(each.term.selection.size for each in rules.templates)
+    if len(rules.templates) <= MAX_POD_TERMS and size <= MAX_POD_SELECTOR_SIZE:
+        return rules
+    binding = tuple(each for each in rules.templates if each.term.required and each.term.anti)
+    return Rules(binding, rules.problems[:1], oversized=True)
 
 
 def check_affinity(given: Any, path: str) -> None:

@@ -4,8 +4,7 @@ import re
 from typing import Any
 
 from extender.model.decoding import Wire, convert, field_error
-from extender.model.objects import NodeSelectorTerm
-from extender.model.selectors import Requirement, Selector
+from extender.model.selectors import NodeSelectorTerm, Requirement, Selector
 
 _LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 _NODE_OPERATORS = (*_LABEL_OPERATORS, "Gt", "Lt")
@@ -78,17 +77,30 @@ def read_selector(given: LabelSelector | None, path: str, *, strict: bool = Fals
     return Selector.of(requirements)
 
 
-def read_node_affinity(given: Any, path: str, *, strict: bool = False) -> tuple[NodeSelectorTerm, ...] | None:
-    """The required terms, of which a node must meet one. None when nothing is required."""
+def _node_term(term: _NodeSelectorTerm, path: str) -> NodeSelectorTerm | None:
+    """None for an empty term, which matches no node."""
+    labels = _requirements(term.match_expressions, _NODE_OPERATORS, f"{path}.matchExpressions")
+    fields = _requirements(term.match_fields, _NODE_OPERATORS, f"{path}.matchFields")
+    return NodeSelectorTerm(Selector.of(labels), Selector.of(fields)) if labels or fields else None
+
+
+def read_node_terms(given: Any, path: str) -> tuple[NodeSelectorTerm, ...] | None:
+    """The terms of which a node must meet one. None when nothing is required."""
+    if given is None:
+        return None
+    terms = enumerate(convert(given, _NodeSelector, path).node_selector_terms or ())
+    return tuple(filter(None, (_node_term(term, f"{path}.nodeSelectorTerms[{i}]") for i, term in terms)))
+
+
+def read_node_affinity(
+    given: Any, path: str, *, strict: bool = False
+) -> tuple[tuple[NodeSelectorTerm, ...] | None, tuple[tuple[int, NodeSelectorTerm], ...]]:
+    """The required terms, and the preferred ones with their weights."""
     affinity = convert({} if given is None else given, _NodeAffinity, path, strict=strict)
     required = affinity.required_during_scheduling_ignored_during_execution
-    if required is None:
-        return None
-    terms = []
-    for position, term in enumerate(required.node_selector_terms or ()):
-        where = f"{path}.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[{position}]"
-        labels = _requirements(term.match_expressions, _NODE_OPERATORS, f"{where}.matchExpressions")
-        fields = _requirements(term.match_fields, _NODE_OPERATORS, f"{where}.matchFields")
-        if labels or fields:  # An empty term matches no node.
-            terms.append(NodeSelectorTerm(Selector.of(labels), Selector.of(fields)))
-    return tuple(terms)
+    preferred = affinity.preferred_during_scheduling_ignored_during_execution or ()
+    return read_node_terms(required, f"{path}.requiredDuringSchedulingIgnoredDuringExecution"), tuple(
+        (each.weight, term)
+        for each in preferred
+        if (term := _node_term(each.preference, f"{path}.preferredDuringSchedulingIgnoredDuringExecution"))
+    )

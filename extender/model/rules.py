@@ -33,6 +33,7 @@ class Template(Struct, frozen=True, gc=False):
 class Rules(Struct, frozen=True, cache_hash=True, gc=False):
     templates: tuple[Template, ...] = ()
     problems: tuple[str, ...] = ()
+    oversized: bool = False
 
     def terms(self, namespace: str, labels: Labels) -> tuple[Term, ...]:
         """The terms of a pod that carries these rules. Replicas share one tuple."""
@@ -44,9 +45,12 @@ class Rules(Struct, frozen=True, cache_hash=True, gc=False):
             for key in template.match_label_keys + template.mismatch_label_keys
             if key in labels
         ]
-        return _terms(self, namespace, tuple(used))
+        return (_few_terms if self.oversized else _many_terms)(self, namespace, tuple(used))
 
 
-@lru_cache(maxsize=4096)
 def _terms(rules: Rules, namespace: str, labels: tuple[tuple[str, str], ...]) -> tuple[Term, ...]:
-    return tuple(template.for_owner(namespace, dict(labels)) for template in rules.templates)
+    own = dict(labels)
+    return tuple(template.for_owner(namespace, own) for template in rules.templates)
+
+
+_many_terms, _few_terms = lru_cache(maxsize=4096)(_terms), lru_cache(maxsize=8)(_terms)

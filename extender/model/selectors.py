@@ -1,5 +1,6 @@
 """Label selectors, in one canonical form so that equal selectors share their place in the index."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
@@ -10,15 +11,15 @@ Labels = Mapping[str, str]
 class Requirement(Struct, frozen=True, order=True, gc=False):
     key: str
     operator: str
-    values: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()  # Sorted.
 
     def matches(self, labels: Labels) -> bool:
         value = labels.get(self.key)
         match self.operator:
             case "In":
-                return value in self.values
+                return value in self.values if len(self.values) < 16 else self._lists(value)
             case "NotIn":
-                return value not in self.values
+                return value not in self.values if len(self.values) < 16 else not self._lists(value)
             case "Exists":
                 return value is not None
             case "DoesNotExist":
@@ -28,6 +29,10 @@ class Requirement(Struct, frozen=True, order=True, gc=False):
         except ValueError:
             return False
         return difference > 0 if self.operator == "Gt" else difference < 0
+
+    def _lists(self, value: str | None) -> bool:
+        position = bisect_left(self.values, value or "")
+        return self.values[position : position + 1] == (value,)
 
     def __str__(self) -> str:
         match self.operator, self.values:
@@ -66,3 +71,14 @@ class Selector(Struct, frozen=True, cache_hash=True, gc=False):
 
 
 EVERYTHING = Selector()
+
+
+class NodeSelectorTerm(Struct, frozen=True, gc=False):
+    labels: Selector
+    fields: Selector
+
+    def matches(self, name: str, labels: Labels) -> bool:
+        return self.labels.matches(labels) and self.fields.matches({"metadata.name": name})
+
+    def __str__(self) -> str:
+        return str(Selector(self.labels.requirements + self.fields.requirements))

@@ -26,6 +26,12 @@ class Selection(Struct, frozen=True, cache_hash=True, gc=False):
         return self.covers(namespace, old) != self.covers(namespace, new)
 
     @property
+    def size(self) -> int:
+        """Its requirements, values and namespaces."""
+        selectors = filter(None, (self.selector, self.namespace_selector))
+        return len(self.namespaces) + sum(1 + len(each.values) for s in selectors for each in s.requirements)
+
+    @property
     def needs_namespace_labels(self) -> bool:
         """Whether a namespace's name is not enough to tell if it is covered."""
         selector = self.namespace_selector
@@ -49,23 +55,26 @@ class Term(Struct, frozen=True, cache_hash=True, gc=False):
     weight: int = 0  # Negative for preferred anti-affinity.
     strict: bool = False
     max_per_domain: int | None = None
-    percent: bool = False  # max_per_domain is a share of all selected pods.
+    out_of: int = 0  # When set, max_per_domain / out_of is a share of all selected pods.
     min_per_domain: int | None = None
     match_all: bool = False
+    trial: bool = False  # Reported, and never enforced.
 
     @property
     def from_policy(self) -> bool:
         return self.source not in (SPEC, ANNOTATION)
 
     def __str__(self) -> str:
+        share = {0: "", 100: "%"}.get(self.out_of, f"/{self.out_of}")
         extras = {
             f"weight {abs(self.weight)}": not self.required,
             "strict": self.strict,
-            f"maxPerDomain {self.max_per_domain}{'%' * self.percent}": self.max_per_domain is not None,
+            f"maxPerDomain {self.max_per_domain}{share}": self.max_per_domain is not None,
             f"minPerDomain {self.min_per_domain}": self.min_per_domain is not None,
             "match all": self.match_all,
             "ignoreTerminating": self.selection.ignore_terminating,
             f"from {self.source}": self.source != SPEC,
+            "not enforced": self.trial,
         }
         details = ", ".join(text for text, applies in extras.items() if applies)
         return (

@@ -5,12 +5,13 @@ that was typed, except in the few fields that really are numbers or booleans.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import yaml
 
 from extender.model.decoding import InputError, decode_any
+from extender.model.terms import ANNOTATION
 
 MAX_DEPTH = 100
 MAX_ALIAS_EXPANSION = 5_000_000  # Values plus characters that aliases may add to one file.
@@ -19,16 +20,26 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TEXT_MAPS = frozenset({"labels", "annotations", "matchLabels", "nodeSelector"})
 _NUMBERS = frozenset(
     {"weight", "priority", "replicas", "parallelism", "completions", "maxSurge", "maxUnavailable"}
-    | {"maxPerDomain", "minPerDomain"}
+    | {"maxPerDomain", "minPerDomain", "hostPort", "containerPort", "maxSkew", "minDomains"}
+    | {"partition", "start", "minAvailable", "minReplicas", "maxReplicas", "setWeight", "previewReplicaCount"}
+    | {"generation", "observedGeneration", "disruptionsAllowed", "desiredHealthy"}
 )
-_FLAGS = frozenset({"unschedulable", "controller", "ignoreTerminating", "strict"})
+_FLAGS = frozenset(
+    {"unschedulable", "controller", "ignoreTerminating", "strict", "enforce", "hostNetwork", "globalDefault"}
+    | {"dynamicStableScale"}
+)
+_RULE_KEYS = frozenset(
+    {"podAffinity", "podAntiAffinity", "nodeAffinity", "topologySpreadConstraints", ANNOTATION}
+)
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _INTEGER = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
 
 
 class _Builder:
-    def __init__(self, text: str, max_expansion: int) -> None:
+    def __init__(self, text: str, max_expansion: int, warn: Callable[[str], None] | None) -> None:
+        self._warn = warn
+        self._rule_depth = 0
         self._events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._size = 0
@@ -71,9 +82,11 @@ class _Builder:
             key = self._value(event, "", "labels", depth)
             if not isinstance(key, str):
                 raise _at(event, "a key must be text (is this an unrendered template?)")
-            if key in own:
-                raise _at(event, f"the key {key[:100]!r} is given twice")
+            self._rule_depth += key in _RULE_KEYS
             value = self._value(next(self._events), key, name, depth)
+            self._rule_depth -= key in _RULE_KEYS
+            if key in own:
+                self._repeated(event, key, own[key], value)
             if key != "<<":
                 own[key] = value
                 continue
@@ -82,6 +95,18 @@ class _Builder:
                     raise _at(event, "only mappings can be merged with <<")
                 merged = source | merged
         return merged | own if merged else own
+
+    def _repeated(self, event: Any, key: str, dropped: Any, kept: Any) -> None:
+        """kubectl takes the last. So do we, unless that loses a rule."""
+        problem, rules = f"the key {key[:100]!r} is given twice", list(_rules_in({key: kept}))
+        lost = (
+            [dropped]
+            if self._rule_depth and dropped != kept
+            else [each for each in _rules_in({key: dropped}) if each not in rules]
+        )
+        if self._warn is None or any(lost):
+            raise _at(event, problem + ", which would lose a rule" * bool(self._warn))
+        self._warn(str(_at(event, f"{problem}; the last one counts")))
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
@@ -100,6 +125,16 @@ class _Builder:
         self._deepest = max(self._deepest, depth)
 
 
+def _rules_in(value: Any) -> Iterator[tuple[str, Any]]:
+    for key, inner in (
+        value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    ):
+        if key not in _RULE_KEYS:
+            yield from _rules_in(inner)
+        elif inner:
+            yield key, inner
+
+
 def _scalar(event: yaml.ScalarEvent, key: str, parent: str) -> str | int | bool | None:
     text = event.value
     if event.style or event.tag == "tag:yaml.org,2002:str" or parent in _TEXT_MAPS:
@@ -115,24 +150,28 @@ def _at(event: Any, problem: str) -> InputError:
     return InputError(f"line {event.start_mark.line + 1}: {problem}")
 
 
-def yaml_documents(text: str, max_expansion: int = MAX_ALIAS_EXPANSION) -> Iterator[Any]:
-    """The documents that are not empty."""
+class NotYaml(InputError):
+    pass
+
+
+def yaml_documents(
+    text: str, max_expansion: int = MAX_ALIAS_EXPANSION, warn: Callable[[str], None] | None = None
+) -> Iterator[Any]:
+    """The documents that are not empty. Without `warn`, every repeated key is an error."""
     try:
-        yield from _Builder(text, max_expansion).documents()
+        yield from _Builder(text, max_expansion, warn).documents()
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise InputError(f"{line}not valid YAML or JSON: {error.problem}") from None
+        raise NotYaml(f"{line}not valid YAML or JSON: {error.problem}") from None
     except (yaml.YAMLError, UnicodeError) as error:
-        raise InputError(f"not valid YAML or JSON: {str(error).splitlines()[0]}") from None
+        raise NotYaml(f"not valid YAML or JSON: {str(error).splitlines()[0]}") from None
 
 
 def json_or_yaml(text: str, max_expansion: int = MAX_ALIAS_EXPANSION) -> list[Any]:
     """For small texts that are read strictly. YAML goes first because it notices a repeated key."""
     try:
         return list(yaml_documents(text, max_expansion))
-    except InputError as error:
-        if "not valid YAML" not in str(error):
-            raise
+    except NotYaml as error:
         try:
             return [decode_any(text.encode(errors="replace"))]  # Not all JSON is YAML: tabs, for one.
         except InputError:

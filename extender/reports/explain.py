@@ -5,12 +5,12 @@ from functools import cache as memoised
 from msgspec import Struct, field
 
 from extender.cache.cluster import Cache
-from extender.engine.checks import Check
-from extender.engine.eligibility import ruled_out
-from extender.engine.filtering import Verdict, judge, without_itself
-from extender.engine.parties import Parties
-from extender.engine.reasons import Reason
-from extender.engine.scoring import Scoring, pulls, score, strictly_best
+from extender.engine.affinity.checks import Check
+from extender.engine.affinity.filtering import Verdict, judge, without_itself
+from extender.engine.affinity.parties import Parties
+from extender.engine.affinity.reasons import Reason
+from extender.engine.affinity.scoring import Scoring, contributions, score, strictly_best
+from extender.engine.fit.nodes import misfit
 from extender.model.objects import Pod
 from extender.reports import hints
 from extender.reports.shapes import PodRef, Shape, TermRef
@@ -67,8 +67,8 @@ def _add_refusals(cache: Cache, verdict: Verdict, reports: dict[str, NodeReport]
         report.term = describe(check)
         report.domain = cache.topology.nodes[name].labels.get(check.term.topology_key)
         report.missing = _missing(check, report.domain)
-        if name in verdict.claims:
-            with cache.supposing(present=verdict.claims[name]):
+        if name in verdict.nominees:
+            with cache.supposing(present=verdict.nominees[name]):
                 blockers = Parties(cache).blockers(check, report.domain)
         else:
             blockers = parties.blockers(check, report.domain)
@@ -78,10 +78,11 @@ def _add_refusals(cache: Cache, verdict: Verdict, reports: dict[str, NodeReport]
 
 
 def explain(cache: Cache, pod: Pod, scoring: Scoring) -> Explanation:
-    pod = cache.admitted(pod)
+    pod = cache.with_policy(pod)
     nodes = cache.topology.nodes
     reports = {
-        name: NodeReport(name, reason=ruled_out(pod.constraints, nodes[name])) for name in sorted(nodes)
+        name: NodeReport(name, reason=m.reasons[0] if (m := misfit(pod.constraints, nodes[name])) else "")
+        for name in sorted(nodes)
     }
     with without_itself(cache, pod):
         verdict = judge(cache, pod, [name for name, report in reports.items() if not report.reason])
@@ -96,11 +97,11 @@ def explain(cache: Cache, pod: Pod, scoring: Scoring) -> Explanation:
         scores = score(cache, pod, best, scoring)
         for name in best:
             reports[name].allowed, reports[name].score = True, scores.get(name, 0)
-        for pull in pulls(cache, pod, scoring):
-            term, key = TermRef.of(pull.term, existing=pull.existing), pull.term.topology_key
-            for name in cache.topology.within(key, pull.counts, verdict.allowed):
+        for part in contributions(cache, pod, scoring):
+            term, key = TermRef.of(part.term, existing=part.existing), part.term.topology_key
+            for name in cache.topology.within(key, part.counts, verdict.allowed):
                 reports[name].score_parts.append(
-                    ScorePart(term, pull.weight, pull.counts[nodes[name].labels[key]])
+                    ScorePart(term, part.weight, part.counts[nodes[name].labels[key]])
                 )
     found = hints.about_rules(cache, pod) + hints.about_blockers(blockers)
     return Explanation(PodRef.of(pod), list(reports.values()), found)

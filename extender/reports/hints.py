@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
-from extender.engine.checks import affinity_groups
-from extender.engine.parties import missing_namespaces
-from extender.kube.timestamps import timestamp
+from extender.engine.affinity.checks import affinity_groups
+from extender.engine.affinity.parties import missing_namespaces
 from extender.model.objects import DEFAULT_SCHEDULER, Pod
 from extender.model.selectors import EVERYTHING
 from extender.model.terms import SPEC, Selection, Term
+from extender.telemetry.timestamps import timestamp
 
 
 def some(names: Iterable[object], most: int = 3) -> str:

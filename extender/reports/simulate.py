@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
-from extender.engine.eligibility import eligible
-from extender.engine.filtering import judge
-from extender.engine.scoring import Scoring, best_node
+from extender.engine.affinity.filtering import judge
+from extender.engine.affinity.scoring import Scoring, best_node
+from extender.engine.fit.nodes import eligible
 from extender.model.objects import Pod
 from extender.reports import hints
 from extender.reports.explain import NOT_JUDGED, explain
@@ -55,7 +55,7 @@ class _Run:
         self._placed: list[Pod] = []
 
     def _pod(self, ordinal: int, revision: str) -> Pod:
-        return self._cache.admitted(replace(self._workload.pod(ordinal, revision), node=""))
+        return self._cache.with_policy(replace(self._workload.pod(ordinal, revision), node=""))
 
     def _on_best_node(self, pod: Pod) -> Pod | None:
         allowed = judge(self._cache, pod, self._nodes).allowed

@@ -7,9 +7,9 @@ from itertools import islice
 from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
-from extender.engine.checks import Check, own_checks
-from extender.engine.filtering import refused_by, without_itself
-from extender.engine.parties import Parties
+from extender.engine.affinity.checks import Check, own_checks
+from extender.engine.affinity.filtering import refused_by, without_itself
+from extender.engine.affinity.parties import Parties
 from extender.model.objects import Pod
 from extender.model.terms import Term
 from extender.reports.shapes import PodRef, Shape, TermRef

@@ -10,9 +10,10 @@ import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
-from extender.kube.files import WORKLOAD_KINDS, Item
-from extender.kube.snapshot import made_up_uid
+from extender.inputs.files import Item
+from extender.inputs.snapshot import made_up_uid
 from extender.model.decoding import InputError, Wire, convert, decode_any, field_error, join
+from extender.model.kinds import WORKLOAD_KINDS
 from extender.model.objects import Pod
 from extender.model.read_objects import PodReader
 from extender.model.read_rules import check_affinity

@@ -1,13 +1,13 @@
 """One line per record, as text or JSON. What users wrote can never start a line or steer a terminal."""
 
+import atexit
 import json
 import logging
+import queue
 import sys
-import threading
-import time
-from collections import deque
 from contextlib import suppress
 from datetime import UTC, datetime
+from logging.handlers import QueueHandler, QueueListener
 
 _MAX_BACKLOG = 50_000  # Lines kept while nobody reads standard error.
 
@@ -41,38 +41,19 @@ class _Formatter(logging.Formatter):
         return printable(f"{when} {record.levelname} {record.getMessage()}{pairs}")
 
 
-class _Batches(logging.Handler):
-    """A thread does the writing, so logging under the scheduling lock is not I/O. It wakes once a batch."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._records: deque[logging.LogRecord] = deque(maxlen=_MAX_BACKLOG)
-        self._pending = threading.Event()
-        self._writing = threading.Lock()
-        threading.Thread(target=self._run, name="log", daemon=True).start()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._records.append(record)
-        if not self._pending.is_set():
-            self._pending.set()
-
-    def _run(self) -> None:
-        while self._pending.wait():
-            self._pending.clear()
-            self.flush()
-            time.sleep(0.05)
-
-    def flush(self) -> None:
-        """`logging` calls this at exit too."""
-        with self._writing, suppress(OSError):
-            batch = [self._records.popleft() for _ in range(len(self._records))]
-            sys.stderr.write("".join(f"{self.format(record)}\n" for record in batch))
-            sys.stderr.flush()
+class _Queue(QueueHandler):
+    def enqueue(self, record: logging.LogRecord) -> None:
+        with suppress(queue.Full):
+            super().enqueue(record)
 
 
 def configure(log_format: str, level: str) -> None:
-    handler = _Batches()
+    """A thread does the writing, so a standard error that nobody reads stops no request."""
+    lines: queue.Queue[logging.LogRecord] = queue.Queue(_MAX_BACKLOG)
+    handler, writer = _Queue(lines), QueueListener(lines, logging.StreamHandler(sys.stderr))
     handler.setFormatter(_Formatter(log_format == "json"))
+    writer.start()
+    atexit.register(writer.stop)
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)
     for noisy in ("urllib3", "werkzeug"):

@@ -1,4 +1,4 @@
-"""Every metric. Label values come from fixed sets, never from the cluster or a request."""
+"""Every metric. Label values come from fixed sets or the policy file, never from the cluster or a request."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -40,6 +40,13 @@ class Metrics:
         self.cache_objects = gauge("cache_objects", "What the cache holds.", "kind")
         self.watch_silence = gauge("watch_silence_seconds", "Time since a watch was heard from.", "resource")
         self.reservations = gauge("reservations", "Binds that the informer has not shown yet.")
+        self.assumed = gauge("assumed_pods", "Pods that count on a node while their bind is still to come.")
+        self.watch_lag = gauge(
+            "watch_lag_seconds", "Age of our oldest write that the pod watch has not shown."
+        )
+        self.trial_violations = gauge(
+            "trial_violations", "Broken rules of entries with enforce: false.", "policy"
+        )
         self.oldest_reservation = gauge("oldest_reservation_seconds", "Age of the oldest reservation.")
         self.waiting = gauge("waiting_pods", "Pods that were refused every node, and are remembered.")
         self.holds = gauge("preemption_holds", "Places held for a pod whose victims are leaving.")

@@ -1,22 +1,26 @@
-"""The routes of the main port and of the status port."""
+"""The routes. The status port has the probes, the page port adds the reports, and the main port the verbs."""
 
 import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import msgspec
 from flask import Flask, Response, request
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from werkzeug.exceptions import Forbidden, HTTPException, RequestEntityTooLarge
 
+from extender.lifecycle.events import Undecided
 from extender.model.decoding import InputError
-from extender.scheduling.inspection import NoSuchPod
-from extender.scheduling.service import Service
-from extender.scheduling.state import Undecided
+from extender.runtime.inspection import NoSuchPod
+from extender.runtime.service import Service
 from extender.web import wire
 from extender.web.origin import foreign
 from extender.web.verbs import VERBS, Verbs
 
 log = logging.getLogger(__name__)
 
+_HUGE_BODY, _LARGE_BODIES = threading.Semaphore(1), threading.Semaphore(2)
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -42,7 +46,16 @@ def _error(error: Exception) -> Response:
     return _json({"Error": "internal error"}, 503)
 
 
-def _body() -> bytes:
+@contextmanager
+def _body() -> Iterator[bytes]:
+    """Large bodies take turns, so that the memory limit holds however many come at once."""
+    size = request.content_length or 0
+    huge = size > 8 * 1024**2 or "Transfer-Encoding" in request.headers
+    with _HUGE_BODY if huge else _LARGE_BODIES if size >= 1_000_000 else nullcontext():
+        yield _read_body()
+
+
+def _read_body() -> bytes:
     try:
         body = request.get_data(cache=False)
     except HTTPException:
@@ -74,34 +87,40 @@ def status_app(
 
     @app.get("/readyz")
     def readyz() -> Response:
-        return probe(service.state.not_ready())
+        return probe(service.runtime.not_ready())
+
+    @app.get("/leasez")
+    def leasez() -> Response:
+        return probe(service.runtime.should_hand_over())
 
     @app.get("/metrics")
     def metrics() -> Response:
-        return Response(generate_latest(service.state.metrics.registry), content_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(service.metrics.registry), content_type=CONTENT_TYPE_LATEST)
 
     return app
 
 
-def create_app(service: Service, verbs: Verbs, *, local_names_only: bool = False) -> Flask:
+def create_app(service: Service, verbs: Verbs | None, *, local_names_only: bool = False) -> Flask:
     app = status_app(service, local_names_only=local_names_only, static_folder="static")
     app.config["MAX_CONTENT_LENGTH"] = wire.MAX_BODY_BYTES + 1
     inspector = service.inspector
 
-    @app.post(f"/<any({', '.join(VERBS)}):verb>")
-    def answer(verb: str) -> Response:
-        status, body = verbs.answer(verb, _body())
-        return Response(body, status, mimetype="application/json")
+    if verbs is not None:
+
+        @app.post(f"/<any({', '.join(VERBS)}):verb>")
+        def answer(verb: str) -> Response:
+            with _body() as body:
+                status, reply = verbs.answer(verb, body)
+            return Response(reply, status, mimetype="application/json")
 
     @app.post("/explain")
     def explain() -> Response:
-        body = _body().removeprefix(b"\xef\xbb\xbf")
-        fields = wire.read_body(body)
-        if "Pod" not in fields and "metadata" not in fields and "spec" not in fields:
-            raise InputError('body: expected a Pod, or {"Pod": ...}')
-        return _json(
-            inspector.explain(wire.read_pod(fields.raw("Pod") if "Pod" in fields else body, service.reader))
-        )
+        with _body() as body:
+            fields = wire.read_body(body)
+            if "Pod" not in fields and "metadata" not in fields and "spec" not in fields:
+                raise InputError('body: expected a Pod, or {"Pod": ...}')
+            given = fields.raw("Pod") if "Pod" in fields else body.removeprefix(b"\xef\xbb\xbf")
+            return _json(inspector.explain(wire.read_pod(given, service.reader)))
 
     @app.get("/explain/<namespace>/<name>")
     def explain_named(namespace: str, name: str) -> Response:

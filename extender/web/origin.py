@@ -5,6 +5,13 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+_NAVIGATION = {
+    "REQUEST_METHOD": "GET",
+    "PATH_INFO": "/",
+    "HTTP_SEC_FETCH_MODE": "navigate",
+    "HTTP_SEC_FETCH_DEST": "document",
+}
+
 
 def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
@@ -27,7 +34,9 @@ def _cannot_be_rebound(host_header: str) -> bool:
 def foreign(environ: Mapping[str, Any], *, local_names_only: bool) -> str:
     """Why the request is refused, or "". `local_names_only` stops a site that points its name at loopback."""
     host, origin = environ.get("HTTP_HOST", ""), environ.get("HTTP_ORIGIN")
-    if environ.get("HTTP_SEC_FETCH_SITE", "none") not in ("none", "same-origin") or (
+    # A link on another site may open the page itself. That site cannot read it, nor put it in a frame.
+    opens_page = [environ.get(name) for name in _NAVIGATION] == list(_NAVIGATION.values())
+    if (environ.get("HTTP_SEC_FETCH_SITE", "none") not in ("none", "same-origin") and not opens_page) or (
         origin is not None and origin.partition("://")[2].lower() != host.lower()
     ):
         return "requests from a web page of another origin are refused"

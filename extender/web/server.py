@@ -4,33 +4,26 @@ A second worker would be a second cache that knows nothing of the first one's re
 arbiter no setting, variable or signal can start one, and SIGKILL leaves no orphan that goes on binding.
 """
 
-import logging
 import os
-import signal
+import resource
 import socket
-import ssl
 import threading
-import time
-from contextlib import suppress
-from typing import Any
+from collections.abc import Sequence
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
-from gunicorn.glogging import Logger
-from gunicorn.workers.gthread import ThreadWorker
-from werkzeug.serving import make_server
 
 from extender.model.decoding import InputError
-from extender.scheduling.binding import MAX_BINDS
-from extender.web.express import Express
+from extender.runtime.core import MAX_BINDS
+from extender.web.direct import DirectPath
 from extender.web.tls import Certificates
+from extender.web.worker import Worker
 
-log = logging.getLogger(__name__)
-
-REQUEST_DEADLINE = 60.0
+_MAX_CONNECTIONS = 2000
+_SIDE_CONNECTIONS = 64
+_OTHER_FILES = 400  # For the side ports and the connections to the API server.
 _SETTINGS = {
     "threads": MAX_BINDS + 64,
-    "worker_connections": 2000,
     "keepalive": 120,  # Above Go's 90 s, so the scheduler never writes to a connection that we are closing.
     "graceful_timeout": 25,
 }
@@ -49,79 +42,6 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve_status(app: Flask, listener: socket.socket) -> None:
-    """On threads of its own, so probes are answered while every one of gunicorn's is busy."""
-    host, port = listener.getsockname()[:2]
-    server = make_server(host, port, app, threaded=True, fd=listener.fileno())
-    threading.Thread(target=server.serve_forever, name="status", daemon=True).start()
-
-
-class _Log(Logger):  # type: ignore[misc]
-    def setup(self, cfg: Any) -> None:
-        self.error_log.propagate = True
-        self.error_log.setLevel(logging.WARNING)
-
-
-class _Worker(ThreadWorker):  # type: ignore[misc]
-    def __init__(self, application: "_Application", listener: socket.socket, express: Express) -> None:
-        super().__init__(0, os.getppid(), [listener], application, 0, application.cfg, _Log(application.cfg))
-        self._express = express
-        self._busy_since: dict[Any, float] = {}
-        self._swept_at = 0.0
-
-    def handle(self, conn: Any) -> object:
-        def carry_on() -> bool:
-            self._busy_since[conn] = time.monotonic()
-            return bool(self.alive)
-
-        carry_on()
-        try:
-            conn.init()
-            unreader = conn.parser.unreader
-            rest = self._express.serve(conn.sock, unreader.take_buffered(), carry_on)
-            if rest:
-                unreader.unread(rest)
-            keep = super().handle(conn) if rest else rest is not None
-        except OSError as error:
-            if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLEOFError):
-                log.warning("Refused a TLS connection from %s: %s", conn.client[0], error.reason)
-            keep = False
-        finally:
-            del self._busy_since[conn]
-        if not keep:  # Here, because it waits for the peer, which on the main thread would stall everyone.
-            with suppress(OSError):
-                conn.close(graceful=True)
-        return keep
-
-    def finish_request(self, conn: Any, fs: Any) -> None:
-        if conn.sock.fileno() < 0:
-            self.nr_conns -= 1
-        else:
-            super().finish_request(conn, fs)
-
-    def notify(self) -> None:
-        """The main loop's tick. With no arbiter to tell, it frees the threads that silent clients hold."""
-        now = time.monotonic()
-        if now - self._swept_at > 1:
-            self._swept_at = now
-            self.hang_up(busy_before=now - REQUEST_DEADLINE)
-
-    def hang_up(self, busy_before: float) -> None:
-        for conn, since in self._busy_since.copy().items():
-            if since < busy_before:
-                with suppress(OSError):
-                    socket.socket.shutdown(conn.sock, socket.SHUT_RDWR)  # Beneath TLS.
-
-    def init_signals(self) -> None:
-        super().init_signals()
-        signal.signal(signal.SIGINT, self.handle_exit)
-        for ignored in (signal.SIGHUP, signal.SIGUSR2, signal.SIGTTIN, signal.SIGTTOU):
-            signal.signal(ignored, signal.SIG_IGN)
-
-    def is_parent_alive(self) -> bool:
-        return True
-
-
 class _Application(BaseApplication):  # type: ignore[misc]
     def __init__(self, app: Flask, settings: dict[str, object]) -> None:
         self._app, self._settings = app, settings
@@ -135,17 +55,40 @@ class _Application(BaseApplication):  # type: ignore[misc]
         return self._app
 
 
-def serve(app: Flask, express: Express, listener: socket.socket, certificates: Certificates | None) -> None:
-    """Returns after SIGTERM or SIGINT, once the requests in flight are answered."""
+def serve(
+    app: Flask,
+    direct: DirectPath | None,
+    listener: socket.socket,
+    certificates: Certificates | None,
+    side_ports: Sequence[tuple[Flask, socket.socket]],
+) -> None:
+    """Returns after SIGTERM or SIGINT, once the requests in flight are answered.
+
+    Each side port has threads of its own, so probes are answered while the main port's are all busy.
+    """
     settings: dict[str, object] = dict(_SETTINGS)
-    if os.access("/dev/shm", os.W_OK):  # The worker makes one empty file, also under a read-only root.
+    if os.access("/dev/shm", os.W_OK):  # A worker makes one empty file, also under a read-only root.
         settings["worker_tmp_dir"] = "/dev/shm"
+    small = settings | {
+        "threads": _SIDE_CONNECTIONS // 2,
+        "worker_connections": _SIDE_CONNECTIONS,
+        "keepalive": 5,
+    }
+    sides = [Worker(_Application(each, small), port, None, main=False) for each, port in side_ports]
+    for side in sides:
+        threading.Thread(target=side.init_process, name="side-port", daemon=True).start()
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    settings["worker_connections"] = (
+        _MAX_CONNECTIONS if files < 0 else min(_MAX_CONNECTIONS, max(files - _OTHER_FILES, files // 2))
+    )
     if certificates is not None:
         settings |= {
             "certfile": certificates.cert,
             "keyfile": certificates.key,
             "ssl_context": lambda _config, _default: certificates.context(),
         }
-    worker = _Worker(_Application(app, settings), listener, express)
+    worker = Worker(_Application(app, settings), listener, direct, main=True)
     worker.init_process()
-    worker.hang_up(busy_before=time.monotonic())  # Or a silent client's thread would keep the process.
+    for each in (*sides, worker):
+        each.alive = False
+        each.hang_up()  # Or a silent client's thread would keep the process.

@@ -12,15 +12,15 @@ log = logging.getLogger(__name__)
 class Certificates:
     def __init__(self, cert: str, key: str, client_ca: str | None) -> None:
         self.cert, self.key, self._client_ca = cert, key, client_ca
-        self._seen = self._stamps()
+        self._seen = self._versions()
         self._context = self._load()
 
-    def _stamps(self) -> list[tuple[int, int, int]]:
+    def _versions(self) -> list[tuple[int, int, int]]:
         try:
             stats = [os.stat(path) for path in (self.cert, self.key, self._client_ca) if path]
         except OSError:
             return []
-        return [(stat.st_ino, stat.st_mtime_ns, stat.st_size) for stat in stats]
+        return [(stat.st_ino, stat.st_ctime_ns, stat.st_size) for stat in stats]
 
     def _load(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -43,8 +43,8 @@ class Certificates:
 
     def context(self) -> ssl.SSLContext:
         """For each new connection. Halfway through a rotation, the last pair that fitted stays in use."""
-        if (stamps := self._stamps()) != self._seen:
-            self._seen = stamps
+        if (versions := self._versions()) != self._seen:
+            self._seen = versions
             try:
                 self._context = self._load()
                 log.info("Reloaded the TLS certificates")

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import msgspec
 
+from extender.lifecycle.events import Filter, Preempt, Prioritize, Undecided
 from extender.model.decoding import InputError
-from extender.scheduling.service import Service
-from extender.scheduling.state import Undecided
+from extender.runtime.service import Service
 from extender.web import wire
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ class Verbs:
             "bind": self._bind,
             "preempt": self._preempt,
         }
-        metrics = service.state.metrics
+        metrics = service.metrics
         self._meters = {
             (verb, outcome): (metrics.requests.labels(verb, outcome), metrics.latency.labels(verb, outcome))
             for verb in VERBS
@@ -54,21 +54,25 @@ class Verbs:
 
     def _filter(self, fields: wire.Fields) -> _Answer:
         args = wire.read_args(fields, self._service.reader)
-        refused = self._service.decisions.filter(args.pod, args.candidates)
-        outcome = "ok" if len(refused) < len(args.candidates.names) else "refused"
+        refused = self._service.runtime.call(Filter(args.pod, args.names, args.nodes))
+        outcome = "ok" if len(refused) < len(args.names) else "refused"
         return outcome, wire.filter_result(args, refused)
 
     def _prioritize(self, fields: wire.Fields) -> _Answer:
         args = wire.read_args(fields, self._service.reader)
-        return "ok", wire.priority_list(args, self._service.decisions.prioritize(args.pod, args.candidates))
+        return "ok", wire.priority_list(
+            args, self._service.runtime.call(Prioritize(args.pod, args.names, args.nodes))
+        )
 
     def _bind(self, fields: wire.Fields) -> _Answer:
-        self._service.binder.bind(wire.read_binding(fields))
+        self._service.runtime.call(wire.read_binding(fields))
         return "ok", {"Error": ""}
 
     def _preempt(self, fields: wire.Fields) -> _Answer:
         pod, proposals = wire.read_pod(fields.raw("Pod"), self._service.reader), wire.read_victims(fields)
-        chosen = self._service.preemption.preempt(pod, {node: uids for node, (uids, _) in proposals.items()})
+        chosen = self._service.runtime.call(
+            Preempt(pod, {node: uids for node, (uids, _) in proposals.items()})
+        )
         victims = {
             node: {"Pods": [{"UID": uid} for uid in uids], "NumPDBViolations": proposals[node][1]}
             for node, uids in chosen.items()

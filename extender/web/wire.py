@@ -1,21 +1,45 @@
 """kube-scheduler's extender protocol. Its keys are read in any case, and written capitalised."""
 
+import itertools
 from typing import TypeVar
 
 from msgspec import Raw, Struct
 
+from extender.lifecycle.events import Bind
 from extender.model.decoding import ABSENT, InputError, decode, field_error, join
-from extender.model.objects import Pod
+from extender.model.objects import Node, Pod
 from extender.model.read_objects import PodReader, read_node
-from extender.scheduling.binding import BindRequest
-from extender.scheduling.decisions import Candidates
 
 MAX_BODY_BYTES = 128 * 1024**2
 MAX_VALUES = 5_000_000  # Bytes alone do not bound memory: `{},` decodes to thirty times its size.
 MAX_NODES = 100_000
-MAX_POD_BYTES = 4 * 1024**2  # The API server stops at 3 MiB.
+MAX_POD_BYTES = 4 * 1024**2  # For a Node too. The API server stops at 3 MiB.
+MAX_NODE_LABELS = 400_000  # Labels and taints, over all the Nodes of a request.
+MAX_VICTIMS = 600_000
+_SMALL = 256 * 1024
 
 T = TypeVar("T")
+
+
+class _Key:
+    """A type that msgspec does not know, so that it asks the hook about each key."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+def _members(data: bytes | Raw, path: str) -> dict[str, Raw]:
+    """Stops at the limit, before the members of a huge object have filled the memory."""
+    if len(data) < _SMALL:
+        return decode(data, dict[str, Raw], path)
+    count = itertools.count(1)
+
+    def counted(_kind: type, text: str) -> _Key:
+        if next(count) > MAX_NODES:
+            raise field_error(path, f"more than {MAX_NODES:,} members")
+        return _Key(text)
+
+    return {key.text: value for key, value in decode(data, dict[_Key, Raw], path, counted).items()}
 
 
 class Fields:
@@ -23,7 +47,7 @@ class Fields:
 
     def __init__(self, data: bytes | Raw, path: str = "") -> None:
         self._path = path
-        given = decode(data, dict[str, Raw], path or "body")
+        given = _members(data, path or "body")
         self._values = {key.lower(): value for key, value in given.items() if value != ABSENT}
 
     def __contains__(self, name: str) -> bool:
@@ -43,7 +67,7 @@ class Fields:
 def read_body(body: bytes) -> Fields:
     if len(body) > MAX_VALUES and body.count(b",") > MAX_VALUES:
         raise field_error("body", f"more than {MAX_VALUES:,} values")
-    if not body.strip():
+    if not body or body.isspace():
         raise field_error("body", "empty, where a JSON object is expected")
     return Fields(body.removeprefix(b"\xef\xbb\xbf"))
 
@@ -59,7 +83,8 @@ def read_pod(data: bytes | Raw, reader: PodReader) -> Pod:
 
 class Args(Struct):
     pod: Pod
-    candidates: Candidates
+    names: list[str]
+    nodes: list[Node]
     items: list[Raw] | None  # In the Nodes form, each node as it came.
 
 
@@ -75,22 +100,29 @@ def read_args(fields: Fields, reader: PodReader) -> Args:
     if names or "Nodes" not in fields:
         if "NodeNames" not in fields:
             raise field_error("NodeNames or Nodes", "missing")
-        return Args(pod, Candidates(names), None)
+        return Args(pod, names, [], None)
     items = _bounded(Fields(fields.raw("Nodes"), "Nodes").get("items", list[Raw], []), "Nodes.items")
-    nodes = []
+    nodes, labels = [], 0
     for position, item in enumerate(items):
         try:
+            if len(item) > MAX_POD_BYTES:
+                raise InputError(f"larger than {MAX_POD_BYTES // 1024**2} MiB")
             nodes.append(read_node(item))
+            labels += len(nodes[-1].labels) + len(nodes[-1].taints) + len(nodes[-1].allocatable or ())
+            if labels > MAX_NODE_LABELS:
+                raise InputError(
+                    f"the nodes have more than {MAX_NODE_LABELS:,} labels, taints and resources in all"
+                )
             for problem in nodes[-1].problems:
                 raise InputError(problem)
         except InputError as error:
             raise field_error(f"Nodes.items[{position}]", str(error)) from None
-    return Args(pod, Candidates([node.name for node in nodes], nodes), items)
+    return Args(pod, [node.name for node in nodes], nodes, items)
 
 
 def filter_result(args: Args, refused: dict[str, str]) -> dict[str, object]:
     """Refusals are all unresolvable: `FailedNodes` sets off a retry loop, and starts no preemption."""
-    names = args.candidates.names
+    names = args.names
     result: dict[str, object] = {"Nodes": None, "NodeNames": None}
     if args.items is None:
         result["NodeNames"] = [name for name in names if name not in refused] if refused else names
@@ -108,12 +140,12 @@ class _HostPriority(Struct, rename="pascal", gc=False):
 
 def priority_list(args: Args, scores: dict[str, int]) -> list[_HostPriority]:
     """Zeros are left out: a missing host gets 0, and the scheduler has less to decode."""
-    names = args.candidates.names if scores else ()
+    names = args.names if scores else ()
     return [_HostPriority(name, points) for name in names if (points := scores[name] // 10)]
 
 
-def read_binding(fields: Fields) -> BindRequest:
-    request = BindRequest(
+def read_binding(fields: Fields) -> Bind:
+    request = Bind(
         name=fields.get("PodName", str),
         namespace=fields.get("PodNamespace", str),
         uid=fields.get("PodUID", str, ""),
@@ -133,11 +165,14 @@ def read_victims(fields: Fields) -> dict[str, tuple[list[str], int]]:
     """By node: the victims' UIDs, and how many budgets they break."""
     whole_pods = "NodeNameToVictims" in fields and "NodeNameToMetaVictims" not in fields
     name = "NodeNameToVictims" if whole_pods else "NodeNameToMetaVictims"
-    proposals = {}
-    for node, data in fields.get(name, dict[str, Raw]).items():
+    proposals, count = {}, 0
+    for node, data in _members(fields.raw(name), name).items():
         victims = Fields(b"{}" if data == ABSENT else data, f"{name}.{node}")
         uids = []
-        for position, item in enumerate(victims.get("Pods", list[Raw], [])):
+        listed = victims.get("Pods", list[Raw], [])
+        if (count := count + len(listed)) > MAX_VICTIMS:
+            raise field_error(name, f"more than {MAX_VICTIMS:,} victims")
+        for position, item in enumerate(listed):
             path = f"{name}.{node}.Pods[{position}]"
             pod = Fields(item, path)
             uids.append(

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from extender.scheduling.binding import MAX_BINDS
+from extender.runtime.core import MAX_BINDS
 from tests.harness.build import known, loners, nodes, pod
 from tests.harness.client import pod_path
 from tests.harness.control_plane import answers
@@ -285,9 +285,9 @@ def test_slow_binds_starve_neither_filter_nor_probes(stage, client, proxy):
 
 POISONED = """
 from extender.cli.main import main
-from extender.scheduling.feeds import PodFeed
-put = PodFeed._put
-PodFeed._put = lambda self, pod: 1 / 0 if "poison" in pod.labels else put(self, pod)
+from extender.lifecycle import informers
+put = informers._put_pod
+informers._put_pod = lambda context, pod: 1 / 0 if "poison" in pod.labels else put(context, pod)
 main()
 """
 

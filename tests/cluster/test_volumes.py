@@ -83,7 +83,9 @@ def test_generic_ephemeral_volumes(stage, client):
     stage.start()
     _, pods = databases(4)
     for each in pods:
-        each["spec"]["volumes"] = [{"name": "v", "ephemeral": {"volumeClaimTemplate": {"spec": claim("")["spec"]}}}]
+        each["spec"]["volumes"] = [
+            {"name": "v", "ephemeral": {"volumeClaimTemplate": {"spec": claim("")["spec"]}}}
+        ]
     with Provisioner(client, delay=2):
         client.create(*pods)
         stage.ends_well(12)
@@ -93,7 +95,9 @@ def test_a_cap_counts_pods_whose_volumes_are_being_made(stage, client):
     stage.start()
     capped, names = rules(apart=[term("db", ZONE, maxPerDomain=4)]), [f"db{i}" for i in range(12)]
     with Provisioner(client, delay=2):
-        create(client, map(claim, names), [pod(name, "db", extra=capped, volumes=mounts(name)) for name in names])
+        create(
+            client, map(claim, names), [pod(name, "db", extra=capped, volumes=mounts(name)) for name in names]
+        )
         assert set(Counter(int(node[1:]) % 3 for node in client.wait_placed(12).values()).values()) == {4}
 
 

@@ -1,6 +1,6 @@
 """No pod is left waiting. Left alone, kube-scheduler would retry these only after five minutes."""
 
-from extender.scheduling.waiting import NOMINATION_BUDGET
+from extender.lifecycle.waiting import NOMINATION_BUDGET
 from tests.harness import oracle
 from tests.harness.build import ZONE, loners, namespace, node, nodes, pod, term
 from tests.harness.client import pod_path

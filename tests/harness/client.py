@@ -8,7 +8,11 @@ import urllib3
 from tests.harness.oracle import World
 from tests.harness.processes import wait_for
 
-_PLURALS = {"PriorityClass": "priorityclasses", "StorageClass": "storageclasses", "RuntimeClass": "runtimeclasses"}
+_PLURALS = {
+    "PriorityClass": "priorityclasses",
+    "StorageClass": "storageclasses",
+    "RuntimeClass": "runtimeclasses",
+}
 _CLUSTER_WIDE = {"Namespace", "Node", "PersistentVolume", "ClusterRole", "ClusterRoleBinding", *_PLURALS}
 
 

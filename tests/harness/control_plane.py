@@ -174,4 +174,13 @@ class ControlPlane:
         ]
         controllers = "--controllers=deployment,replicaset,statefulset,daemonset,disruption"
         controllers += ",persistentvolume-binder,ephemeral-volume"
-        return self.run("controllers", [*command, "--leader-elect=false", controllers, "--kube-api-qps=500", "--pvclaimbinder-sync-period=1s"])
+        return self.run(
+            "controllers",
+            [
+                *command,
+                "--leader-elect=false",
+                controllers,
+                "--kube-api-qps=500",
+                "--pvclaimbinder-sync-period=1s",
+            ],
+        )

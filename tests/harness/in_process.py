@@ -5,12 +5,16 @@ import json
 from msgspec import Raw
 
 from extender.cache.cluster import Cache
-from extender.kube.files import Item
-from extender.kube.snapshot import fill
+from extender.inputs.files import Item
+from extender.inputs.snapshot import fill
+from extender.lifecycle.context import Settings
+from extender.lifecycle.events import PolicyChanged
+from extender.lifecycle.states import Binding
+from extender.model.kinds import KIND_OF
+from extender.model.policy import read_policy
 from extender.model.read_objects import PodReader
-from extender.scheduling.feeds import NamespaceFeed, NodeFeed, PodFeed
-from extender.scheduling.service import Service
-from extender.scheduling.state import Settings, State
+from extender.runtime.informer import Informer
+from extender.runtime.service import Service
 from extender.web.app import create_app
 from extender.web.verbs import Verbs
 from tests.harness.build import binding
@@ -40,20 +44,37 @@ def cache_of(items, **options):
 class Rig:
     def __init__(self, items=(), cache=None, reader=READER, **settings):
         self.now = 1000.0
-        self.state = State(
-            cache or cache_of(items), Settings(**{"bind_wait": 0} | settings), lambda: self.now
+        self.cache = cache or cache_of(items)
+        self.service = Service(
+            self.cache, Settings(**{"bind_wait": 0} | settings), reader, clock=lambda: self.now
         )
-        self.cache = self.state.cache
-        self.service = Service(self.state, reader)
+        self.runtime = self.service.runtime
+        self.context = self.runtime.read(lambda context: context)
+        self.records = self.context.records
         self.http = create_app(self.service, Verbs(self.service), local_names_only=True).test_client()
-        self.feeds = {
-            "Pod": PodFeed(self.state, reader),
-            "Node": NodeFeed(self.state),
-            "Namespace": NamespaceFeed(self.state),
+        self.informers = {
+            kind: Informer(resource, self.runtime, reader, self.service.metrics)
+            for resource, kind in KIND_OF.items()
         }
 
     def event(self, item, deleted=False):
-        self.feeds[item["kind"]].apply(raw(item), deleted=deleted)
+        self.informers[item["kind"]].apply(raw(item), deleted=deleted)
+
+    def relist(self, pages):
+        self.informers["Pod"].replace(([raw(pod) for pod in page], 0) for page in pages)
+
+    def wait(self, seconds):
+        self.now += seconds
+        self.runtime.tick()
+
+    def reserve(self, pod, node):
+        """As if its Binding were in flight."""
+        self.records.move(
+            self.records.open(self.cache.with_policy(read(pod))), Binding(node, self.now), self.now
+        )
+
+    def set_policy(self, entries):
+        self.runtime.dispatch(PolicyChanged(read_policy(json.dumps(entries))))
 
     def post(self, path, body):
         response = self.http.post(path, data=json.dumps(body))

@@ -6,6 +6,7 @@ import re
 import socket
 import ssl
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -113,6 +114,8 @@ class _Exchange(BaseHTTPRequestHandler):
                 line = response.readline() if is_json else response.read1()
                 if self.server.holds_only in self.headers["User-Agent"]:
                     self.server.flowing.wait()
+                if line and "/pods?" in self.path:
+                    time.sleep(self.server.trickle)
                 if not self.silent:
                     self.send_chunk(line)
                 if not line:
@@ -144,6 +147,7 @@ class Proxy(ThreadingHTTPServer):
         self.requests, self.faults, self.watches = [], [], set()
         self.flowing = threading.Event()  # Clear it to hold every watch back.
         self.flowing.set()
+        self.trickle = 0  # Seconds between two events of the pod watch.
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def handle_error(self, *_):
@@ -176,7 +180,8 @@ class Proxy(ThreadingHTTPServer):
 
     @property
     def writes(self):
-        return self.count("^(POST|PATCH)")
+        """To pods. Events are counted apart."""
+        return self.count("^(POST|PATCH) .*/pods/")
 
     def cut_watches(self, last_words=b""):
         for watch in self.watches.copy():

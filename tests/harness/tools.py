@@ -9,6 +9,17 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 VERSION = os.environ.get("KUBERNETES_VERSION", "1.34.3")
+_INSTALL = """
+import asyncio, os, sys
+from rattler import VirtualPackage, install, solve
+
+async def main(prefix, *packages):
+    records = await solve(["conda-forge"], packages, virtual_packages=VirtualPackage.detect())
+    await install(records, prefix, show_progress=False)
+
+asyncio.run(main(*sys.argv[1:]))
+os._exit(0)
+"""
 
 
 class Unavailable(Exception):
@@ -22,18 +33,16 @@ def _conda_environment(name, packages):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if (prefix / ".complete").exists():
             return prefix / "bin"
-        installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-        advice = f"{' '.join(packages)} come from conda-forge"
-        if installer is None:
-            raise Unavailable(
-                f"{advice}: install micromamba (https://mamba.readthedocs.io), and run this again"
-            )
-        print(f"Fetching {' '.join(packages)}...", file=sys.stderr)
+        print(f"Fetching {' '.join(packages)} from conda-forge...", file=sys.stderr)
         shutil.rmtree(prefix, ignore_errors=True)
-        command = [installer, "create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge"]
-        done = subprocess.run([*command, *packages], capture_output=True, text=True)
+        # In a process of its own, as the installer's threads outlive its work.
+        done = subprocess.run(
+            [sys.executable, "-c", _INSTALL, prefix, *packages], capture_output=True, text=True
+        )
         if done.returncode:
-            raise Unavailable(f"{advice}, but {installer} failed: {done.stderr[-500:]}")
+            raise Unavailable(
+                f"{' '.join(packages)} cannot be fetched from conda-forge: {done.stderr[-500:]}"
+            )
         (prefix / ".complete").touch()
     return prefix / "bin"
 
@@ -51,6 +60,10 @@ def kubernetes(program):
 
 def buildah():
     return str(_conda_environment("buildah", ["buildah"]) / "buildah")
+
+
+def helm():
+    return str(_conda_environment("helm", ["kubernetes-helm"]) / "helm")
 
 
 def system(*names, package):

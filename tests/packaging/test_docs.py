@@ -8,7 +8,7 @@ import yaml
 
 from extender import __version__
 from extender.cli.main import cli
-from extender.engine.reasons import Reason
+from extender.engine.affinity.reasons import Reason
 from tests.harness import tools
 from tests.harness.in_process import Rig
 from tests.harness.tools import ROOT
@@ -20,7 +20,9 @@ ALERTS = ROOT / "manifests/monitoring/alerts.yaml"
 
 def metric_names():
     return {
-        family.name for family in Rig().state.metrics.registry.collect() if family.name.startswith("affinity")
+        family.name
+        for family in Rig().service.metrics.registry.collect()
+        if family.name.startswith("affinity")
     }
 
 

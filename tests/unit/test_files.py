@@ -8,8 +8,8 @@ import yaml
 from hypothesis import given
 
 from extender.cache.cluster import Cache
-from extender.kube.files import load_policy, read_items
-from extender.kube.snapshot import fill, lacking_namespaces
+from extender.inputs.files import load_policy, read_items
+from extender.inputs.snapshot import fill, lacking_namespaces
 from extender.model.decoding import InputError
 from extender.reports.workloads import read_workloads
 from tests.harness.build import known, listing, namespace, nodes, rules, term, weighted, workload
@@ -122,7 +122,11 @@ TOWER = "a0: &a0 x\n" + "".join(f"a{i}: &a{i} {'[' * 50}*a{i - 1}{']' * 50}\n" f
     [
         (JSON[:-40], "not valid JSON"),
         ("kind: Pod\n  name: x\n", "line 2: not valid YAML"),
-        ("kind: Pod\nkind: Node", "line 2: the key 'kind' is given twice"),
+        (
+            "affinity: {podAffinity: {a: b}}\naffinity: {}",
+            "line 2: the key 'affinity' is given twice, which would lose",
+        ),
+        ("podAffinity: {topologyKey: a, topologyKey: b}", "would lose a rule"),
         ("kind: Pod\nmetadata: {name: {{ .Name }}}", "unrendered template"),
         ("NAME READY\nweb-0 1/1", "object 1: expected a Kubernetes object"),
         ("kind: Node\nmetadata: {name: a}\n---\nmetadata: {}", "object 2: kind: missing"),

@@ -4,10 +4,11 @@ import threading
 
 import pytest
 
-from extender.scheduling import waiting
-from extender.scheduling.placement import OFFER_LIFETIME, Why
+from extender.lifecycle import offers, searches, waiting
+from extender.lifecycle.offers import OFFER_LIFETIME
+from extender.lifecycle.records import Why
 from tests.harness.build import known, namespace, node, nodes, rules, term, weighted
-from tests.harness.in_process import Rig, raw, read
+from tests.harness.in_process import Rig, read
 from tests.harness.processes import wait_for
 
 A, B = (known(name, "web", apart=[term("web")]) for name in "ab")
@@ -26,21 +27,15 @@ def record(rig, name="a"):
     return rig.http.get(f"/explain/default/{name}").json["placement"]
 
 
-def reserve(rig, pod, name):
-    with rig.state.lock:
-        rig.state.placements.reserve(read(pod), name)
-
-
 def reset(rig, uid, why):
-    with rig.state.lock:
-        rig.state.placements.reset(uid, why)
+    rig.records.reset(rig.records.get(uid), why, rig.now)
 
 
 def test_the_way_from_pending_to_bound(rig):
     assert record(rig) == {"state": "Pending", "lastReset": None}
     rig.filter(A)
     assert record(rig)["state"] == "Offered"
-    reserve(rig, A, "n0")
+    rig.reserve(A, "n0")
     assert (record(rig)["state"], rig.allowed(B), rig.metric("reservations")) == ("Reserved on n0", ["n1"], 1)
     rig.event(on(A, "n0"))
     assert (record(rig)["state"], rig.allowed(B), rig.metric("reservations")) == ("Bound on n0", ["n1"], 0)
@@ -49,24 +44,24 @@ def test_the_way_from_pending_to_bound(rig):
 @pytest.mark.parametrize(
     ("begin", "end", "reason", "previously"),
     [
-        (lambda rig: rig.filter(A), lambda rig: rig.service.expire(), "offer_expired", "Offered"),
+        (lambda rig: rig.filter(A), lambda rig: rig.wait(0), "offer_expired", "Offered"),
         (lambda rig: rig.filter(A), lambda rig: rig.bind(A, "unknown"), "bind_refused", "Offered"),
         (lambda rig: rig.filter(A), lambda rig: rig.filter(A, ["unknown"]), "refused_again", "Offered"),
         (
-            lambda rig: reserve(rig, A, "n0"),
+            lambda rig: rig.reserve(A, "n0"),
             lambda rig: reset(rig, "a", Why.BIND_FAILED),
             "bind_failed",
             "Reserved on n0",
         ),
         (
-            lambda rig: reserve(rig, A, "n0"),
+            lambda rig: rig.reserve(A, "n0"),
             lambda rig: rig.event(A, deleted=True),
             "pod_gone",
             "Reserved on n0",
         ),
         (
-            lambda rig: reserve(rig, A, "n0"),
-            lambda rig: rig.feeds["Pod"].replace([]),
+            lambda rig: rig.reserve(A, "n0"),
+            lambda rig: rig.relist([]),
             "pod_gone",
             "Reserved on n0",
         ),
@@ -84,22 +79,17 @@ def test_a_reset_leaves_nothing_behind_and_says_what_was(rig, begin, end, reason
     rig.now += OFFER_LIFETIME
     end(rig)
     assert record(rig)["lastReset"] == {"reason": reason, "previously": previously, "secondsAgo": 0}
-    assert not (rig.state.placements.offers or rig.state.placements.reservations or rig.cache.reserved)
+    assert not (rig.records.offered or rig.records.reserved or rig.cache.assumed)
     assert rig.allowed(B) == ["n0", "n1"]
     assert rig.metric("resets_total") == rig.metric("resets_total", reason=reason) == 1
 
 
-def test_resetting_a_pending_pod_does_nothing(rig):
-    reset(rig, "a", Why.BIND_FAILED)
-    assert (record(rig)["lastReset"], rig.metric("resets_total")) == (None, 0)
-
-
 def test_no_timer_late_event_or_relist_clears_a_reservation(rig):
-    reserve(rig, A, "n0")
+    rig.reserve(A, "n0")
     rig.now += 86400
-    rig.service.expire()
+    rig.wait(0)
     rig.event(A)
-    rig.feeds["Pod"].replace([[raw(A)]])
+    rig.relist([[A]])
     assert rig.allowed(B) == ["n1"]
     rig.event(known("a", "db"))
     assert (rig.allowed(B), rig.allowed(known("c", near=[term("db")]))) == (["n0", "n1"], ["n0"])
@@ -107,20 +97,20 @@ def test_no_timer_late_event_or_relist_clears_a_reservation(rig):
 
 def test_a_relist_shows_all_its_changes_at_once_and_keeps_a_newer_reservation(rig):
     def pages():
-        yield [raw(on(A, "n0"))]
-        reserve(rig, B, "n1")
+        yield [on(A, "n0")]
+        rig.reserve(B, "n1")
         assert rig.cache.pods["a"].node == ""
         yield []
 
-    rig.feeds["Pod"].replace([[raw(A)]])
-    rig.feeds["Pod"].replace(pages())
+    rig.relist([[A]])
+    rig.relist(pages())
     assert rig.allowed(known("c", "web")) == []
 
 
 def test_a_bind_is_checked_again_also_after_its_offer_expired(rig):
     assert rig.allowed(A) == rig.allowed(B) == ["n0", "n1"]
     rig.now += OFFER_LIFETIME
-    rig.service.expire()
+    rig.wait(0)
     assert rig.bind(A, "n0") == rig.bind(A, "n0") == ""
     assert "already bound to n0" in rig.bind(A, "n1")
     assert "anti-affinity" in rig.bind(B, "n0")
@@ -159,12 +149,12 @@ CAP = known("cap", on="n0", extra=rules(apart=[term("web", maxPerDomain=1)]))
     ],
 )
 def test_the_barrier_is_for_pods_that_interact_and_runs_from_the_offer(earlier, later, waits):
-    rig = Rig([*nodes(2), CAP])
+    rig = Rig([*nodes(2), CAP], bind_wait=1)
     rig.filter(earlier)
-    rig.now += 0.25
-    assert rig.state.placements.barrier(read(later), 1) == 0.75 * waits
-    rig.now += 0.75
-    assert rig.state.placements.barrier(read(later), 1) == 0
+    rig.wait(0.25)
+    assert bool(offers.awaited(rig.context, read(later))) == waits
+    rig.wait(0.75)
+    assert offers.awaited(rig.context, read(later)) == []
 
 
 def test_filter_waits_for_the_bind_and_then_sees_it():
@@ -172,7 +162,7 @@ def test_filter_waits_for_the_bind_and_then_sees_it():
     rig.filter(A)
     thread = threading.Thread(target=lambda: answers.append(rig.allowed(B)))
     thread.start()
-    wait_for(lambda: rig.state.offer_ended._waiters)
+    wait_for(lambda: len(rig.context.procedures))
     rig.bind(A, "n0")
     thread.join(60)
     assert (answers, rig.metric("barrier_wait_seconds_count", outcome="ended")) == ([["n1"]], 1)
@@ -183,15 +173,15 @@ def test_waiting_pods_are_bounded_and_forgotten(monkeypatch):
     rig = Rig(nodes(1))
     for i in range(5):
         rig.filter(known(f"p{i}", near=[term(f"app{i}")]))
-    assert list(rig.state.waiting.waiters) == ["p2", "p3", "p4"]
+    assert list(rig.records.refused) == ["p2", "p3", "p4"]
     rig.now += waiting.FORGET_AFTER
-    rig.service.expire()
+    rig.wait(0)
     assert rig.metric("waiting_pods") == 0
 
 
 def test_only_a_change_that_concerns_a_waiting_pod_has_it_judged_again(monkeypatch):
-    rig, judged, judge = Rig(nodes(2)), [], waiting.judge
-    monkeypatch.setattr(waiting, "judge", lambda *arguments: judged.append(1) or judge(*arguments))
+    rig, judged, judge = Rig(nodes(2)), [], searches.judge
+    monkeypatch.setattr(searches, "judge", lambda *arguments: judged.append(1) or judge(*arguments))
     pod = known("w", near=[term("db")])
     rig.filter(pod)
     for item in (known("x", "web", on="n0"), known("y", "db"), node("n0", "z9"), namespace("default", a="b")):
@@ -199,14 +189,17 @@ def test_only_a_change_that_concerns_a_waiting_pod_has_it_judged_again(monkeypat
         rig.filter(pod)
     assert len(judged) == 1
     rig.event(known("y", "db", on="n1"))
-    assert rig.state.waiting.waiters["w"].outdated
+    assert rig.records.get("w").search.outdated
 
 
-def test_a_pod_refused_while_its_bind_is_unsettled_stays_remembered_and_a_bound_one_never_is(rig):
+def test_a_pod_whose_bind_is_unsettled_is_not_parked_and_a_bound_one_is_not_remembered(rig):
     rig.event(on(B, "n1"))
-    reserve(rig, A, "n0")
-    rig.filter(A, ["n1"])
-    rig.filter(B, ["n0"])
-    rig.event(A | {"status": {"conditions": [{"type": "PodScheduled", "status": "False", "message": "no"}]}})
-    reset(rig, "a", Why.BIND_FAILED)
-    assert list(rig.state.waiting.waiters) == ["a"]
+    rig.reserve(A, "n0")
+    assert "not settled yet" in rig.filter(A, ["n1"])["Error"]
+    assert rig.allowed(B, ["n0"]) == []
+    assert rig.metric("waiting_pods") == 0
+
+
+def test_a_metric_that_does_not_exist_is_not_read_as_zero(rig):
+    with pytest.raises(LookupError):
+        rig.metric("resets_total", reason="no_such_reason")

@@ -1,10 +1,11 @@
 import pytest
 
-from extender.engine.victims import affordable, plan, suspects
-from extender.model.objects import Budget
+from extender.engine.budgets import Allowance
+from extender.engine.victims import candidates, plan
+from extender.lifecycle.eviction import HOLD_LIFETIME
+from extender.model.budgets import Budget
 from extender.model.selectors import Selector
-from extender.scheduling.holds import HOLD_LIFETIME
-from tests.harness.build import ZONE, known, nodes, rules, term
+from tests.harness.build import READY, ZONE, known, nodes, rules, term
 from tests.harness.in_process import Rig, cache_of, read
 
 HIGH = known("high", "web", priority=10, apart=[term("db")])
@@ -77,7 +78,7 @@ def test_the_place_is_held_over_the_domain_and_no_second_set_goes_until_the_dead
     assert len(rig.allowed(known("higher", "db", priority=11))) == 4
     assert rig.allowed(known("friend", near=[term("web")])) == []
     rig.now += HOLD_LIFETIME
-    rig.service.expire()
+    rig.wait(0)
     assert len(rig.allowed(known("replacement", "db"))) == 4
 
 
@@ -98,7 +99,7 @@ def test_no_second_set_goes_when_the_last_victim_leaves_between_filter_and_preem
     assert rig.allowed(HIGH, ["n0"]) == []
     rig.event(known("db0"), deleted=True)
     assert preempt(rig, HIGH, n1=["fill1"]) == {}
-    assert rig.state.waiting.waiters["high"].needs_wake
+    assert rig.records.get("high").search.needs_wake
     # Asked again with no filter in between: n0 has filled up after all.
     assert preempt(rig, HIGH, n1=["fill1"]) == {"n1": ["fill1", "db1"]}
 
@@ -115,23 +116,25 @@ def test_a_repeated_preemption_waits_until_the_first_has_shown():
     rig = Rig(cluster())
     assert preempt(rig, HIGH, n1=["db1"]) == {"n1": ["db1"]}
     assert preempt(rig, HIGH, n0=["db0"]) == {}
-    rig.now += rig.state.waiting.next_due()
-    assert rig.state.waiting.next_due().wake_at == rig.now
+    rig.wait(5)
+    assert rig.records.get("high").search.wake_at == rig.now
     assert preempt(rig, HIGH, n0=["db0"]) == {"n0": ["db0"]}
 
 
-def budget(app, allowed):
-    return Budget("default", Selector.equal_to({"app": app}), allowed)
+def budget(app, allowed, **fields):
+    return Budget("default", app, Selector.equal_to({"app": app}), allowed, **fields)
 
 
 def victims(running, pod, budgets=()):
     cache, pod = cache_of([*nodes(1), *running]), read(pod)
-    found = plan(cache, pod, "n0", suspects(cache, pod, ["n0"], whole_domain=True)["n0"], budgets)
+    found = plan(
+        cache, pod, "n0", candidates(cache, pod, ["n0"], whole_domain=True)["n0"], Allowance(cache, budgets)
+    )
     return sorted(each.name for each in found.victims)
 
 
 def test_under_a_cap_the_fewest_and_lowest_go_and_budgets_steer_the_choice():
-    running = [known(f"p{i}", f"app{i}", on="n0", priority=i) for i in range(3)]
+    running = [known(f"p{i}", f"app{i}", on="n0", priority=i, status=READY) for i in range(3)]
     pod = known("high", priority=10, extra=rules(apart=[term({}, maxPerDomain=3)]))
     assert victims(running, pod) == ["p0"]
     assert victims(running, pod, [budget("app0", 0)]) == ["p1"]
@@ -153,4 +156,20 @@ def test_one_owner_of_a_cap_goes_rather_than_several_that_it_counts():
     ],
 )
 def test_victims_add_up_against_a_budget(budgets, expected):
-    assert affordable([read(known(name, "db")) for name in "ab"], budgets) is expected
+    cache = cache_of([known(name, "db", status=READY) for name in "ab"])
+    assert Allowance(cache, budgets).permits(cache.pods.values()) is expected
+
+
+@pytest.mark.parametrize(
+    ("status", "fields", "expected"),
+    [
+        (READY, {"desired_healthy": 2}, False),
+        ({"phase": "Pending"}, {"desired_healthy": 3}, True),
+        ({"phase": "Running"}, {"desired_healthy": 1}, True),
+        ({"phase": "Running"}, {"desired_healthy": 2}, False),
+        ({"phase": "Running"}, {"desired_healthy": 2, "always_allow_unhealthy": True}, True),
+    ],
+)
+def test_readiness_counts_as_it_does_for_the_eviction_api(status, fields, expected):
+    cache = cache_of([known("victim", "db", status=status), known("other", "db", status=READY)])
+    assert Allowance(cache, [budget("db", 0, **fields)]).permits([cache.pods["victim"]]) is expected

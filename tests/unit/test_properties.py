@@ -6,15 +6,14 @@ import pytest
 from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
-from extender.engine.filtering import judge
-from extender.engine.scoring import Scoring, score
-from extender.engine.victims import plan, suspects
-from extender.model.policy import read_policy
-from extender.reports.violations import audit
-from extender.scheduling.placement import Why
+from extender.engine.affinity.filtering import judge
+from extender.engine.affinity.scoring import Scoring, score
+from extender.engine.budgets import Allowance
+from extender.engine.victims import candidates, plan
+from extender.lifecycle.records import Why
 from tests.harness import oracle
 from tests.harness.generate import NAMESPACES, NODES, Generator
-from tests.harness.in_process import Rig, raw, read
+from tests.harness.in_process import Rig, read
 
 
 class History:
@@ -103,23 +102,21 @@ class History:
     def reserve(self, pod):
         if pod is None or "nodeName" in pod["spec"] or "status" in pod:
             return
-        uid, state = pod["metadata"]["uid"], self.rig.state
-        with state.lock:
-            if self.reserved.pop(uid, None):
-                state.placements.reset(uid, Why.BIND_FAILED)
-            else:
-                self.reserved[uid] = self.random.choice(NODES)
-                state.placements.reserve(read(pod), self.reserved[uid])
+        uid, records = pod["metadata"]["uid"], self.rig.records
+        if self.reserved.pop(uid, None):
+            records.reset(records.get(uid), Why.BIND_FAILED, self.rig.now)
+        elif "deletionTimestamp" not in pod["metadata"]:
+            self.reserved[uid] = self.random.choice(NODES)
+            self.rig.reserve(pod, self.reserved[uid])
 
     def relist(self, pod):
         self.random.choice([self.delete, self.change])(pod, tell=False)
         self.create(None, tell=False)
-        self.rig.feeds["Pod"].replace([raw(pod)] for pod in self.pods())
+        self.rig.relist([pod] for pod in self.pods())
 
     def reload(self, _):
         self.policy = self.random.policy()
-        with self.rig.state.lock:
-            self.rig.cache.put_policy(read_policy(json.dumps(self.policy)))
+        self.rig.set_policy(self.policy)
 
     def world(self, without=()):
         def placed(item):
@@ -143,18 +140,24 @@ def test_verdicts_scores_and_violations_equal_a_plain_scan(seed):
             allowed = [node for node, reason in reasons.items() if not reason]
             sums = {node: world.own_sum(pod, node, strict_only=True) for node in allowed}
             reasons |= {node: oracle.STRICT for node in allowed if sums[node] < max(sums.values())}
-            assert history.rig.refused(pod) == {node: reason for node, reason in reasons.items() if reason}
-            scores = score(cache, cache.admitted(read(pod)), allowed, Scoring())
+            if allowed or pod["metadata"]["uid"] not in history.reserved:
+                assert history.rig.refused(pod) == {
+                    node: reason for node, reason in reasons.items() if reason
+                }
+            scores = score(cache, cache.with_policy(read(pod)), allowed, Scoring())
             assert dict.fromkeys(allowed, 0) | scores == world.scores(pod, allowed)
         staying = {
             pod["metadata"]["name"] for pod in world.counted if "deletionTimestamp" not in pod["metadata"]
         }
-        assert {each.pod.name for each in audit(cache).violations} & staying == set(world.broken()) & staying
+        assert {
+            each.pod.name
+            for each in history.rig.service.inspector.violations(namespace=None, preferred=False).violations
+        } & staying == set(world.broken()) & staying
 
     for pod in history.pods():
         history.delete(pod)
     assert not (cache.pods or cache.owners or cache.by_node or cache.labels.by_namespace or cache.priorities)
-    assert not any(tally.counts or tally.total or tally.counted for tally in cache.tallies.values())
+    assert not any(tally.by_node or tally.total or tally.counted for tally in cache.tallies.values())
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -163,21 +166,21 @@ def test_a_change_that_opens_a_node_reaches_the_waiting_pod(seed):
     rig, opened = history.rig, 0
     pods = [history.new_pod(f"waiting{i}") for i in range(8)]
     for _ in range(150):
-        waiters = rig.state.waiting.waiters
+        waiters = rig.records.refused
         for pod in pods:
             if pod["metadata"]["uid"] not in waiters:
                 rig.filter(pod)
         history.step()
         world = history.world()
         for pod in pods:
-            if waiter := waiters.get(pod["metadata"]["uid"]):
-                if waiter.outdated:  # The index found it, which is all that the waker goes by.
-                    rig.state.waiting.look(waiter)
+            if record := waiters.get(pod["metadata"]["uid"]):
+                if record.search.outdated:  # The index found it, which is all that a review goes by.
+                    rig.context.searches.evaluate(record, record.search)
                 allowed = any(not world.reason(pod, node) for node in world.nodes)
-                assert waiter.needs_wake == allowed
+                assert record.search.needs_wake == allowed
                 if allowed:
                     opened += 1
-                    rig.state.waiting.forget(waiter.pod.uid)
+                    rig.records.close(record.pod.uid, rig.now)
     assert opened
 
 
@@ -188,11 +191,11 @@ def test_a_plan_opens_its_node_with_lower_victims_and_none_to_spare():
         for _ in range(50):
             history.step()
         cache, pod = history.rig.cache, history.new_pod("preemptor")
-        preemptor = cache.admitted(replace(read(pod), priority=2))
-        for node, uids in suspects(
+        preemptor = cache.with_policy(replace(read(pod), priority=2))
+        for node, uids in candidates(
             cache, preemptor, cache.topology.nodes, whole_domain=bool(seed % 2)
         ).items():
-            if found := plan(cache, preemptor, node, uids, []):
+            if found := plan(cache, preemptor, node, uids, Allowance(cache, [])):
                 plans += 1
                 gone = {each.uid for each in found.victims + found.leaving}
                 assert not history.world(gone).reason(pod, node)

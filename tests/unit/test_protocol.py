@@ -37,7 +37,7 @@ def test_the_names_form(rig, keys, content_type):
     }
 
 
-def test_the_nodes_form_returns_whole_nodes_and_judges_strangers_by_their_labels(rig):
+def test_the_nodes_form_returns_whole_nodes_and_judges_uncached_by_their_labels(rig):
     offered = [node("n0", "stale"), node("n1", "z1"), node("near", "z0"), node("far", "z7") | {"future": [1]}]
     body = {"Pod": POD, "NodeNames": [], "nodes": {"Items": offered}}
     reply = rig.post("/filter", body)

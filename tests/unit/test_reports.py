@@ -1,7 +1,7 @@
 import pytest
 
 from extender.cli import tables
-from extender.engine.scoring import Scoring
+from extender.engine.affinity.scoring import Scoring
 from extender.model.decoding import InputError
 from extender.reports.explain import explain
 from extender.reports.simulate import simulate

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from extender.engine.scoring import Scoring
-from extender.model.policy import read_policy
+from extender.engine.affinity.scoring import Scoring
 from extender.model.read_objects import PodReader
 from tests.harness import oracle
 from tests.harness.build import ZONE, known, namespace, node, rules, term, weighted
@@ -228,8 +227,7 @@ def test_a_policy_binds_running_and_new_pods_across_namespaces_and_follows_label
         "namespaceSelector": {"matchLabels": {"team": "a"}},
         "rules": apart("web", namespaceSelector={}),
     }
-    with rig.state.lock:
-        rig.cache.put_policy(read_policy(json.dumps([entry])))
+    rig.set_policy([entry])
     assert rig.refused(known("new", "web")) == {"n0": oracle.EXISTING, "n1": oracle.EXISTING}
     rig.event(namespace("shop", team="b"))
     assert rig.refused(known("new", "web")) == {}

@@ -1,0 +1,60 @@
+"""Objects besides pods, nodes and namespaces. Each kind is optional: RBAC or a snapshot may lack it."""
+
+from typing import Any, Protocol
+
+from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME, Claim, StorageClass, Volume
+
+Key = tuple[str, str]
+
+
+class Named(Protocol):
+    @property
+    def namespace(self) -> str: ...
+
+    @property
+    def name(self) -> str: ...
+
+
+class Objects:
+    def __init__(self) -> None:
+        self.by_kind: dict[str, dict[Key, Any]] = {}  # A kind that is absent is unknown, which is not empty.
+        self.volume_of: dict[Key, Volume] = {}  # By the claim that the volume's claimRef names.
+        self.free_volumes: dict[str, Volume] = {}
+
+    def knows(self, kind: str) -> bool:
+        return kind in self.by_kind
+
+    def declare(self, kind: str) -> None:
+        self.by_kind.setdefault(kind, {})
+
+    def of(self, kind: str) -> dict[Key, Any]:
+        return self.by_kind.get(kind, {})
+
+    def swap(self, kind: str, key: Key, new: Named | None) -> Any:
+        """Returns the version that was held. None means no object."""
+        held = self.by_kind.setdefault(kind, {})
+        old = held.pop(key, None)
+        if isinstance(old, Volume):
+            self.free_volumes.pop(old.name, None)
+            if old.claim and self.volume_of.get(old.claim) is old:
+                del self.volume_of[old.claim]
+        if new is not None:
+            held[key] = new
+        if isinstance(new, Volume):
+            if new.claim:
+                self.volume_of[new.claim] = new
+            elif new.available:
+                self.free_volumes[new.name] = new
+        return old
+
+    def claim(self, namespace: str, name: str) -> Claim | None:
+        return self.of(CLAIM).get((namespace, name))
+
+    def volume(self, name: str) -> Volume | None:
+        return self.of(VOLUME).get(("", name))
+
+    def storage_class(self, claim: Claim) -> StorageClass | None:
+        classes: dict[Key, StorageClass] = self.of(STORAGE_CLASS)
+        if claim.storage_class is None:
+            return next((each for each in classes.values() if each.default), None)
+        return classes.get(("", claim.storage_class))

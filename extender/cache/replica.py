@@ -1,0 +1,54 @@
+"""A second cache that follows the first, so that a report can take its time over a state that stands still.
+
+The two share their immutable objects, so the replica costs only an index.
+"""
+
+from typing import Any, NamedTuple
+
+from extender.cache.cluster import Cache
+from extender.model.objects import Namespace, Pod
+from extender.model.policy import Policy
+
+
+class Changes(NamedTuple):
+    by_kind: dict[str, dict[Any, Any]]  # The latest version of each object, or None for one that is gone.
+    policy: Policy
+    holds: dict[str, Pod]
+    kinds: tuple[str, ...]
+
+
+def take_changes(source: Cache) -> Changes:
+    """Everything since the last call. Only the first call costs more than a constant."""
+    by_kind = source.journal
+    if by_kind is None:
+        core: dict[str, Any] = {
+            "Namespace": source.namespaces,
+            "Node": source.topology.nodes,
+            "Pod": source.pods,
+        }
+        by_kind = {kind: held.copy() for kind, held in (core | source.objects.by_kind).items()}
+    source.journal = {"Namespace": {}, "Node": {}, "Pod": {}}
+    return Changes(by_kind, source.policy, source.holds.copy(), tuple(source.objects.by_kind))
+
+
+def apply_changes(replica: Cache, changes: Changes) -> None:
+    replica.policy, replica.holds = changes.policy, changes.holds
+    for kind in changes.kinds:
+        replica.objects.declare(kind)
+    for kind, changed in changes.by_kind.items():
+        for key, value in changed.items():
+            match kind, value:
+                case "Namespace", None:
+                    replica.remove_namespace(key)
+                case "Namespace", _:
+                    replica.put_namespace(Namespace(key, value))
+                case "Node", None:
+                    replica.remove_node(key)
+                case "Node", _:
+                    replica.put_node(value)
+                case "Pod", None:
+                    replica.remove_pod(key)
+                case "Pod", _:
+                    replica.put_pod(value)
+                case _:
+                    replica.put_object(kind, key, value)

@@ -1,0 +1,1 @@
+"""Pod affinity and anti-affinity: the rules that this extender enforces."""

@@ -1,0 +1,175 @@
+"""The meaning of every required rule: each becomes a set of domains to be in, or to stay out of."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from extender.cache.index import Index
+from extender.cache.tallies import Selections
+from extender.engine.affinity.reasons import RANK, Reason
+from extender.model.limits import MAX_CAPS_ON_A_POD
+from extender.model.objects import Pod
+from extender.model.selectors import EVERYTHING
+from extender.model.terms import SPEC, Term
+
+
+class Check(Struct, eq=False, gc=False):
+    """An affinity term passes only nodes in `domains`. An anti-affinity term refuses only those."""
+
+    reason: Reason
+    term: Term
+    domains: Collection[str] | None  # None: every domain of the term's key.
+    group: tuple[Term, ...]  # The terms that one pod must meet together.
+    existing: bool = False  # The term belongs to other pods.
+
+
+def affinity_groups(pod: Pod) -> list[tuple[Term, ...]]:
+    """In `spec.affinity` one partner must meet all the terms. Every other term stands alone."""
+    terms = [term for term in pod.terms if term.required and not term.anti]
+    together = tuple(term for term in terms if term.source == SPEC)
+    return [together] * bool(together) + [(term,) for term in terms if term.source != SPEC]
+
+
+def selections_of(group: tuple[Term, ...]) -> Selections:
+    return tuple(dict.fromkeys(term.selection for term in group))
+
+
+class _AtLeast(Collection[str]):
+    """The domains with at least so many pods. Asking about one domain does not cost all of them."""
+
+    def __init__(self, counts: Mapping[str, int], least: int, among: Collection[str]) -> None:
+        self._counts, self._least, self._among = counts, least, among
+
+    def __contains__(self, domain: object) -> bool:
+        return domain in self._among and self._counts.get(domain, 0) >= self._least  # type: ignore[call-overload]
+
+    def __iter__(self) -> Iterator[str]:
+        return filter(self.__contains__, self._among)
+
+    def __len__(self) -> int:
+        """An upper bound."""
+        return len(self._among)
+
+
+def _holding(counts: Mapping[str, int], least: int) -> Collection[str] | None:
+    return None if least <= 0 else counts if least == 1 else _AtLeast(counts, least, counts)
+
+
+def _affinity(index: Index, pod: Pod, group: tuple[Term, ...]) -> Iterator[Check]:
+    selections = selections_of(group)
+    tally = index.tally(selections)
+    by_term = [tally.counts(term.topology_key) for term in group]
+    member = all(index.selects(selection, pod) for selection in selections)
+    first = member and not any(by_term)
+    for term, counts in zip(group, by_term, strict=True):
+        if term.min_per_domain is not None:
+            least = term.min_per_domain
+            if member:
+                least = min(least, max(counts.values(), default=0))
+            yield Check(Reason.MIN_PER_DOMAIN, term, _holding(counts, least), group)
+        if term.match_all:
+            starts = member and not tally.counted
+            yield Check(
+                Reason.MATCH_ALL, term, _holding(counts, 0 if starts else max(tally.counted, 1)), group
+            )
+        elif term.min_per_domain is None:
+            yield Check(Reason.AFFINITY, term, None if first else counts, group)
+
+
+def _full_at(index: Index, pod: Pod, term: Term, limit: int) -> tuple[Mapping[str, int], int]:
+    """The counts by domain, and the count at which a domain has no room for this pod."""
+    tally = index.tally((term.selection,))
+    selected = index.selects(term.selection, pod)
+    if term.out_of:
+        known = index.pods.get(pod.uid)
+        total = tally.total + selected - (known is not None and index.selects(term.selection, known))
+        limit = -(-total * limit // term.out_of)
+    return tally.counts(term.topology_key), limit + 1 - selected
+
+
+def own_checks(index: Index, pod: Pod) -> list[Check]:
+    """The pod itself must not be counted on a node in the index."""
+    checks = [check for group in affinity_groups(pod) for check in _affinity(index, pod, group)]
+    for term in pod.terms:
+        if not (term.required and term.anti):
+            continue
+        if term.max_per_domain is None:
+            taken = index.tally((term.selection,)).counts(term.topology_key)
+            checks.append(Check(Reason.ANTI_AFFINITY, term, taken, (term,)))
+        else:
+            checks.append(
+                Check(
+                    Reason.MAX_PER_DOMAIN,
+                    term,
+                    _holding(*_full_at(index, pod, term, term.max_per_domain)),
+                    (term,),
+                )
+            )
+    return checks
+
+
+class TooManyCaps(Exception):
+    """More maxPerDomain terms bear on a pod than the limit lets us count."""
+
+
+def _repelling(index: Index, pod: Pod, trial: bool) -> list[Term]:
+    """Other pods' required anti-affinity terms that select this one."""
+    near = index.terms_near(pod, trial=trial)
+    terms = [term for term in near if term.required and term.anti and index.selects(term.selection, pod)]
+    if sum(term.max_per_domain is not None for term in terms) <= MAX_CAPS_ON_A_POD:
+        return terms
+    # A cap above the number of pods in its fullest domain cannot refuse anything, and needs no count.
+    fullest: dict[object, int] = {}
+    kept, caps = [], 0
+    for term in terms:
+        if term.max_per_domain is not None:
+            scope = term.selection.namespaces, term.selection.namespace_selector, term.topology_key
+            if scope not in fullest:
+                everyone = replace(term.selection, selector=EVERYTHING, ignore_terminating=False)
+                fullest[scope] = max(index.tally((everyone,)).counts(term.topology_key).values(), default=0)
+            if (
+                not term.out_of
+                and fullest[scope] < term.max_per_domain
+                and caps + len(fullest) <= MAX_CAPS_ON_A_POD
+            ):
+                continue
+            if (caps := caps + 1) + len(fullest) > MAX_CAPS_ON_A_POD:
+                raise TooManyCaps
+        kept.append(term)
+    return kept
+
+
+def all_checks(index: Index, pod: Pod, *, trial: bool = False) -> list[Check]:
+    """The pod's own rules and those that others have about it, in the order that gives the reason."""
+    checks = own_checks(index, replace(pod, terms=pod.trial_terms) if trial else pod)
+    for term in _repelling(index, pod, trial):
+        owned: Collection[str] = index.owners[term].counts
+        if term.max_per_domain is None:
+            checks.append(Check(Reason.EXISTING_ANTI_AFFINITY, term, owned, (term,), existing=True))
+        else:
+            full = _AtLeast(*_full_at(index, pod, term, term.max_per_domain), among=owned)
+            checks.append(Check(Reason.EXISTING_MAX_PER_DOMAIN, term, full, (term,), existing=True))
+    checks.sort(key=lambda check: RANK[check.reason])
+    return checks
+
+
+def needed_tallies(index: Index, pod: Pod) -> Iterator[Selections]:
+    """What a verdict and a score for the pod would count, so that a caller can build it in steps."""
+    yield from map(selections_of, affinity_groups(pod))
+    yield from ((term.selection,) for term in pod.terms if term.anti or not term.required)
+
+
+def interact(index: Index, one: Pod, other: Pod, *, required: bool = False) -> bool:
+    """Whether where one pod stands can change the other's verdict or, unless `required`, its score."""
+    return (
+        any(term.required >= required and index.selects(term.selection, other) for term in one.terms)
+        or any(term.required >= required and index.selects(term.selection, one) for term in other.terms)
+        # Two pods with no terms still compete for the room under a third pod's cap.
+        or any(
+            term.max_per_domain is not None
+            and index.selects(term.selection, other)
+            and index.selects(term.selection, one)
+            for term in index.terms_near(one)
+        )
+    )

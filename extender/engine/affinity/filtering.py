@@ -1,0 +1,107 @@
+"""Which nodes the required rules allow."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from extender.cache.cluster import Cache
+from extender.cache.topology import Topology
+from extender.engine.affinity.checks import Check, TooManyCaps, all_checks, interact
+from extender.engine.affinity.reasons import RANK, Reason
+from extender.model.limits import MAX_NAMESPACE_TERMS
+from extender.model.objects import Pod
+
+
+class Verdict(Struct, gc=False):
+    allowed: set[str]
+    refused: dict[str, Check]
+    unjudged: dict[str, Reason] = {}  # Refused, but by no term.
+    # For a node that is refused only because of nominations or holds: the pending pods that count there.
+    nominees: dict[str, list[Pod]] = {}
+
+    def reasons(self) -> dict[str, Reason]:
+        return {name: check.reason for name, check in self.refused.items()} | self.unjudged
+
+
+def without_itself(cache: Cache, pod: Pod) -> AbstractContextManager[None]:
+    known = cache.pods.get(pod.uid)
+    return cache.supposing(present=[replace(known, node="")]) if known and known.node else nullcontext()
+
+
+def refused_by(check: Check, topology: Topology, among: set[str]) -> set[str]:
+    inside = topology.within(check.term.topology_key, check.domains, among)
+    return inside if check.term.anti else among - inside
+
+
+def _apply(checks: Iterable[Check], topology: Topology, allowed: set[str]) -> dict[str, Check]:
+    refused: dict[str, Check] = {}
+    for check in checks:
+        if not allowed:
+            break
+        if names := refused_by(check, topology, allowed):
+            refused.update(dict.fromkeys(names, check))
+            allowed -= names
+    return refused
+
+
+def unjudgeable(cache: Cache, pod: Pod) -> Reason | None:
+    if pod.oversized:
+        return Reason.POD_LIMIT
+    if pod.node:
+        return None
+    if pod.problems:
+        return Reason.UNREADABLE
+    if cache.terms_by_namespace.get(pod.namespace, 0) >= MAX_NAMESPACE_TERMS and any(
+        term not in cache.owners for term in pod.terms
+    ):
+        return Reason.NAMESPACE_LIMIT
+    return None
+
+
+def judge(cache: Cache, pod: Pod, nodes: Iterable[str], topology: Topology | None = None) -> Verdict:
+    """The pod must have its policy terms. `topology` is for nodes that the cache does not have."""
+    topology = topology or cache.topology
+    offered = set(nodes)
+    if reason := unjudgeable(cache, pod):
+        return Verdict(set(), {}, dict.fromkeys(offered, reason))
+    unknown = offered.difference(topology.nodes)
+    allowed = offered - unknown
+    try:
+        with without_itself(cache, pod):
+            verdict = Verdict(allowed, _apply(all_checks(cache, pod), topology, allowed))
+            if cache.holds or cache.nominated:
+                _honour_nominees(cache, pod, topology, verdict)
+    except TooManyCaps:
+        return Verdict(set(), {}, dict.fromkeys(offered, Reason.NAMESPACE_LIMIT))
+    verdict.unjudged = dict.fromkeys(unknown, Reason.UNKNOWN_NODE)
+    return verdict
+
+
+def _honour_nominees(cache: Cache, pod: Pod, topology: Topology, verdict: Verdict) -> None:
+    """A hold blocks over its whole domain and a nomination on its one node. Neither is ever a partner."""
+
+    def outranks(other: Pod) -> bool:
+        return other.uid != pod.uid and other.priority >= pod.priority and interact(cache, pod, other)
+
+    def judge_with(pending: list[Pod], among: set[str]) -> None:
+        with cache.supposing(present=pending):
+            checks = [check for check in all_checks(cache, pod) if check.term.anti]
+            refused = _apply(checks, topology, among)
+        for name, check in refused.items():
+            if name in verdict.allowed or RANK[check.reason] < RANK[verdict.refused[name].reason]:
+                verdict.allowed.discard(name)
+                verdict.refused[name] = check
+                verdict.nominees[name] = pending
+
+    held = [other for other in cache.holds.values() if outranks(other)]
+    if held:
+        judge_with(held, set(verdict.allowed))
+    for name, uids in cache.nominated.items():
+        if name in verdict.allowed or name in verdict.refused:
+            ours = [
+                other for other in cache.known(uids) if other.scheduler == pod.scheduler and not other.node
+            ]
+            if nominees := [replace(other, node=name) for other in ours if outranks(other)]:
+                judge_with(held + nominees, {name})

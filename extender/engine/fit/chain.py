@@ -1,0 +1,57 @@
+"""The filters in kube-scheduler's order: a node gets the reason of the first that it fails."""
+
+from collections.abc import Iterator, Sequence
+
+from extender.cache.cluster import Cache
+from extender.engine.fit import nodes, ports, resources, spread
+from extender.engine.fit.misfit import Misfit
+from extender.engine.fit.volumes import Volumes
+from extender.model.objects import Node, Pod
+
+
+class Fit:
+    """For a pod that is not counted on a node. It is good until the next change to the cache."""
+
+    def __init__(self, cache: Cache, pod: Pod) -> None:
+        self._cache, self._pod = cache, pod
+        self.volumes = Volumes(cache, pod) if pod.claims else None
+        self.nowhere = self.volumes.nowhere if self.volumes else None
+        prepared = (
+            ports.prepare(cache, pod),
+            resources.prepare(cache, pod),
+            self.volumes.check if self.volumes else None,
+            spread.prepare(cache, pod),
+        )
+        self._filters = [each for each in prepared if each]
+
+    def _nominated(self, node: Node) -> Sequence[Pod]:
+        if not (uids := self._cache.nominated.get(node.name)):
+            return ()
+        return [other for other in self._cache.known(uids) if other.outranks(self._pod)]
+
+    def misfit(self, node: Node) -> Misfit | None:
+        if found := self.nowhere or nodes.misfit(self._pod.constraints, node):
+            return found
+        nominated = self._nominated(node)
+        for check in self._filters:
+            if found := check(node, nominated):
+                return found
+        return None
+
+    def misfits(self, node: Node) -> Iterator[Misfit]:
+        """Every filter that the node fails."""
+        first = (self.nowhere, nodes.misfit(self._pod.constraints, node))
+        return filter(None, (*first, *(check(node, self._nominated(node)) for check in self._filters)))
+
+    def not_judged(self) -> list[str]:
+        found = [*self._pod.needs.not_judged]
+        if self.volumes:
+            found += self.volumes.not_judged or [
+                "Volume attach limits and CSI storage capacity are not judged."
+            ]
+        if len(self._pod.needs.requests) > 1:
+            unsized = sum(node.allocatable is None for node in self._cache.topology.nodes.values())
+            found += [f"Resources are not judged on {unsized} node(s) with no status.allocatable."] * bool(
+                unsized
+            )
+        return list(dict.fromkeys(found))

@@ -1,0 +1,60 @@
+"""Cordons, taints, nodeSelector and node affinity."""
+
+from collections.abc import Iterator
+
+from extender.cache.topology import Topology
+from extender.engine.fit.misfit import Misfit
+from extender.model.needs import NodeConstraints, Toleration
+from extender.model.objects import Node, Taint
+
+CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+_HARD = ("NoSchedule", "NoExecute")
+_NODE_AFFINITY = ("node(s) didn't match Pod's node affinity/selector",)
+
+
+def _tolerates(toleration: Toleration, taint: Taint) -> bool:
+    if (toleration.effect or taint.effect) != taint.effect or (toleration.key or taint.key) != taint.key:
+        return False
+    operator, value = toleration.operator or "Equal", toleration.value or ""
+    if operator not in ("Gt", "Lt"):
+        return operator == "Exists" or (operator == "Equal" and value == taint.value)
+    try:
+        difference = int(taint.value) - int(value)
+    except ValueError:
+        return False
+    return difference > 0 if operator == "Gt" else difference < 0
+
+
+def tolerated(constraints: NodeConstraints, taint: Taint) -> bool:
+    return any(_tolerates(toleration, taint) for toleration in constraints.tolerations)
+
+
+def untolerated(constraints: NodeConstraints, node: Node, effects: tuple[str, ...] = _HARD) -> list[Taint]:
+    return [taint for taint in node.taints if taint.effect in effects and not tolerated(constraints, taint)]
+
+
+def matches(constraints: NodeConstraints, node: Node) -> bool:
+    terms = constraints.node_affinity
+    return constraints.node_selector.matches(node.labels) and (
+        terms is None or any(term.matches(node.name, node.labels) for term in terms)
+    )
+
+
+def _wanted(constraints: NodeConstraints, node: Node) -> str:
+    if not constraints.node_selector.matches(node.labels):
+        return f"the nodeSelector asks for {constraints.node_selector}"
+    return f"the node affinity asks for {' or '.join(map(str, constraints.node_affinity or ['no node']))}"
+
+
+def misfit(constraints: NodeConstraints, node: Node) -> Misfit | None:
+    if node.cordoned and not tolerated(constraints, CORDON):
+        return Misfit("cordon", ("node(s) were unschedulable",), lambda: "cordoned")
+    if node.taints and (taints := untolerated(constraints, node)):
+        return Misfit("taints", ("node(s) had untolerated taint(s)",), lambda: f"tainted {taints[0]}")
+    if not matches(constraints, node):
+        return Misfit("nodeAffinity", _NODE_AFFINITY, lambda: _wanted(constraints, node))
+    return None
+
+
+def eligible(constraints: NodeConstraints, topology: Topology) -> Iterator[str]:
+    return (name for name, node in topology.nodes.items() if not misfit(constraints, node))

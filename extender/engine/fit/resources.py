@@ -1,0 +1,46 @@
+"""Requests against what a node has left."""
+
+from collections.abc import Sequence
+
+from extender.cache.cluster import Cache
+from extender.engine.fit.misfit import Filter, Misfit
+from extender.model.objects import Node, Pod
+from extender.model.quantities import in_words
+
+
+def free(cache: Cache, node: Node, resource: str) -> int:
+    return (node.allocatable or {}).get(resource, 0) - cache.requested.get(node.name, {}).get(resource, 0)
+
+
+def shortages(
+    cache: Cache, pod: Pod, node: Node, nominated: Sequence[Pod] = ()
+) -> list[tuple[str, int, int]]:
+    """Each resource that is short, with what is asked and what is free."""
+    if node.allocatable is None:
+        return []
+    found = []
+    for resource, asked in pod.needs.requests:
+        left = free(cache, node, resource)
+        for other in nominated:
+            left -= dict(other.needs.requests).get(resource, 0)
+        # Every real node has a figure for pods, so a node without one was typed by hand.
+        if asked > left and (resource != "pods" or resource in node.allocatable):
+            found.append((resource, asked, max(left, 0)))
+    return found
+
+
+def _in_words(resource: str, asked: int, left: int) -> str:
+    if resource == "pods":
+        return "holds as many pods as it may"
+    name = "CPU" if resource == "cpu" else resource
+    return f"needs {in_words(resource, asked)} {name}, {in_words(resource, left)} free"
+
+
+def prepare(cache: Cache, pod: Pod) -> Filter | None:
+    def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:
+        if not (short := shortages(cache, pod, node, nominated)):
+            return None
+        reasons = tuple("Too many pods" if name == "pods" else f"Insufficient {name}" for name, _, _ in short)
+        return Misfit("resources", reasons, lambda: "; ".join(_in_words(*each) for each in short))
+
+    return check

@@ -1,0 +1,122 @@
+"""Topology spread constraints."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from extender.cache.cluster import Cache
+from extender.cache.topology import Topology
+from extender.engine.fit import nodes
+from extender.engine.fit.misfit import Filter, Misfit
+from extender.model.needs import NodeConstraints, Spread
+from extender.model.objects import Node, Pod
+from extender.model.selectors import Requirement, Selector
+from extender.model.terms import Selection
+
+REASON = "node(s) didn't match pod topology spread constraints"
+_MAX_DOMAINS_SHOWN = 6
+
+
+def selection_of(spread: Spread, pod: Pod) -> Selection:
+    """Merging matchLabelKeys once more changes nothing where the API server has done it."""
+    selector = spread.selector
+    if selector is not None and spread.match_label_keys:
+        own = [
+            Requirement(key, "In", (pod.labels[key],)) for key in spread.match_label_keys if key in pod.labels
+        ]
+        selector = Selector.of([*selector.requirements, *own])
+    return Selection(selector, frozenset({pod.namespace}), ignore_terminating=True)
+
+
+def _members(
+    topology: Topology, spread: Spread, constraints: NodeConstraints, keys: tuple[str, ...]
+) -> tuple[set[str], set[str]]:
+    """The nodes that form domains, and those domains."""
+    affinity = (constraints.node_selector, constraints.node_affinity) if spread.honour_affinity else None
+    tolerations = constraints.tolerations if spread.honour_taints else None
+    memo = topology.by_taints if spread.honour_taints else topology.by_labels
+    if (key := (spread.topology_key, keys, affinity, tolerations)) not in memo:
+        names = {
+            name
+            for name, node in topology.nodes.items()
+            if all(each in node.labels for each in keys)
+            and not (spread.honour_affinity and not nodes.matches(constraints, node))
+            and not (spread.honour_taints and nodes.untolerated(constraints, node))
+        }
+        memo[key] = names, set(map(topology.domain_of(spread.topology_key).__getitem__, names))
+    found: tuple[set[str], set[str]] = memo[key]
+    return found
+
+
+class Skew:
+    """One constraint's counts. It is good until the next change to the cache."""
+
+    def __init__(self, cache: Cache, pod: Pod, spread: Spread, keys: tuple[str, ...]) -> None:
+        self.spread, self.selection, self._cache = spread, selection_of(spread, pod), cache
+        selector, domain_of = self.selection.selector, cache.topology.domain_of(spread.topology_key)
+        names, domains = _members(cache.topology, spread, pod.constraints, keys)
+        self.domains: Collection[str] = domains
+        self.itself = int(selector is not None and selector.matches(pod.labels))
+        self.counts: Mapping[str, int] = {}
+        self._counts_pods = selector is not None and bool(selector.requirements)
+        if self._counts_pods and len(names) == len(domain_of):
+            self.counts = cache.tally((self.selection,)).counts(spread.topology_key)
+        elif self._counts_pods:
+            counts: dict[str, int] = {}
+            self.counts = counts
+            for name, count in cache.tally((self.selection,)).by_node.items():
+                if name in names:
+                    counts[domain_of[name]] = counts.get(domain_of[name], 0) + count
+        self.least = self._least(self.counts)
+
+    def _least(self, counts: Mapping[str, int]) -> int:
+        if len(counts) < len(self.domains) or len(self.domains) < self.spread.min_domains:
+            return 0
+        return min(counts.values(), default=0)
+
+    def of(self, domain: str, nominated: Sequence[Pod] = ()) -> int:
+        count = self.counts.get(domain, 0)
+        skew = count + self.itself - self.least
+        if extra := self._counts_pods and sum(
+            self._cache.selects(self.selection, each) for each in nominated
+        ):
+            skew = max(
+                skew, count + extra + self.itself - self._least({**self.counts, domain: count + extra})
+            )
+        return skew
+
+    def __str__(self) -> str:
+        ordered = sorted(self.domains, key=lambda domain: (self.counts.get(domain, 0), domain))
+        shown = [f"{domain}: {self.counts.get(domain, 0)}" for domain in ordered[:_MAX_DOMAINS_SHOWN]]
+        rest = f" and {len(ordered) - len(shown)} more" * (len(ordered) > len(shown))
+        few = f", fewer domains than minDomains {self.spread.min_domains}" * (
+            len(ordered) < self.spread.min_domains
+        )
+        return f"{self.spread}: {', '.join(shown)}{rest}{few}"
+
+
+def skews(cache: Cache, pod: Pod, constraints: Sequence[Spread]) -> list[Skew]:
+    keys = tuple(sorted({each.topology_key for each in constraints}))
+    return [Skew(cache, pod, each, keys) for each in constraints]
+
+
+def prepare(cache: Cache, pod: Pod) -> Filter | None:
+    if not (required := [each for each in pod.needs.spread if each.required]):
+        return None
+    found = skews(cache, pod, required)
+    described: dict[Skew, str] = {}
+
+    def misfit(skew: Skew, domain: str | None) -> Misfit:
+        if domain is None:
+            label = skew.spread.topology_key
+            return Misfit("spread", (f"{REASON} (missing required label)",), lambda: f"no label {label}")
+        return Misfit(
+            "spread", (REASON,), lambda: described.get(skew) or described.setdefault(skew, str(skew))
+        )
+
+    def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:
+        for skew in found:
+            domain = node.labels.get(skew.spread.topology_key)
+            if domain is None or skew.of(domain, nominated) > skew.spread.max_skew:
+                return misfit(skew, domain)
+        return None
+
+    return check

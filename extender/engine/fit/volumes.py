@@ -1,0 +1,159 @@
+"""Claims, and the volumes that they have or could get."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from extender.cache.cluster import Cache
+from extender.engine.fit.misfit import Misfit
+from extender.model.objects import Node, Pod
+from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME, Claim, Volume
+
+_AFFINITY = "node(s) didn't match PersistentVolume's node affinity"
+_NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
+_IN_USE = (
+    "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by "
+    "another pod"
+)
+_MISSING_VOLUME = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+_ZONE_LABELS = {
+    f"{prefix}/{name}": f"topology.kubernetes.io/{name}"
+    for prefix in ("topology.kubernetes.io", "failure-domain.beta.kubernetes.io")
+    for name in ("zone", "region")
+}
+
+
+def reaches(node: Node, volume: Volume) -> bool:
+    terms = volume.node_affinity
+    return terms is None or any(term.labels.matches(node.labels) for term in terms)
+
+
+def _wrong_zone(node: Node, volume: Volume) -> str:
+    if not volume.labels or not any(key in node.labels for key in _ZONE_LABELS):
+        return ""
+    for key, newer in _ZONE_LABELS.items():
+        if key in volume.labels and node.labels.get(key, node.labels.get(newer)) not in volume.labels[
+            key
+        ].split("__"):
+            return f"{key}={volume.labels[key]}"
+    return ""
+
+
+def _suits(volume: Volume, claim: Claim, storage_class: str) -> bool:
+    return (
+        (volume.storage_class, volume.volume_mode) == (storage_class, claim.volume_mode)
+        and volume.size >= claim.size
+        and set(claim.modes) <= set(volume.modes)
+        and (claim.selector is None or claim.selector.matches(volume.labels))
+    )
+
+
+class Volumes:
+    """One pod's claims. It is good until the next change to the cache."""
+
+    def __init__(self, cache: Cache, pod: Pod) -> None:
+        self.not_judged: list[str] = []
+        self.nowhere: Misfit | None = None  # Decided before any node is looked at.
+        self.bound: list[tuple[Claim, Volume]] = []
+        self.unbound: list[Claim] = []
+        self._objects = objects = cache.objects
+        self._choices: dict[str, list[Volume]] = {}
+        self._everywhere: Misfit | None = None
+        templates = {f"{pod.name}-{each.name}": each for each in pod.needs.ephemeral}
+        for name in dict.fromkeys(pod.claims):
+            claim = objects.claim(pod.namespace, name)
+            if claim is None and name in templates:
+                claim = replace(templates[name], namespace=pod.namespace, name=name)
+            if claim is not None:
+                self._add(cache, pod, claim)
+            elif objects.knows(CLAIM):
+                self._refuse(f'persistentvolumeclaim "{name}" not found', f"there is no claim {name}")
+            else:
+                self._lacks("persistentvolumeclaims")
+        self.unbound.sort(key=lambda each: each.size)
+
+    def _lacks(self, resource: str) -> None:
+        self.not_judged.append(
+            f"Volumes are not judged: {resource} are not in the snapshot, or may not be listed."
+        )
+
+    def _refuse(self, reason: str, detail: str) -> None:
+        self.nowhere = self.nowhere or Misfit("volumes", (reason,), lambda: detail)
+
+    def _add(self, cache: Cache, pod: Pod, claim: Claim) -> None:
+        objects, name = self._objects, claim.name
+        if claim.terminating:
+            self._refuse(f'persistentvolumeclaim "{name}" is being deleted', f"claim {name} is being deleted")
+        if "ReadWriteOncePod" in claim.modes:
+            users = cache.known(cache.by_claim.get(f"{pod.namespace}/{name}", ()))
+            if users := [each for each in users if each.node and each.uid != pod.uid]:
+                self._everywhere = Misfit(
+                    "volumes", (_IN_USE,), lambda: f"claim {name} is used by {users[0]}", users
+                )
+        if claim.volume:
+            if volume := objects.volume(claim.volume):
+                self.bound.append((claim, volume))
+            elif objects.knows(VOLUME):
+                self._refuse(
+                    _MISSING_VOLUME, f"claim {name} is bound to {claim.volume}, which does not exist"
+                )
+            else:
+                self._lacks("persistentvolumes")
+        elif not objects.knows(STORAGE_CLASS):
+            self._lacks("storageclasses")
+        elif (storage_class := objects.storage_class(claim)) is None or not storage_class.waits_for_consumer:
+            why = (
+                f"its class {storage_class.name} binds at once" if storage_class else "it has no known class"
+            )
+            self._refuse(
+                "pod has unbound immediate PersistentVolumeClaims", f"claim {name} is unbound, and {why}"
+            )
+        elif not (storage_class.provisions or objects.knows(VOLUME)):
+            self._lacks("persistentvolumes")
+        else:
+            self.unbound.append(claim)
+            meant = objects.volume_of.get((claim.namespace, name))
+            choices = [meant] if meant else objects.free_volumes.values()
+            suitable = (each for each in choices if _suits(each, claim, storage_class.name))
+            self._choices[name] = sorted(suitable, key=lambda each: (each.size, each.name))
+
+    def bindings(self, node: Node) -> dict[str, Volume | None] | Claim:
+        """For each unbound claim its volume, or None where one would be made. Else the claim that gets none."""
+        found: dict[str, Volume | None] = {}
+        for claim in self.unbound:
+            if claim.selected_node not in ("", node.name):
+                return claim
+            choices = () if claim.selected_node else self._choices[claim.name]
+            volume = next(
+                (each for each in choices if reaches(node, each) and each not in found.values()), None
+            )
+            made_by = self._objects.storage_class(claim)
+            if volume is None and not (
+                made_by
+                and made_by.provisions
+                and (not made_by.topologies or any(each.matches(node.labels) for each in made_by.topologies))
+            ):
+                return claim
+            found[claim.name] = volume
+        return found
+
+    def check(self, node: Node, _nominated: Sequence[Pod]) -> Misfit | None:
+        if self._everywhere:
+            return self._everywhere
+        found: dict[str, str] = {}
+        for claim, volume in self.bound:
+            if not reaches(node, volume):
+                where = " or ".join(map(str, volume.node_affinity or ()))
+                found.setdefault(_AFFINITY, f"the volume of claim {claim.name} is in {where}")
+        if isinstance(stuck := self.bindings(node), Claim):
+            found[_NO_VOLUME] = (
+                f"claim {stuck.name} is being provisioned for {stuck.selected_node}"
+                if stuck.selected_node
+                else f"no volume for claim {stuck.name} is free there, or can be made there"
+            )
+        for claim, volume in () if found else self.bound:
+            if zone := _wrong_zone(node, volume):
+                found["node(s) had no available volume zone"] = (
+                    f"the volume of claim {claim.name} is in {zone}"
+                )
+        return Misfit("volumes", tuple(found), lambda: "; ".join(found.values())) if found else None

@@ -1,0 +1,1 @@
+"""Files: snapshots, manifests and the policy."""

@@ -1,0 +1,88 @@
+"""What every part of the life cycle works on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from extender.cache.cluster import Cache
+from extender.engine.affinity.parties import missing_namespaces
+from extender.engine.affinity.scoring import Scoring
+from extender.lifecycle.effects import Effect, Log, PatchStatus
+from extender.lifecycle.events import Undecided
+from extender.lifecycle.freshness import Freshness
+from extender.lifecycle.ledger import Ledger
+from extender.lifecycle.procedures import Procedure, Procedures, Until
+from extender.lifecycle.records import Records
+from extender.lifecycle.searches import Searches
+from extender.model.objects import DEFAULT_SCHEDULER, Pod
+
+DEFAULT_SCHEDULER_NAMES = ("affinity-scheduler", DEFAULT_SCHEDULER)
+_CATCH_UP_TIMEOUT = 3.0  # Below kube-scheduler's default patience of 5 s.
+
+
+@dataclass(frozen=True)
+class Settings:
+    bind_wait: float = 0.25
+    scoring: Scoring = field(default_factory=Scoring)
+    preemption: Literal["off", "node", "domain"] = "off"
+    scheduler_names: tuple[str, ...] = DEFAULT_SCHEDULER_NAMES
+    max_staleness: float = 30.0
+    read_only: bool = False
+
+
+class Context:
+    """With no `resources` to watch, the cache is a snapshot and nothing is asked of an API server."""
+
+    def __init__(self, cache: Cache, settings: Settings, resources: Iterable[str], now: float) -> None:
+        self.cache, self.settings, self.now = cache, settings, now
+        self.epoch = 0.0  # Added to `now`, it gives the time of day.
+        self.effects: list[Effect] = []
+        self.emit = self.effects.append
+        self.procedures = Procedures(self.emit)
+        self.records = Records(cache, self.emit, lambda record: self.searches.unregister(record))
+        self.searches = cache.listener = Searches(cache, self.records, lambda: self.now)
+        self.freshness = Freshness(
+            resources, settings.max_staleness, lambda: self.records.oldest_accepted, now
+        )
+        self.ledger = Ledger(cache, self.freshness.limit)
+        self.schedulers = set(settings.scheduler_names)
+        self.adopted = False
+        self.next_event_at = now
+        self.live = bool(self.freshness.watches)
+        self.writes = self.live and not settings.read_only
+
+    def warn(self, message: str) -> None:
+        self.emit(Log("warning", message))
+
+    def require_ready(self) -> None:
+        if reason := self.freshness.not_ready(self.now):
+            self.freshness.turned_away(self.now)
+            raise Undecided(reason)
+
+    def decidable(self, pod: Pod) -> Pod:
+        """The pod with its policy terms, or Undecided."""
+        self.require_ready()
+        if not pod.uid:
+            raise Undecided("the pod has no metadata.uid, so it cannot be told from other pods")
+        pod = self.cache.with_policy(pod)
+        # A live cluster keeps pods of a Namespace that was removed by force; only a snapshot is incomplete.
+        if missing := missing_namespaces(self.cache, pod, of_others=not self.live):
+            raise Undecided(
+                f"a namespaceSelector needs the labels of the unknown Namespace {', '.join(missing[:5])}"
+            )
+        return pod
+
+    def patch(self, request: PatchStatus) -> Procedure[Pod]:
+        written: Pod = yield request
+        self.freshness.wrote(written.version, self.now)
+        return written
+
+    def catch_up(self, pod: Pod) -> Procedure[Pod]:
+        """Ends once the cache shows all that happened before it began, with the pod's new version."""
+        written, watch = (yield from self.patch(PatchStatus(pod, "CatchUp"))), self.freshness.watches["pods"]
+        if written.node:
+            return written
+        if not (yield Until(self.now + _CATCH_UP_TIMEOUT, lambda: watch.version >= written.version)):
+            raise Undecided("the cache has not caught up with the API server yet")
+        self.freshness.mark_caught_up(self.now)
+        return written

@@ -1,0 +1,210 @@
+"""Preemption for conflicts that only we see, and for which kube-scheduler never evicts."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from extender.engine.victims import ENOUGH_PLANS, Plan, candidates, plan
+from extender.lifecycle.context import Context
+from extender.lifecycle.effects import Evict, ListBudgets, Log, Pause, RecordEvent
+from extender.lifecycle.events import Undecided
+from extender.lifecycle.procedures import Procedure, Until
+from extender.lifecycle.searches import FORGET_AFTER
+from extender.lifecycle.states import Hold, Preempting, Record, Search, Waiting
+from extender.model.api_error import ApiError
+from extender.model.budgets import Budget
+from extender.model.objects import Pod
+
+HOLD_LIFETIME = 300.0
+_RETRY, _MAX_RETRY = 2.0, 60.0
+_MAX_AT_ONCE = 4
+_EVICTION_TRIES = 3
+# Only a recent refusal proves that our scheduler still leads, and that the offered nodes have room.
+_FRESH = 20.0
+
+
+def may_evict(context: Context, pod: Pod) -> bool:
+    lowest = min(context.cache.priorities, default=pod.priority)
+    return context.settings.preemption != "off" and pod.may_preempt and pod.priority > lowest
+
+
+def is_clearing(context: Context, record: Record) -> bool:
+    """Whether victims of this pod are on their way out."""
+    victims = context.cache.known(record.hold.victims if record.hold else ())
+    return any(each.deletion_timestamp or each.uid in context.ledger.going() for each in victims)
+
+
+def scheduler_is_preempting(context: Context, record: Record) -> bool:
+    pod = record.pod
+    beside = context.cache.on_node(pod.nominated) if pod.nominated else ()
+    return context.now < record.granted_until or any(
+        other.deletion_timestamp and other.priority < pod.priority for other in beside
+    )
+
+
+def hold(context: Context, record: Record, node: str, victims: Iterable[Pod]) -> None:
+    """Charges the victims to the ledger, and keeps their place for the preemptor."""
+    uids = tuple(each.uid for each in victims)
+    context.ledger.charge(uids, context.now)
+    record.hold = Hold(node, uids, context.now + HOLD_LIFETIME)
+    context.records.place(record, context.now)
+
+
+def backoff(search: Search) -> float:
+    search.preemptions += 1
+    return float(min(_RETRY * 2 ** min(search.preemptions - 1, 10), _MAX_RETRY))
+
+
+def read_budgets(context: Context, uids: Iterable[str]) -> Procedure[list[Budget]]:
+    budgets: list[Budget] = []
+    for namespace in sorted({pod.namespace for pod in context.cache.known(uids)}) if context.live else ():
+        budgets += yield ListBudgets(namespace)
+    return budgets
+
+
+def consider(context: Context, record: Record, search: Search) -> None:
+    """For a pod that nothing else can place."""
+    records, now = context.records, context.now
+    if not (search.offered and may_evict(context, record.pod)):
+        return
+    if now < search.preempt_after:
+        records.schedule(record, search.preempt_after)
+    elif (
+        is_clearing(context, record)
+        or scheduler_is_preempting(context, record)
+        or len(records.preempting) >= _MAX_AT_ONCE
+    ):
+        records.schedule(record, now + 1)
+    else:
+        context.procedures.start(_preempt(context, record, search))
+
+
+def _preempt(context: Context, record: Record, search: Search) -> Procedure[None]:
+    records, before, state = context.records, record.state, Preempting(search)
+    records.move(record, state, context.now)
+    again = True
+    try:
+        again = yield from _attempt(context, record, state)
+    except (ApiError, Undecided) as error:
+        context.warn(f"Cannot preempt for {record.pod} now: {error}")
+    finally:
+        if records.is_in(record, state):
+            records.move(record, before if record.pod.nominated else Waiting(search), context.now)
+            search.preempt_after = context.now + backoff(search)
+            if again or search.outdated or search.needs_wake:
+                records.schedule(record, context.now)
+            records.schedule(record, min(search.wake_at, search.refused_at + FORGET_AFTER))
+
+
+def _candidates(context: Context, pod: Pod, nodes: Iterable[str]) -> dict[str, list[str]]:
+    return candidates(context.cache, pod, nodes, whole_domain=context.settings.preemption == "domain")
+
+
+def _attempt(context: Context, record: Record, state: Preempting) -> Procedure[bool]:
+    """True to try again later: no event that we watch says when a budget allows more."""
+    cache, search, sets = context.cache, state.search, context.searches.sets
+    found = _candidates(
+        context, record.pod, sets.names(search.offered & sets.eligible(record.pod.constraints))
+    )
+    blockers = [uid for uids in found.values() for uid in uids]
+    budgets = yield from read_budgets(context, blockers)
+    best = yield from _cheapest(context, record, found, budgets)
+    if best is None or not any(each.priority < record.pod.priority for each in best.victims + best.leaving):
+        return bool(found)  # A node that clears by itself gives the pod no claim to it over its equals.
+    if context.now - search.refused_at > _FRESH:
+        if best.victims:
+            search.wake_at, search.preemptions = context.now, 0
+        return False
+    if best.victims and (yield from context.catch_up(record.pod)).node:
+        return False
+    context.require_ready()
+    if not context.records.is_in(record, state):
+        return False
+    if search.outdated:
+        context.searches.evaluate(record, search)
+    if search.needs_wake or is_clearing(context, record) or scheduler_is_preempting(context, record):
+        return True
+    allowance, uids = (
+        context.ledger.allowance(budgets),
+        _candidates(context, record.pod, [best.node]).get(best.node, []),
+    )
+    current = plan(cache, record.pod, best.node, uids, allowance)
+    if (
+        current is None
+        or not {each.uid for each in current.victims} <= set(blockers)
+        or not allowance.permits(current.victims)
+    ):
+        return True
+    hold(context, record, current.node, current.victims + current.leaving)
+    yield from _evict(context, record, state, current)
+    return True
+
+
+def _cheapest(
+    context: Context, record: Record, found: dict[str, list[str]], budgets: Sequence[Budget]
+) -> Procedure[Plan | None]:
+    # A blocker that has been terminating for this long may never go, so another node is better.
+    stuck = datetime.fromtimestamp(context.epoch + context.now - HOLD_LIFETIME, UTC).strftime(
+        "%Y-%m-%dT%H:%M:%SZ"
+    )
+    plans: list[Plan] = []
+    for position, (node, uids) in enumerate(found.items(), 1):
+        if position % 10 == 0:
+            yield Pause()
+        allowance = context.ledger.allowance(budgets)
+        each = plan(context.cache, record.pod, node, uids, allowance)
+        if (
+            each
+            and allowance.permits(each.victims)
+            and all(other.deletion_timestamp >= stuck for other in each.leaving)
+        ):
+            plans.append(each)
+        if len(plans) == ENOUGH_PLANS:
+            break
+    begun = record.hold.node if record.hold else ""
+    return min(plans, key=lambda each: (each.node != begun, each.cost), default=None)
+
+
+def _evict(context: Context, record: Record, state: Preempting, chosen: Plan) -> Procedure[None]:
+    pod, spared = record.pod, [each.uid for each in chosen.victims]
+    try:
+        for victim in chosen.victims:
+            for tries_left in reversed(range(_EVICTION_TRIES)):
+                if not context.records.is_in(record, state):
+                    return
+                try:
+                    yield Evict(victim)
+                    break
+                except ApiError as error:
+                    if error.status in (404, 409):  # Gone already.
+                        break
+                    if not error.certainly_not_applied and victim.uid in spared:
+                        spared.remove(victim.uid)
+                    if error.certainly_not_applied or not tries_left:
+                        raise
+                    yield Until(context.now + _RETRY)
+            spared[:] = [uid for uid in spared if uid != victim.uid]
+            context.procedures.start(_announce(context, victim, pod, chosen.node))
+    finally:
+        context.ledger.refund(spared)
+        if spared and len(spared) == len(chosen.victims) and context.records.get(pod.uid) is record:
+            record.hold = None
+            context.records.place(record, context.now)
+
+
+def _announce(context: Context, victim: Pod, preemptor: Pod, node: str) -> Procedure[None]:
+    context.emit(
+        Log(
+            "info",
+            "Evicted",
+            {"pod": str(victim), "uid": victim.uid, "preemptor": str(preemptor), "node": node},
+        )
+    )
+    try:
+        # By UID, as kube-scheduler does: the victim's owner may not be allowed to see the other name.
+        yield RecordEvent(
+            victim,
+            "Preempted",
+            f"Preempted by pod {preemptor.uid} on node {node}, because of pod anti-affinity",
+        )
+    except ApiError as error:
+        context.warn(f"Cannot record the eviction of {victim} (needs create on events): {error}")

@@ -1,0 +1,130 @@
+"""What the informers' lists and events do to the cache and the records."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from extender.lifecycle import offers, waiting
+from extender.lifecycle.context import Context
+from extender.lifecycle.effects import Measure
+from extender.lifecycle.events import Observed
+from extender.lifecycle.records import Why
+from extender.lifecycle.searches import SETTLE
+from extender.lifecycle.states import Assumed, Offered, Reserved
+from extender.model.kinds import CORE, KIND_OF
+from extender.model.objects import Namespace, Node, Pod
+
+
+def key_of(value: Any) -> Any:
+    if isinstance(value, Pod):
+        return value.uid
+    return value.name if isinstance(value, Node | Namespace) else (value.namespace, value.name)
+
+
+def keys(context: Context, resource: str) -> list[Any]:
+    cache = context.cache
+    core: dict[str, Any] = {"pods": cache.pods, "nodes": cache.topology.nodes, "namespaces": cache.namespaces}
+    return list(core[resource] if resource in core else cache.objects.of(KIND_OF[resource]))
+
+
+def changes_among(values: list[Any], context: Context) -> list[Any]:
+    """Leaves out the pods that the cache has in just this version."""
+    cache = context.cache
+    return [
+        each
+        for each in values
+        if not isinstance(each, Pod)
+        or each.uid in cache.assumed
+        or cache.pods.get(each.uid) != cache.with_policy(each)
+    ]
+
+
+def observe(context: Context, event: Observed) -> None:
+    resource, freshness = event.resource, context.freshness
+    changed = False
+    for key in event.removed:
+        changed |= _remove(context, resource, key)
+    for value in event.changed:
+        if _put(context, resource, value):
+            changed = True
+            if problems := getattr(value, "problems", ()):
+                name = value if isinstance(value, Pod) else value.name
+                context.emit(Measure("unreadable", (resource,)))
+                context.warn(f"Cannot read all of {resource[:-1]} {name}: {'; '.join(problems[:10])}")
+    if event.listed and resource not in CORE:
+        context.cache.objects.declare(KIND_OF[resource])
+    if not (event.listed or event.partial) and (event.changed or event.removed):
+        context.emit(Measure("events", (resource, "applied" if changed else "skipped")))
+    if watch := freshness.watches.get(resource):
+        if event.partial:
+            watch.listing_at = context.now
+        else:
+            watch.synced |= event.listed
+            freshness.heard(resource, event.version, context.now - event.age)
+
+
+def _put(context: Context, resource: str, value: Any) -> bool:
+    cache = context.cache
+    if isinstance(value, Pod):
+        return _put_pod(context, value)
+    if isinstance(value, Node):
+        return cache.put_node(value)
+    if isinstance(value, Namespace):
+        return cache.put_namespace(value)
+    changed = cache.put_object(KIND_OF[resource], key_of(value), value)
+    if changed and context.adopted:
+        offers.storage_changed(context, value)
+    return changed
+
+
+def _remove(context: Context, resource: str, key: Any) -> bool:
+    cache = context.cache
+    if resource == "pods":
+        return _remove_pod(context, key)
+    if resource in ("nodes", "namespaces"):
+        return cache.remove_node(key) if resource == "nodes" else cache.remove_namespace(key)
+    return cache.put_object(KIND_OF[resource], key, None)
+
+
+def _put_pod(context: Context, pod: Pod) -> bool:
+    cache, records = context.cache, context.records
+    if pod.finished:
+        return _remove_pod(context, pod.uid)
+    old = cache.find(pod.namespace, pod.name)
+    if old is not None and old.uid != pod.uid:
+        _remove_pod(context, old.uid)
+        old = None
+    changed, record = cache.put_pod(pod), records.get(pod.uid)
+    if record and (pod.node or (pod.deletion_timestamp and not isinstance(record.state, Reserved))):
+        records.close(pod.uid, context.now)
+    elif not pod.node:
+        if record and pod.version >= record.pod.version:
+            before, record.pod = record.pod, replace(cache.pods[pod.uid], node="")
+            if not before.same_rules(record.pod) or before.constraints != record.pod.constraints:
+                context.searches.concern([record])
+            elif record.search and before.nominated != record.pod.nominated:
+                records.schedule(record, context.now + SETTLE)
+        if context.adopted:
+            offers.pod_changed(context, record, old, pod)
+    return changed
+
+
+def _remove_pod(context: Context, uid: str) -> bool:
+    records, pod, record = context.records, context.cache.pods.get(uid), context.records.get(uid)
+    if record and isinstance(record.state, Offered | Assumed | Reserved):
+        records.note_reset(record.pod, Why.POD_GONE, context.now)
+    elif pod and pod.node and pod.scheduler in context.schedulers:  # Other schedulers' pods are not logged.
+        records.note_reset(pod, Why.POD_GONE, context.now)
+    records.gone[uid] = True
+    context.cache.remove_pod(uid)
+    records.close(uid, context.now)
+    return pod is not None
+
+
+def adopt(context: Context) -> None:
+    """Once the cache is whole, takes over the pending pods that an earlier process was deciding about."""
+    context.adopted = True
+    if context.writes:
+        ours = [pod for pod in context.cache.on_node("") if pod.scheduler in context.settings.scheduler_names]
+        offers.adopt(context, ours)
+        waiting.adopt(context, ours)

@@ -1,0 +1,68 @@
+"""The life cycle's one entrance: an event goes in, and effects come out."""
+
+from extender.lifecycle import binding, filtering, informers, preemption, waiting
+from extender.lifecycle.context import Context
+from extender.lifecycle.effects import Effect, MoreDue
+from extender.lifecycle.events import (
+    Bind,
+    Event,
+    Filter,
+    Observed,
+    Outcome,
+    PolicyChanged,
+    Preempt,
+    Prioritize,
+    Tick,
+    WatchFailed,
+)
+from extender.lifecycle.records import Why
+from extender.lifecycle.states import Accepted, Assumed, Offered, Unsettled
+
+
+def handle(context: Context, event: Event, now: float) -> list[Effect]:
+    context.now = now
+    if not context.adopted and not context.freshness.not_ready(now):
+        informers.adopt(context)
+    start = context.procedures.start
+    match event:
+        case Observed():
+            informers.observe(context, event)
+        case Outcome():
+            context.procedures.resume(event)
+        case Filter():
+            start(filtering.filter_nodes(context, event), event)
+        case Prioritize():
+            start(filtering.prioritize(context, event), event)
+        case Bind():
+            start(binding.bind(context, event), event)
+        case Preempt():
+            start(preemption.preempt(context, event), event)
+        case Tick():
+            _tick(context)
+        case WatchFailed():
+            watch = context.freshness.watches[event.resource]
+            watch.failed_at, watch.status = now, event.status
+        case PolicyChanged():
+            context.cache.put_policy(event.policy)
+    context.procedures.release(now)
+    effects = context.effects.copy()
+    context.effects.clear()
+    return effects
+
+
+def _tick(context: Context) -> None:
+    records, now = context.records, context.now
+    if not context.freshness.not_ready(now):
+        context.ledger.expire(now)
+    if (record := records.next_due(now)) is None:
+        return
+    context.emit(MoreDue())
+    state = record.state
+    if isinstance(state, Offered | Assumed) and state.expires <= now:
+        records.reset(record, Why.OFFER_EXPIRED, now)
+        return
+    records.place(record, now)
+    if isinstance(state, Unsettled | Accepted):
+        context.procedures.start(binding.settle(context, record, state))
+    elif search := record.search:
+        waiting.review(context, record, search)

@@ -1,0 +1,137 @@
+"""Keeps each refused pod's allowed nodes current, by finding the pods that a change in the cache concerns."""
+
+from collections.abc import Callable, Iterable
+
+from extender.cache.cluster import Cache, Listener
+from extender.cache.selection_index import SelectionIndex
+from extender.engine.affinity.filtering import Verdict, judge
+from extender.lifecycle.node_sets import NodeSets
+from extender.lifecycle.records import Records
+from extender.lifecycle.states import Record, Search
+from extender.model.needs import NodeConstraints
+from extender.model.objects import Node, Pod
+from extender.model.selectors import Labels
+from extender.model.terms import Term
+
+FORGET_AFTER = 15 * 60.0  # kube-scheduler retries every five minutes, so by then it has stopped asking us.
+SETTLE = 0.1  # Lets the scheduler's own status write land first, and lets a run of changes end.
+
+
+def refusing_terms(verdict: Verdict) -> frozenset[Term]:
+    groups = {id(check.group): check.group for check in verdict.refused.values()}
+    return frozenset(term for group in groups.values() for term in group)
+
+
+class Searches(Listener):
+    def __init__(self, cache: Cache, records: Records, clock: Callable[[], float]) -> None:
+        self.sets = NodeSets(cache.topology)
+        self._cache, self._records, self._clock = cache, records, clock
+        self._by_term: dict[Term, dict[Record, None]] = {}
+        self._terms: SelectionIndex[Term] = SelectionIndex()
+        self._hidden: dict[Record, None] = {}  # Those with allowed nodes that sampling may be hiding.
+
+    def evaluate(self, record: Record, search: Search) -> Verdict:
+        """Judges every node, and notes whether one has become allowed."""
+        pod = record.pod = self._cache.with_policy(record.pod)
+        verdict = judge(self._cache, pod, self._cache.topology.nodes)
+        allowed = (
+            self.sets.mask(verdict.allowed) & self.sets.eligible(pod.constraints) if verdict.allowed else 0
+        )
+        search.needs_wake = bool(allowed if search.needs_wake else allowed & ~search.allowed)
+        # A node that our rules refuse was not turned down by the scheduler, so it may be nominated again.
+        search.tried &= allowed
+        search.allowed, search.outdated = allowed, False
+        self._register(record, search, refusing_terms(verdict))
+        self.track(record, search)
+        return verdict
+
+    def track(self, record: Record, search: Search) -> None:
+        if search.allowed and search.sampled:
+            self._hidden[record] = None
+        else:
+            self._hidden.pop(record, None)
+
+    def unregister(self, record: Record) -> None:
+        if record.search:
+            self._register(record, record.search, frozenset())
+        self._hidden.pop(record, None)
+
+    def _register(self, record: Record, search: Search, terms: frozenset[Term]) -> None:
+        for term in search.terms - terms:
+            del self._by_term[term][record]
+            if not self._by_term[term]:
+                del self._by_term[term]
+                self._terms.remove(term)
+        for term in terms - search.terms:
+            if term not in self._by_term:
+                self._by_term[term] = {}
+                self._terms.add(term, term.selection)
+            self._by_term[term][record] = None
+        search.terms = terms
+
+    def concern(self, records: Iterable[Record]) -> None:
+        due = self._clock() + SETTLE
+        for record in records:
+            if search := record.search:
+                search.outdated = True
+                self._records.schedule(record, due)
+
+    def _free(self, bit: int, *, try_again: bool = True) -> None:
+        for record in self._hidden:
+            if (search := record.search) and search.allowed & bit:
+                if try_again:
+                    search.tried &= ~bit
+                    search.freed |= bit
+                self._records.schedule(record, self._clock() + SETTLE)
+
+    def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if not self._records.refused:
+            return
+        if old and new and (old.node, old.nominated) == (new.node, new.nominated) and old.same_rules(new):
+            return
+        if old and old.node and not (new and new.node == old.node):
+            self._free(self.sets.bit(old.node))
+        elif old and old.nominated and not (new and old.nominated in (new.node, new.nominated)):
+            # Two pods that withdraw from a node in turn must not keep each other nominating it.
+            self._free(self.sets.bit(old.nominated), try_again=new is None or bool(new.node))
+        left = old is not None and bool(old.node or old.nominated)
+        for term in old.terms if old and left else ():
+            self.concern(self._by_term.get(term, ()))
+        for pod in filter(None, (old, new)):
+            for term in self._terms.candidates(pod):
+                # An arrival helps only as a partner, or by raising the total that a share is taken of.
+                helps = left or term.out_of or (not term.anti and pod.node)
+                if helps and self._cache.selects(term.selection, pod):
+                    self.concern(self._by_term[term])
+
+    def node_changed(self, old: Node | None, new: Node | None) -> None:
+        node, everyone = new or old, self._records.refused.values()
+        assert node is not None
+        bit = self.sets.changed(node.name)
+        if old is None or new is None:
+            for search in filter(None, (record.search for record in everyone)):
+                search.allowed &= ~bit
+                search.offered &= ~bit
+                search.tried &= ~bit
+        self._free(bit)
+        if old is None or new is None or (old.taints, old.cordoned) != (new.taints, new.cordoned):
+            self.concern(everyone)
+        elif keys := {key for key, _ in old.labels.items() ^ new.labels.items()}:
+            self.concern(each for each in everyone if _reads(each.pod.constraints, keys))
+            self._concern_terms(lambda term: term.topology_key in keys)
+
+    def namespace_changed(self, name: str, old: Labels, new: Labels) -> None:
+        self._concern_terms(lambda term: term.selection.coverage_differs(name, old, new))
+
+    def policy_changed(self) -> None:
+        self.concern(self._records.refused.values())
+
+    def _concern_terms(self, affected: Callable[[Term], bool]) -> None:
+        for term, records in self._by_term.items():
+            if affected(term):
+                self.concern(records)
+
+
+def _reads(constraints: NodeConstraints, keys: set[str]) -> bool:
+    selectors = [constraints.node_selector, *(term.labels for term in constraints.node_affinity or ())]
+    return any(each.key in keys for selector in selectors for each in selector.requirements)

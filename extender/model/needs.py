@@ -1,0 +1,61 @@
+"""What a pod asks of a node besides affinity terms. kube-scheduler enforces all of it."""
+
+from msgspec import Struct
+
+from extender.model.quantities import Amounts
+from extender.model.selectors import EVERYTHING, NodeSelectorTerm, Selector
+from extender.model.storage import Claim
+
+
+class Toleration(Struct, frozen=True, gc=False):
+    key: str | None = None
+    operator: str | None = None
+    value: str | None = None
+    effect: str | None = None
+
+
+class NodeConstraints(Struct, frozen=True, cache_hash=True, gc=False):
+    """What depends on the node alone, and not on its pods."""
+
+    node_selector: Selector = EVERYTHING
+    node_affinity: tuple[NodeSelectorTerm, ...] | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    preferences: tuple[tuple[int, NodeSelectorTerm], ...] = ()
+
+
+class HostPort(Struct, frozen=True, gc=False):
+    port: int
+    protocol: str
+    ip: str
+
+    def __str__(self) -> str:
+        return f"{self.port}/{self.protocol}"
+
+
+class Spread(Struct, frozen=True, gc=False):
+    """A topology spread constraint."""
+
+    topology_key: str
+    max_skew: int
+    selector: Selector | None
+    required: bool = True
+    match_label_keys: tuple[str, ...] = ()
+    min_domains: int = 1
+    honour_affinity: bool = True
+    honour_taints: bool = False
+
+    def __str__(self) -> str:
+        selected = self.selector or "no pods"
+        return f"topology spread of {selected} by {self.topology_key} (maxSkew {self.max_skew})"
+
+
+class Needs(Struct, frozen=True, cache_hash=True, gc=False):
+    requests: Amounts = (("pods", 1),)
+    ports: tuple[HostPort, ...] = ()
+    spread: tuple[Spread, ...] = ()
+    ephemeral: tuple[Claim, ...] = ()  # Each is named after its volume.
+    local_data: bool = False
+    not_judged: tuple[str, ...] = ()
+
+
+NO_NEEDS = Needs()

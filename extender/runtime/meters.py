@@ -1,0 +1,75 @@
+"""Connects the life cycle to the metrics."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from extender.engine.affinity.reasons import Reason
+from extender.lifecycle.context import Context
+from extender.lifecycle.effects import Measure
+from extender.lifecycle.records import Why
+from extender.lifecycle.states import Reserved
+from extender.model.kinds import CORE, STORAGE
+from extender.telemetry.metrics import Metrics
+
+
+class Meters:
+    """Every series exists from the start, so that a rate over it sees the first increase."""
+
+    def __init__(self, metrics: Metrics, context: Context, clock: Callable[[], float]) -> None:
+        resources = {*CORE, *STORAGE}
+        series: dict[str, list[tuple[str, ...]]] = {
+            "refusals": [(reason.name.lower(),) for reason in Reason],
+            "resets": [(reason,) for reason in Why],
+            "barrier": [("ended",), ("timeout",)],
+            "events": [(each, result) for each in resources for result in ("applied", "skipped")],
+            "unreadable": [(each,) for each in resources],
+            "relists": [(each,) for each in resources],
+            "watch_failures": [(each,) for each in resources],
+            "writes": [
+                (kind, outcome)
+                for kind in ("wake", "nominate", "withdraw", "catchup", "fence", "eviction")
+                for outcome in ("ok", "error")
+            ],
+        }
+        self._series: dict[tuple[str, tuple[str, ...]], Any] = {
+            (name, labels): getattr(metrics, name).labels(*labels)
+            for name, each in series.items()
+            for labels in each
+        }
+        _export(metrics, context, clock)
+
+    def add(self, measure: Measure) -> None:
+        series = self._series[measure.metric, measure.labels]
+        (series.observe if measure.metric == "barrier" else series.inc)(measure.value)
+
+
+def _export(metrics: Metrics, context: Context, clock: Callable[[], float]) -> None:
+    """Gauges take no lock: each reads a length, or a copy that is made in one step."""
+    cache, records, freshness = context.cache, context.records, context.freshness
+
+    def oldest_reservation() -> float:
+        states = [record.state for record in records.reserved.copy().values()]
+        return max((clock() - state.at for state in states if isinstance(state, Reserved)), default=0)
+
+    def silence(resource: str) -> float:
+        watch = freshness.watches[resource]
+        return 0 if watch.status == 403 and resource not in CORE else clock() - watch.heard_at
+
+    metrics.ready.set_function(lambda: not freshness.not_ready(clock()))
+    metrics.reservations.set_function(records.reserved.__len__)
+    metrics.assumed.set_function(records.assumed.__len__)
+    metrics.waiting.set_function(records.refused.__len__)
+    metrics.holds.set_function(cache.holds.__len__)
+    metrics.oldest_reservation.set_function(oldest_reservation)
+    metrics.watch_lag.set_function(lambda: freshness.lag(clock()))
+    for resource in freshness.watches:
+        metrics.watch_silence.labels(resource).set_function(partial(silence, resource))
+    for kind, held in (
+        ("pods", cache.pods),
+        ("nodes", cache.topology.nodes),
+        ("namespaces", cache.namespaces),
+        ("terms", cache.owners),
+        ("tallies", cache.tallies),
+    ):
+        metrics.cache_objects.labels(kind).set_function(held.__len__)

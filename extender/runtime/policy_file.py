@@ -1,0 +1,50 @@
+"""Keeps the cache's policy equal to the last good version of a file."""
+
+import logging
+import os
+
+from extender.inputs.files import load_policy
+from extender.lifecycle.events import PolicyChanged
+from extender.model.decoding import InputError
+from extender.runtime.core import Runtime
+from extender.telemetry.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+
+class PolicyFile:
+    def __init__(self, runtime: Runtime, metrics: Metrics, path: str) -> None:
+        """Raises InputError: at the start there is no good version to fall back on."""
+        self._runtime, self._metrics = runtime, metrics
+        self._path = path
+        self._handled = self._previous = self._version()
+        self._load()
+        for outcome in ("ok", "error"):
+            metrics.policy_reloads.labels(outcome)
+
+    def _version(self) -> tuple[int, ...]:
+        try:
+            stat = os.stat(self._path)  # Through links, which is how a ConfigMap volume changes.
+        except OSError:
+            return ()
+        return stat.st_ino, stat.st_ctime_ns, stat.st_size
+
+    def _load(self) -> None:
+        self._runtime.dispatch(PolicyChanged(load_policy(self._path)))
+
+    def poll(self) -> None:
+        previous, self._previous = self._previous, self._version()
+        # Seen twice, because the first half of a file that is being written can be a valid policy.
+        if self._previous != previous or previous == self._handled:
+            return
+        self._handled, metrics = previous, self._metrics
+        try:
+            self._load()
+        except InputError as error:
+            log.error("The policy file is bad, so the last good one stays in force: %s", error)
+            metrics.policy_reloads.labels("error").inc()
+            metrics.policy_valid.set(0)
+        else:
+            log.info("Reloaded the policy file %s", self._path)
+            metrics.policy_reloads.labels("ok").inc()
+            metrics.policy_valid.set(1)

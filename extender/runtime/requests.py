@@ -1,0 +1,65 @@
+"""Makes the life cycle's requests of the API server."""
+
+import logging
+import time
+from typing import TYPE_CHECKING, Any
+
+from extender.lifecycle.effects import (
+    CreateBinding,
+    Evict,
+    GetPod,
+    ListBudgets,
+    PatchStatus,
+    Pause,
+    RecordEvent,
+    Request,
+)
+from extender.lifecycle.events import Outcome
+from extender.model.api_error import ApiError
+from extender.telemetry.metrics import Metrics
+
+if TYPE_CHECKING:
+    from extender.kube.api import Api
+
+log = logging.getLogger(__name__)
+
+
+def _make(api: "Api", request: Request) -> Any:
+    match request:
+        case CreateBinding():
+            return api.bind(request.pod, request.node)
+        case GetPod():
+            return api.get_pod(request.namespace, request.name, request.uid)
+        case PatchStatus():
+            return api.patch_status(request.pod, request.reason, request.nominate)
+        case ListBudgets():
+            return api.budgets(request.namespace)
+        case Evict():
+            return api.evict(request.victim)
+        case RecordEvent():
+            return api.record_event(
+                request.pod, request.reason, request.message, request.warning, request.count
+            )
+    raise TypeError(request)
+
+
+def perform(api: "Api | None", metrics: Metrics, request: Request) -> Outcome:
+    """Never raises: a procedure that got no outcome would keep its record for ever."""
+    if isinstance(request, Pause) or api is None:
+        time.sleep(0.001)  # Long enough for a thread that waits for the lock to get it.
+        return Outcome(request)
+    try:
+        outcome = Outcome(request, _make(api, request))
+    except ApiError as error:
+        outcome = Outcome(request, error=error)
+        if isinstance(request, PatchStatus) and not error.no_longer_pending:
+            log.warning(
+                "Cannot write to the status of %s (needs patch on pods/status): %s", request.pod, error
+            )
+    except Exception as error:
+        log.exception("A request to the API server failed")
+        outcome = Outcome(request, error=ApiError(0, f"internal error: {error}"))
+    if isinstance(request, PatchStatus | Evict):
+        kind = "eviction" if isinstance(request, Evict) else request.reason.lower()
+        metrics.writes.labels(kind, "error" if outcome.error else "ok").inc()
+    return outcome

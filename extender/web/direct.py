@@ -1,0 +1,79 @@
+"""Answers kube-scheduler's own calls straight off the connection.
+
+A pod costs three requests, and gunicorn's parser, its hand-overs between threads and Flask took longer
+than the decisions in them. Only a request of exactly the shape that Go's client writes is taken here. With
+any other header (Origin, Transfer-Encoding, Expect...) it goes the ordinary way, to the same `Verbs`.
+"""
+
+import re
+import socket
+from collections.abc import Callable
+
+from extender.web.origin import foreign
+from extender.web.verbs import VERBS, Verbs
+
+_HEAD = re.compile(
+    rb"POST /(%s) HTTP/1\.1\r\n"
+    rb"Host: ([!-~]{1,300})\r\n"
+    rb"User-Agent: [ -~]{1,300}\r\n"
+    rb"Content-Length: ([0-9]{1,6})\r\n"  # Larger bodies must take turns, for their memory.
+    rb"Content-Type: application/json\r\n"
+    rb"(?:Accept-Encoding: gzip\r\n)?\r\n" % "|".join(VERBS).encode()
+)
+_REPLY = b"HTTP/1.1 %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n%s\r\n%s"
+_STATUS = {200: b"200 OK", 400: b"400 Bad Request"}
+_Mark = Callable[[], bool]  # Tells the worker how far a request has come. False: the server is stopping.
+_LINGER = 0.1  # How long a thread stays with a connection that has gone quiet.
+
+
+class DirectPath:
+    def __init__(self, verbs: Verbs, *, local_names_only: bool) -> None:
+        self._verbs = verbs
+        self._local_names_only = local_names_only
+
+    def serve(
+        self, connection: socket.socket, data: bytes, at_head: _Mark, at_body: _Mark, at_answer: _Mark
+    ) -> bytes | None:
+        """Takes and returns what is read but not answered. None means that the connection has ended."""
+        connection.settimeout(_LINGER)
+        while True:
+            try:
+                data = data or connection.recv(65536)
+            except TimeoutError:
+                return b""
+            if not data:
+                return None
+            head = _HEAD.match(data)
+            if head is None or foreign(
+                {"HTTP_HOST": head[2].decode()}, local_names_only=self._local_names_only
+            ):
+                return data
+            end = head.end() + int(head[3])
+            if len(data) < end:
+                at_body()
+            while len(data) < end:
+                try:
+                    more = connection.recv(end - len(data))
+                except TimeoutError:
+                    return data
+                if not more:
+                    return None
+                data += more
+            at_answer()
+            status, body = self._verbs.answer(head[1].decode(), data[head.end() : end])
+            keep = at_answer()
+            reply = _REPLY % (_STATUS[status], len(body), b"" if keep else b"Connection: close\r\n", body)
+            self._send(connection, reply)
+            if not keep:
+                return None
+            data = data[end:]
+            at_head()
+
+    @staticmethod
+    def _send(connection: socket.socket, reply: bytes) -> None:
+        rest = memoryview(reply)
+        while rest:
+            try:
+                rest = rest[connection.send(rest) :]
+            except TimeoutError:  # The worker ends a connection that stays stuck.
+                continue
