@@ -43,6 +43,8 @@ spec:
         - --port=8888
         - --status-host=0.0.0.0
         - --status-port=8889
+        - --page-host=127.0.0.1
+        - --page-port=8890
         - --scheduler-name=affinity-scheduler
         - --preemption=node
         - --policy=/etc/affinity-extender/policy/policy.yaml
@@ -82,10 +84,11 @@ spec:
           httpGet: {path: /readyz, port: 10259, scheme: HTTPS}
           periodSeconds: 5
           timeoutSeconds: 3
-        # The extender's port, on purpose. When the extender is dead or not ready, the kubelet stops this
-        # scheduler, which hands the Lease to the healthy pair on its way out.
+        # The extender's port, on purpose. When the extender is dead, or cut off from an API server that
+        # this scheduler still reaches, the kubelet stops the scheduler, which hands the Lease over.
         livenessProbe:
-          httpGet: {path: /readyz, port: 8889}
+          httpGet: {path: /leasez, port: 8889}
+          initialDelaySeconds: 10
           periodSeconds: 2
           timeoutSeconds: 2
           failureThreshold: 3

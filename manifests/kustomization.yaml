@@ -5,6 +5,7 @@ resources:
 - base
 - preemption
 - scheduler-rbac.yaml
+- lease-flow-schema.yaml
 - deployment.yaml
 - disruption-budget.yaml
 configMapGenerator:

@@ -1,4 +1,4 @@
-# Losing a zone may cost about a third of checkout, whatever the autoscaler has made of its size.
+# Losing a zone may cost a third of checkout, rounded up, whatever the autoscaler has made of its size.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -17,7 +17,7 @@ spec:
             requiredDuringSchedulingIgnoredDuringExecution:
             - labelSelector: {matchLabels: {app: checkout}}
               topologyKey: topology.kubernetes.io/zone
-              maxPerDomain: "34%"
+              maxPerDomain: "1/3"
     spec:
       schedulerName: affinity-scheduler
       containers:

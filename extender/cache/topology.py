@@ -48,6 +48,15 @@ class Topology:
     def domains(self, key: str) -> Mapping[str, Set[str]]:
         return self._members.get(key, {})
 
+    def members_in_order(self, key: str, domain: str) -> list[str]:
+        members = self._members[key][domain]
+        if len(members) < 32:
+            return sorted(members)
+        if (key, domain) not in self.by_labels:
+            self.by_labels[key, domain] = sorted(members)
+        ordered: list[str] = self.by_labels[key, domain]
+        return ordered
+
     def domain_of(self, key: str) -> Mapping[str, str]:
         return self._domain_of.get(key, {})
 

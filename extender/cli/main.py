@@ -4,11 +4,14 @@ import math
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import click
 
 from extender import __version__
+
+if TYPE_CHECKING:
+    from extender.cli.options import ReportOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 ENV_PREFIX = "AFFINITY_EXTENDER"
@@ -73,10 +76,33 @@ _scoring: Callable[[Any], Any] = _flags(
         help="Do not score a pod that has no preferred term of its own.",
     ),
 )
-_report: Callable[[Any], Any] = _flags(
-    click.option("-n", "--namespace", metavar="NAME", help="Default: the context's namespace."),
-    click.option("-o", "--output", type=click.Choice(["json", "yaml", "wide"]), help="Default: a table."),
+_namespace: Callable[[Any], Any] = click.option(
+    "-n", "--namespace", metavar="NAME", help="Default: the context's namespace."
 )
+_everywhere: Callable[[Any], Any] = click.option(
+    "-A", "--all-namespaces", is_flag=True, help="Look in every namespace."
+)
+
+
+def _output(*more: str) -> Callable[[F], F]:
+    return click.option(
+        "-o", "--output", type=click.Choice(["json", "yaml", "wide", *more]), help="Default: a table."
+    )
+
+
+def _selector(text: str) -> Callable[[F], F]:
+    def parse(_context: click.Context, _parameter: click.Parameter, value: str | None) -> object:
+        from extender.model.read_selectors import parse_selector
+
+        return None if value is None else parse_selector(value)
+
+    return click.option("-l", "--selector", metavar="SELECTOR", callback=parse, help=text)
+
+
+def _options(flags: dict[str, Any]) -> "ReportOptions":
+    from extender.cli.options import ReportOptions
+
+    return ReportOptions(**flags)
 
 
 def _filename(*, required: bool) -> Callable[[F], F]:
@@ -138,43 +164,98 @@ def serve(**flags: Any) -> None:
 @cli.command()
 @click.argument("pod", required=False)
 @_filename(required=False)
-@_report
+@_selector("Explain the pending pods with these labels.")
+@_namespace
+@_everywhere
+@_output()
 @_source
 @_scoring
-def explain(pod: str | None, **flags: Any) -> int:
-    """Say, node by node, why a pod can or cannot go there.
+def explain(pod: str | None, selector: Any, all_namespaces: bool, **flags: Any) -> int:
+    """Say why a pod is pending, and what would help.
 
-    POD is NAME, pod/NAME or NAMESPACE/NAME. With -f, it picks one of several workloads.
+    POD is NAME, NAMESPACE/NAME, or a workload such as deploy/NAME. With -f, it picks one of several
+    workloads. With no POD, every pending pod is explained, grouped by cause.
     """
-    if not pod and not flags["filename"]:
-        raise click.UsageError("name a POD, or give -f FILE")
-    from extender.cli import reports
+    if (pod or flags["filename"]) and (selector or all_namespaces):
+        raise click.UsageError("-l and -A choose among pending pods, so give no POD and no -f with them")
+    from extender.cli.explain import run
 
-    return reports.explain_command(reports.ReportOptions(**flags), pod)
+    return run(_options(flags), pod, selector, all_namespaces)
 
 
 @cli.command()
-@click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 @click.option("--preferred", is_flag=True, help="Also list preferences that are not met.")
-@_report
+@_namespace
+@_everywhere
+@_output("name")
 @_source
 def violations(all_namespaces: bool, preferred: bool, **flags: Any) -> int:
     """List running pods whose rules no longer hold. Exit 1 if there are any."""
     from extender.cli import reports
 
-    return reports.violations_command(reports.ReportOptions(**flags), all_namespaces, preferred)
+    return reports.violations_command(_options(flags), all_namespaces, preferred)
 
 
 @cli.command()
 @_filename(required=True)
-@_report
+@click.option("--fail-on-hints", is_flag=True, help="Exit 1 for a hint too.")
+@_namespace
+@_output("sarif", "github")
 @_source
 @_scoring
-def simulate(**flags: Any) -> int:
+def simulate(fail_on_hints: bool, **flags: Any) -> int:
     """Say whether workloads fit and can roll out. Exit 1 if not."""
     from extender.cli import reports
 
-    return reports.simulate_command(reports.ReportOptions(**flags))
+    return reports.simulate_command(_options(flags), fail_on_hints)
+
+
+@cli.command("what-if")
+@click.argument("action", type=click.Choice(["drain", "lose"]))
+@click.argument("nodes", metavar="[NODE]...", nargs=-1)
+@_selector("The nodes with these labels.")
+@click.option("--each", metavar="KEY", help="One scenario for each value of this node label.")
+@click.option("-n", "--namespace", hidden=True)  # A node's pods are of every namespace.
+@_output()
+@_source
+@_scoring
+def what_if(action: Any, nodes: tuple[str, ...], selector: Any, each: str | None, **flags: Any) -> int:
+    """Say what draining or losing nodes would do. Exit 1 unless every pod moves."""
+    if not (nodes or selector or each):
+        raise click.UsageError("name a NODE, or give -l SELECTOR or --each KEY")
+    from extender.cli import reports
+
+    return reports.what_if_command(_options(flags), action, nodes, selector, each)
+
+
+@cli.command()
+@_selector("Only pods with these labels.")
+@click.option("--preferred", is_flag=True, help="Also improve preferences.")
+@click.option("--apply", is_flag=True, help="Evict. Without this, nothing is changed.")
+@click.option("--max-evictions", type=click.IntRange(0), metavar="N", help="Default: as many as help.")
+@click.option("--delete-emptydir-data", is_flag=True, help="Also move pods that have local data.")
+@click.option(
+    "--timeout", type=_Seconds(), default=300.0, show_default=True, help="For each replacement to be ready."
+)
+@_namespace
+@_everywhere
+@_output()
+@_source
+@_scoring
+def repair(selector: Any, all_namespaces: bool, apply: bool, timeout: float, **flags: Any) -> int:
+    """Plan the evictions that mend broken rules. Exit 1 if some cannot be mended."""
+    from extender.cli.repair import run
+    from extender.model.objects import Pod
+    from extender.reports.repair import Scope
+
+    limits = [flags.pop(name) for name in ("preferred", "delete_emptydir_data", "max_evictions")]
+    options = _options(flags)
+    namespace = None if all_namespaces else options.default_namespace()
+
+    def selects(pod: Pod) -> bool:
+        return namespace in (None, pod.namespace) and (selector is None or selector.matches(pod.labels))
+
+    return run(options, namespace, selector, Scope(selects, *limits), apply=apply, timeout=timeout)
 
 
 @cli.command()

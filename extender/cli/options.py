@@ -38,3 +38,16 @@ class SourceOptions(Struct, kw_only=True):
         from extender.kube.transport import Transport
 
         return Api(Transport(self.kubeconfig, self.context), self.reader)
+
+
+class ReportOptions(SourceOptions, kw_only=True):
+    namespace: str | None = None
+    output: str | None = None
+    filename: tuple[str, ...] = ()
+
+    def default_namespace(self) -> str:
+        if self.namespace or self.snapshot:
+            return self.namespace or "default"
+        from extender.kube.kubeconfig import context_namespace
+
+        return context_namespace(self.kubeconfig, self.context)

@@ -12,7 +12,6 @@ import msgspec
 from msgspec import Raw, Struct
 
 from extender.model.decoding import ABSENT, InputError, Wire, decode
-from extender.model.kinds import WORKLOAD_KINDS
 from extender.model.policy import Policy, read_policy
 from extender.model.yaml_text import yaml_documents
 
@@ -31,11 +30,14 @@ _OWN_GROUPS = (
     "scheduling.k8s.io",
 )
 _MAX_LIST_DEPTH = 10
+STDIN = "standard input"
 _NOT_TEXT = "not text in UTF-8 or UTF-16; save the file as UTF-8"
 _KIND_NAME = re.compile(r"[A-Za-z][-A-Za-z0-9.]*")
 # Other kinds are skipped without a word, which a slip in one of these must not be.
 _KINDS = {
-    kind.lower() + s: kind for kind in (*WORKLOAD_KINDS[:5], "Node", "Namespace", "List") for s in ("", "s")
+    kind.lower() + s: kind
+    for kind in ("Pod", "Deployment", "StatefulSet", "ReplicaSet", "Job", "Node", "Namespace", "List")
+    for s in ("", "s")
 }
 
 
@@ -44,6 +46,7 @@ class Item(Struct):
     data: Raw
     file: str
     position: int
+    line: int = 0  # Where its document starts.
 
 
 class _Envelope(Wire):
@@ -78,20 +81,22 @@ def load_policy(path: str) -> Policy:
         raise InputError(f"{path}: {error}") from None
 
 
-def _json_values(text: str) -> list[Raw]:
+def _json_values(text: str) -> list[tuple[int, Raw]]:
     """One value or several in a row, which covers JSON Lines. The text is kept, so 1.10 stays 1.10."""
     try:
-        return [msgspec.json.decode(text, type=Raw)]
+        return [(1, msgspec.json.decode(text, type=Raw))]
     except (msgspec.DecodeError, UnicodeError):
         pass
     values, position, decoder = [], 0, json.JSONDecoder(object_pairs_hook=lambda _: None)
+    line, counted = 1, 0
     while (gap := _BETWEEN.match(text, position)) and (start := gap.end()) < len(text):
         _, position = decoder.raw_decode(text, start)
-        values.append(Raw(text[start:position].encode()))
+        line, counted = line + text.count("\n", counted, start), start
+        values.append((line, Raw(text[start:position].encode())))
     return values
 
 
-def _documents(text: str, warn: Callable[[str], None]) -> list[Raw]:
+def _documents(text: str, warn: Callable[[str], None]) -> list[tuple[int, Raw]]:
     if "==== START logs" in text:
         text, logs = _LOGS.subn("", text)
         if logs and not text.lstrip().startswith("{"):  # Its YAML form has no separators either.
@@ -107,7 +112,9 @@ def _documents(text: str, warn: Callable[[str], None]) -> list[Raw]:
         except ValueError as error:
             json_problem = InputError(f"not valid JSON: {error}")
     try:
-        return [Raw(msgspec.json.encode(document)) for document in yaml_documents(text, warn=warn)]
+        return [
+            (line, Raw(msgspec.json.encode(document))) for line, document in yaml_documents(text, warn=warn)
+        ]
     except InputError as error:
         raise json_problem or error from None
 
@@ -159,17 +166,17 @@ def _warn_of(file: str, warn: Callable[[str], None], problem: str) -> None:
 
 def read_items(paths: Iterable[str], warn: Callable[[str], None] = lambda _: None) -> Iterator[Item]:
     for path in (file for given in paths for file in _expanded(given)):
-        name = "standard input" if path == "-" else path
+        name = STDIN if path == "-" else path
         try:
             documents = _documents(read_text(path), partial(_warn_of, name, warn))
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         position = 0
         try:
-            for document in documents:
+            for line, document in documents:
                 for position, (kind, data) in enumerate(_objects(document), position + 1):  # noqa: B020
                     if not _KIND_NAME.fullmatch(kind):
                         warn(f"{name}: object {position} is skipped: {kind[:100]!r} is not a valid kind")
-                    yield Item(kind, data, name, position)
+                    yield Item(kind, data, name, position, line)
         except InputError as error:
             raise InputError(f"{name}: object {position + 1}: {error}") from None

@@ -1,8 +1,7 @@
 """Fills a cache once, from files or from one list of a live cluster."""
 
-import uuid
-from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from msgspec import Raw
 from msgspec.structs import replace
@@ -10,35 +9,19 @@ from msgspec.structs import replace
 from extender.cache.cluster import Cache
 from extender.inputs.files import Item
 from extender.model.decoding import InputError, field_error
-from extender.model.kinds import KINDS
+from extender.model.kinds import KINDS, WORKLOAD_KINDS
 from extender.model.objects import Pod
 from extender.model.read_objects import PodReader, read_namespace, read_node
+from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME
+from extender.model.workloads import made_up_uid
 
-if TYPE_CHECKING:
-    from extender.kube.api import Api
-
-COMMAND = "kubectl get namespaces,nodes,pods -A -o json"
-_KINDS = {"namespaces": "Namespace", "nodes": "Node", "pods": "Pod"}
+COMMAND = "kubectl get ns,nodes,pods,pvc,pv,sc,pdb,deploy,rs,sts,hpa,limits,runtimeclasses,pc -A -o json"
 _OPTIONAL = {kind.name: kind for kind in KINDS.values()}
 
 
 class Problem(NamedTuple):
     resource: str
     message: str
-
-
-def made_up_uid(namespace: str, name: str) -> str:
-    """The same on every run, so that results can be compared."""
-    return str(uuid.uuid5(uuid.NAMESPACE_URL, f"affinity-extender:{namespace}/{name}"))
-
-
-def listed(api: "Api", progress: Callable[[str, int], None]) -> Iterator[Item]:
-    for resource, kind in _KINDS.items():
-        count = 0
-        for page in api.pages(resource):
-            for count, data in enumerate(page.items or (), count + 1):  # noqa: B020
-                yield Item(kind, data, "the cluster", count)
-            progress(resource, count)
 
 
 def _put_pod(cache: Cache, pod: Pod) -> tuple[str, ...]:
@@ -68,8 +51,10 @@ def _put_optional(
     return ()
 
 
-def fill(cache: Cache, items: Iterable[Item], reader: PodReader, namespace: str = "default") -> list[Problem]:
-    """Returns each part of an object that could not be read."""
+def fill(
+    cache: Cache, items: Iterable[Item], reader: PodReader, namespace: str = "default", *, whole: bool = True
+) -> list[Problem]:
+    """Returns each part of an object that could not be read. `whole` is for a snapshot."""
     warnings = []
     for item in items:
         try:
@@ -91,6 +76,11 @@ def fill(cache: Cache, items: Iterable[Item], reader: PodReader, namespace: str 
         warnings += [
             Problem(f"{item.kind.lower()}s", f"{item.file}: {item.kind} {name}: {each}") for each in problems
         ]
+    if (
+        cache.objects.knows(STORAGE_CLASS) and whole
+    ):  # Then the others were asked for too, and there may be none.
+        cache.objects.declare(CLAIM)
+        cache.objects.declare(VOLUME)
     return warnings
 
 
@@ -110,3 +100,22 @@ def lacking_namespaces(cache: Cache, also: Iterable[Pod] = ()) -> str:
         f"a namespaceSelector needs the labels of Namespaces that are missing: {', '.join(missing[:10])}"
         f"{', ...' * (len(missing) > 10)}. Take snapshots with `{COMMAND}`"
     )
+
+
+def add_manifests(cache: Cache, items: Iterable[Item], reader: PodReader, namespace: str) -> list[Problem]:
+    """The objects that would be applied along with the workloads."""
+    problems = []
+    for item in items:
+        stored = item.kind in (CLAIM, VOLUME, STORAGE_CLASS)
+        if item.kind in ("Node", *WORKLOAD_KINDS) or (stored and not cache.objects.knows(item.kind)):
+            continue
+        if not stored:
+            problems += fill(cache, [item], reader, namespace, whole=False)
+            continue
+        problems += fill(scratch := Cache(), [item], reader, namespace, whole=False)
+        for key, value in scratch.objects.of(item.kind).items():
+            if key not in cache.objects.of(item.kind):  # One that exists keeps what it is bound to.
+                cache.put_object(
+                    item.kind, key, replace(value, planned=True) if item.kind == CLAIM else value
+                )
+    return problems

@@ -16,6 +16,7 @@ from extender.model.kinds import KINDS
 from extender.model.objects import Pod
 from extender.model.read_objects import PodReader
 from extender.model.selectors import EVERYTHING
+from extender.model.storage import Metadata
 from extender.telemetry.timestamps import timestamp
 
 TOUCHED_CONDITION = "affinity-extender/Touched"
@@ -33,6 +34,11 @@ class _ListMetadata(Wire):
 class Page(Wire):
     metadata: _ListMetadata
     items: list[Raw] | None = None
+
+
+class _Event(Wire):
+    metadata: Metadata
+    message: str = ""
 
 
 def _pod_path(namespace: str, name: str) -> str:
@@ -203,3 +209,15 @@ class Api:
                 raise
             again = {"count": max(count, 2), "lastTimestamp": timestamp()}
             self._request("PATCH", f"{path}/{quote(name, safe='')}", body=again, patience=0)
+
+    def event_messages(self, namespace: str | None, reason: str) -> list[tuple[str, str]]:
+        """The namespace and the message of each Event with this reason."""
+        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+        data = self._request(
+            "GET", f"/api/v1{scope}/events", {"fieldSelector": f"reason={reason}"}, timeout=_LIST_TIMEOUT
+        ).data
+        try:
+            events = [decode(item, _Event) for item in decode(data, Page).items or ()]
+        except InputError as error:
+            raise ApiError(0, f"the events cannot be read: {error}") from None
+        return [(each.metadata.namespace or "", each.message) for each in events]

@@ -6,6 +6,16 @@ from typing import Any, NamedTuple
 from msgspec import Raw
 
 from extender.model.budgets import BUDGET, read_budget
+from extender.model.controllers import (
+    AUTOSCALER,
+    LIMIT_RANGE,
+    PRIORITY_CLASS,
+    RUNTIME_CLASS,
+    controller_reader,
+    read_autoscaler,
+    read_class,
+    read_limit_range,
+)
 from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME, read_claim, read_storage_class, read_volume
 
 
@@ -28,8 +38,26 @@ KINDS = {
     "persistentvolumes": Kind(VOLUME, "v1", False, read_volume),
     "storageclasses": Kind(STORAGE_CLASS, "storage.k8s.io/v1", False, read_storage_class),
     "poddisruptionbudgets": Kind(BUDGET, "policy/v1", True, read_budget),
+    "deployments": Kind("Deployment", "apps/v1", True, controller_reader(stateful=False)),
+    "replicasets": Kind("ReplicaSet", "apps/v1", True, controller_reader(stateful=False)),
+    "statefulsets": Kind("StatefulSet", "apps/v1", True, controller_reader(stateful=True)),
+    "horizontalpodautoscalers": Kind(AUTOSCALER, "autoscaling/v2", True, read_autoscaler),
+    "limitranges": Kind(LIMIT_RANGE, "v1", True, read_limit_range),
+    "runtimeclasses": Kind(RUNTIME_CLASS, "node.k8s.io/v1", False, read_class),
+    "priorityclasses": Kind(PRIORITY_CLASS, "scheduling.k8s.io/v1", False, read_class),
 }
 KIND_OF = {resource: kind.name for resource, kind in KINDS.items()}
 CORE = ("namespaces", "nodes", "pods")
 STORAGE = ("persistentvolumeclaims", "persistentvolumes", "storageclasses")
-WORKLOAD_KINDS = ("Pod", "Deployment", "StatefulSet", "ReplicaSet", "Job")
+WORKLOAD_KINDS = (
+    "Pod",
+    "Deployment",
+    "StatefulSet",
+    "ReplicaSet",
+    "Job",
+    "DaemonSet",
+    "CronJob",
+    "ReplicationController",
+)
+ADMISSION = ("limitranges", "runtimeclasses", "priorityclasses")
+CONTROLLERS = ("deployments", "replicasets", "statefulsets")

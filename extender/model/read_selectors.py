@@ -104,3 +104,32 @@ def read_node_affinity(
         for each in preferred
         if (term := _node_term(each.preference, f"{path}.preferredDuringSchedulingIgnoredDuringExecution"))
     )
+
+
+_CLAUSE = re.compile(
+    r"\s*(?:!\s*([^\s,=!()]+)|([^\s,=!()]+)(?:\s*(==?|!=)\s*([^\s,=!()]*)|\s+(in|notin)\s*\(([^()]*)\))?)\s*(?:,(?=.)|$)"
+)
+
+
+def parse_selector(text: str) -> Selector:
+    """As kubectl's -l has it."""
+    requirements, position = list[Requirement](), 0
+    while position < len(text) or not requirements:
+        if not (clause := _CLAUSE.match(text, position)):
+            raise field_error(
+                "selector", f"cannot read {text[:100]!r}; write it like app=web,tier in (a,b),!canary"
+            )
+        absent, key, sign, value, word, listed = clause.groups()
+        values = {value} if sign else {each.strip() for each in listed.split(",")} if word else set()
+        operator = (
+            "DoesNotExist"
+            if absent
+            else "Exists"
+            if not values
+            else "NotIn"
+            if "!=" == sign or word == "notin"
+            else "In"
+        )
+        requirements.append(Requirement(absent or key, operator, tuple(sorted(values))))
+        position = clause.end()
+    return Selector.of(requirements)

@@ -27,7 +27,8 @@ class Template(Struct, frozen=True, gc=False):
                 if key in labels
             ]
             selection = replace(selection, selector=Selector.of([*selection.selector.requirements, *merged]))
-        return replace(self.term, selection=selection)
+        absent = tuple(key for key in self.match_label_keys if key not in labels)
+        return replace(self.term, selection=selection, absent_keys=absent)
 
 
 class Rules(Struct, frozen=True, cache_hash=True, gc=False):

@@ -27,6 +27,7 @@ class Claim(Struct, frozen=True, gc=False):
     selected_node: str = ""
     terminating: bool = False
     version: int = 0
+    planned: bool = False  # It comes from a manifest or a template, and does not exist yet.
 
 
 class Volume(Struct, frozen=True, gc=False):

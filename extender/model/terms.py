@@ -58,6 +58,7 @@ class Term(Struct, frozen=True, cache_hash=True, gc=False):
     out_of: int = 0  # When set, max_per_domain / out_of is a share of all selected pods.
     min_per_domain: int | None = None
     match_all: bool = False
+    absent_keys: tuple[str, ...] = ()  # Its matchLabelKeys that the owner has no label for.
     trial: bool = False  # Reported, and never enforced.
 
     @property

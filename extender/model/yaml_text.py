@@ -50,8 +50,8 @@ class _Builder:
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
                 self._anchors.clear()
-                if (document := self._value(next(self._events), "", "", 1)) is not None:
-                    yield document
+                if (document := self._value(first := next(self._events), "", "", 1)) is not None:
+                    yield first.start_mark.line + 1, document
 
     def _value(self, event: Any, key: str, parent: str, depth: int) -> Any:
         if isinstance(event, yaml.AliasEvent):
@@ -157,7 +157,9 @@ class NotYaml(InputError):
 def yaml_documents(
     text: str, max_expansion: int = MAX_ALIAS_EXPANSION, warn: Callable[[str], None] | None = None
 ) -> Iterator[Any]:
-    """The documents that are not empty. Without `warn`, every repeated key is an error."""
+    """The documents that are not empty, each after its first line's number.
+
+    Without `warn`, every repeated key is an error."""
     try:
         yield from _Builder(text, max_expansion, warn).documents()
     except yaml.MarkedYAMLError as error:
@@ -170,7 +172,7 @@ def yaml_documents(
 def json_or_yaml(text: str, max_expansion: int = MAX_ALIAS_EXPANSION) -> list[Any]:
     """For small texts that are read strictly. YAML goes first because it notices a repeated key."""
     try:
-        return list(yaml_documents(text, max_expansion))
+        return [document for _, document in yaml_documents(text, max_expansion)]
     except NotYaml as error:
         try:
             return [decode_any(text.encode(errors="replace"))]  # Not all JSON is YAML: tabs, for one.

@@ -1,1 +1,1 @@
-"""Answers for people: explain, violations and simulate."""
+"""Answers for people: explain, violations, simulate, what-if and the plan for repair."""

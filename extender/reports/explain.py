@@ -1,21 +1,26 @@
 """Why each node is or is not open to a pod. The verdicts are filter's own."""
 
+from contextlib import suppress
 from functools import cache as memoised
+from itertools import islice
 
 from msgspec import Struct, field
 
 from extender.cache.cluster import Cache
-from extender.engine.affinity.checks import Check
-from extender.engine.affinity.filtering import Verdict, judge, without_itself
+from extender.engine.affinity.checks import Check, TooManyCaps, all_checks, selections_of
+from extender.engine.affinity.filtering import Verdict, judge, refused_by, without_itself
 from extender.engine.affinity.parties import Parties
 from extender.engine.affinity.reasons import Reason
 from extender.engine.affinity.scoring import Scoring, contributions, score, strictly_best
-from extender.engine.fit.nodes import misfit
+from extender.engine.fit import resources
+from extender.engine.fit.chain import Fit
 from extender.model.objects import Pod
 from extender.reports import hints
+from extender.reports.fixes import Fix, fixes
 from extender.reports.shapes import PodRef, Shape, TermRef
+from extender.reports.violations import Violation, violations_of
 
-NOT_JUDGED = "Resources, volumes, ports and topology spread are not judged."
+_PROMISING = 3  # Nodes for each cause, on which fixes are tried.
 _BLOCKERS_IN_ALL = 50_000  # Shared among the nodes, as a zone's blockers are listed for each of its nodes.
 
 
@@ -37,13 +42,28 @@ class NodeReport(Shape):
     domain: str | None = None
     missing: str = ""
     score_parts: list[ScorePart] = field(default_factory=list)
+    reasons: tuple[str, ...] = ()
+    detail: str = ""
+
+
+class Trial(Shape):
+    """A rule with `enforce: false`, and the allowed nodes that it would refuse."""
+
+    term: TermRef
+    nodes: list[str]
 
 
 class Explanation(Shape):
     pod: PodRef
     nodes: list[NodeReport]
     hints: list[str]
-    note: str = NOT_JUDGED
+    note: str = ""
+    message: str = ""
+    holdup: str = ""
+    fixes: list[Fix] = field(default_factory=list)
+    not_judged: list[str] = field(default_factory=list)
+    violations: list[Violation] = field(default_factory=list)
+    trials: list[Trial] = field(default_factory=list)
 
 
 def _missing(check: Check, domain: str | None) -> str:
@@ -57,16 +77,33 @@ def _missing(check: Check, domain: str | None) -> str:
     return f"{'enough pods' if check.reason is Reason.MIN_PER_DOMAIN else 'a pod'} with {wanted}"
 
 
+def _where_partners_run(cache: Cache, check: Check) -> str:
+    if check.term.anti:
+        return ""
+    count, running = (
+        cache.tally(selections_of(check.group)).counted,
+        filter(cache.counts, cache.selected(*selections_of(check.group))),
+    )
+    listed = sorted(f"{each} on {each.node}" for each in islice(running, 3))
+    return (
+        f"partners run: {', '.join(listed)}{f' and {count - 3} more' * (count > 3)}"
+        if listed
+        else "no such pod runs anywhere"
+    )
+
+
 def _add_refusals(cache: Cache, verdict: Verdict, reports: dict[str, NodeReport]) -> list[Pod]:
     """Returns the blockers that it listed."""
     parties, listed = Parties(cache), {}
     most = max(10, _BLOCKERS_IN_ALL // max(len(verdict.refused), 1))
     describe = memoised(lambda check: TermRef.of(check.term, existing=check.existing))
+    partners = memoised(lambda check: _where_partners_run(cache, check))
     for name, check in verdict.refused.items():
         report = reports[name]
         report.term = describe(check)
         report.domain = cache.topology.nodes[name].labels.get(check.term.topology_key)
         report.missing = _missing(check, report.domain)
+        report.detail = partners(check)
         if name in verdict.nominees:
             with cache.supposing(present=verdict.nominees[name]):
                 blockers = Parties(cache).blockers(check, report.domain)
@@ -77,31 +114,86 @@ def _add_refusals(cache: Cache, verdict: Verdict, reports: dict[str, NodeReport]
     return list(listed.values())
 
 
+def _add_misfits(cache: Cache, fit: Fit, reports: dict[str, NodeReport]) -> None:
+    for name, report in reports.items():
+        if misfit := fit.misfit(cache.topology.nodes[name]):
+            report.ruled_out, report.reasons, report.detail = True, misfit.reasons, misfit.detail()
+            report.reason = ", ".join(misfit.reasons)
+            report.blockers, report.blocker_count = (
+                [PodRef.of(each) for each in misfit.holders[:10]],
+                len(misfit.holders),
+            )
+
+
+def _add_scores(
+    cache: Cache,
+    pod: Pod,
+    scoring: Scoring,
+    allowed: set[str],
+    best: set[str],
+    reports: dict[str, NodeReport],
+) -> None:
+    scores = score(cache, pod, best, scoring)
+    for name in best:
+        reports[name].allowed, reports[name].score = True, scores.get(name, 0)
+    for part in contributions(cache, pod, scoring):
+        term, domain_of = (
+            TermRef.of(part.term, existing=part.existing),
+            cache.topology.domain_of(part.term.topology_key),
+        )
+        for name in cache.topology.within(part.term.topology_key, part.counts, allowed):
+            reports[name].score_parts.append(ScorePart(term, part.weight, part.counts[domain_of[name]]))
+
+
+def _trials(cache: Cache, pod: Pod, allowed: set[str]) -> list[Trial]:
+    with suppress(TooManyCaps):
+        checks = all_checks(cache, pod, trial=True)
+        refusals = ((check, refused_by(check, cache.topology, allowed)) for check in checks)
+        return [
+            Trial(TermRef.of(check.term, existing=check.existing), sorted(nodes))
+            for check, nodes in refusals
+            if nodes
+        ]
+    return []
+
+
+def _promising(cache: Cache, pod: Pod, reports: dict[str, NodeReport]) -> list[str]:
+    """For each cause, the nodes that come closest."""
+
+    def distance(report: NodeReport) -> tuple[float, int]:
+        short = resources.shortages(cache, pod, cache.topology.nodes[report.name])
+        return sum(1 - left / asked for _, asked, left in short), report.blocker_count
+
+    by_cause: dict[str, list[str]] = {}
+    for report in sorted(reports.values(), key=lambda each: (each.ruled_out, distance(each))):
+        by_cause.setdefault(report.reason, []).append(report.name)
+    return [name for names in islice(by_cause.values(), 6) for name in names[:_PROMISING]]
+
+
 def explain(cache: Cache, pod: Pod, scoring: Scoring) -> Explanation:
+    """A running pod is judged as if it were placed anew."""
     pod = cache.with_policy(pod)
-    nodes = cache.topology.nodes
-    reports = {
-        name: NodeReport(name, reason=m.reasons[0] if (m := misfit(pod.constraints, nodes[name])) else "")
-        for name in sorted(nodes)
-    }
+    reports = {name: NodeReport(name) for name in sorted(cache.topology.nodes)}
+    report = Explanation(PodRef.of(pod), list(reports.values()), [], message=pod.message)
     with without_itself(cache, pod):
-        verdict = judge(cache, pod, [name for name, report in reports.items() if not report.reason])
-        for report in reports.values():
-            report.ruled_out = bool(report.reason)
+        _add_misfits(cache, fit := Fit(cache, pod), reports)
+        verdict = judge(cache, pod, [name for name, each in reports.items() if not each.ruled_out])
         best = strictly_best(cache, pod, verdict.allowed)
         for name, reason in (
             verdict.reasons() | dict.fromkeys(verdict.allowed - best, Reason.STRICT)
         ).items():
-            reports[name].reason = reason.value
+            reports[name].reason, reports[name].reasons = reason.value, (reason.value,)
         blockers = _add_refusals(cache, verdict, reports)
-        scores = score(cache, pod, best, scoring)
-        for name in best:
-            reports[name].allowed, reports[name].score = True, scores.get(name, 0)
-        for part in contributions(cache, pod, scoring):
-            term, key = TermRef.of(part.term, existing=part.existing), part.term.topology_key
-            for name in cache.topology.within(key, part.counts, verdict.allowed):
-                reports[name].score_parts.append(
-                    ScorePart(term, part.weight, part.counts[nodes[name].labels[key]])
-                )
-    found = hints.about_rules(cache, pod) + hints.about_blockers(blockers)
-    return Explanation(PodRef.of(pod), list(reports.values()), found)
+        if best:
+            _add_scores(cache, pod, scoring, verdict.allowed, best, reports)
+            report.trials = _trials(cache, pod, best)
+        elif not (verdict.unjudged or fit.nowhere):
+            report.fixes = fixes(cache, pod, _promising(cache, pod, reports))
+    report.holdup = hints.Holdups(cache).of(pod)
+    report.hints = (
+        [report.holdup] * bool(report.holdup) + hints.about_rules(cache, pod) + hints.about_blockers(blockers)
+    )
+    report.not_judged = fit.not_judged()
+    report.note = " ".join(report.not_judged)
+    report.violations = list(violations_of(cache, pod)) if pod.uid in cache.pods else []
+    return report

@@ -2,12 +2,15 @@
 
 import difflib
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
 from extender.engine.affinity.checks import affinity_groups
 from extender.engine.affinity.parties import missing_namespaces
+from extender.engine.affinity.reasons import Reason, reasons_in
+from extender.model.limits import MAX_POD_SELECTOR_SIZE, MAX_POD_TERMS
 from extender.model.objects import DEFAULT_SCHEDULER, Pod
 from extender.model.selectors import EVERYTHING
 from extender.model.terms import SPEC, Selection, Term
@@ -34,9 +37,31 @@ def _about_term(cache: Cache, pod: Pod, term: Term) -> Iterator[str]:
         yield f"No node has the topologyKey {key}, so {effect}." + (
             f" Did you mean {close[0]}?" if close else ""
         )
+    if term.absent_keys and selection.selector is not None:
+        yield f"The pod has no label {some(term.absent_keys)}, so matchLabelKeys adds nothing, and a term selects pods with {selection}."
+    namespaces = selection.namespace_selector.requirements if selection.namespace_selector else ()
+    if (
+        term.source == SPEC
+        and namespaces
+        and all(each.operator in ("NotIn", "DoesNotExist") for each in namespaces)
+    ):
+        yield (
+            "The stock plugin of kube-scheduler 1.34.3 reads a namespaceSelector that has only NotIn or DoesNotExist as all namespaces, "
+            "so it may refuse a node that is allowed here (kubernetes/kubernetes#141526)."
+        )
     if selection.selector is None:
         yield f"A term by {key} has no labelSelector, so it selects no pods. An empty one, {{}}, selects all."
-    elif not term.anti and not any(_partners(cache, pod, selection)):
+    elif term.anti:
+        keys_of_own = [
+            each.key
+            for each in selection.selector.requirements
+            if each.operator == "In" and each.key in pod.labels
+        ]
+        anywhere = replace(selection, namespace_selector=EVERYTHING, ignore_terminating=False)
+        if keys_of_own and not selection.selector.matches(pod.labels) and not any(cache.selected(anywhere)):
+            own = ",".join(f"{each}={pod.labels[each]}" for each in keys_of_own)
+            yield f"The anti-affinity selector {selection.selector} matches neither this pod ({own}) nor any other, so it has no effect."
+    elif not any(_partners(cache, pod, selection)):
         anywhere = replace(selection, namespace_selector=EVERYTHING)
         if elsewhere := sorted({each.namespace for each in _partners(cache, pod, anywhere)}):
             yield (
@@ -46,7 +71,12 @@ def _about_term(cache: Cache, pod: Pod, term: Term) -> Iterator[str]:
 
 
 def about_rules(cache: Cache, pod: Pod) -> list[str]:
-    hints = [f"Cannot be read: {problem}" for problem in pod.problems]
+    hints = [f"Cannot be read: {problem}" for problem in pod.problems[:10]]
+    if pod.oversized:
+        return [
+            *hints,
+            f"spec.affinity may have {MAX_POD_TERMS} terms, with {MAX_POD_SELECTOR_SIZE:,} keys, values and namespaces in all.",
+        ]
     hints += [hint for term in pod.terms for hint in _about_term(cache, pod, term)]
     for group in affinity_groups(pod):
         selections = [term.selection for term in group]
@@ -82,3 +112,45 @@ def about_blockers(blockers: Iterable[Pod]) -> list[str]:
     if going := sorted(leaving.keys() - set(stuck)):
         hints.append(f"Terminating, and blocking until gone: {some(going)}.")
     return hints
+
+
+class Holdups:
+    """What keeps a pod pending besides its nodes."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+
+    @cached_property
+    def _answering(self) -> set[str]:
+        pods = self._cache.pods.values()
+        return {
+            DEFAULT_SCHEDULER,
+            *(pod.scheduler for pod in pods if pod.node or (pod.message and not pod.gates)),
+        }
+
+    def _not_given(self, pod: Pod) -> list[Reason]:
+        """Reasons of ours in the pod's condition that no rule known here could give."""
+        own, theirs = pod.terms, self._cache.terms_selecting(pod)
+        possible = {
+            Reason.MAX_PER_DOMAIN: any(term.max_per_domain is not None for term in own),
+            Reason.EXISTING_MAX_PER_DOMAIN: any(term.max_per_domain is not None for term in theirs),
+            Reason.MIN_PER_DOMAIN: any(term.min_per_domain for term in own),
+            Reason.MATCH_ALL: any(term.match_all for term in own),
+            Reason.AFFINITY: any(term.required and not term.anti for term in own),
+            Reason.ANTI_AFFINITY: any(term.required and term.anti for term in own),
+        }
+        return [reason for reason in reasons_in(pod.message) if not possible.get(reason, True)]
+
+    def of(self, pod: Pod) -> str:
+        if pod.node:
+            return ""
+        if pod.gates:
+            return f"No scheduler will try it until its scheduling gates are removed: {some(pod.gates)}."
+        if not pod.problems and (unknown := self._not_given(pod)):
+            return (
+                f'Its condition says "{unknown[0]}", but no such rule is known here. '
+                "The server probably has a policy file: give the same --policy."
+            )
+        if pod.uid in self._cache.pods and not pod.message and pod.scheduler not in self._answering:
+            return f"No scheduler named {pod.scheduler} has answered for any pod. Check spec.schedulerName, and that it runs."
+        return ""

@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -15,16 +16,20 @@ from extender.kube.api import Api
 from extender.lifecycle.context import Context
 from extender.lifecycle.events import Undecided
 from extender.lifecycle.records import Reset
+from extender.model.api_error import ApiError
+from extender.model.budgets import BUDGET
+from extender.model.controllers import workload_of
 from extender.model.objects import Pod
-from extender.reports.explain import explain
-from extender.reports.shapes import PodRef
-from extender.reports.violations import Audit, audit, broken_rules
+from extender.model.selectors import Selector
+from extender.reports.explain import Explanation, explain
+from extender.reports.repair import improvable
+from extender.reports.violations import Audit, audit, broken
+from extender.reports.what_if import Action, Forecast, scenarios_of, what_if
 from extender.runtime.core import Runtime
 from extender.telemetry.metrics import Metrics
 
 AUDIT_EVERY = 15.0
-_MAX_WAITING_LISTED = 1000
-_ZONE = "topology.kubernetes.io/zone"
+_AUDIT_SLICE = 0.001
 
 
 class NoSuchPod(Exception):
@@ -40,6 +45,10 @@ def _placement(context: Context, state: str, reset: Reset | None) -> dict[str, A
         "secondsAgo": round(context.now - reset.at, 1),
     }
     return {"state": state, "lastReset": last}
+
+
+def _fields(report: Explanation) -> dict[str, Any]:
+    return dict(zip(report.__struct_encode_fields__, msgspec.structs.astuple(report), strict=True))
 
 
 def _look_up(context: Context, namespace: str, name: str) -> tuple[Pod, dict[str, Any]]:
@@ -76,46 +85,66 @@ class Inspector:
             apply_changes(self._replica, self._runtime.read(lambda context: take_changes(context.cache)))
             yield self._replica
 
-    def explain(self, pod: Pod) -> dict[str, Any]:
+    def explain(self, pod: Pod) -> Explanation:
         with self._current() as cache:
-            return msgspec.structs.asdict(explain(cache, pod, self._scoring))
+            return explain(cache, pod, self._scoring)
 
     def explain_named(self, namespace: str, name: str) -> dict[str, Any]:
         with self._current() as cache:
             pod, placement = self._runtime.read(lambda context: _look_up(context, namespace, name))
-            return msgspec.structs.asdict(explain(cache, pod, self._scoring)) | {"placement": placement}
+            report = explain(cache, cache.pods.get(pod.uid, pod), self._scoring)
+            return _fields(report) | {"placement": placement, "workload": workload_of(pod)}
 
-    def overview(self, key: str | None) -> dict[str, Any]:
+    def view(self, make: Callable[..., Any], *arguments: Any) -> Any:
         with self._current() as cache:
-            topology = cache.topology
-            keys = sorted(topology.label_keys())
-            key = key or (_ZONE if _ZONE in keys else "")
-            domain_of = topology.domain_of(key)
-            nodes = [(name, domain_of.get(name), len(cache.by_node.get(name, ()))) for name in topology.nodes]
-            waiting = cache.on_node("")
-        return {
-            "keys": keys,
-            "key": key,
-            "nodes": [{"name": name, "domain": domain, "pods": pods} for name, domain, pods in sorted(nodes)],
-            "waitingCount": len(waiting),
-            "waiting": [PodRef.of(pod) for pod in sorted(waiting, key=str)[:_MAX_WAITING_LISTED]],
-        }
+            return make(cache, *arguments)
+
+    def what_if(self, action: Action, node: str | None, key: str | None, value: str) -> Forecast:
+        budgets = None
+        with suppress(ApiError):
+            budgets = self._api.budgets(None) if self._api else None
+        with self._current() as cache:
+            if budgets is not None:
+                cache.objects.by_kind[BUDGET] = {(each.namespace, each.name): each for each in budgets}
+            elif self._api:
+                cache.objects.by_kind.pop(BUDGET, None)
+            selector = None if node else Selector.equal_to({key or "": value})
+            return what_if(
+                cache, action, scenarios_of(cache, [node] if node else [], selector, None), self._scoring
+            )
 
     def violations(self, *, namespace: str | None, preferred: bool) -> Audit:
         with self._current() as cache:
-            return audit(cache, namespace=namespace, preferred=preferred)
-
-    @contextmanager
-    def _briefly(self) -> Iterator[None]:
-        with self._current():
-            yield
-        time.sleep(0.02)
+            return audit(
+                cache,
+                namespace=namespace,
+                preferred=preferred,
+                improvable=improvable(cache, self._scoring) if preferred else None,
+            )
 
     def count_violations(self) -> None:
         """One round of the background audit, which sleeps for most of its length."""
+        counts = Counter[str]()
         try:
-            self._metrics.violations.set(sum(1 for _ in broken_rules(self._replica, self._briefly)))
+            with self._current() as cache:
+                uids = [
+                    pod.uid
+                    for pod in cache.pods.values()
+                    if pod.trial_terms or any(term.required for term in pod.terms)
+                ]
+                trials = [entry.name for entry in cache.policy if not entry.enforce]
+            while uids:
+                with self._current() as cache:
+                    until = time.monotonic() + _AUDIT_SLICE
+                    while uids and time.monotonic() < until:
+                        for pod in cache.known([uids.pop()]):
+                            counts.update(term.source if term.trial else "" for term, _ in broken(cache, pod))
+                time.sleep(20 * (time.monotonic() - until + _AUDIT_SLICE))
         except Undecided:
             time.sleep(0.5)
-        else:
-            time.sleep(AUDIT_EVERY)
+            return
+        self._metrics.violations.set(counts[""])
+        self._metrics.trial_violations.clear()
+        for name in trials:
+            self._metrics.trial_violations.labels(name).set(counts[f"policy {name}"])
+        time.sleep(AUDIT_EVERY)

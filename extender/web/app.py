@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 import msgspec
@@ -12,6 +12,8 @@ from werkzeug.exceptions import Forbidden, HTTPException, RequestEntityTooLarge
 
 from extender.lifecycle.events import Undecided
 from extender.model.decoding import InputError
+from extender.reports import views
+from extender.runtime.answers import Answers
 from extender.runtime.inspection import NoSuchPod
 from extender.runtime.service import Service
 from extender.web import wire
@@ -40,6 +42,8 @@ def _error(error: Exception) -> Response:
         return response
     if isinstance(error, NoSuchPod):
         return _json({"Error": str(error), "placement": error.placement}, 404)
+    if isinstance(error, views.NotFound):
+        return _json({"Error": str(error)}, 404)
     if isinstance(error, InputError | Undecided):
         return _json({"Error": str(error)}, 400 if isinstance(error, InputError) else 503)
     log.error("Cannot answer %s", request.path, exc_info=error)
@@ -133,9 +137,29 @@ def create_app(service: Service, verbs: Verbs | None, *, local_names_only: bool 
             inspector.violations(namespace=request.args.get("namespace") or None, preferred=preferred)
         )
 
-    @app.get("/overview")
-    def overview() -> Response:
-        return _json(inspector.overview(request.args.get("key")))
+    def given(name: str) -> str:
+        return request.args.get(name, "")
+
+    answers = Answers()
+    questions: dict[str, Callable[[], object]] = {
+        "summary": lambda: inspector.view(views.summary),
+        "nodes": lambda: inspector.view(views.nodes, given("key")),
+        "search": lambda: inspector.view(views.search, given("q")),
+        "node": lambda: inspector.view(views.node, given("name")),
+        "workload": lambda: inspector.view(views.workload, given("name"), given("key")),
+        "pod": lambda: inspector.explain_named(given("namespace"), given("name")),
+        "drain": lambda: inspector.what_if("drain", given("node"), given("key"), given("domain")),
+        "lose": lambda: inspector.what_if("lose", given("node"), given("key"), given("domain")),
+    }
+
+    @app.get(f"/page/<any({', '.join(questions)}):question>")
+    def page_data(question: str) -> Response:
+        if reason := service.runtime.not_ready():
+            raise Undecided(reason)
+        body, age = answers.get(request.full_path, questions[question])
+        return Response(
+            body, mimetype="application/json", headers={"X-Age": f"{age:.1f}", "Cache-Control": "no-store"}
+        )
 
     @app.get("/")
     def page() -> Response:

@@ -5,6 +5,7 @@ resources:
 - namespace.yaml
 - priority-class.yaml
 - rbac.yaml
+- flow-schema.yaml
 configMapGenerator:
 - name: affinity-extender-policy
   namespace: affinity-system

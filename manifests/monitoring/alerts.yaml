@@ -14,6 +14,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The {{ $labels.resource }} watch is down. The extender's log names the cause.
+  - alert: AffinityExtenderWatchBehind
+    expr: affinity_extender_watch_lag_seconds > 10
+    for: 3m
+    labels: {severity: warning}
+    annotations:
+      summary: The pod watch is behind our own writes. At --max-staleness, scheduling stops.
   - alert: AffinityExtenderErrors
     expr: |
       sum without (outcome) (rate(affinity_extender_requests_total{outcome=~"error|invalid"}[5m]))

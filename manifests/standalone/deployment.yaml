@@ -42,6 +42,8 @@ spec:
         - --client-ca=/etc/affinity-extender/tls/ca.crt
         - --status-host=0.0.0.0
         - --status-port=8889
+        - --page-host=127.0.0.1
+        - --page-port=8890
         - --scheduler-name=affinity-scheduler
         - --policy=/etc/affinity-extender/policy/policy.yaml
         - --log-format=json

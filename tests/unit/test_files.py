@@ -9,9 +9,9 @@ from hypothesis import given
 
 from extender.cache.cluster import Cache
 from extender.inputs.files import load_policy, read_items
+from extender.inputs.manifests import read_manifests
 from extender.inputs.snapshot import fill, lacking_namespaces
 from extender.model.decoding import InputError
-from extender.reports.workloads import read_workloads
 from tests.harness.build import known, listing, namespace, nodes, rules, term, weighted, workload
 from tests.harness.fuzz import damaged
 from tests.harness.in_process import READER, cache_of
@@ -193,7 +193,7 @@ def test_a_bad_policy_names_its_field(write, text, named):
         (POLICY, lambda path: load_policy(str(path))),
         (
             workload("Deployment", PODS[0], 3, strategy={"rollingUpdate": {"maxSurge": "10%"}}),
-            lambda path: read_workloads(read_items([str(path)]), "default", READER),
+            lambda path: read_manifests(read_items([str(path)]), "default", READER),
         ),
     ],
     ids=["snapshot", "policy", "manifest"],

@@ -2,11 +2,11 @@ import pytest
 
 from extender.cli import tables
 from extender.engine.affinity.scoring import Scoring
+from extender.inputs.manifests import read_manifests
 from extender.model.decoding import InputError
 from extender.reports.explain import explain
 from extender.reports.simulate import simulate
 from extender.reports.violations import audit
-from extender.reports.workloads import read_workloads
 from tests.harness import oracle
 from tests.harness.build import (
     REQUIRED,
@@ -173,7 +173,7 @@ def test_violations():
 def simulated(manifests, running=()):
     cache = cache_of(CLUSTER + list(running))
     before = dict(cache.pods)
-    report = simulate(cache, read_workloads(as_items(manifests), "default", READER), Scoring())
+    report = simulate(cache, read_manifests(as_items(manifests), "default", READER), Scoring())
     assert cache.pods == before
     return report.workloads
 

@@ -27,7 +27,7 @@ class Fit:
     def _nominated(self, node: Node) -> Sequence[Pod]:
         if not (uids := self._cache.nominated.get(node.name)):
             return ()
-        return [other for other in self._cache.known(uids) if other.outranks(self._pod)]
+        return [other for other in self._cache.known(uids) if not other.node and other.outranks(self._pod)]
 
     def misfit(self, node: Node) -> Misfit | None:
         if found := self.nowhere or nodes.misfit(self._pod.constraints, node):

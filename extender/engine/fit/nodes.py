@@ -8,6 +8,7 @@ from extender.model.needs import NodeConstraints, Toleration
 from extender.model.objects import Node, Taint
 
 CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+STATIC = ("cordon", "taints", "nodeAffinity")
 _HARD = ("NoSchedule", "NoExecute")
 _NODE_AFFINITY = ("node(s) didn't match Pod's node affinity/selector",)
 

@@ -63,7 +63,7 @@ class Volumes:
         for name in dict.fromkeys(pod.claims):
             claim = objects.claim(pod.namespace, name)
             if claim is None and name in templates:
-                claim = replace(templates[name], namespace=pod.namespace, name=name)
+                claim = replace(templates[name], namespace=pod.namespace, name=name, planned=True)
             if claim is not None:
                 self._add(cache, pod, claim)
             elif objects.knows(CLAIM):
@@ -102,6 +102,9 @@ class Volumes:
         elif not objects.knows(STORAGE_CLASS):
             self._lacks("storageclasses")
         elif (storage_class := objects.storage_class(claim)) is None or not storage_class.waits_for_consumer:
+            if claim.planned and (storage_class.provisions if storage_class else objects.free_volumes):
+                self.not_judged.append("Volumes that are made before their pod is placed are not judged.")
+                return
             why = (
                 f"its class {storage_class.name} binds at once" if storage_class else "it has no known class"
             )

@@ -1,156 +1,122 @@
-// Everything from the cluster reaches the page as a text node, never as markup.
-const DENSE_FROM = 120;
-const MAX_LISTED = 500;
-const $ = (id) => document.getElementById(id);
-let overview = null;
-let verdicts = new Map();
-let latest = 0;
+// Shows the view that the address names, keeps it fresh, and says when it is not.
+import { address, h, heading, href } from "./dom.js";
+import { overview, search } from "./overview.js";
+import { domain, node, workload } from "./places.js";
+import { pod } from "./pod.js";
+import { whatIf } from "./what-if.js";
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+const REFRESH = 4000;
+const PATIENCE = 20000;
+const VIEWS = { q: search, if: whatIf, pod, workload, node, domain };
+const [main, query, errorLine, ageLine] = ["view", "query", "error", "age"].map((id) => document.getElementById(id));
+let shown = { urls: "", answers: null, texts: "", madeAt: 0 };
+let loading = null;
+let timer = 0;
+
+class Refusal extends Error {}
+
+async function ask(url, signal) {
+  const response = await fetch(url, { signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]) });
+  const text = await response.text();
+  if (!response.ok) throw Object.assign(new Refusal(JSON.parse(text).Error), { status: response.status });
+  return { text, madeAt: Date.now() - 1000 * response.headers.get("X-Age") };
 }
 
-async function get(path) {
-  const response = await fetch(path);
-  const body = await response.json();
-  if (!response.ok) throw new Error(body.Error);
-  return body;
+// A redraw keeps the focus, the open groups and what has been scrolled.
+function draw(...content) {
+  const name = (element) => element.id || `${element.tagName} ${element.getAttribute("href")} ${element.textContent}`;
+  const focused = main.contains(document.activeElement) && name(document.activeElement);
+  const kept = [...main.querySelectorAll("details, .card[id]")].map(({ id, open, scrollTop }) => ({ id, open, scrollTop }));
+  main.replaceChildren(...h("div", {}, content).childNodes);
+  for (const { id, ...state } of kept.reverse()) Object.assign(document.getElementById(id) ?? {}, state);
+  if (focused) [...main.querySelectorAll("a, select, summary, h1, h2")].find((each) => name(each) === focused)?.focus({ preventScroll: true });
 }
 
-function report(error) {
-  $("error").textContent = error?.message ?? "";
-  $("error").hidden = !error;
+function showAge() {
+  const seconds = Math.max(0, Math.round((Date.now() - shown.madeAt) / 1000));
+  ageLine.textContent = shown.answers ? `Data from ${seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`} ago` : "";
 }
 
-const chosenPod = () => new URLSearchParams(location.hash.slice(1)).get("pod") ?? "";
-const linkTo = (name) => `#${new URLSearchParams({ pod: name })}`;
-
-function podItem(pod, note) {
-  const name = `${pod.namespace}/${pod.name}`;
-  return element("li", {}, element("a", { href: linkTo(name) }, name), element("small", {}, note ?? ""));
+function report(problem) {
+  errorLine.textContent = problem;
+  errorLine.hidden = !problem;
+  main.classList.toggle("old", Boolean(problem));
+  main.ariaBusy = "false";
 }
 
-function fillList(id, items, count) {
-  $(`${id}-count`).textContent = count;
-  const rest = count > items.length ? `and ${count - items.length} more` : count ? "" : "None";
-  $(id).replaceChildren(...items, element("li", {}, element("small", {}, rest)));
-}
-
-function look(verdict) {
-  if (!verdict) return ["", "", ""];
-  if (verdict.ruledOut) return ["out", "–", "ruled out"];
-  if (!verdict.allowed) return ["refused", "✕", "refused"];
-  const shade = verdict.score >= 67 ? "high" : verdict.score >= 34 ? "middle" : "";
-  return [`allowed ${shade}`, `${verdict.score}`, `allowed, score ${verdict.score}`];
-}
-
-function drawNodes() {
-  const dense = overview.nodes.length >= DENSE_FROM;
-  const domains = new Map();
-  for (const node of overview.nodes) {
-    const [style, mark, words] = look(verdicts.get(node.name));
-    const title = `${node.name}: ${words || `${node.pods} pods`}`;
-    const text = dense ? mark : `${node.name}${mark && " · "}${mark}`;
-    if (!domains.has(node.domain)) domains.set(node.domain, []);
-    domains.get(node.domain).push(
-      element("button", { className: `node ${style}`, value: node.name, title, ariaLabel: title }, text),
-    );
+function focusOnArrival() {
+  if (document.activeElement !== query && document.activeElement.id !== "key") {
+    (main.querySelector("#detail:not(.empty) h2") ?? main.querySelector("h1"))?.focus({ preventScroll: true });
   }
-  const heading = (domain) => (domain === null ? (overview.key ? "Without this label" : "All nodes") : domain || '""');
-  const sections = [...domains]
-    .sort(([a], [b]) => (a === null) - (b === null) || (a ?? "").localeCompare(b ?? "", "en", { numeric: true }))
-    .map(([domain, nodes]) =>
-      element("section", {},
-        element("h3", {}, `${heading(domain)} `, element("span", {}, `(${nodes.length})`)),
-        element("div", { className: "nodes" }, ...nodes)));
-  $("domains").className = dense ? "dense" : "";
-  $("domains").replaceChildren(...sections);
 }
 
-const whose = (term) => `${term.owner === "pod" ? "Its own" : "Existing pods'"} ${term.text}`;
-
-function showNode(name) {
-  const verdict = verdicts.get(name);
-  const parts = [element("h2", {}, name)];
-  const section = (title, content) => parts.push(element("h3", {}, title), content);
-  if (!verdict) {
-    const { pods } = overview.nodes.find((node) => node.name === name);
-    parts.push(element("p", {}, `${pods} pods. Choose a pod to see whether it may go here.`));
-  } else {
-    parts.push(element("p", {}, verdict.allowed ? `Allowed, with score ${verdict.score}.` : verdict.reason));
-    if (verdict.term) section("The term that decides", element("p", {}, whose(verdict.term)));
-    if (verdict.missing) section("Missing", element("p", {}, verdict.missing));
-    if (verdict.blockerCount) {
-      const items = verdict.blockers.map((pod) => podItem(pod, `on ${pod.node}${pod.terminating ? ", terminating" : ""}`));
-      section(`Blockers in ${verdict.domain} (${verdict.blockerCount})`, element("ul", {}, ...items));
-    }
-    if (verdict.scoreParts.length) {
-      const items = verdict.scoreParts.map((part) =>
-        element("li", {}, `${part.weight > 0 ? "+" : ""}${part.weight} × ${part.pods}: ${whose(part.term)}`));
-      section("What made the score", element("ul", {}, ...items));
-    }
+async function load(arriving) {
+  clearTimeout(timer);
+  loading?.abort();
+  const { signal } = (loading = new AbortController());
+  const state = address();
+  const view = VIEWS[Object.keys(VIEWS).find((name) => name in state)] ?? overview;
+  const questions = Object.entries(view.questions(state));
+  const urls = questions.map(([name, given]) => `page/${name}?${new URLSearchParams(Object.entries(given).filter(([, value]) => value != null))}`);
+  const grouping = state.key && view !== domain ? ` by ${state.key}` : "";
+  document.title = `${view.title(state)}${grouping} · affinity-extender`;
+  if (document.activeElement !== query) query.value = state.q ?? "";
+  if (urls.join() !== shown.urls) {
+    // Another view's answer never stands under this one's address.
+    const regrouping = document.activeElement.id === "key";
+    shown = { urls: urls.join(), answers: null, texts: "", madeAt: 0, regrouping };
+    draw(heading(view.title(state)), h("p", { role: "status" }, "Loading…"));
+    main.ariaBusy = "true";
+    if (!regrouping) scrollTo(0, 0);
+  } else if (arriving && shown.answers) {
+    draw(view.render(shown.answers, state));
   }
-  $("detail").replaceChildren(...parts);
+  if (arriving) focusOnArrival();
+  try {
+    const replies = await Promise.all(urls.map((url) => ask(url, signal)));
+    if (signal.aborted) return;
+    const [first, texts] = [!shown.answers, replies.map((reply) => reply.text).join()];
+    shown.madeAt = Math.min(...replies.map((reply) => reply.madeAt));
+    if (texts !== shown.texts) {
+      shown.texts = texts;
+      shown.answers = Object.fromEntries(questions.map(([name], index) => [name, JSON.parse(replies[index].text)]));
+      draw(view.render(shown.answers, state));
+    }
+    if (first && shown.regrouping) document.getElementById("key")?.focus();
+    else if (first && arriving) focusOnArrival();
+    report("");
+  } catch (error) {
+    if (signal.aborted) return;
+    const unknown = error instanceof Refusal && error.status < 500;
+    if (unknown || !shown.answers) {
+      Object.assign(shown, { answers: null, texts: "" });
+      draw(heading(view.title(state)));
+    }
+    const cause = error instanceof Refusal ? `The server cannot answer: ${error.message}` : "The server does not answer";
+    report(unknown ? error.message : `${cause}. ${shown.answers ? "What you see may be out of date. " : ""}Trying again.`);
+  }
+  showAge();
+  timer = setTimeout(() => document.hidden || load(false), REFRESH);
 }
 
-function showPod(name, answer) {
-  verdicts = new Map(answer?.nodes.map((node) => [node.name, node]));
-  const allowed = answer?.nodes.filter((node) => node.allowed).length;
-  const { state = "", lastReset } = answer?.placement ?? {};
-  $("pod").value = name;
-  $("summary").textContent = answer
-    ? `${name}: ${allowed} of ${answer.nodes.length} nodes allowed`
-    : `${overview.nodes.length} nodes. Choose a pod to see where it may go.`;
-  $("placement").textContent = state + (lastReset ? `. Last reset: ${lastReset.reason}. Previously: ${lastReset.previously}` : "");
-  $("hints").replaceChildren(...(answer?.hints ?? []).map((hint) => element("li", {}, hint)));
-  $("note").textContent = answer?.note ?? "";
-  $("legend").hidden = !answer;
-  $("detail").replaceChildren(element("h2", {}, "Node"), element("p", {}, "Choose a node for its details."));
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.textContent === name ? "true" : null;
-  drawNodes();
+let typing = 0;
+function lookUp() {
+  clearTimeout(typing);
+  const q = query.value.trim();
+  // One search is one step in the history, however many letters it took.
+  if ("q" in address()) location.replace(href({ q: q || null }));
+  else if (q) location.hash = href({ q });
 }
 
-async function load() {
-  const turn = ++latest;
-  const name = chosenPod();
-  const path = (name.includes("/") ? name : `default/${name}`).split("/").map(encodeURIComponent).join("/");
-  const [cluster, answer] = await Promise.allSettled([
-    get(`overview?${new URLSearchParams({ key: $("key").value })}`),
-    name ? get(`explain/${path}`) : null,
-  ]);
-  if (turn !== latest) return;
-  report(cluster.reason ?? answer.reason);
-  if (!cluster.value) return;
-  overview = cluster.value;
-  const keys = overview.key ? overview.keys : ["", ...overview.keys];
-  $("key").replaceChildren(...keys.map((key) => element("option", { value: key, selected: key === overview.key }, key)));
-  fillList("waiting", overview.waiting.map((pod) => podItem(pod)), overview.waitingCount);
-  showPod(name, answer.value);
-}
-
-async function loadViolations() {
-  const { violations } = await get("violations");
-  const items = violations.slice(0, MAX_LISTED).map((each) => podItem(each.pod, `on ${each.node}: ${each.term.text}`));
-  fillList("violations", items, violations.length);
-}
-
-const refresh = () => load().then(loadViolations).catch(report);
-
-$("domains").addEventListener("click", ({ target }) => {
-  if (!target.matches("button.node")) return;
-  document.querySelector('[aria-pressed="true"]')?.removeAttribute("aria-pressed");
-  target.ariaPressed = "true";
-  showNode(target.value);
+query.addEventListener("input", () => {
+  clearTimeout(typing);
+  typing = setTimeout(lookUp, 300);
 });
-$("lookup").addEventListener("submit", (event) => {
+document.getElementById("lookup").addEventListener("submit", (event) => {
   event.preventDefault();
-  const link = linkTo($("pod").value.trim());
-  if (link === location.hash) load();
-  else location.hash = link;
+  lookUp();
 });
-$("key").addEventListener("change", load);
-$("refresh").addEventListener("click", refresh);
-addEventListener("hashchange", load);
-refresh();
+addEventListener("hashchange", () => load(true));
+document.addEventListener("visibilitychange", () => document.hidden || load(false));
+setInterval(showAge, 1000);
+load(false);

@@ -1,0 +1,131 @@
+"""The explain command. It only reads."""
+
+from extender.cache.cluster import Cache
+from extender.cli import tables
+from extender.cli.loading import Forbidden, listed, load
+from extender.cli.options import ReportOptions
+from extender.cli.output import show
+from extender.cli.progress import progress
+from extender.cli.reports import read_workloads
+from extender.inputs import snapshot
+from extender.model.api_error import ApiError
+from extender.model.controllers import workload_of
+from extender.model.decoding import InputError
+from extender.model.kinds import ADMISSION
+from extender.model.objects import Pod
+from extender.model.selectors import EVERYTHING, Selector
+from extender.reports.admission import with_defaults
+from extender.reports.explain import Explanation, explain
+from extender.reports.hints import some
+from extender.reports.pending import by_message, pending
+from extender.reports.placing import add_claims
+from extender.reports.sandbox import Sandbox
+from extender.reports.shapes import PodRef
+
+_KINDS = {
+    name: kind
+    for kind, short in {
+        "Deployment": "deploy",
+        "StatefulSet": "sts",
+        "DaemonSet": "ds",
+        "ReplicaSet": "rs",
+        "ReplicationController": "rc",
+        "Job": "job",
+        "CronJob": "cj",
+        "Rollout": "ro",
+    }.items()
+    for name in (short, kind.lower(), f"{kind.lower()}s")
+}
+
+
+def _belongs(pod: Pod, kind: str, name: str) -> bool:
+    if kind == "CronJob":
+        return pod.controller.rpartition("-")[0] == f"Job/{name}"
+    return f"{kind}/{name}" in (pod.controller, workload_of(pod))
+
+
+def _named_pod(cache: Cache, options: ReportOptions, given: str) -> Pod:
+    """For a workload, a pod that is pending if it has one."""
+    prefix, _, name = given.rpartition("/")
+    namespace = options.default_namespace() if prefix in ("", "pod", "pods", "po") else prefix
+    if pod := cache.find(namespace, name):
+        return pod
+    if kind := _KINDS.get(prefix.partition(".")[0].lower()):
+        namespace = options.default_namespace()
+        pods = [
+            each
+            for each in cache.known(cache.labels.by_namespace.get(namespace, ()))
+            if _belongs(each, kind, name)
+        ]
+        if not pods:
+            raise InputError(f'{kind} "{name}" has no unfinished pod in namespace "{namespace}"')
+        return min(pods, key=lambda each: (bool(each.deletion_timestamp), bool(each.node), each.name))
+    elsewhere = sorted(each for each in cache.labels.by_namespace if cache.find(each, name))
+    hint = f"; there is one in {some(elsewhere)} (use -n)" if elsewhere else ""
+    raise InputError(f'pod "{name}" not found in namespace "{namespace}", or it has finished{hint}')
+
+
+def _from_manifest(options: ReportOptions, name: str | None) -> Explanation:
+    items, manifests = read_workloads(options)
+    chosen = [each for each in manifests.workloads if name is None or name.rpartition("/")[2] == each.name]
+    if len(chosen) != 1:
+        raise InputError(
+            f"name one workload to explain: {some((each.name for each in manifests.workloads), 10)}"
+        )
+    cache = load(options, ADMISSION, items, [chosen[0].pod()])
+    workload = with_defaults(cache, chosen[0])
+    ordinal = workload.first_ordinal
+    while workload.claims and cache.find(workload.namespace, f"{workload.name}-{ordinal}"):
+        ordinal += 1  # One more replica has claims of its own.
+    add_claims(Sandbox(cache), workload, pod := workload.pod(ordinal))
+    report = explain(cache, pod, options.scoring)
+    report.hints += workload.hints
+    return report
+
+
+def _own_namespace(options: ReportOptions, name: str | None, refusal: Forbidden) -> Cache:
+    """For someone who may read nothing else."""
+    prefix = (name or "").rpartition("/")[0]
+    is_kind = prefix in ("", "pod", "pods", "po") or prefix.partition(".")[0].lower() in _KINDS
+    try:
+        snapshot.fill(
+            cache := Cache(),
+            listed(options.connect(), "pods", options.default_namespace() if is_kind else prefix),
+            options.reader,
+        )
+    except ApiError:
+        raise refusal from None
+    return cache
+
+
+def run(options: ReportOptions, name: str | None, selector: Selector | None, all_namespaces: bool) -> int:
+    if options.filename:
+        show(_from_manifest(options, name), options.output, tables.explanation)
+        return 0
+    gaps = []
+    try:
+        cache = load(options)
+    except Forbidden as refusal:
+        if all_namespaces:
+            raise
+        cache, gaps = (
+            _own_namespace(options, name, refusal),
+            [f"No node is judged: that needs {refusal.missing}."],
+        )
+    if name:
+        pod = _named_pod(cache, options, name)
+        with progress("Judging every node"):
+            limited = Explanation(PodRef.of(pod), [], [], " ".join(gaps), pod.message, not_judged=gaps)
+            report = limited if gaps else explain(cache, pod, options.scoring)
+        show(report, options.output, tables.explanation)
+        return 0
+    namespace = None if all_namespaces else options.default_namespace()
+    pods = [
+        pod
+        for pod in cache.on_node("")
+        if namespace in (None, pod.namespace) and (selector or EVERYTHING).matches(pod.labels)
+    ]
+    with progress(f"Judging {len(pods):,} pending pods"):
+        causes = by_message(pods, gaps) if gaps else pending(cache, pods)
+    show(causes, options.output, lambda found, wide: tables.pending(found, namespace, wide))
+    return 0

@@ -1,0 +1,95 @@
+"""simulate's results for CI: as SARIF, and as GitHub's workflow commands."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import NamedTuple
+from urllib.parse import quote
+
+from extender import __version__
+from extender.inputs.files import STDIN
+from extender.reports.obstacles import summary
+from extender.reports.simulate import Simulation
+from extender.telemetry.logs import printable
+
+_RULES = {
+    "does-not-fit": "Not every replica can be placed",
+    "rollout-blocked": "An update cannot roll out",
+    "hint": "A rule may not do what its author meant",
+    "not-judged": "A workload was not judged",
+}
+
+
+class Finding(NamedTuple):
+    rule: str
+    level: str
+    message: str
+    file: str
+    line: int
+
+
+def findings(report: Simulation, fail_on_hints: bool) -> Iterator[Finding]:
+    for each in report.workloads:
+        name, where = f"{each.kind} {each.namespace}/{each.name}", (each.file, each.line)
+        if each.placeable < each.replicas:
+            yield Finding(
+                "does-not-fit",
+                "error",
+                f"{name}: {each.placeable} of {each.replicas} replicas fit: {summary(each.stopped_by)}",
+                *where,
+            )
+        elif each.rollout_blocked:
+            yield Finding(
+                "rollout-blocked",
+                "error",
+                f"{name}: the rollout is blocked: {summary(each.rollout_stopped_by)}",
+                *where,
+            )
+        for hint in each.hints:
+            yield Finding("hint", "error" if fail_on_hints else "warning", f"{name}: {hint}", *where)
+    for other in report.not_judged:
+        yield Finding(
+            "not-judged",
+            "warning",
+            f"{other.kind} {other.name} is not judged: {other.reason}",
+            other.file,
+            other.line,
+        )
+
+
+def sarif(found: Iterator[Finding]) -> dict[str, object]:
+    def location(each: Finding) -> dict[str, object]:
+        path = PurePath("stdin" if each.file == STDIN else each.file)
+        uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="replace")
+        return {
+            "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": max(each.line, 1)}}
+        }
+
+    rules = [{"id": rule, "shortDescription": {"text": text}} for rule, text in _RULES.items()]
+    results = [
+        {
+            "ruleId": each.rule,
+            "level": each.level,
+            "message": {"text": each.message},
+            "locations": [location(each)],
+        }
+        for each in found
+    ]
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [
+            {
+                "tool": {"driver": {"name": "affinity-extender", "version": __version__, "rules": rules}},
+                "results": results,
+            }
+        ],
+    }
+
+
+def github(finding: Finding) -> str:
+    def escaped(text: str) -> str:
+        return printable(text).replace("%", "%25")
+
+    file = escaped(finding.file).replace(":", "%3A").replace(",", "%2C")
+    where = f"file={file},line={max(finding.line, 1)}," * (finding.file != STDIN)
+    return f"::{finding.level} {where}title={_RULES[finding.rule]}::{escaped(finding.message)}"

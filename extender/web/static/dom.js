@@ -1,0 +1,44 @@
+// Everything from the cluster reaches the page as a text node, never as markup.
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+export function h(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  for (const child of present(children)) made.append(child);
+  return made;
+}
+
+export const address = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+// The grouping of nodes is kept from view to view.
+export function href(state) {
+  const entries = Object.entries({ key: address().key, ...state }).filter(([, value]) => value != null);
+  return `#${new URLSearchParams(entries)}`;
+}
+
+export const link = (state, ...text) => h("a", { href: href(state) }, ...text);
+export const count = (number, thing) => `${number.toLocaleString("en")} ${thing}${number === 1 ? "" : "s"}`;
+export const podName = (pod) => `${pod.namespace}/${pod.name}`;
+export const podLink = (pod) => link({ pod: podName(pod) }, podName(pod));
+export const nodeLink = (name) => link({ node: name }, name);
+export const heading = (...text) => h("h1", { tabIndex: -1 }, ...text);
+export const note = (kind, ...text) => h("p", { className: `note ${kind}` }, ...text);
+export const domainName = (domain) => (domain === null ? "Without this label" : domain || '""');
+
+export function workloadLink(namespace, workload) {
+  return workload.startsWith("Pod/") ? "no controller" : link({ workload: `${namespace}/${workload}` }, workload);
+}
+
+export function list(items, total = items.length) {
+  const rest = total > items.length && h("small", {}, `and ${(total - items.length).toLocaleString("en")} more`);
+  return h("ul", {}, present([items.map((item) => h("li", {}, item)), rest && h("li", {}, rest)]));
+}
+
+export function table(header, rows) {
+  const row = (tag, cells) => h("tr", {}, cells.map((cell) => h(tag, {}, cell)));
+  return h("div", { className: "scroll" }, h("table", {}, row("th", header), rows.map((cells) => row("td", cells))));
+}
+
+export const whatIfLinks = (place, words) =>
+  h("p", { className: "actions" },
+    link({ if: "drain", ...place }, `What if ${words} is drained?`),
+    link({ if: "lose", ...place }, `What if ${words} is lost?`));

@@ -1,0 +1,60 @@
+# watch: only the page, the reports and the metrics. Nothing is written.
+# rules: a second scheduler with the built-in plugin on, for the extra rules.
+# replace: the same with the plugin off, which is also the speed.
+mode: replace
+
+image:
+  repository: affinity-extender # Where you pushed the image.
+  tag: "" # Default: the chart's appVersion.
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2 # One in watch mode.
+resources: # The limits on requests in docs/http.md assume 1Gi.
+  requests: {cpu: 250m, memory: 256Mi}
+  limits: {cpu: "2", memory: 1Gi}
+
+scheduler:
+  image:
+    repository: registry.k8s.io/kube-scheduler
+    tag: "" # Default: the cluster's version.
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    limits: {cpu: "4", memory: 4Gi}
+
+policy: [] # Cluster-wide rules: see docs/rules.md.
+allowCrossNamespaceRules: false
+preemption: node # "off", node or domain.
+
+# Where our own pods run.
+nodeSelector: {}
+tolerations: []
+affinity: {}
+
+# New pods of a namespace labelled affinity-extender/scheduling=enabled get our scheduler.
+routing:
+  enabled: false
+
+# Lets nothing in but the status port, from these peers. With none, from anywhere.
+networkPolicy:
+  enabled: false
+  from: []
+
+monitoring:
+  serviceMonitor: # For the Prometheus Operator, with the alerts.
+    enabled: false
+    labels: {}
+  dashboard: # A ConfigMap for Grafana's sidecar.
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+
+# The ClusterRole affinity-extender-reports, for people who run the reports, and who is given it.
+reports:
+  clusterRole: true
+  subjects: []
+
+repair:
+  enabled: false
+  schedule: "17 * * * *"
+  preferred: false
+  maxEvictions: 5
