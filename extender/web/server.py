@@ -20,8 +20,8 @@ from extender.web.tls import Certificates
 from extender.web.worker import Worker
 
 _MAX_CONNECTIONS = 2000
-_SIDE_CONNECTIONS = 64
-_OTHER_FILES = 400  # For the side ports and the connections to the API server.
+_SIDE_CONNECTIONS = 128
+_OTHER_FILES = 500  # For the side ports and the connections to the API server.
 _SETTINGS = {
     "threads": MAX_BINDS + 64,
     "keepalive": 120,  # Above Go's 90 s, so the scheduler never writes to a connection that we are closing.
@@ -70,7 +70,7 @@ def serve(
     if os.access("/dev/shm", os.W_OK):  # A worker makes one empty file, also under a read-only root.
         settings["worker_tmp_dir"] = "/dev/shm"
     small = settings | {
-        "threads": _SIDE_CONNECTIONS // 2,
+        "threads": _SIDE_CONNECTIONS * 3 // 4,
         "worker_connections": _SIDE_CONNECTIONS,
         "keepalive": 5,
     }

@@ -71,7 +71,11 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             (self.pending_conns, self.murder_pending),
             (self.keepalived_conns, self.murder_keepalived),
         ):
-            if idle:
+            # One that has only just come must get the chance to send its request.
+            if idle and (
+                idle is self.keepalived_conns
+                or idle[0].timeout - HEAD_DEADLINE < time.monotonic() - _PATIENCE_WHEN_FULL
+            ):
                 idle[0].timeout = 0
                 close()
                 return True
@@ -118,13 +122,14 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         return bool(self.nr_conns - len(self.pending_conns) - len(self.keepalived_conns) >= self.cfg.threads)
 
     def wait_for_and_dispatch_events(self, timeout: float) -> None:
-        super().wait_for_and_dispatch_events(min(timeout, 0.05) if self._is_full() else timeout)
+        crowded = self._is_full() or self.nr_conns >= self.worker_connections
+        super().wait_for_and_dispatch_events(min(timeout, 0.02) if crowded else timeout)
 
     def notify(self) -> None:
         """The main loop's tick. With no arbiter to tell, it frees what silent clients hold."""
         now = time.monotonic()
-        if self.nr_conns >= self.worker_connections:
-            self._close_idle()
+        while self.nr_conns >= self.worker_connections and self._close_idle():
+            pass
         if now - self._swept_at < (0.04 if self._is_full() else 0.5):
             return
         self._swept_at, busy = now, sorted(self._busy.copy().items(), key=lambda each: each[1])

@@ -1,6 +1,10 @@
+from functools import partial
+
 import pytest
 
 from tests.harness.control_plane import ControlPlane
+from tests.harness.kubelet import RunningPod
+from tests.harness.processes import wait_for
 from tests.harness.proxy import Proxy
 from tests.harness.stage import Stage
 
@@ -43,3 +47,25 @@ def proxy(plane):
 @pytest.fixture
 def stage(plane, proxy, start_extender):
     return Stage(plane, proxy, start_extender)
+
+
+@pytest.fixture
+def run_pod(plane, run_pod_on):
+    return partial(run_pod_on, plane)
+
+
+@pytest.fixture
+def run_pod_on(tmp_path):
+    pods = []
+
+    def run(plane, deployment, **options):
+        pods.append(RunningPod(plane, deployment, tmp_path / f"pod{len(pods)}", **options))
+        pods[-1].start()
+        wait_for(lambda: pods[-1].ready, "the pod to be ready", interval=0.2)
+        return pods[-1]
+
+    yield run
+    for each in pods:
+        each.stop()
+        for container in each.containers.values():
+            print(container.process.log[-3000:])

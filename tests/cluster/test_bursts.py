@@ -1,8 +1,10 @@
+import threading
 from collections import Counter
 
 from tests.harness import oracle
 from tests.harness.build import ZONE, loners, nodes, pod, term, weighted, workload
 from tests.harness.processes import wait_for
+from tests.harness.proxy import after
 
 
 def test_two_hundred_loners_on_two_hundred_nodes(stage, client):
@@ -15,10 +17,17 @@ def test_two_hundred_loners_on_two_hundred_nodes(stage, client):
     assert extender.metric("barrier_wait_seconds_count") > 0
 
 
-def test_without_the_barrier_the_bind_check_alone_keeps_the_promise(stage, client):
-    client.create(*nodes(40), *loners(40))
-    stage.start("--bind-wait=0")
-    stage.ends_well(40)
+def test_without_the_barrier_the_bind_check_alone_keeps_the_promise(stage, client, proxy):
+    # Slow binds, and one more pod than nodes: the scheduler must pick some node twice.
+    gate = threading.Event()
+    proxy.fail("PATCH .*/status", after(gate), times=1e9)
+    client.create(*nodes(20), *loners(21))
+    extender = stage.start("--bind-wait=0")
+    wait_for(lambda: extender.metric("requests_total", verb="filter", outcome="ok") >= 21)
+    gate.set()
+    stage.ends_well(20)
+    assert extender.metric("resets_total", reason="bind_refused") > 0
+    wait_for(lambda: "is refused: node(s) didn't match pod anti-affinity rules" in extender.log)
 
 
 def test_friends_land_in_one_zone(stage, client):

@@ -3,14 +3,17 @@
 import signal
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 from extender.runtime.core import MAX_BINDS
-from tests.harness.build import known, loners, nodes, pod
+from tests.harness.build import HOST, known, loners, nodes, pod, term
 from tests.harness.client import pod_path
 from tests.harness.control_plane import answers
+from tests.harness.extender import command
 from tests.harness.processes import stays, wait_for
 from tests.harness.proxy import after, answer, lose_reply, lose_request
 
@@ -95,6 +98,81 @@ def test_the_server_answers_with_errors(burst, stage, client, proxy, fault):
     rest(client)
     stage.ends_well(SIZE)
     assert faults[0].hits == 4
+
+
+def test_a_throttled_request_is_made_again_no_sooner_than_the_server_asks(stage, client, proxy):
+    _, first, *_ = client.create(*nodes(1), *loners(1), *(pod(f"p{i}", on="n0") for i in range(510)))
+    times = {pattern: [] for pattern in (r"/pods\?.*continue=", r"/nodes\?.*watch=true", BINDS)}
+
+    def throttle_once(exchange, seen):
+        seen.append(time.monotonic())
+        exchange.relay() if len(seen) > 1 else answer(429, **{"Retry-After": "2"})(exchange)
+
+    for pattern, seen in times.items():
+        proxy.fail(pattern, partial(throttle_once, seen=seen), times=2)
+    assert stage.start(scheduler=False).bind(first, "n0") == ""
+    wait_for(lambda: all(len(seen) == 2 for seen in times.values()))
+    assert all(second - first >= 2 for first, second in times.values())
+    assert proxy.count(r"GET /api/v1/pods\?(?!.*(watch|continue))") == 1
+
+    encodings = []
+    proxy.fail(
+        "GET", lambda exchange: (encodings.append(exchange.headers["Accept-Encoding"]), answer(429)(exchange))
+    )
+    assert command("explain", "p0", f"--kubeconfig={proxy.kubeconfig}").returncode == 0
+    assert encodings == ["gzip"]
+
+
+def test_a_watch_that_trickles_is_stale(stage, client, proxy):
+    client.create(*nodes(2))
+    extender = stage.start("--max-staleness=4")
+    client.create(pod("warm"))
+    client.wait_node("warm")
+    proxy.trickle = 0.5
+    client.create(*(pod(f"p{i}") for i in range(60)), pod("db", "db", on="n0"))
+    client.create(pod("shy", apart=[term("db")], nodeSelector={HOST: "n0"}))
+    wait_for(lambda: not extender.ready)
+    assert "stale" in extender.filter(known("x"), ["n0"])["Error"]
+    proxy.trickle = 0
+    stage.ends_well(62)
+
+
+def test_a_relist_that_outlasts_the_limit_ends_and_hands_nothing_over(stage, client, proxy):
+    client.create(*nodes(1), *(pod(f"p{i}", on="n0", schedulerName="other") for i in range(510)))
+    extender, gate = stage.start("--max-staleness=2", scheduler=False), threading.Event()
+    fault = proxy.fail("continue=", after(gate))
+    wait_for(lambda: proxy.expire_watches() or fault.hits, interval=0.5)
+    wait_for(lambda: not extender.ready)
+    stays(
+        lambda: extender.filter(known("x"), ["n0"])["Error"] and answers(extender.status_url + "/leasez"), 18
+    )
+    gate.set()
+    stage.in_step()
+    assert extender.metric("relists_total", resource="pods") == 1
+
+
+def test_the_last_releases_permissions_are_enough_to_schedule(stage, client, plane, account):
+    released = [
+        (["namespaces", "nodes", "pods"], ["list", "watch"]),
+        (["pods"], ["get"]),
+        (["pods/binding"], ["create"]),
+        (["pods/status"], ["patch"]),
+    ]
+    rules = [{"apiGroups": [""], "resources": resources, "verbs": verbs} for resources, verbs in released]
+    client.patch("/apis/rbac.authorization.k8s.io/v1/clusterroles/affinity-extender", {"rules": rules})
+    for binding in ("affinity-scheduler", "affinity-scheduler-volumes", "affinity-extender-preemption"):
+        plane.kubectl("delete", "clusterrolebinding", binding, "--ignore-not-found")
+    client.create(*nodes(3), *loners(4))
+    extender = stage.start(kubeconfig=account.kubeconfig)
+    stage.ends_well(3)
+    wait_for(
+        lambda: (
+            "list and watch persistentvolumeclaims" in extender.log
+            and "create and patch on events" in extender.log
+        )
+    )
+    done = command("explain", "web-0", f"--kubeconfig={account.kubeconfig}")
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from extender.cache.cluster import Cache
+from extender.engine.affinity.scoring import Scoring
+from extender.inputs.files import read_items
+from extender.inputs.manifests import read_manifests
+from extender.inputs.snapshot import COMMAND, fill
+from extender.reports.admission import with_defaults
+from extender.reports.explain import explain
+from tests.harness import build
+from tests.harness.client import pod_path
 from tests.harness.generate import NAMESPACES, NODES, Generator
+from tests.harness.in_process import READER, as_items
 from tests.harness.processes import wait_for
 
 
@@ -23,9 +33,9 @@ def recorder():
                 json.loads(self.rfile.read(int(self.headers["Content-Length"]))),
                 {"Error": "recorded"},
             )
-            if self.path == "/filter":
+            if self.path != "/bind":
                 offered[body["Pod"]["metadata"]["name"]] = sorted(body["NodeNames"])
-                reply = {"NodeNames": body["NodeNames"]}
+                reply = {"NodeNames": body["NodeNames"] * (self.path == "/filter")}
             self.send_response(200)
             self.end_headers()
             self.wfile.write(json.dumps(reply).encode())
@@ -72,3 +82,85 @@ def test_verdicts_reasons_and_scores_equal_the_plugins(seed, stage, client, plan
         client.delete(name, ns)
     assert seen["refused"]
     assert seen["scored"]
+
+
+def random_needs(random):
+    def container(name, **fields):
+        amounts = {"cpu": random.choice(["100m", "1", "2"]), "memory": random.choice(["1Gi", "100Gi"])}
+        ports = (
+            [{"containerPort": 80, "hostPort": 80, "protocol": random.choice(["TCP", "UDP"])}]
+            if name == "a" and random.chance(0.2)
+            else []
+        )
+        resources = random.choice([{"requests": amounts}, {"limits": amounts}, {}])
+        return {"name": name, "image": "pause", "resources": resources, "ports": ports} | fields
+
+    spec = {
+        "containers": [container("a")],
+        "initContainers": [container("b", **random.choice([{}, {"restartPolicy": "Always"}]))]
+        * random.chance(0.3),
+    }
+    if random.chance(0.4):
+        fields = random.choice(
+            [{}, {"minDomains": 4}, {"nodeTaintsPolicy": "Honor"}, {"matchLabelKeys": ["tier"]}]
+        )
+        spec["topologySpreadConstraints"] = [build.spread("web", **fields)]
+    return spec | {"labels": {"app": "web", "tier": random.choice("ab")}}
+
+
+def test_explain_agrees_with_every_filter_of_the_live_scheduler(client, plane, recorder, write):
+    """Pods are explained as manifests, so the API server's defaults are compared too."""
+    random, (offered, entry) = Generator(7), recorder
+    default = {"annotations": {"storageclass.kubernetes.io/is-default-class": "true"}, "name": "zonal"}
+    zones = [{"matchLabelExpressions": [{"key": build.ZONE, "values": ["z0", "z1"]}]}]
+    limits = {"limits": [{"type": "Container", "defaultRequest": {"cpu": "700m"}}]}
+    client.create(*build.nodes(6, cpu="4"), build.storage_class(allowedTopologies=zones, metadata=default))
+    client.create({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "l"}, "spec": limits})
+    client.create(build.claim("pinned", selected="n1"), build.claim("classless", None))
+    client.create(*(build.pod(f"old{i}", on=f"n{i % 4}", **random_needs(random)) for i in range(5)))
+    client.create(build.pod("shrinking", on="n4", cpu="100m"), build.pod("too-big", on="n5", cpu="3900m"))
+    for name, held, conditions in (
+        ("shrinking", "3500m", []),
+        ("too-big", "100m", [{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]),
+    ):
+        container = {
+            "name": "main",
+            "image": "x",
+            "imageID": "x",
+            "resources": {"requests": {"cpu": held}},
+            "allocatedResources": {"cpu": held},
+        }
+        client.patch(
+            pod_path(name) + "/status",
+            {"status": {"containerStatuses": [container], "conditions": conditions}},
+        )
+    plane.controller_manager()
+    snapshot = write(plane.kubectl(*COMMAND.split()[1:]).stdout)
+    cache = Cache()
+    fill(cache, read_items([str(snapshot)]), READER)
+    # The extender refuses every node, so that no volume is reserved.
+    plane.scheduler(
+        entry | {"filterVerb": "refuse"}, plugin=True, podInitialBackoffSeconds=600, podMaxBackoffSeconds=600
+    )
+    ephemeral = [{"name": "v", "ephemeral": {"volumeClaimTemplate": {"spec": build.claim("", None)["spec"]}}}]
+    sizes = set()
+    for i in range(32):
+        volumes = [[], build.mounts("pinned"), [], build.mounts("classless"), [], [], [], ephemeral][i % 8]
+        manifest = build.pod(
+            f"new{i}", volumes=volumes, schedulingGates=[{"name": "test"}], **random_needs(random)
+        )
+        (workload,) = read_manifests(as_items([manifest]), "default", READER).workloads
+        ours = [
+            each.name
+            for each in explain(cache, with_defaults(cache, workload).pod(), Scoring()).nodes
+            if each.allowed
+        ]
+        client.create(manifest)
+        if volumes is ephemeral:  # Gated until its claim is there, as the scheduler tries it only once.
+            wait_for(lambda i=i: len(client.items("PersistentVolumeClaim")) == 3 + i // 8)
+        client.patch(pod_path(f"new{i}"), {"spec": {"schedulingGates": None}})
+        message = client.wait_refused(f"new{i}", "nodes are available")
+        assert ours == offered.get(f"new{i}", []), message
+        sizes.add(len(ours))
+        client.delete(f"new{i}")
+    assert len(sizes) > 2

@@ -11,9 +11,8 @@ from tests.harness import oracle
 from tests.harness.build import loners, nodes, pod, term
 from tests.harness.control_plane import answers
 from tests.harness.extender import scrape
-from tests.harness.kubelet import RunningPod
 from tests.harness.pki import Authority
-from tests.harness.processes import wait_for
+from tests.harness.processes import stays, wait_for
 from tests.harness.proxy import Proxy
 from tests.harness.tools import ROOT
 
@@ -26,23 +25,6 @@ def apply(plane, path, name):
     done = plane.kubectl("apply", "--validate=strict", "--warnings-as-errors", "-k", ROOT / path)
     assert not done.stderr
     return plane.client.call("GET", f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments/{name}")
-
-
-@pytest.fixture
-def run_pod(plane, tmp_path):
-    pods = []
-
-    def run(deployment, **options):
-        pods.append(RunningPod(plane, deployment, tmp_path / f"pod{len(pods)}", **options))
-        pods[-1].start()
-        wait_for(lambda: pods[-1].ready, "the pod to be ready", interval=0.2)
-        return pods[-1]
-
-    yield run
-    for each in pods:
-        each.stop()
-        for container in each.containers.values():
-            print(container.process.log[-3000:])
 
 
 def metric(running, name, **labels):
@@ -175,3 +157,51 @@ def test_the_standalone_form_over_mutual_tls(plane, client, run_pod, tmp_path, p
         False,
         False,
     ]
+
+
+def test_an_outage_restarts_nothing_by_our_probes_and_a_cut_off_extender_hands_over(plane, client, run_pod):
+    deployment = apply(plane, "manifests", "affinity-scheduler")
+    deployment["spec"]["template"]["spec"]["initContainers"][0]["args"].append("--max-staleness=4")
+    client.create(*nodes(60))
+    with Proxy(plane, tls=True) as proxy:
+        first = run_pod(deployment, api_port=proxy.server_port)
+        client.create(*loners(10))
+        client.wait_placed(10)
+        scheduler, cut = first.containers["scheduler"], {"affinity-extender/", "kube-scheduler/"}
+
+        def unreachable(exchange):
+            exchange.hang_up() if any(
+                each in exchange.headers["User-Agent"] for each in cut
+            ) else exchange.relay()
+
+        proxy.fail("", unreachable, times=1e9)
+        proxy.cut_watches()
+        wait_for(lambda: not first.containers["extender"].probe("readinessProbe"))
+        wait_for(lambda: scheduler.restarts, "the scheduler to stop, as it does when its Lease runs out")
+        stays(lambda: not scheduler.probe_kills, 18)
+
+        cut.remove("kube-scheduler/")
+        client.create(*loners(50, start=10))
+        wait_for(lambda: metric(first, "requests_total", outcome="error"), "it to lead again", 120, 0.5)
+        second = run_pod(deployment)
+        all_is_well(client)
+        assert scheduler.probe_kills
+        assert metric(second, "requests_total", verb="bind", outcome="ok") == 50
+
+
+def test_the_api_server_gives_us_the_stock_schedulers_priority(plane, client):
+    apply(plane, "manifests", "affinity-scheduler")
+    levels = {
+        each["metadata"]["uid"]: each["metadata"]["name"]
+        for each in client.call("GET", "/apis/flowcontrol.apiserver.k8s.io/v1/prioritylevelconfigurations")[
+            "items"
+        ]
+    }
+    token = plane.kubectl("create", "token", "affinity-extender", "-n", NAMESPACE).stdout.strip()
+
+    def level(path):
+        response = client.pool.request("GET", client.url + path, headers={"Authorization": f"Bearer {token}"})
+        return levels[response.headers["X-Kubernetes-PF-PriorityLevel-UID"]]
+
+    paths = ["/api/v1/pods", f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/affinity-scheduler"]
+    wait_for(lambda: list(map(level, paths)) == ["workload-high", "leader-election"])

@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from tests.harness import oracle
@@ -19,12 +21,13 @@ def blockers(client, *where, **options):
 
 
 def budget(plane, unavailable, pods):
-    plane.controller_manager()
+    controllers = plane.controller_manager()
     spec = {"minAvailable": pods - unavailable, "selector": {"matchLabels": {"app": "db"}}}
     plane.client.create(
         {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "db"}, "spec": spec}
     )
     wait_for(lambda: plane.client.call("GET", BUDGET_PATH)["status"]["currentHealthy"] == pods)
+    return controllers
 
 
 def leaving(client):
@@ -135,9 +138,9 @@ def test_a_nomination_comes_before_an_eviction(stage, client, proxy):
 
 
 @pytest.mark.parametrize(
-    ("step", "room"), [(40, True), (40, False), (10, False)], ids=["one has room", "all full", "over budget"]
+    ("step", "room"), [(40, True), (40, False), (10, False)], ids=["one has room", "all full", "sixty full"]
 )
-def test_the_scheduler_preempts_only_once_the_nominations_are_spent(stage, client, step, room):
+def test_the_scheduler_preempts_at_once_unless_a_hidden_node_has_room(stage, client, step, room):
     homes = [f"n{i}" for i in range(0, 600, step)]
     full = homes[room:]
     client.create(*nodes(600), *(pod(f"db-{name}", "db", on=name) for name in homes))
@@ -148,6 +151,7 @@ def test_the_scheduler_preempts_only_once_the_nominations_are_spent(stage, clien
     client.wait_node("plain")
     client.create(pod("high", near=[term("db")], priorityClassName="high", cpu="10"))
     assert client.wait_node("high", timeout=120) in (homes[:1] if room else homes)
+    assert room or stage.extender.metric("api_writes_total", kind="nominate") == 0
     left = len(full) - (not room)
     stays(lambda: sum(name.startswith("fill") for name in client.placements()) == left, 1)
 
@@ -202,3 +206,26 @@ def test_a_blocker_under_a_budget_is_not_added(stage, client, plane):
     wait_for(lambda: extender.metric("requests_total", verb="preempt", outcome="refused"))
     client.wait_refused("high", "Insufficient cpu")
     assert (sorted(client.placements()), leaving(client)) == (["db0", "fill", "high"], [])
+
+
+@pytest.mark.parametrize(
+    "options", [{"cpu": "10"}, {"apart": [term("db")]}], ids=["the scheduler's", "mixed"]
+)
+def test_two_preemptors_share_one_budget_while_its_controller_is_paused(stage, client, plane, options):
+    client.create(*nodes(4))
+    blockers(client, "n0", "n1", "n2", "n3", cpu="60")
+    controllers = budget(plane, unavailable=1, pods=4)
+    stage.start("--preemption=node")
+    controllers.child.send_signal(signal.SIGSTOP)
+    client.create(
+        pod("one", priorityClassName="high", cpu="60"),
+        pod("two", priorityClassName="high", **options, nodeSelector={ZONE: "z1"}),
+    )
+    wait_for(lambda: leaving(client) and client.refusal("one") and client.refusal("two"))
+    stays(lambda: len(leaving(client)) == 1, 4)
+    controllers.child.send_signal(signal.SIGCONT)
+    client.patch(BUDGET_PATH, {"spec": {"minAvailable": 0}})
+    wait_for(
+        lambda: client.each(client.delete, leaving(client)) is None or all(client.placements().values()),
+        timeout=120,
+    )

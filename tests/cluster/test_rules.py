@@ -49,12 +49,12 @@ def test_max_per_domain(stage, client, plugin):
 
 
 def test_a_share_grows_with_pods_that_the_scheduler_never_hears_of(stage, client):
-    client.create(*nodes(4, zones=2), *replicas("max-share", 5))
+    client.create(*nodes(4, zones=2), *replicas("max-share", 6))
     stage.start()
     assert spread(client.wait_placed(4), 2) == {"z0": 2, "z1": 2}
     settled(lambda: stage.extender.metric("requests_total"))
-    client.create(pod("sixth", "checkout", schedulerName="other"))
-    assert sorted(spread(client.wait_placed(5), 2).values()) == [2, 3]
+    client.create(pod("seventh", "checkout", schedulerName="other"))
+    assert sorted(spread(client.wait_placed(6), 2).values()) == [3, 3]
 
 
 def test_min_per_domain(stage, client):
@@ -134,3 +134,10 @@ def test_the_policy_reloads_and_a_bad_file_keeps_the_last_good_one(stage, client
     write(policy(5), "policy.yaml")
     client.wait_placed(5)
     assert extender.metric("policy_valid") == 1
+
+
+def test_kubectl_describe_shows_the_rule_and_the_blocker(stage, client, plane):
+    client.create(*nodes(1), *loners(1, on="n0"), *loners(1, start=1))
+    stage.start()
+    wanted = "required anti-affinity to app=web in default by kubernetes.io/hostname, blocked by web-0"
+    wait_for(lambda: wanted in plane.kubectl("describe", "pod", "web-1").stdout, interval=0.3)

@@ -1,10 +1,12 @@
 """Random changes and faults. `make soak` runs it for ten minutes, and then memory must stay flat too."""
 
+import itertools
 import os
 import random
 import time
 
 from tests.harness import build
+from tests.harness.actors import Provisioner
 from tests.harness.build import ZONE, pod, rules, term
 from tests.harness.client import pod_path
 from tests.harness.processes import wait_for
@@ -22,7 +24,9 @@ KINDS = {
             term({"matchLabels": {"colour": "red"}}, namespaceSelector={"matchLabels": {"team": "a"}}),
         ]
     },
-    "friend": {"near": [term("anchor", ZONE)]},
+    "stateful": {"apart": [term("stateful", ZONE)]},
+    "urgent": {"apart": [term("capped"), term("loner"), term("urgent")], "priorityClassName": "high"},
+    "friend": {"near": [term("anchor")]},
 }
 
 
@@ -32,12 +36,17 @@ class Soak:
     def __init__(self, stage):
         self.stage, self.client, self.proxy = stage, stage.client, stage.proxy
         self.random, self.names, self.audited = random.Random(SEED), set(), 0
+        self.serial = itertools.count()
 
     def churn(self):
         name = f"p{self.random.randrange(60)}"
         if name not in self.names:
             app = self.random.choice(list(KINDS))
-            self.client.create(pod(name, app, **KINDS[app]))
+            options = {"nodeSelector": {"pool": "small"}} if app not in ("friend", "stateful") else {}
+            if app == "stateful":
+                options["volumes"] = build.mounts(claim := f"data-{next(self.serial)}")
+                self.client.create(build.claim(claim))
+            self.client.create(pod(name, app, **KINDS[app], **options))
             self.names.add(name)
         elif self.random.random() < 0.7:
             self.client.delete(name)
@@ -68,7 +77,23 @@ class Soak:
     def at_rest(self):
         world = self.client.world()
         waiting = [each for each in world.pods if "nodeName" not in each["spec"]]
-        return all(world.reason(each, node) for each in waiting for node in world.nodes) and world
+        return (
+            all(world.reason(each, node) for each in waiting for node in self.reachable(each, world))
+            and world
+        )
+
+    def reachable(self, pod, world):
+        wanted = pod["spec"].get("nodeSelector", {})
+        for volume in pod["spec"].get("volumes", ()):
+            name = volume["persistentVolumeClaim"]["claimName"]
+            if made := self.client.call("GET", f"/api/v1/namespaces/default/persistentvolumeclaims/{name}")[
+                "spec"
+            ].get("volumeName"):
+                (term,) = self.client.call("GET", f"/api/v1/persistentvolumes/{made}")["spec"][
+                    "nodeAffinity"
+                ]["required"]["nodeSelectorTerms"]
+                wanted = {ZONE: term["matchExpressions"][0]["values"][0]}
+        return [name for name, labels in world.nodes.items() if wanted.items() <= labels.items()]
 
     def relabel(self):
         """These can put running pods in the wrong, so they come between rounds."""
@@ -99,14 +124,25 @@ class Soak:
         return wait_for(self.at_rest)
 
 
-def test_soak(stage, client):
-    client.create(*build.nodes(10), *(pod(f"anchor{i}", "anchor", on=f"n{i}") for i in range(2)))
-    extender, soak = stage.start("--max-staleness=4"), Soak(stage)
+def test_soak(stage, client, plane):
+    # The nodes of a fourth zone make the scheduler sample, and hide the others from it.
+    small, far = build.nodes(10, labels={"pool": "small"}), [build.node(f"far{i}", "z3") for i in range(300)]
+    client.create(*small, *far, build.storage_class())
+    client.create(*(pod(f"anchor{i}", "anchor", on=f"n{i}", priorityClassName="high") for i in range(2)))
+    plane.controller_manager()
+    extender, soak = stage.start("--max-staleness=4", "--preemption=node"), Soak(stage)
     started, memory = time.monotonic(), []
-    while (progress := (time.monotonic() - started) / SECONDS) < 1:
-        soak.round(restarts=progress < 0.25)
-        if SECONDS > 60 and progress > 0.4:
-            memory.append(extender.mebibytes())
+
+    def reached():
+        writes = [extender.metric("api_writes_total", kind=kind) for kind in ("nominate", "eviction")]
+        return all(writes) and provisioner.selected_at
+
+    with Provisioner(client, delay=0.5) as provisioner:
+        while (progress := (time.monotonic() - started) / SECONDS) < 1 or not reached():
+            assert time.monotonic() - started < SECONDS + 300, "no nomination, eviction or volume came about"
+            soak.round(restarts=progress < 0.25)
+            if SECONDS > 60 and progress > 0.4:
+                memory.append(extender.mebibytes())
     assert soak.audited
     if memory:
         print(f"{soak.audited} placements audited; memory went from {memory[0]:.1f} to {memory[-1]:.1f} MiB")

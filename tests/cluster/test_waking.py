@@ -1,6 +1,5 @@
 """No pod is left waiting. Left alone, kube-scheduler would retry these only after five minutes."""
 
-from extender.lifecycle.waiting import NOMINATION_BUDGET
 from tests.harness import oracle
 from tests.harness.build import ZONE, loners, namespace, node, nodes, pod, term
 from tests.harness.client import pod_path
@@ -69,35 +68,26 @@ def test_sampling_hides_no_node_among_two_thousand(stage, client):
     assert extender.metric("api_writes_total", kind="nominate") > 0
 
 
-def test_full_nodes_are_passed_over_and_tried_again_when_a_pod_leaves(stage, client, proxy):
+def test_a_pod_behind_thirty_full_nodes_is_nominated_to_the_one_with_room(stage, client):
     client.create(*nodes(1000), node("cordoned", unschedulable=True), pod("db-cordoned", "db", on="cordoned"))
-    # The node with room has the most pods, which makes it our last choice.
-    client.create(*(pod(f"db{i}", "db", on=f"n{i}", cpu="60") for i in range(3)))
+    client.create(*(pod(f"db{i}", "db", on=f"n{i}", cpu="60") for i in range(30)))
     client.create(pod("db-roomy", "db", on="n500"), pod("extra", on="n500"))
     extender = stage.start(scheduler=False)
     stage.start_scheduler(percentageOfNodesToScore=1)
     client.create(pod("first", near=[term("db")], cpu="40"))
     assert client.wait_node("first") == "n500"
+    nominations = extender.metric("api_writes_total", kind="nominate")
+    assert nominations <= 2  # The scheduler's own write can wipe the first.
 
     client.create(pod("second", near=[term("db")], cpu="40", priorityClassName="polite"))
     client.wait_refused("second", oracle.AFFINITY)
-    settled(lambda: proxy.writes, quiet=5)
-    assert 4 <= extender.metric("api_writes_total", kind="nominate") <= 20
-    assert "nominatedNodeName" not in client.pod("second")["status"]
+    stays(
+        lambda: extender.metric("api_writes_total", kind="nominate") == nominations,
+        3,
+        "no nomination in vain",
+    )
     client.delete("first")
     assert client.wait_node("second") == "n500"
-
-
-def test_nominations_stop_at_the_budget(stage, client, proxy):
-    client.create(*nodes(150), *(pod(f"db{i}", "db", on=f"n{i}", cpu="60") for i in range(30)))
-    extender = stage.start()
-    client.create(pod("p", near=[term("db")], cpu="40"))
-    wait_for(lambda: extender.metric("api_writes_total", kind="nominate") >= NOMINATION_BUDGET)
-    settled(lambda: proxy.writes, quiet=5)
-    assert extender.metric("api_writes_total", kind="nominate") == NOMINATION_BUDGET
-    client.create(pod("db-roomy", "db", on="n29"))
-    client.delete("db29")
-    assert client.wait_node("p") == "n29"
 
 
 def test_five_hundred_pods_that_fit_nowhere_cost_no_writes(stage, client, proxy):

@@ -5,7 +5,7 @@ import json
 from msgspec import Raw
 
 from extender.cache.cluster import Cache
-from extender.inputs.files import Item
+from extender.inputs.files import Item, _objects
 from extender.inputs.snapshot import fill
 from extender.lifecycle.context import Settings
 from extender.lifecycle.events import PolicyChanged
@@ -28,7 +28,7 @@ def raw(item):
 
 
 def as_items(items):
-    return [Item(item["kind"], raw(item), "test", position) for position, item in enumerate(items, 1)]
+    return [Item(*next(_objects(raw(item))), "test", position) for position, item in enumerate(items, 1)]
 
 
 def read(pod):

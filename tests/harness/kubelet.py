@@ -34,6 +34,7 @@ class Container:
     def __init__(self, pod, spec):
         self._pod, self._spec = pod, spec
         self.process, self.restarts, self.crash_looping, self.started = None, 0, False, threading.Event()
+        self.probe_kills = 0
         self.thread = threading.Thread(target=self._run, daemon=True)
 
     def probe(self, kind):
@@ -53,7 +54,7 @@ class Container:
         for kind in ("startupProbe", "livenessProbe"):
             if kind == "livenessProbe":
                 self.started.set()
-            failures, due = 0, time.monotonic()
+            failures, due = 0, time.monotonic() + self._spec.get(kind, {}).get("initialDelaySeconds", 0)
             while probe := self._spec.get(kind):
                 if (
                     self._pod.ending.wait(0.1)
@@ -64,6 +65,7 @@ class Container:
                 if time.monotonic() >= due:
                     due = time.monotonic() + probe["periodSeconds"]
                     failures = 0 if self.probe(kind) else failures + 1
+                    self.probe_kills += kind == "livenessProbe" and failures == probe["failureThreshold"]
                     if kind == "startupProbe" and not failures:
                         break
 

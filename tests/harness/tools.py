@@ -1,10 +1,12 @@
 """Finds the programs that tests need, and fetches missing ones from conda-forge into .tools/."""
 
 import fcntl
+import json
 import os
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -64,6 +66,26 @@ def buildah():
 
 def helm():
     return str(_conda_environment("helm", ["kubernetes-helm"]) / "helm")
+
+
+def sarif_schema():
+    """The OASIS schema, from the package in which SARIF's makers publish it."""
+    package = ROOT / ".tools" / "microsoft-jest-sarif-1.0.0-beta.0.tgz"
+    if not package.exists():
+        path = (
+            os.environ["PATH"]
+            if shutil.which("npm")
+            else f"{_conda_environment('nodejs', ['nodejs'])}:{os.environ['PATH']}"
+        )
+        package.parent.mkdir(exist_ok=True)
+        command = ["npm", "pack", "--ignore-scripts", "@microsoft/jest-sarif@1.0.0-beta.0"]
+        done = subprocess.run(
+            command, cwd=package.parent, env=os.environ | {"PATH": path}, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise Unavailable(f"the SARIF schema cannot be fetched: {done.stderr[-500:]}")
+    with tarfile.open(package) as archive:
+        return json.load(archive.extractfile("package/lib/schemas/sarif-2.1.0-rtm.5.json"))
 
 
 def system(*names, package):

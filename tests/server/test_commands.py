@@ -7,10 +7,12 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import jsonschema
 import pytest
 import yaml
 
 from extender import __version__
+from tests.harness import tools
 from tests.harness.build import known, nodes, pod, term
 from tests.harness.extender import PROGRAM, command
 from tests.harness.processes import clean_environment, free_port
@@ -24,7 +26,10 @@ def test_explain_in_each_form():
     text = command("explain", "web-5", "-n", "shop", SHOP).stdout
     assert "in node-a1 by shop/web-0" in text
     assert "untolerated taint" in text
-    assert "Resources, volumes" in text
+    assert text.startswith("The scheduler says: 0/6 nodes")
+    assert "not judged" not in text
+    assert command("explain", "deploy/web", "-nshop", SHOP).stdout == text
+    assert "shop/web-5" in command("explain", "-A", SHOP).stdout
     assert "\x1b" not in text
     report = json.loads(command("explain", "shop/web-5", SHOP, "-o", "json").stdout)
     assert report == yaml.safe_load(command("explain", "pod/web-5", "-nshop", SHOP, "-oyaml").stdout)
@@ -77,7 +82,13 @@ def test_simulate_gates(arguments, expected):
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
-        (["explain", SHOP], "name a POD"),
+        (["explain", "web-5", "-A", SHOP], "give no POD"),
+        (["explain", "sts/absent", SHOP], 'StatefulSet "absent" has no unfinished pod'),
+        (["what-if", "drain", SHOP], "name a NODE"),
+        (["what-if", "drain", "node-z", SHOP], "there is no node node-z"),
+        (["what-if", "lose", "-l", "a in", SHOP], "selector: cannot read"),
+        (["repair", "-A", "-l", "app=absent", SHOP], "no pod matches"),
+        (["repair", "--apply", SHOP], "--apply needs a cluster"),
         (["explain", "web-5", SHOP], "there is one in shop"),
         (["explain", "-f", EXAMPLES / "rules", SHOP], "name one workload"),
         (["explain", "x", "--snapshot", EXAMPLES / "stuck-rollout.yaml"], "the snapshot has no nodes"),
@@ -140,3 +151,56 @@ def test_shell_completion():
         _AFFINITY_EXTENDER_COMPLETE="bash_complete", COMP_WORDS="affinity-extender sim", COMP_CWORD="1"
     )
     assert done.stdout == "plain,simulate\n"
+
+
+def test_what_if_and_repair_as_json():
+    done = command("what-if", "drain", "node-a1", SHOP, "-ojson")
+    (scenario,) = json.loads(done.stdout)["scenarios"]
+    assert (done.returncode, scenario["name"], scenario["nodes"], scenario["ok"]) == (
+        1,
+        "node-a1",
+        ["node-a1"],
+        False,
+    )
+    moved = {
+        "namespace": "shop",
+        "name": "db-0",
+        "node": "node-a1",
+        "to": "node-a2",
+        "reason": "",
+        "outcome": "moves",
+    }
+    assert scenario["pods"][0].items() >= moved.items()
+    assert command("what-if", "drain", "node-c2", SHOP).returncode == 0
+    (move,) = json.loads(command("repair", "-A", SHOP, "-ojson").stdout)["moves"]
+    assert (move["pod"]["name"], move["from"], move.keys()) == (
+        "cache-0",
+        "node-a2",
+        {"pod", "from", "to", "mends"},
+    )
+
+
+def test_outputs_for_scripts_and_ci(monkeypatch):
+    assert command("violations", "-nshop", SHOP, "-oname").stdout == "pod/cache-0\npod/cache-1\n"
+    monkeypatch.chdir(ROOT)
+    done = command("simulate", "-f", "examples/stuck-rollout.yaml", SHOP, "-ogithub")
+    assert done.returncode == 1
+    assert done.stdout.startswith(
+        "::error file=examples/stuck-rollout.yaml,line=3,title=An update cannot roll out::"
+    )
+    log = json.loads(command("simulate", "-f", "examples/stuck-rollout.yaml", SHOP, "-osarif").stdout)
+    jsonschema.validate(log, tools.sarif_schema())
+    where = {"artifactLocation": {"uri": "examples/stuck-rollout.yaml"}, "region": {"startLine": 3}}
+    results = [
+        (each["ruleId"], each["locations"][0]["physicalLocation"]) for each in log["runs"][0]["results"]
+    ]
+    assert results == [("rollout-blocked", where), ("hint", where)]
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(log | {"runs": [{}]}, tools.sarif_schema())
+
+
+def test_json_escapes_what_could_steer_a_terminal(write):
+    name = "caf\u00e9\x9b\u202e\x7f\U000e0001"
+    text = command("explain", "-A", f"--snapshot={write([*nodes(1), known(name)])}", "-ojson").stdout
+    assert text.replace("\n", "").isprintable()
+    assert json.loads(text)["causes"][0]["pods"][0]["name"] == name

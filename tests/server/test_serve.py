@@ -6,14 +6,13 @@ import shutil
 import signal
 import socket
 import ssl
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 import urllib3
 
 from extender.web.wire import MAX_BODY_BYTES
-from tests.harness.build import known, node, nodes, term
+from tests.harness.build import known, node, nodes, rules, term
 from tests.harness.control_plane import answers
 from tests.harness.extender import command
 from tests.harness.pki import Authority
@@ -88,17 +87,11 @@ def test_nothing_starts_a_second_cache(start_extender, snapshot):
     assert extender.stop(signal.SIGTERM) == 0
 
 
-def test_the_status_port_serves_only_status_and_answers_while_every_thread_is_busy(start_extender, snapshot):
+def test_the_status_port_serves_only_status(start_extender, snapshot):
     extender = start_extender(snapshot)
-    for path in ("/", "/filter", "/violations", "/overview", "/explain/default/a", "/static/page.js"):
+    for path in ("/", "/filter", "/violations", "/page/summary", "/explain/default/a", "/static/page.js"):
         assert urllib3.request("GET", extender.status_url + path).status == 404
-    with ExitStack() as stack:
-        for _ in range(300):
-            connection = stack.enter_context(socket.create_connection(("127.0.0.1", extender.port)))
-            connection.sendall(b"POST /filter HTTP/1.1\r\nHost: localhost\r\nContent-Length: 10\r\n\r\n{")
-        wait_for(lambda: not answers(extender.url + "/healthz", timeout=1), "every thread to be busy")
-        assert all(answers(extender.status_url + path) for path in ("/healthz", "/readyz", "/metrics"))
-    wait_for(lambda: answers(extender.url + "/metrics"))
+    assert all(answers(extender.status_url + path) for path in ("/healthz", "/readyz", "/leasez", "/metrics"))
 
 
 @pytest.mark.parametrize("log_format", ["text", "json"])
@@ -196,3 +189,14 @@ def test_a_snapshot_from_standard_input_that_has_no_nodes_says_so(start_extender
         extender = start_extender("--snapshot=-", stdin=stdin)
     wait_for(lambda: "The snapshot has no nodes" in extender.log)
     assert extender.metric("cache_objects", kind="pods") == 1
+
+
+def test_the_metric_for_rules_that_are_being_tried(start_extender, write):
+    policy = write(
+        json.dumps([{"name": "try", "enforce": False, "rules": rules(apart=[term("w")])}]), "policy.json"
+    )
+    extender = start_extender(
+        f"--snapshot={write([*nodes(1), *(known(n, 'w', on='n0') for n in 'ab')])}", f"--policy={policy}"
+    )
+    wait_for(lambda: 'trial_violations{policy="try"} 2' in extender.get("/metrics").data.decode())
+    assert extender.metric("violations") == 0

@@ -39,7 +39,7 @@ class Scheduler:
         """Only a pod that lacked room is sure to be retried. The rest depend on the extender."""
         self.changed_meanwhile = True
         for name, lacked_room in list(self.parked.items()):
-            if lacked_room or (self.world.faults and self.random.random() < 0.1):
+            if lacked_room or (self.world.busy and self.random.random() < 0.1):
                 del self.parked[name]
                 self.clock.after(1, self.activate, name)
 
@@ -191,7 +191,7 @@ class Scheduler:
     def _provisioned(self, name, node):
         if name not in self.server.claims:
             return
-        if self.world.faults and self.random.random() < 0.15:
+        if self.world.busy and self.random.random() < 0.15:
             self.server.put_claim(name)
             self._fail(name, "provisioning failed", parked=False)
         else:

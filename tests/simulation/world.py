@@ -34,7 +34,8 @@ RESOURCES = (*CORE, *STORAGE)
 
 class World:
     def __init__(self, seed):
-        self.random, self.clock, self.faults = random.Random(seed), Clock(), True
+        self.random, self.clock = random.Random(seed), Clock()
+        self.faults = self.busy = True
         self.node_objects = build.nodes(6)
         self.nodes = {each["metadata"]["name"]: each["metadata"]["labels"] for each in self.node_objects}
         for each in self.node_objects:
@@ -109,6 +110,7 @@ class World:
             return
         self.requests[request.reason if isinstance(request, PatchStatus) else type(request).__name__] += 1
         fault = self.random.random() if self.faults and not isinstance(request, Pause) else 1
+        fault /= 1 if self.busy or not self.faults or fault == 1 else 3
         try:
             if fault < 0.15:
                 raise ApiError(429 if fault < 0.1 else 0, "refused, or lost on the way")
@@ -149,7 +151,7 @@ class World:
     def _tick(self):
         while self._send(self.context, Tick()):
             pass
-        self.clock.after(0.1 if self.faults else 0.5, self._tick)
+        self.clock.after(0.2 if self.faults else 1, self._tick)
 
     def _heartbeat(self):
         for resource in RESOURCES:
@@ -165,7 +167,7 @@ class World:
             self._create("guarded")
         if not self.faults or self.random.random() < 0.2:
             self.server.sync_budget()
-        self.clock.after(1, self._controllers)
+        self.clock.after(1 if self.faults else 5, self._controllers)
 
     def _create(self, app):
         self._created += 1
@@ -179,7 +181,7 @@ class World:
         self.server.put_pod(build.known(name, app, status={}, **options))
 
     def _churn(self):
-        if not self.faults:
+        if not self.busy:
             return
         names = [name for name in self.server.pods if not name.startswith("guarded")]
         if len(names) < self.random.randint(6, 22):
@@ -189,6 +191,15 @@ class World:
         else:
             self.random.choice([self.server.terminate, self.server.remove])(self.random.choice(names))
         self.clock.after(self.random.expovariate(1.5), self._churn)
+
+    def _remove_one(self):
+        placed = [
+            name
+            for name, pod in self.server.pods.items()
+            if "nodeName" in pod["spec"] and not name.startswith("guarded")
+        ]
+        for name in self.random.sample(placed, min(1, len(placed))):
+            self.server.remove(name)
 
     def _fault(self):
         self._lag = dict.fromkeys(RESOURCES, 0.002)
@@ -208,6 +219,11 @@ class World:
 
     def run(self, placements):
         self._run_until(lambda: self.placements >= placements or self.clock.now > 1000 + 60 * placements)
+        # The last changes only make room, so nothing but the extender can get a waiting pod moving.
+        self.busy, quiet = False, self.clock.now
+        for delay in (15, 18, 21, 24):
+            self.clock.after(delay, self._remove_one)
+        self._run_until(lambda: self.clock.now > quiet + 30)
         self.faults, calm = False, self.clock.now
         # Longer than a hold lasts, and shorter than a refused pod is remembered.
         self._run_until(lambda: self.clock.now > calm + 700)

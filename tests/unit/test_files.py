@@ -210,3 +210,22 @@ def test_a_damaged_file_is_read_or_refused_and_nothing_else(write, valid, reader
 
     check()
     assert set(read) == {True, False}
+
+
+def test_a_repeated_key_and_an_impossible_kind_are_warned_of(write):
+    text = "kind: Service\nmetadata: {labels: {a: b, a: c}}\n---\nkind: Node\nmetadata: {name: a, name: b}\n---\nkind: \uff30od\n"
+    cache, warnings = Cache(), []
+    fill(cache, read_items([str(write(text))], warnings.append), READER)
+    assert list(cache.topology.nodes) == ["b"]
+    assert [each.split(": ")[1] for each in warnings] == ["line 2", "line 5", "object 3 is skipped"]
+
+
+def test_yaml_that_mentions_a_dumps_marker_is_not_a_dump(write):
+    text = "kind: Node\napiVersion: v1\nmetadata:\n  name: a\n  annotations: {note: '==== START logs for x ===='}\n"
+    assert list(load(write(text))[0].topology.nodes) == ["a"]
+
+
+def test_a_dumps_logs_may_hold_any_bytes(write):
+    assert content(load(write(FORMS["dump"].encode().replace(b"not:", b"\xff\xfe")))[0]) == content(
+        cache_of(ITEMS)
+    )

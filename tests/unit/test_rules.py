@@ -257,3 +257,26 @@ def test_spec_affinity_never_gains_the_annotations_fields():
     assert list(
         Rig(CLUSTER + pods("web", "n0")).refused(known("new", "web", apart=[term("web", maxPerDomain=5)]))
     ) == ["n0"]
+
+
+@pytest.mark.parametrize(
+    ("share", "allowed"), [("1/3", ["n2", "n3", "n4"]), ("2/3", ["n0", "n1", "n2", "n3", "n4"])]
+)
+def test_a_third_of_three_is_one(share, allowed):
+    assert (
+        Rig(CLUSTER + pods("web", "n0", None)).allowed(
+            known("new", "web", extra=apart("web", maxPerDomain=share))
+        )
+        == allowed
+    )
+
+
+def test_a_policy_that_is_not_enforced_refuses_nothing_and_is_reported():
+    rig, new = Rig(CLUSTER + pods("web", "n0", "n1")), known("new", "web")
+    rig.set_policy([{"name": "try", "enforce": False, "rules": apart("web")}])
+    assert (rig.refused(new), set(rig.scores(new).values())) == ({}, {0})
+    found = rig.http.get("/violations").json["violations"]
+    assert [(each["enforced"], each["term"]["source"]) for each in found] == [(False, "policy try")] * 2
+    assert [each["nodes"] for each in rig.post("/explain", new)["trials"]] == [["n0", "n1"]] * 2
+    rig.set_policy([{"name": "try", "rules": apart("web")}])
+    assert sorted(rig.refused(new)) == ["n0", "n1"]

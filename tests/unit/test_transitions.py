@@ -4,6 +4,7 @@ import pytest
 
 from extender.lifecycle.events import Observed, WatchFailed
 from extender.lifecycle.filtering import HELD_BACK
+from extender.lifecycle.waiting import NOMINATION_BUDGET
 from extender.model.budgets import read_budget
 from tests.harness import build
 from tests.harness.build import HOST, READY, ZONE, claim, known, mounts, nodes, term
@@ -237,3 +238,16 @@ def test_a_refused_pod_gets_one_event_a_minute_that_names_no_other_namespace():
     assert "anti-affinity to app=db in any namespace" in first.message
     assert "blocked by mine, pods of other namespaces" in first.message
     assert not any(word in first.message for word in ("secret", "vault", "shy"))
+
+
+def test_nominations_stop_at_the_budget():
+    pod = known("p", near=[term("db")], status=FAILED)
+    script = Script([*nodes(130), *(known(f"db{i}", "db", on=f"n{i}") for i in range(100, 130)), pod])
+    for _ in range(30):
+        script.allowed(pod, SAMPLE)
+        script.wait(1.4)
+    assert (
+        len({each.nominate for each in script.made("Nominate")})
+        == len(script.made("Nominate"))
+        == NOMINATION_BUDGET
+    )
