@@ -3,7 +3,7 @@ KUBERNETES_VERSION ?= 1.34.3
 export KUBERNETES_VERSION
 BIN := .venv/bin
 
-.PHONY: run test lint demo bench bench-quick soak lock clean
+.PHONY: run test lint demo bench bench-quick soak accuracy lock clean
 
 run: .venv/.product
 	$(BIN)/affinity-extender serve --snapshot examples/cluster.yaml $(ARGS)
@@ -28,7 +28,11 @@ bench-quick: .venv/.dev
 	$(BIN)/python -m benchmarks --quick $(ARGS)
 
 soak: .venv/.dev
+	$(BIN)/python -m tests.simulation $(ARGS)
 	SOAK_SECONDS=600 $(BIN)/pytest -s tests/cluster/test_soak.py
+
+accuracy: .venv/.dev
+	FORECAST_SEEDS=30 $(BIN)/pytest --numprocesses 2 -rP -k as_forecast tests/cluster/test_forecasts.py
 
 lock: .venv/.dev
 	$(BIN)/uv pip compile --quiet --generate-hashes --no-header --no-annotate --python-version 3.12 \

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import latency, report
+from benchmarks import costly, latency, report, scaling, scenarios
 from benchmarks.population import Json, Population
 from benchmarks.throughput import SIDES, Contest, InvalidRun
 from benchmarks.workloads import TITLES
@@ -30,7 +30,8 @@ def progress(text: str) -> None:
 
 
 def compete(population: Population, workloads: tuple[str, ...], rounds: int, count: int) -> Json:
-    """By workload and side, a rate for each round, or why that run does not count."""
+    """By workload and side, a rate for each round, or why that run does not count. And the CPU of each run."""
+    cpu: Json = {side: [] for side in SIDES}
     rates: Json = {workload: {side: [] for side in SIDES} for workload in workloads}
     with ExitStack() as stack:
         contest = Contest(population, stack)
@@ -39,11 +40,12 @@ def compete(population: Population, workloads: tuple[str, ...], rounds: int, cou
                 for side in SIDES[turn % 3 :] + SIDES[: turn % 3]:
                     try:
                         by_side[side].append(round(contest.rate(side, workload, count), 1))
+                        cpu[side].append(contest.cpu)
                     except InvalidRun as error:
                         by_side[side].append(str(error))
                 latest = ", ".join(f"{side} {by_side[side][-1]}" for side in SIDES)
                 progress(f"  round {turn + 1}/{rounds}, {workload}: {latest}")
-    return rates
+    return {"rates": rates, "cpu": cpu}
 
 
 def machine() -> str:
@@ -65,6 +67,8 @@ def main(quick: bool, rounds: int | None, pods: int, workloads: tuple[str, ...],
     results: Json = {"machine": machine(), "python": platform.python_version(), "timed": pods, "sizes": []}
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as directory, ControlPlane(Path(directory)) as plane:
+        progress("Volumes and preemption")
+        results |= dict(scenarios.measure(plane, rounds))
         population = Population(plane)
         results |= {
             "kubernetes": plane.client.call("GET", "/version")["gitVersion"],
@@ -74,15 +78,21 @@ def main(quick: bool, rounds: int | None, pods: int, workloads: tuple[str, ...],
             progress(f"Building {size[0]:,} nodes and {size[1]:,} pods")
             if size == sizes[-1]:
                 population.grow(size[0], tenth)
-                smaller = latency.save_snapshot(population)
+                smaller = latency.save_snapshot(population, "smaller")
             population.grow(*size)
             rates = compete(population, workloads or tuple(TITLES), rounds, pods)
-            results["sizes"].append({"nodes": size[0], "pods": size[1], "rates": rates})
+            results["sizes"].append({"nodes": size[0], "pods": size[1]} | rates)
             (out / "results.json").write_text(json.dumps(results, indent=1))
         progress("Measuring the extender on its own")
         for name, figures in latency.measure(population, smaller, tenth, rounds):
             results[name] = figures
             progress(f"  {name}: {figures}")
+        largest = latency.save_snapshot(population, "largest")
+        plane.__exit__()
+        progress("Searching for costly pods")
+        results["costly"] = list(costly.search(plane.directory, largest, 3 if quick else 12))
+        progress("Measuring the reports")
+        results |= dict(scaling.measure(plane.directory, population.model, rounds, shrink=10 if quick else 1))
     (out / "results.json").write_text(json.dumps(results, indent=1))
     (out / "throughput.svg").write_text(report.chart(results))
     print(report.tables(results))

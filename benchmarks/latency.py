@@ -14,7 +14,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import urllib3
+
 from benchmarks.population import APP_SIZE, Json, Population, realistic, resident
+from tests.harness import build
 from tests.harness.extender import Extender
 from tests.harness.processes import Process, wait_for
 
@@ -31,7 +34,9 @@ def _download(population: Population, path: Path | None = None) -> float:
             token = ""
             while True:
                 url = f"{client.url}/api/v1/{resource}?limit=500{selector}&continue={token}"
-                page = client.pool.request("GET", url, timeout=120).data
+                page = client.pool.request(
+                    "GET", url, timeout=120, headers={**client.pool.headers, "Accept-Encoding": "gzip"}
+                ).data
                 file.write(page)
                 if not (more := re.search(rb'"continue":"([^"]+)"', page[:2000])):
                     break
@@ -39,8 +44,8 @@ def _download(population: Population, path: Path | None = None) -> float:
     return time.perf_counter() - started
 
 
-def save_snapshot(population: Population) -> Path:
-    path = population.plane.directory / "smaller.json"
+def save_snapshot(population: Population, name: str) -> Path:
+    path = population.plane.directory / f"{name}.json"
     _download(population, path)
     return path
 
@@ -62,10 +67,10 @@ class _Caller:
         names = self._random.sample(self._names, max(100, len(self._names) // 10))
         return json.dumps({"Pod": realistic(pod), "NodeNames": names}).encode()
 
-    def time(self, verb: str, body: bytes) -> float:
+    def time(self, verb: str, body: bytes, more: tuple[tuple[str, str], ...] = ()) -> float:
         connection, started = self._connection, time.perf_counter()
         connection.putrequest("POST", f"/{verb}", skip_accept_encoding=True)
-        for header in (_GO_HEADERS[0], ("Content-Length", str(len(body))), _GO_HEADERS[1]):
+        for header in (_GO_HEADERS[0], ("Content-Length", str(len(body))), _GO_HEADERS[1], *more):
             connection.putheader(*header)
         connection.endheaders(body)
         reply = connection.getresponse().read()
@@ -95,6 +100,29 @@ def _relabel(population: Population, seconds: float) -> None:
         population.store(changed)
 
 
+def _direct_and_ordinary(caller: _Caller, extender: Extender) -> list[float]:
+    """The extender's CPU for a filter call in the scheduler's shape, and with one more header."""
+    bodies, figures = [caller.body() for _ in range(1000)], []
+    for more in ((), (("Accept", "*/*"),)):
+        before = extender.cpu_seconds()
+        for body in bodies:
+            caller.time("filter", body, more)
+        figures.append(1000 * (extender.cpu_seconds() - before) / len(bodies))
+    return figures
+
+
+def _read_reports(extender: Extender, seconds: float) -> None:
+    """Three open pages, and a script that explains a pod with a select-all term as fast as it can."""
+    against_all = build.pod("probe", apart=[build.term({}, namespaceSelector={})])
+    paths = ["/page/summary", "/page/nodes", "/page/pod?namespace=ns-0&name=app-0-0", "/page/search?q=app-12"]
+    os.nice(19)
+    until = time.monotonic() + seconds
+    with urllib3.PoolManager(timeout=120) as pool:
+        while time.monotonic() < until:
+            assert pool.request("POST", extender.url + "/explain", json=against_all).status == 200
+            assert all(pool.request("GET", extender.url + path).status == 200 for path in paths)
+
+
 def _give_way(*processes: Process) -> None:
     """On few cores the API server would otherwise be what is measured. This cannot be undone."""
     for process in processes:
@@ -118,6 +146,7 @@ def measure(
             pairs.append((time.perf_counter() - started, download))
         yield "ready", {"unit": "s", "pairs": pairs}
 
+        wait_for(lambda: live.get("/page/nodes").status == 200)  # The reports' replica is built by then.
         small = Extender(plane.directory, f"--snapshot={smaller}", *flags)
         stack.callback(small.stop)
         callers = [_Caller(each, population, smaller_pods // APP_SIZE) for each in (live, small)]
@@ -131,7 +160,23 @@ def measure(
             pairs.append(tuple(1000 * statistics.mean(column) for column in zip(*times, strict=True)))
         yield "scaling", {"unit": "ms", "pairs": pairs}
 
+        yield (
+            "direct",
+            {"unit": "ms", "pairs": [_direct_and_ordinary(callers[0], live) for _ in range(rounds)]},
+        )
+
         _give_way(plane.apiserver, plane.etcd)
+        pairs = []
+        for _ in range(rounds):
+            quiet, reader = (
+                callers[0].percentile_99(10),
+                multiprocessing.get_context("fork").Process(target=_read_reports, args=(live, 12)),
+            )
+            reader.start()
+            pairs.append((1000 * callers[0].percentile_99(10), 1000 * quiet))
+            reader.join()
+        yield "reports", {"unit": "ms", "pairs": pairs}
+
         pairs, rates = [], []
         for _ in range(rounds):
             quiet, before = callers[0].percentile_99(10), live.metric("events_total", resource="pods")

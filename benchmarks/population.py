@@ -9,6 +9,7 @@ from typing import Any
 
 import urllib3
 
+from benchmarks import protobuf
 from tests.harness import build
 from tests.harness.client import pod_path
 from tests.harness.control_plane import ControlPlane
@@ -96,14 +97,15 @@ class Population:
         self.namespaces = client.create(
             *(build.namespace(f"ns-{i}", team="bench") for i in range(NAMESPACES))
         )
-        model = realistic(resident(0, 1))
+        model = realistic(build.pod("model", on="n0", ns="ns-0", schedulerName="default-scheduler"))
         client.create(model)
-        path = pod_path(model["metadata"]["name"], "ns-0")
-        self._model = client.patch(path + "/status?fieldManager=kubelet", {"status": _STATUS})
-        del self._model["metadata"]["resourceVersion"], self._model["spec"]["affinity"]
-        self._model["spec"]["schedulerName"] = "default-scheduler"
-        client.delete(model["metadata"]["name"], "ns-0")
-        self.pod_bytes = len(json.dumps(self._model, separators=(",", ":")))
+        self.model = client.patch(
+            pod_path("model", "ns-0") + "/status?fieldManager=kubelet", {"status": _STATUS}
+        )
+        (stored,) = self._etcd("range", {"key": _base64(b"/registry/pods/ns-0/model")})["kvs"]
+        self._model = protobuf.unwrap(base64.b64decode(stored["value"]))
+        client.delete("model", "ns-0")
+        self.pod_bytes = len(json.dumps(self.model, separators=(",", ":")))
 
     def grow(self, nodes: int, pods: int) -> None:
         added = [build.node(f"n{i}", f"z{i % ZONES}") for i in range(len(self.nodes), nodes)]
@@ -116,24 +118,20 @@ class Population:
             self.store(moved)
             self._wait_loaded(moved[-1])
 
+    def _etcd(self, call: str, body: Json) -> Json:
+        response = urllib3.request("POST", f"{self.plane.etcd_url}/v3/kv/{call}", json=body, timeout=120)
+        assert response.status == 200, response.data
+        return response.json()
+
     def _stored(self, pods: Iterable[Json]) -> Iterator[Json]:
         for pod in pods:
-            spec = {key: pod["spec"][key] for key in ("nodeName", "affinity") if key in pod["spec"]}
-            metadata = self._model["metadata"] | pod["metadata"]
-            value = json.dumps(
-                self._model | {"metadata": metadata, "spec": self._model["spec"] | spec},
-                separators=(",", ":"),
-            )
-            key = f"/registry/pods/{metadata['namespace']}/{metadata['name']}"
-            yield {"requestPut": {"key": _base64(key), "value": _base64(value)}}
+            key = f"/registry/pods/{pod['metadata']['namespace']}/{pod['metadata']['name']}".encode()
+            yield {"requestPut": {"key": _base64(key), "value": _base64(protobuf.clone(self._model, pod))}}
 
     def store(self, pods: list[Json]) -> None:
         puts = self._stored(pods)
         while batch := list(islice(puts, 100)):
-            response = urllib3.request(
-                "POST", self.plane.etcd_url + "/v3/kv/txn", json={"success": batch}, timeout=120
-            )
-            assert response.status == 200, response.data
+            self._etcd("txn", {"success": batch})
 
     def _wait_loaded(self, last: Json) -> None:
         query = f"/api/v1/pods?resourceVersion=0&fieldSelector=spec.nodeName={last['spec']['nodeName']}"
@@ -148,5 +146,5 @@ class Population:
         )
 
 
-def _base64(text: str) -> str:
-    return base64.b64encode(text.encode()).decode()
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()

@@ -7,8 +7,9 @@ from benchmarks.population import Json
 from benchmarks.throughput import SIDES
 from benchmarks.workloads import TITLES
 
-_COLOURS = {"plugin": "#c25a10", "extender": "#12579c", "neither": "#b4b4b4"}
-_NAMES = {"plugin": "built-in plugin", "extender": "affinity-extender", "neither": "no affinity at all"}
+_COLOURS = {"plugin": "#c25a10", "extender": "#12579c", "nothing": "#b4b4b4"}
+_PROCESSES = ("scheduler", "apiserver", "etcd", "extender")
+_NAMES = {"plugin": "built-in plugin", "extender": "affinity-extender", "nothing": "do-nothing extender"}
 
 
 def _valid(runs: Iterable[float | str]) -> list[float]:
@@ -43,15 +44,27 @@ def tables(results: Json) -> str:
     lines = [f"Kubernetes {results['kubernetes']}, Python {results['python']}, {results['machine']}."]
     for size in reversed(results["sizes"]):
         lines += ["", f"### {size['nodes']:,} nodes, {size['pods']:,} pods", ""]
-        lines += ["| Workload | Plugin | Extender | Neither | Extender / plugin |", "|---|---|---|---|---|"]
+        lines += [
+            "| Workload | Plugin | Extender | Do-nothing | Extender / plugin | Extender / do-nothing |",
+            "|---|---|---|---|---|---|",
+        ]
         for workload, rates in size["rates"].items():
             cells = [_spread(_valid(rates[side])) for side in SIDES]
-            ratio = _ratios(zip(rates["extender"], rates["plugin"], strict=True))
+            ratio = " | ".join(
+                _ratios(zip(rates["extender"], rates[side], strict=True)) for side in ("plugin", "nothing")
+            )
             lines.append(f"| {TITLES[workload]} | {' | '.join(cells)} | {ratio} |")
+        lines += ["", "| CPU ms a pod | " + " | ".join(_PROCESSES) + " |", "|---" * 5 + "|"]
+        for side, runs in size["cpu"].items():
+            lines.append(
+                f"| {_NAMES[side]} | "
+                + " | ".join(f"{median(run.get(name, 0) for run in runs):.1f}" for name in _PROCESSES)
+                + " |"
+            )
     pods, events = results["sizes"][-1]["pods"], median(results["events"]["eventsPerSecond"])
     lines += [
         "",
-        "### The extender on its own",
+        "### Other measures",
         "",
         "| Measure | Figure | Against | Ratio |",
         "|---|---|---|---|",
@@ -59,15 +72,29 @@ def tables(results: Json) -> str:
     for name, title in (
         ("scaling", f"filter + prioritize at {pods:,} pods, against {pods // 10:,}"),
         ("events", f"99th percentile of filter under {events:.0f} pod events/s, against none"),
+        ("reports", "99th percentile of filter under report traffic, against none"),
         ("ready", "time to ready, against only downloading the lists"),
+        ("direct", "CPU for a filter call on the direct path, against gunicorn and Flask"),
+        ("volumes", "24 pods whose volumes take 4 s, against the plugin"),
+        ("behindVolumes", "10 plain pods queued behind those, against the plugin"),
+        ("preemption", "20 pods that preempt, against the plugin"),
+        ("simulate", "CPU of simulate at {size:,} nodes and replicas, against a tenth"),
+        ("violations", "CPU of violations at {size:,} pods with Exists and NotIn, against a tenth"),
+        ("yamlCpu", "CPU to explain from {size:,} pods in YAML, against JSON"),
+        ("yamlMemory", "memory for the same"),
     ):
         pairs, unit = results[name]["pairs"], results[name]["unit"]
         figures = " | ".join(f"{median(column):.2f} {unit}" for column in zip(*pairs, strict=True))
-        lines.append(f"| {title} | {figures} | {_ratios(pairs)} |")
+        lines.append(f"| {title.format(**results[name])} | {figures} | {_ratios(pairs)} |")
     memory = results["memory"]
     lines.append(
         f"| resident memory at {pods:,} pods | {memory['resident']:.0f} MiB (peak {memory['peak']:.0f}) | | |"
     )
+    drains, (what, slowest) = results["whatIf"], max(results["costly"], key=lambda each: each[1])
+    lines += [
+        f"| CPU of what-if drain for each of {drains['nodes']:,} nodes, {drains['pods']:,} pods | {drains['seconds']:.0f} s | | |",
+        f"| slowest plain filter beside {len(results['costly'])} costly tenants ({what}) | {slowest:.2f} s | | |",
+    ]
     return "\n".join(lines)
 
 

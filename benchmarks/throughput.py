@@ -1,18 +1,19 @@
 """Pods per second through the real scheduler."""
 
 import signal
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from benchmarks.population import Json, Population
 from benchmarks.workloads import measured
 from tests.harness.build import HOST
-from tests.harness.extender import Extender
+from tests.harness.extender import PROGRAM, Extender
 from tests.harness.oracle import World
-from tests.harness.processes import Process
+from tests.harness.processes import Process, free_port
 
-SIDES = ("plugin", "extender", "neither")
+SIDES = ("plugin", "extender", "nothing")
 _DEADLINE = 300
 
 
@@ -24,17 +25,36 @@ class Contest:
     """All three schedulers follow one cluster, each under its side's name. While one is timed the others
     are stopped, so the sides can take turns within seconds and share whatever the machine is doing."""
 
-    def __init__(self, population: Population, stack: ExitStack) -> None:
+    def __init__(
+        self, population: Population, stack: ExitStack, program: Sequence[object] = (PROGRAM,)
+    ) -> None:
         self._population = population
         plane = population.plane
-        self.extender = Extender(plane.directory, f"--kubeconfig={plane.kubeconfig}", "--max-staleness=900")
+        self.extender = Extender(
+            plane.directory,
+            f"--kubeconfig={plane.kubeconfig}",
+            "--max-staleness=900",
+            "--preemption=node",
+            program=program,
+        )
         stack.callback(self.extender.stop)
+        nothing = plane.run("nothing", [sys.executable, "-m", "benchmarks.do_nothing", port := free_port()])
+        stack.callback(nothing.stop)
+        echo = {
+            "urlPrefix": f"http://127.0.0.1:{port}",
+            "filterVerb": "filter",
+            "prioritizeVerb": "prioritize",
+        }
+        echo |= {"weight": 2, "nodeCacheCapable": True}
+        self.cpu: dict[str, float] = {}  # Milliseconds a pod in the last run, by process.
         self.processes: dict[str, list[Process]] = {}
         for side in SIDES:
-            extender = self.extender if side == "extender" else None
-            scheduler = plane.scheduler(extender, plugin=side == "plugin", name=side)
+            entry, helpers = {"extender": (self.extender, [self.extender]), "nothing": (echo, [nothing])}.get(
+                side, (None, [])
+            )
+            scheduler = plane.scheduler(entry, plugin=side == "plugin", name=side)
             stack.callback(scheduler.stop)
-            self.processes[side] = [scheduler, extender] if extender else [scheduler]
+            self.processes[side] = [scheduler, *helpers]
         for side in SIDES:
             self._place(side, [measured("anti-host", i, side) for i in range(60)])
 
@@ -60,6 +80,15 @@ class Contest:
             watch = client.pool.request(
                 "GET", f"{client.url}/api/v1/pods?watch=true&{query}", preload_content=False
             )
+            plane = self._population.plane
+            working = dict(
+                zip(
+                    ("etcd", "apiserver", "scheduler", "extender"),
+                    (plane.etcd, plane.apiserver, *self.processes[side]),
+                    strict=False,
+                )
+            )
+            before = {name: process.cpu_seconds() for name, process in working.items()}
             self._signal(signal.SIGCONT, side)
             started, bound = time.perf_counter(), 0
             for line in watch:
@@ -67,6 +96,9 @@ class Contest:
                 if bound == len(pods):
                     break
             seconds = time.perf_counter() - started
+            self.cpu = {
+                name: 1000 * (each.cpu_seconds() - before[name]) / len(pods) for name, each in working.items()
+            }
             watch.close()
         return seconds, client.each(
             lambda pod: client.delete(pod["metadata"]["name"], pod["metadata"]["namespace"]), pods
@@ -79,7 +111,7 @@ class Contest:
         seconds, placed = self._place(side, [measured(workload, i, side) for i in range(count)])
         if pending := sum("nodeName" not in pod["spec"] for pod in placed):
             raise InvalidRun(f"{pending} pods were left pending")
-        if side != "neither":
+        if side != "nothing":
             for pod in placed:
                 del pod["metadata"]["deletionTimestamp"]
             world = World(population.namespaces + population.nodes + placed + population.pods)

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.harness import build
 from tests.harness.extender import Extender
-from tests.harness.tools import Unavailable
+from tests.harness.tools import Unavailable, system
 
 settings.register_profile(
     "seeded",
@@ -75,3 +75,27 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=60_000)
+    path = system("chromium", "chromium-browser", "google-chrome", package="chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """A script error, a dialog or a request that leaves loopback fails the test."""
+    page, problems = browser.new_page(), []
+    page.on("pageerror", problems.append)
+    page.on("dialog", problems.append)
+    page.on(
+        "request", lambda request: request.url.startswith("http://127.0.0.") or problems.append(request.url)
+    )
+    yield page
+    page.close()
+    assert problems == []

@@ -29,6 +29,7 @@ _OWN_GROUPS = (
     "node.k8s.io",
     "scheduling.k8s.io",
 )
+LARGE_YAML = 1_000_000  # Characters.
 _MAX_LIST_DEPTH = 10
 STDIN = "standard input"
 _NOT_TEXT = "not text in UTF-8 or UTF-16; save the file as UTF-8"
@@ -111,6 +112,11 @@ def _documents(text: str, warn: Callable[[str], None]) -> list[tuple[int, Raw]]:
             json_problem = InputError(f"line {error.lineno}: not valid JSON: {error.msg}")
         except ValueError as error:
             json_problem = InputError(f"not valid JSON: {error}")
+    if len(text) >= LARGE_YAML and not json_problem:
+        from extender.inputs import large_yaml
+
+        if (documents := large_yaml.documents(text)) is not None:
+            return documents
     try:
         return [
             (line, Raw(msgspec.json.encode(document))) for line, document in yaml_documents(text, warn=warn)

@@ -75,8 +75,9 @@ class Freshness:
         return ""
 
     def caught_up(self, now: float) -> bool:
-        """Whether we alone have been binding, with a working watch, since we last made sure."""
-        return now - self._caught_up_at < _IDLE_AFTER and self._caught_up_at > self.watches["pods"].failed_at
+        """Whether we alone have been binding, with a watch that keeps up, since we last made sure."""
+        since = self._caught_up_at
+        return max(now - since, self.lag(now)) < _IDLE_AFTER and since > self.watches["pods"].failed_at
 
     def mark_caught_up(self, now: float) -> None:
         self._caught_up_at = now
@@ -90,10 +91,10 @@ class Freshness:
         first, last = self._turned_away
         if last - first < _LEASE_DURATION or now - last > _HANDOVER_WINDOW:
             return ""
-        # The other pair has the same account, and a list that is making progress will end.
+        # The other pair has the same account, and a list that has not failed will end.
         if any(
             (resource in CORE and watch.status in (401, 403))
-            or (watch.synced and now - watch.listing_at < _LEASE_DURATION)
+            or (watch.synced and watch.listing_at > max(watch.heard_at, watch.failed_at))
             for resource, watch in self.watches.items()
         ):
             return ""

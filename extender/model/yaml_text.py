@@ -17,14 +17,14 @@ MAX_DEPTH = 100
 MAX_ALIAS_EXPANSION = 5_000_000  # Values plus characters that aliases may add to one file.
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_TEXT_MAPS = frozenset({"labels", "annotations", "matchLabels", "nodeSelector"})
-_NUMBERS = frozenset(
+TEXT_MAPS = frozenset({"labels", "annotations", "matchLabels", "nodeSelector"})
+NUMBERS = frozenset(
     {"weight", "priority", "replicas", "parallelism", "completions", "maxSurge", "maxUnavailable"}
     | {"maxPerDomain", "minPerDomain", "hostPort", "containerPort", "maxSkew", "minDomains"}
     | {"partition", "start", "minAvailable", "minReplicas", "maxReplicas", "setWeight", "previewReplicaCount"}
     | {"generation", "observedGeneration", "disruptionsAllowed", "desiredHealthy"}
 )
-_FLAGS = frozenset(
+FLAGS = frozenset(
     {"unschedulable", "controller", "ignoreTerminating", "strict", "enforce", "hostNetwork", "globalDefault"}
     | {"dynamicStableScale"}
 )
@@ -137,13 +137,13 @@ def _rules_in(value: Any) -> Iterator[tuple[str, Any]]:
 
 def _scalar(event: yaml.ScalarEvent, key: str, parent: str) -> str | int | bool | None:
     text = event.value
-    if event.style or event.tag == "tag:yaml.org,2002:str" or parent in _TEXT_MAPS:
+    if event.style or event.tag == "tag:yaml.org,2002:str" or parent in TEXT_MAPS:
         return text
     if text in _NULLS and (key, parent) != ("values", "[]"):
         return None
-    if key in _NUMBERS and (whole := _INTEGER.fullmatch(text)):
+    if key in NUMBERS and (whole := _INTEGER.fullmatch(text)):
         return int(whole[1])
-    return _BOOLEANS.get(text.lower(), text) if key in _FLAGS else text
+    return _BOOLEANS.get(text.lower(), text) if key in FLAGS else text
 
 
 def _at(event: Any, problem: str) -> InputError:

@@ -263,7 +263,12 @@ def test_routing_and_backing_out_in_an_outage(own_plane, run):
         )
         waiting = f"--field-selector=spec.schedulerName={OURS},spec.nodeName="
         plane.kubectl("delete", "pods", "-A", waiting)
-        wait_for(lambda: placed() == (9, 9) and client.pod("named-0")["spec"]["schedulerName"] == DEFAULT)
+        wait_for(
+            lambda: (
+                (client.pod("named-0") or {}).get("spec", {}).get("schedulerName") == DEFAULT
+                and placed() == (9, 9)
+            )
+        )
 
 
 def test_the_dashboards_queries_have_data_in_a_real_prometheus(stage, client, plane, write, tmp_path):

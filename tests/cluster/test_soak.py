@@ -52,7 +52,8 @@ class Soak:
             self.client.delete(name)
             self.names.remove(name)
         else:
-            self.client.label(pod_path(name), noise=str(self.random.randrange(100)))
+            noise = {"metadata": {"labels": {"noise": str(self.random.randrange(100))}}}
+            self.client.call("PATCH", pod_path(name), noise, tolerate=[404])  # It may have been evicted.
 
     def fault(self, restarts):
         proxy, plane = self.proxy, self.stage.plane

@@ -71,6 +71,10 @@ class Process:
         status = Path(f"/proc/{self.child.pid}/status").read_text()
         return int(status.split(f"{field}:")[1].split()[0]) / 1024
 
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.child.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def wait_until(self, condition, what, timeout=120):
         def met():
             assert self.alive, f"{self.command[0]} exited with {self.child.returncode}:\n{self.log[-3000:]}"

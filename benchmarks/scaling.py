@@ -1,0 +1,132 @@
+"""How the reports' cost grows with their input. Each figure is CPU time, as a ratio of two sizes."""
+
+import gc
+import json
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import yaml
+
+from benchmarks.population import Json, realistic, resident
+from extender.engine.affinity.scoring import Scoring
+from extender.inputs.manifests import read_manifests
+from extender.reports.simulate import simulate
+from extender.reports.violations import audit
+from extender.reports.what_if import scenarios_of, what_if
+from tests.harness import build
+from tests.harness.extender import PROGRAM
+from tests.harness.in_process import READER, as_items, cache_of
+
+
+def _cpu(work: Callable[[], object]) -> float:
+    gc.collect()
+    gc.disable()
+    try:
+        started = time.process_time()
+        work()
+        return time.process_time() - started
+    finally:
+        gc.enable()
+
+
+def _simulate(size: int) -> float:
+    cache = cache_of(build.nodes(size, zones=10))
+    template = build.pod("web", "web", cpu="100m", apart=[build.weighted(100, build.term("web"))])
+    manifests = read_manifests(as_items([build.workload("Deployment", template, size)]), "default", READER)
+    return _cpu(lambda: simulate(cache, manifests, Scoring()))
+
+
+def _violations(size: int) -> float:
+    """Tenants of 30 pods. Half keep off other tenants' nodes, and half off their own, wherever they run."""
+
+    def tenant_pod(number: int) -> Json:
+        tenant = f"t{number // 30}"
+        others = [
+            {"key": "tenant", "operator": "Exists"},
+            {"key": "tenant", "operator": "NotIn", "values": [tenant]},
+        ]
+        selector = {
+            "matchExpressions": others if number // 30 % 2 else [{"key": tenant, "operator": "Exists"}]
+        }
+        apart = [build.term(selector, namespaceSelector={})]
+        return build.known(
+            f"p{number}",
+            on=f"n{number % (size // 30)}",
+            ns=tenant,
+            labels={"tenant": tenant, tenant: "yes"},
+            apart=apart,
+        )
+
+    cache = cache_of([*build.nodes(size // 30), *map(tenant_pod, range(size))])
+    return _cpu(lambda: audit(cache))
+
+
+def _explain(snapshot: Path) -> tuple[float, float]:
+    """CPU seconds and peak MiB of the whole command."""
+    words = [PROGRAM, "explain", "ns-0/app-0-0", f"--snapshot={snapshot}"]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL) as child:
+        peak = 0.0
+        while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
+            status = Path(f"/proc/{child.pid}/status").read_text()
+            peak = int(status.split("VmHWM:")[1].split()[0]) / 1024 if "VmHWM:" in status else peak
+            time.sleep(0.02)
+        child.returncode = os.waitstatus_to_exitcode(ended[1])
+    assert child.returncode == 0
+    return ended[2].ru_utime + ended[2].ru_stime, peak
+
+
+def _snapshots(directory: Path, model: Json, pods: int) -> tuple[Path, Path]:
+    """The same List as `kubectl get -o yaml` and `-o json` would write it."""
+    items = [*build.nodes(pods // 30)]
+    for number in range(pods):
+        pod = resident(number, pods // 30)
+        items.append(
+            model
+            | {
+                "metadata": model["metadata"] | pod["metadata"],
+                "spec": model["spec"] | realistic(pod)["spec"],
+            }
+        )
+    with open(directory / "large.yaml", "w") as file:
+        file.write("apiVersion: v1\nitems:\n")
+        for item in items:
+            yaml.dump([json.loads(json.dumps(item))], file, Dumper=yaml.CSafeDumper)
+        file.write("kind: List\n")
+    with open(directory / "large.json", "w") as file:
+        json.dump(build.listing(items), file, separators=(",", ":"))
+    return directory / "large.yaml", directory / "large.json"
+
+
+def _each_node(nodes: int, pods: int) -> float:
+    running = (realistic(resident(number, nodes)) | {"status": build.READY} for number in range(pods))
+    budgets = (
+        build.budget(f"app-{app}", f"ns-{app % 100}", maxUnavailable=1) for app in range(0, pods // 30, 5)
+    )
+    cache = cache_of([*build.nodes(nodes, zones=10), *running, *budgets])
+    return _cpu(lambda: what_if(cache, "drain", scenarios_of(cache, [], None, build.HOST), Scoring()))
+
+
+def measure(directory: Path, model: Json, rounds: int, shrink: int) -> Iterator[tuple[str, Json]]:
+    for name, cost, size in (
+        ("simulate", _simulate, 5000 // shrink),
+        ("violations", _violations, 15_000 // shrink),
+    ):
+        yield (
+            name,
+            {"unit": "s", "size": size, "pairs": [(cost(size), cost(size // 10)) for _ in range(rounds)]},
+        )
+    files = _snapshots(directory, model, size := 30_000 // shrink)
+    runs = [[_explain(each) for each in files] for _ in range(rounds)]
+    for position, (name, unit) in enumerate((("yamlCpu", "s"), ("yamlMemory", "MiB"))):
+        yield name, {"unit": unit, "size": size, "pairs": [[each[position] for each in run] for run in runs]}
+    yield (
+        "whatIf",
+        {
+            "nodes": 5000 // shrink,
+            "pods": 150_000 // shrink,
+            "seconds": _each_node(5000 // shrink, 150_000 // shrink),
+        },
+    )
