@@ -19,7 +19,7 @@ from benchmarks.workloads import TITLES
 from tests.harness import tools
 from tests.harness.control_plane import ControlPlane
 
-FULL_SIZES = ((500, 5_000), (5_000, 5_000), (5_000, 150_000))
+FULL_SIZES = ((5_000, 5_000), (5_000, 150_000))
 QUICK_SIZES = ((500, 5_000),)
 _STARTED = time.monotonic()
 

@@ -121,10 +121,19 @@ class Index:
         for uid in uids if adjusted else ():
             self._count_in(adjusted, self.pods[uid], +1)
 
-    def _count_in(self, tallies: list[Tally], pod: Pod, change: int) -> None:
+    def _selecting(self, tallies: Iterable[Tally], pod: Pod) -> list[Tally]:
+        found = []
         for tally in tallies:
-            if all(self.selects(selection, pod) for selection in tally.selections):
-                tally.add(self.topology.nodes.get(pod.node), change)
+            for selection in tally.selections:
+                if not self.selects(selection, pod):
+                    break
+            else:
+                found.append(tally)
+        return found
+
+    def _count_in(self, tallies: list[Tally], pod: Pod, change: int) -> None:
+        for tally in self._selecting(tallies, pod):
+            tally.add(self.topology.nodes.get(pod.node), change)
 
     def swap(self, uid: str, new: Pod | None) -> Pod | None:
         """Puts a version of a pod in place of the one held, and returns that. None means no pod."""
@@ -133,21 +142,23 @@ class Index:
             self.pods.pop(uid, None)
         else:
             self.pods[uid] = new
-        same_labels = False
+        same_labels, tallies = False, None
         if old is not None and new is not None and old.namespace == new.namespace:
             if (old.node, old.priority, old.needs) == (new.node, new.priority, new.needs) and (
                 old.claims == new.claims and old.same_rules(new)
             ):
                 return old
             same_labels = old.labels == new.labels
+            if same_labels and old.deletion_timestamp == new.deletion_timestamp:
+                tallies = self._selecting(self._tallied.candidates(new), new)
         if old is not None:
-            self.count(old, -1)
+            self.count(old, -1, tallies)
             leave(self.by_node, old.node, uid)
             self._count_needs(old, -1)
             if not same_labels:
                 self.labels.remove(old)
         if new is not None:
-            self.count(new, +1)
+            self.count(new, +1, tallies)
             enter(self.by_node, new.node, uid)
             self._count_needs(new, +1)
             if not same_labels:
@@ -164,10 +175,11 @@ class Index:
             if pod.node not in self.by_node:
                 del self.requested[pod.node]
 
-    def count(self, pod: Pod, change: int) -> None:
+    def count(self, pod: Pod, change: int, tallies: list[Tally] | None = None) -> None:
         """Adds a pod to every count, or takes it out, by the labels that its node has now."""
-        self._count_in(self._tallied.candidates(pod), pod, change)
         node = self.topology.nodes.get(pod.node)
+        for tally in self._selecting(self._tallied.candidates(pod), pod) if tallies is None else tallies:
+            tally.add(node, change)
         if node is None:
             return
         self.priorities[pod.priority] += change

@@ -1,6 +1,7 @@
 """Every call that we make to the API server."""
 
 import hashlib
+import time
 import uuid
 from collections.abc import Iterator
 from urllib.parse import quote
@@ -22,6 +23,8 @@ from extender.telemetry.timestamps import timestamp
 TOUCHED_CONDITION = "affinity-extender/Touched"
 BIND_TIMEOUT = 10
 _PAGE_SIZE = 500
+_BATCH_WINDOW = 0.025
+_NO_WAIT = 0.0015  # A read that is quicker than this found its data waiting.
 _LIST_TIMEOUT = 65.0  # The server itself gives up after 60 s.
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
@@ -87,11 +90,15 @@ class Api:
         response = self._request(
             "GET", _collection(resource), query, timeout=silence, stream=True, patience=0
         )
-        rest = b""
+        rest, idle_since = b"", 0.0
         try:
             while chunk := response.read1(65536):
+                # Under steady traffic a short pause lets one wake-up, with warm caches, serve several events.
+                if _NO_WAIT < time.monotonic() - idle_since < 2 * _BATCH_WINDOW:
+                    time.sleep(_BATCH_WINDOW)
                 *lines, rest = (rest + chunk).split(b"\n")
                 yield from filter(None, lines)
+                idle_since = time.monotonic()
             response.release_conn()
         except (HTTPError, OSError) as error:
             raise ApiError(0, f"the watch broke: {error}") from None

@@ -84,6 +84,9 @@ def _bind(context: Context, call: Bind) -> Procedure[None]:
             raise Undecided(_GONE)
     if not pod.node and not context.freshness.caught_up(context.now):
         pod = yield from context.catch_up(pod)
+    if not pod.node:
+        # The built-in plugin would know of every pod that is older than this one, and so must we.
+        yield from context.reach(pod.version)
     if _is_on(pod, call.node) or _is_placed(context, call):
         return
     yield from _send(context, _reserve(context, pod, call))

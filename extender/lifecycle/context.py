@@ -77,12 +77,21 @@ class Context:
         self.freshness.wrote(written.version, self.now)
         return written
 
+    def reach(self, version: int, patience: float = _CATCH_UP_TIMEOUT) -> Procedure[None]:
+        """Ends once the pod watch has got as far as this version of a pod, or raises Undecided."""
+        watch = self.freshness.watches.get("pods")
+        if (
+            watch
+            and watch.version < version
+            and not (yield Until(self.now + patience, lambda: watch.version >= version))
+        ):
+            raise Undecided("the cache has not caught up with the API server yet")
+
     def catch_up(self, pod: Pod) -> Procedure[Pod]:
         """Ends once the cache shows all that happened before it began, with the pod's new version."""
-        written, watch = (yield from self.patch(PatchStatus(pod, "CatchUp"))), self.freshness.watches["pods"]
+        written = yield from self.patch(PatchStatus(pod, "CatchUp"))
         if written.node:
             return written
-        if not (yield Until(self.now + _CATCH_UP_TIMEOUT, lambda: watch.version >= written.version)):
-            raise Undecided("the cache has not caught up with the API server yet")
+        yield from self.reach(written.version)
         self.freshness.mark_caught_up(self.now)
         return written

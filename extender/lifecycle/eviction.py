@@ -8,7 +8,7 @@ from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Evict, ListBudgets, Log, Pause, RecordEvent
 from extender.lifecycle.events import Undecided
 from extender.lifecycle.procedures import Procedure, Until
-from extender.lifecycle.searches import FORGET_AFTER
+from extender.lifecycle.searches import FORGET_AFTER, SETTLE
 from extender.lifecycle.states import Hold, Preempting, Record, Search, Waiting
 from extender.model.api_error import ApiError
 from extender.model.budgets import Budget
@@ -68,12 +68,10 @@ def consider(context: Context, record: Record, search: Search) -> None:
         return
     if now < search.preempt_after:
         records.schedule(record, search.preempt_after)
-    elif (
-        is_clearing(context, record)
-        or scheduler_is_preempting(context, record)
-        or len(records.preempting) >= _MAX_AT_ONCE
-    ):
+    elif is_clearing(context, record) or scheduler_is_preempting(context, record):
         records.schedule(record, now + 1)
+    elif len(records.preempting) >= _MAX_AT_ONCE:
+        records.schedule(record, now + min(1, SETTLE * len(records.refused) / _MAX_AT_ONCE / 10))
     else:
         context.procedures.start(_preempt(context, record, search))
 
@@ -114,8 +112,10 @@ def _attempt(context: Context, record: Record, state: Preempting) -> Procedure[b
         if best.victims:
             search.wake_at, search.preemptions = context.now, 0
         return False
-    if best.victims and (yield from context.catch_up(record.pod)).node:
+    if (caught_up := bool(best.victims)) and (yield from context.catch_up(record.pod)).node:
         return False
+    # Another preemptor may have taken that place meanwhile.
+    best = (yield from _cheapest(context, record, found, budgets)) or best
     context.require_ready()
     if not context.records.is_in(record, state):
         return False
@@ -130,12 +130,14 @@ def _attempt(context: Context, record: Record, state: Preempting) -> Procedure[b
     current = plan(cache, record.pod, best.node, uids, allowance)
     if (
         current is None
+        or (current.victims and not caught_up)
         or not {each.uid for each in current.victims} <= set(blockers)
         or not allowance.permits(current.victims)
     ):
         return True
     hold(context, record, current.node, current.victims + current.leaving)
     yield from _evict(context, record, state, current)
+    search.needs_nomination, search.preemptions = bool(current.victims), 0
     return True
 
 
@@ -148,7 +150,7 @@ def _cheapest(
     )
     plans: list[Plan] = []
     for position, (node, uids) in enumerate(found.items(), 1):
-        if position % 10 == 0:
+        if position % 25 == 0:
             yield Pause()
         allowance = context.ledger.allowance(budgets)
         each = plan(context.cache, record.pod, node, uids, allowance)
@@ -161,7 +163,8 @@ def _cheapest(
         if len(plans) == ENOUGH_PLANS:
             break
     begun = record.hold.node if record.hold else ""
-    return min(plans, key=lambda each: (each.node != begun, each.cost), default=None)
+    held = {each.node for each in context.cache.holds.values()}
+    return min(plans, key=lambda each: (each.node != begun, each.node in held, each.cost), default=None)
 
 
 def _evict(context: Context, record: Record, state: Preempting, chosen: Plan) -> Procedure[None]:

@@ -99,6 +99,9 @@ def _pass(context: Context, pod: Pod, allowed: set[str]) -> set[str]:
 def filter_nodes(context: Context, call: Filter) -> Procedure[dict[str, str]]:
     cache, records = context.cache, context.records
     pod = context.decidable(call.pod)
+    if pod.gang or offers.is_provisioning(context, pod):
+        # Other pods' binds wait for the watch instead. For these the bind is too late.
+        yield from context.reach(pod.version, context.settings.bind_wait)
     yield from count_in_steps(context, pod)
     if not pod.oversized:
         yield from _await_earlier_binds(context, pod)

@@ -55,7 +55,7 @@ def _open(context: Context, pod: Pod, call: Preempt) -> Record | None:
     if eviction.is_clearing(context, record):
         unseen = any(uid in context.ledger.going() for uid in (record.hold.victims if record.hold else ()))
         waiting.wait_for(context, record, context.ledger.lifetime if unseen else eviction.HOLD_LIFETIME)
-    elif context.now < record.granted_until:
+    elif context.now < record.granted_until and pod.nominated not in record.granted_nodes:
         # The scheduler can retry before its own nomination shows, with a sample that lacks that node.
         waiting.wait_for(context, record, IN_TRANSIT)
     elif not waiting.retry_instead(context, record, call.victims):
@@ -102,6 +102,7 @@ def _grant(
             waiting.wait_for(context, record, eviction.backoff(record.search))
         return {}
     record.granted_until = context.now + IN_TRANSIT
+    record.granted_nodes = frozenset(each.node for each in permitted) - {pod.nominated}
     # The scheduler's own order: the lowest priority first, then the fewest victims.
     best = min(permitted, key=lambda each: (each.cost[1], each.cost[0], each.cost[2], each.node))
     if enough and not any(map(allowance.protects, best.victims)):

@@ -93,6 +93,7 @@ class Search:
     outdated: bool = True  # `allowed` may have changed.
     needs_wake: bool = False
     wake_at: float = inf  # The pod is woken then, even if nothing has changed.
+    needs_nomination: bool = False  # Victims have gone, and the scheduler must keep their resources for it.
     writing: bool = False
     retried: bool = True  # The scheduler has tried the pod since our last write.
     nominations: int = 0
@@ -140,6 +141,7 @@ class Record:
     state: State
     hold: Hold | None = None
     granted_until: float = -inf  # The scheduler may preempt for it, and its nomination may not show before.
+    granted_nodes: frozenset[str] = frozenset()
     due: float = inf
 
     @property

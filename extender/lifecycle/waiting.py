@@ -141,6 +141,8 @@ def review(context: Context, record: Record, search: Search) -> None:
 
 def _next_write(context: Context, record: Record, search: Search) -> PatchStatus | None:
     records, now, pod, state = context.records, context.now, record.pod, record.state
+    if search.needs_nomination and record.hold and (held := context.searches.sets.bit(record.hold.node)):
+        return _nominate(context, record, search, held)
     standing = hopeful = False
     if isinstance(state, Nominated):
         standing, bit = pod.nominated == state.node, context.searches.sets.bit(state.node)
@@ -162,7 +164,7 @@ def _next_write(context: Context, record: Record, search: Search) -> PatchStatus
     if search.needs_wake:
         search.needs_wake = search.retried = False
         return PatchStatus(pod, "Wake")
-    if pool or (standing and preempting):
+    if pool or (standing and (preempting or eviction.is_clearing(context, record))):
         records.schedule(record, now + _RETRY)
     elif standing and not hopeful:
         return PatchStatus(pod, "Withdraw", "")  # Left standing, it would keep other pods off that node.
@@ -205,7 +207,7 @@ def _nominate(context: Context, record: Record, search: Search, pool: int) -> Pa
     search.nominated_at = context.now
     search.nominations += 1
     search.freed &= ~sets.bit(node)
-    search.needs_wake = search.retried = False
+    search.needs_wake = search.needs_nomination = search.retried = False
     return PatchStatus(record.pod, "Nominate", node)
 
 

@@ -13,22 +13,26 @@ class Sandbox:
     def __init__(self, cache: Cache) -> None:
         self.cache = cache
         self._undo: list[Callable[[], object]] = []
+        self._pods: dict[str, Pod | None] = {}  # As they were when the current trial began.
 
     @contextmanager
     def trial(self) -> Iterator[None]:
-        mark = len(self._undo)
+        outer, self._undo, self._pods = (self._undo, self._pods), [], {}
         try:
             yield
         finally:
-            while len(self._undo) > mark:
-                self._undo.pop()()
+            for uid, pod in self._pods.items():
+                self.cache.swap(uid, pod)
+            for undo in reversed(self._undo):
+                undo()
+            self._undo, self._pods = outer
 
     def put(self, pod: Pod) -> Pod:
-        self._undo.append(partial(self.cache.swap, pod.uid, self.cache.swap(pod.uid, pod)))
+        self._pods.setdefault(pod.uid, self.cache.swap(pod.uid, pod))
         return pod
 
     def remove(self, pod: Pod) -> None:
-        self._undo.append(partial(self.cache.swap, pod.uid, self.cache.swap(pod.uid, None)))
+        self._pods.setdefault(pod.uid, self.cache.swap(pod.uid, None))
 
     def put_node(self, node: Node) -> None:
         old = self.cache.topology.nodes.get(node.name)

@@ -20,6 +20,7 @@ T = TypeVar("T")
 MAX_BINDS = 192  # The server has more threads than this, so slow binds cannot starve filter.
 WRITES_PER_SECOND = 50
 _BACKGROUND_THREADS = 12
+_LEVELS = {"info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 
 
 class Runtime:
@@ -55,22 +56,23 @@ class Runtime:
         """Says whether more records may be due."""
         with self._lock:
             effects = handle(self._context, event, self.clock())
-        return any([self._carry_out(effect) for effect in effects])  # noqa: C419 - every effect must be carried out
+        for effect in effects:
+            self._carry_out(effect)
+        return any(isinstance(effect, MoreDue) for effect in effects)
 
-    def _carry_out(self, effect: Effect) -> bool:
+    def _carry_out(self, effect: Effect) -> None:
         match effect:
             case Reply() | Request() if effect.call:
                 self._inboxes[effect.call].put(effect)
             case Measure():
                 self._meters.add(effect)
             case Log():
-                level = logging.getLevelNamesMapping()[effect.level.upper()]
+                level = _LEVELS[effect.level]
                 log.log(level, "%s", effect.message, exc_info=effect.error, extra=fields(**effect.fields))
             case PatchStatus(reason="Wake" | "Nominate" | "Withdraw"):
                 self._paced.put(effect)
             case Request():
                 self._background.put(effect)
-        return isinstance(effect, MoreDue)
 
     def call(self, call: Call) -> Any:
         """A verb's requests are made on the verb's own thread, which spares a hand-over for each."""

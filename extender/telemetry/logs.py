@@ -5,6 +5,7 @@ import json
 import logging
 import queue
 import sys
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from logging.handlers import QueueHandler, QueueListener
@@ -42,19 +43,33 @@ class _Formatter(logging.Formatter):
 
 
 class _Queue(QueueHandler):
+    def prepare(self, record: logging.LogRecord) -> logging.LogRecord:
+        return record
+
     def enqueue(self, record: logging.LogRecord) -> None:
         with suppress(queue.Full):
             super().enqueue(record)
 
 
+class _Writer(QueueListener):
+    def dequeue(self, block: bool) -> logging.LogRecord:
+        """Waking for every line would cost a bind more than writing it does."""
+        while True:
+            with suppress(queue.Empty):
+                return super().dequeue(False)
+            time.sleep(0.05)
+
+
 def configure(log_format: str, level: str) -> None:
-    """A thread does the writing, so a standard error that nobody reads stops no request."""
+    """A thread formats and writes, so a standard error that nobody reads stops no request."""
     lines: queue.Queue[logging.LogRecord] = queue.Queue(_MAX_BACKLOG)
-    handler, writer = _Queue(lines), QueueListener(lines, logging.StreamHandler(sys.stderr))
-    handler.setFormatter(_Formatter(log_format == "json"))
+    stream = logging.StreamHandler(sys.stderr)
+    handler, writer = _Queue(lines), _Writer(lines, stream)
+    stream.setFormatter(_Formatter(log_format == "json"))
     writer.start()
     atexit.register(writer.stop)
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     logging.captureWarnings(True)
     for noisy in ("urllib3", "werkzeug"):
         logging.getLogger(noisy).setLevel(logging.ERROR)

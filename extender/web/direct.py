@@ -7,7 +7,10 @@ any other header (Origin, Transfer-Encoding, Expect...) it goes the ordinary way
 
 import re
 import socket
+import ssl
+import struct
 from collections.abc import Callable
+from functools import lru_cache
 
 from extender.web.origin import foreign
 from extender.web.verbs import VERBS, Verbs
@@ -24,6 +27,21 @@ _REPLY = b"HTTP/1.1 %s\r\nContent-Type: application/json\r\nContent-Length: %d\r
 _STATUS = {200: b"200 OK", 400: b"400 Bad Request"}
 _Mark = Callable[[], bool]  # Tells the worker how far a request has come. False: the server is stopping.
 _LINGER = 0.1  # How long a thread stays with a connection that has gone quiet.
+_TIMEOUTS = (TimeoutError, BlockingIOError)
+
+
+@lru_cache(maxsize=16)
+def _is_foreign(host: bytes, local_names_only: bool) -> bool:
+    return bool(foreign({"HTTP_HOST": host.decode()}, local_names_only=local_names_only))
+
+
+def _set_timeouts(connection: socket.socket, seconds: float) -> None:
+    """0 is none. Python's own timeout polls before every read and write, which doubles the system calls."""
+    if isinstance(connection, ssl.SSLSocket):
+        connection.settimeout(seconds or None)
+    else:
+        connection.setblocking(True)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 0, int(seconds * 1e6)))
 
 
 class DirectPath:
@@ -35,18 +53,24 @@ class DirectPath:
         self, connection: socket.socket, data: bytes, at_head: _Mark, at_body: _Mark, at_answer: _Mark
     ) -> bytes | None:
         """Takes and returns what is read but not answered. None means that the connection has ended."""
-        connection.settimeout(_LINGER)
+        _set_timeouts(connection, _LINGER)
+        try:
+            return self._serve(connection, data, at_head, at_body, at_answer)
+        finally:
+            _set_timeouts(connection, 0)
+
+    def _serve(
+        self, connection: socket.socket, data: bytes, at_head: _Mark, at_body: _Mark, at_answer: _Mark
+    ) -> bytes | None:
         while True:
             try:
                 data = data or connection.recv(65536)
-            except TimeoutError:
+            except _TIMEOUTS:
                 return b""
             if not data:
                 return None
             head = _HEAD.match(data)
-            if head is None or foreign(
-                {"HTTP_HOST": head[2].decode()}, local_names_only=self._local_names_only
-            ):
+            if head is None or _is_foreign(head[2], self._local_names_only):
                 return data
             end = head.end() + int(head[3])
             if len(data) < end:
@@ -54,7 +78,7 @@ class DirectPath:
             while len(data) < end:
                 try:
                     more = connection.recv(end - len(data))
-                except TimeoutError:
+                except _TIMEOUTS:
                     return data
                 if not more:
                     return None
@@ -75,5 +99,5 @@ class DirectPath:
         while rest:
             try:
                 rest = rest[connection.send(rest) :]
-            except TimeoutError:  # The worker ends a connection that stays stuck.
+            except _TIMEOUTS:  # The worker ends a connection that stays stuck.
                 continue

@@ -1,6 +1,7 @@
 """kube-scheduler's extender protocol. Its keys are read in any case, and written capitalised."""
 
 import itertools
+from functools import lru_cache
 from typing import TypeVar
 
 from msgspec import Raw, Struct
@@ -72,11 +73,17 @@ def read_body(body: bytes) -> Fields:
     return Fields(body.removeprefix(b"\xef\xbb\xbf"))
 
 
+@lru_cache(maxsize=1)
+def _last_pod(data: bytes, reader: PodReader) -> Pod:
+    """prioritize gets the very bytes that filter got."""
+    return reader.read(data, exact=True)
+
+
 def read_pod(data: bytes | Raw, reader: PodReader) -> Pod:
     if len(data) > MAX_POD_BYTES:
         raise field_error("Pod", f"larger than {MAX_POD_BYTES // 1024**2} MiB")
     try:
-        return reader.read(data, exact=True)
+        return _last_pod(bytes(data), reader)
     except InputError as error:
         raise InputError(f"Pod{': ' if str(error)[:1].isupper() else '.'}{error}") from None
 
@@ -125,7 +132,7 @@ def filter_result(args: Args, refused: dict[str, str]) -> dict[str, object]:
     names = args.names
     result: dict[str, object] = {"Nodes": None, "NodeNames": None}
     if args.items is None:
-        result["NodeNames"] = [name for name in names if name not in refused] if refused else names
+        result["NodeNames"] = list(itertools.filterfalse(refused.__contains__, names)) if refused else names
     else:
         result["Nodes"] = {
             "items": [raw for name, raw in zip(names, args.items, strict=True) if name not in refused]

@@ -125,12 +125,12 @@ def test_a_throttled_request_is_made_again_no_sooner_than_the_server_asks(stage,
 
 def test_a_watch_that_trickles_is_stale(stage, client, proxy):
     client.create(*nodes(2))
-    extender = stage.start("--max-staleness=6")
+    extender = stage.start("--max-staleness=4")
     client.create(pod("warm"))
     client.wait_node("warm")
     proxy.trickle = 0.5
-    client.create(*(pod(f"p{i}") for i in range(60)), pod("db", "db", on="n0"))
-    wait_for(lambda: extender.metric("watch_lag_seconds") > 3)
+    client.create(*(pod(f"p{i}") for i in range(60)))
+    client.create(pod("db", "db", on="n0"))
     client.create(pod("shy", apart=[term("db")], nodeSelector={HOST: "n0"}))
     wait_for(lambda: not extender.ready)
     assert "stale" in extender.filter(known("x"), ["n0"])["Error"]

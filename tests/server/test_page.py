@@ -49,7 +49,7 @@ def test_from_the_first_screen_to_a_blocker_and_back(visit):
 def test_search_leads_to_pods_workloads_nodes_and_forecasts(visit):
     page = visit(SHOP)
     for text, link, heading in (
-        ("cache-0", "shop/cache-0", "shop/cache-0: 5 of 6 nodes allowed"),
+        ("cache-0", "shop/cache-0", "shop/cache-0: 4 of 6 nodes allowed"),
         ("WEB", "shop/Deployment/web", "shop/Deployment/web: 5 of 6 ready"),
         ("a1", "node-a1", "Node node-a1"),
     ):

@@ -2,13 +2,13 @@
 
 import pytest
 
-from extender.lifecycle.events import Observed, WatchFailed
+from extender.lifecycle.events import Bind, Filter, Observed, WatchFailed
 from extender.lifecycle.filtering import HELD_BACK
 from extender.lifecycle.waiting import NOMINATION_BUDGET
 from extender.model.budgets import read_budget
 from tests.harness import build
 from tests.harness.build import HOST, READY, ZONE, claim, known, mounts, nodes, term
-from tests.harness.in_process import Rig, raw
+from tests.harness.in_process import Rig, raw, read
 from tests.harness.script import Script
 
 LEAVING = {"deletionTimestamp": "2100-01-01T00:00:00Z"}
@@ -142,12 +142,18 @@ def test_the_hold_outlasts_a_bind_that_fails(blocked):
 
 
 def test_a_failed_wake_up_after_an_eviction_is_made_again(blocked):
-    blocked.failing["Wake"] = 500
+    blocked.failing = {"Wake": 500, "Nominate": 500}
     evict_for_high(blocked)
     blocked.wait(1)
     blocked.failing.clear()
+    failed = len(blocked.made("Wake"))
     blocked.wait(30)
-    assert (len(blocked.made("Wake")), len(blocked.made("Evict"))) == (2, 1)
+    assert (failed, len(blocked.made("Wake")), len(blocked.made("Evict"))) == (1, 2, 1)
+
+
+def test_the_node_that_was_cleared_is_nominated_so_that_no_peer_takes_its_resources(blocked):
+    evict_for_high(blocked)
+    assert blocked.cache.pods["high"].nominated == "n0"
 
 
 @pytest.mark.parametrize("verb", ["filter", "preempt"])
@@ -251,3 +257,14 @@ def test_nominations_stop_at_the_budget():
         == len(script.made("Nominate"))
         == NOMINATION_BUDGET
     )
+
+
+def test_no_pod_is_bound_before_the_watch_has_shown_all_that_is_older_than_it():
+    script, shy = Script([*nodes(1), HIGH]), known("shy", apart=[term("db")], meta={"resourceVersion": "103"})
+    script.allowed(HIGH)
+    assert script.bind(HIGH, "n0") == ""
+    script.call(Filter(read(shy), ["n0"]))
+    bind = script.call(Bind("default", "shy", "shy", "n0"))
+    script.event(known("db", "db", on="n0"))
+    script.event(shy)
+    assert "anti-affinity" in str(script.replies[bind])

@@ -1,6 +1,6 @@
 """Which nodes the required rules allow."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 
 from msgspec import Struct
@@ -60,21 +60,21 @@ def unjudgeable(cache: Cache, pod: Pod) -> Reason | None:
     return None
 
 
-def judge(cache: Cache, pod: Pod, nodes: Iterable[str], topology: Topology | None = None) -> Verdict:
+def judge(cache: Cache, pod: Pod, nodes: Collection[str], topology: Topology | None = None) -> Verdict:
     """The pod must have its policy terms. `topology` is for nodes that the cache does not have."""
     topology = topology or cache.topology
     offered = set(nodes)
     if reason := unjudgeable(cache, pod):
         return Verdict(set(), {}, dict.fromkeys(offered, reason))
     unknown = offered.difference(topology.nodes)
-    allowed = offered - unknown
+    allowed = offered - unknown if unknown else offered
     try:
         with without_itself(cache, pod):
             verdict = Verdict(allowed, _apply(all_checks(cache, pod), topology, allowed))
             if cache.holds or cache.nominated:
                 _honour_nominees(cache, pod, topology, verdict)
     except TooManyCaps:
-        return Verdict(set(), {}, dict.fromkeys(offered, Reason.NAMESPACE_LIMIT))
+        return Verdict(set(), {}, dict.fromkeys(nodes, Reason.NAMESPACE_LIMIT))
     verdict.unjudged = dict.fromkeys(unknown, Reason.UNKNOWN_NODE)
     return verdict
 

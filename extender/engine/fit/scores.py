@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 from extender.cache.cluster import Cache
 from extender.engine.fit import nodes, resources, spread
@@ -39,17 +40,22 @@ def _allocation(cache: Cache, asked: dict[str, int], node: Node) -> int:
 def _soft_spread(pod: Pod) -> list[Spread]:
     if pod.needs.spread or not pod.controller.startswith(_SPREAD_BY_DEFAULT):
         return [each for each in pod.needs.spread if not each.required]
-    siblings = Selector.equal_to(
-        {key: value for key, value in pod.labels.items() if key not in _PER_POD_LABELS}
-    )
+    return _default_spread(tuple(each for each in pod.labels.items() if each[0] not in _PER_POD_LABELS))
+
+
+@lru_cache(maxsize=8192)
+def _default_spread(labels: tuple[tuple[str, str], ...]) -> list[Spread]:
+    siblings = Selector.equal_to(dict(labels))
     return [Spread(HOSTNAME, 3, siblings, required=False), Spread(ZONE, 5, siblings, required=False)]
 
 
 def _spreading(cache: Cache, pod: Pod, among: Sequence[Node]) -> list[int]:
-    raw = [0.0] * len(among)
+    raw, tallies = [0.0] * len(among), {}
     for each in _soft_spread(pod):
-        key = each.topology_key
-        counts = cache.tally((spread.selection_of(each, pod),)).counts(key)
+        key, selected = each.topology_key, (each.selector, each.match_label_keys)
+        if selected not in tallies:
+            tallies[selected] = cache.tally((spread.selection_of(each, pod),))
+        counts = tallies[selected].counts(key)
         domains = [node.labels.get(key) for node in among]
         weight = math.log(len(set(domains)) + 2)
         for position, domain in enumerate(domains):
