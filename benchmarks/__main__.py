@@ -30,7 +30,7 @@ def progress(text: str) -> None:
 
 
 def compete(population: Population, workloads: tuple[str, ...], rounds: int, count: int) -> Json:
-    """By workload and side, a rate for each round, or why that run does not count. And the CPU of each run."""
+    """By workload and side, a rate for each round, or why it does not count. And each run's CPU."""
     cpu: Json = {side: [] for side in SIDES}
     rates: Json = {workload: {side: [] for side in SIDES} for workload in workloads}
     with ExitStack() as stack:

@@ -63,7 +63,8 @@ def _attempt(rng: random.Random, number: int) -> tuple[str, list[Json]]:
         }.get(kind, {kind: made})
         pods.append(build.known(f"costly-{number}-{i}", "costly", ns="tenant", on=f"n{i % 400}", **options))
     return (
-        f"{count} pod(s), {len(tags)} {kind} terms, {shape}{', own keys' * own_keys}{', all namespaces' * everywhere}",
+        f"{count} pod(s), {len(tags)} {kind} terms, "
+        f"{shape}{', own keys' * own_keys}{', all namespaces' * everywhere}",
         pods,
     )
 

@@ -92,8 +92,10 @@ def tables(results: Json) -> str:
     )
     drains, (what, slowest) = results["whatIf"], max(results["costly"], key=lambda each: each[1])
     lines += [
-        f"| CPU of what-if drain for each of {drains['nodes']:,} nodes, {drains['pods']:,} pods | {drains['seconds']:.0f} s | | |",
-        f"| slowest plain filter beside {len(results['costly'])} costly tenants ({what}) | {slowest:.2f} s | | |",
+        f"| CPU of what-if drain for each of {drains['nodes']:,} nodes, {drains['pods']:,} pods | "
+        f"{drains['seconds']:.0f} s | | |",
+        f"| slowest plain filter beside {len(results['costly'])} costly tenants ({what}) | "
+        f"{slowest:.2f} s | | |",
     ]
     return "\n".join(lines)
 

@@ -1,9 +1,8 @@
 """Counts by domain, kept current, so that a decision costs its terms and domains and not the pods."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from functools import partial
-from operator import attrgetter
 
 from extender.cache.differences import Difference, split
 from extender.cache.label_index import LabelIndex, Uids, enter, leave
@@ -15,6 +14,7 @@ from extender.model.selectors import Labels
 from extender.model.terms import NAMESPACE_NAME, Selection, Term
 
 MAX_TALLIES = 4096
+STEP_WORK = 50_000  # Pods times the size of the selections: some tens of milliseconds.
 
 
 class Owners:
@@ -44,6 +44,7 @@ class Index:
         self.terms_by_namespace: dict[str, int] = {}
         self._owned: dict[bool, SelectionIndex[Term]] = {False: SelectionIndex(), True: SelectionIndex()}
         self._tallied: SelectionIndex[Tally] = SelectionIndex()
+        self._building: dict[object, tuple[Selections, Counter[str]]] = {}
         self.tallies = Tallies(max_tallies, self._tallied.remove)
 
     def namespace_labels(self, name: str) -> Labels:
@@ -95,16 +96,49 @@ class Index:
         return all(each in self.tallies for each in split(selections))
 
     def _kept_tally(self, selections: Selections) -> Tally:
-        tally = self.tallies.get(selections)
-        if tally is None:
-            by_node = Counter(map(attrgetter("node"), self.selected(*selections)))
-            tally = self.tallies[selections] = Tally(selections, self.topology, by_node)
-            self._tallied.add(tally, selections[0])
-        return tally
+        if selections not in self.tallies:
+            deque(self._build(selections), maxlen=0)
+        return self.tallies[selections]
+
+    def build_tally(self, selections: Selections) -> Iterator[int]:
+        """Builds what `tally` needs in steps, and gives each one's work. The index may change meanwhile."""
+        for part in split(selections):
+            yield from self._build(part)
+
+    def _build(self, selections: Selections) -> Iterator[int]:
+        size = sum(1 + each.size for each in selections)
+        while selections not in self.tallies:
+            # The pods as they are now, plus every change from now on, add up to the pods at the end.
+            pods, by_node = (
+                list(map(self.pods.__getitem__, self.labels.candidates(selections))),
+                Counter[str](),
+            )
+            self._building[token := object()] = selections, by_node
+            verdicts: dict[tuple[int, str, str], bool] = {}  # Replicas share their labels, and so the answer.
+            try:
+                for start in range(0, len(pods), step := max(1, STEP_WORK // size)):
+                    for pod in pods[start : start + step]:
+                        if (
+                            selected := verdicts.get(
+                                alike := (id(pod.labels), pod.namespace, pod.deletion_timestamp)
+                            )
+                        ) is None:
+                            selected = verdicts[alike] = all(self.selects(each, pod) for each in selections)
+                        if selected:
+                            by_node[pod.node] += 1
+                    yield size * min(step, len(pods) - start)
+            finally:
+                undisturbed = self._building.pop(token, None)
+            if undisturbed and selections not in self.tallies:
+                tally = self.tallies[selections] = Tally(selections, self.topology, by_node)
+                self._tallied.add(tally, selections[0])
 
     def relabel_namespace(self, name: str, labels: Labels | None) -> None:
         old, new = self.namespace_labels(name), labels or {NAMESPACE_NAME: name}
         uids = self.labels.by_namespace.get(name, {})
+        for token, (selections, _) in list(self._building.items()):
+            if any(each.coverage_differs(name, old, new) for each in selections):
+                del self._building[token]  # It starts again.
         adjusted = []
         for key in list(self.tallies) if uids else ():
             if any(each.coverage_differs(name, old, new) for each in key):
@@ -142,6 +176,10 @@ class Index:
             self.pods.pop(uid, None)
         else:
             self.pods[uid] = new
+        for selections, by_node in self._building.values():
+            for pod, change in ((old, -1), (new, +1)):
+                if pod and all(self.selects(each, pod) for each in selections):
+                    by_node[pod.node] += change
         same_labels, tallies = False, None
         if old is not None and new is not None and old.namespace == new.namespace:
             if (old.node, old.priority, old.needs) == (new.node, new.priority, new.needs) and (

@@ -50,7 +50,8 @@ def _certificates(options: ServeOptions) -> Certificates | None:
     cert, key, client_ca = options.tls_cert, options.tls_key, options.client_ca
     if options.page_port is not None and not (is_loopback(options.page_host) or options.insecure):
         raise InputError(
-            f"--page-host {options.page_host} is beyond loopback, and the page shows every namespace to anyone: give --insecure"
+            f"--page-host {options.page_host} is beyond loopback, and the page shows every namespace "
+            "to anyone: give --insecure"
         )
     risk = (
         "the reports show every namespace"

@@ -215,7 +215,10 @@ def _scenario(action: str, scenario: Scenario, most: int) -> Iterator[str]:
         f"{count} {outcome}" for outcome, count in Counter(pod.outcome for pod in scenario.pods).items()
     )
     verdict = click.style("ok" if scenario.ok else "not ok", fg="green" if scenario.ok else "red", bold=True)
-    yield f"{action} {printable(scenario.name)}: {verdict} ({outcomes.replace('moves', 'moved') or 'no pods to move'})"
+    yield (
+        f"{action} {printable(scenario.name)}: {verdict} "
+        f"({outcomes.replace('moves', 'moved') or 'no pods to move'})"
+    )
     workloads = sorted(scenario.workloads, key=lambda each: (not each.reason, each.ready_after > 0))
     rows = [
         (
@@ -270,4 +273,6 @@ def repair(report: Repair, wide: bool) -> Iterator[str]:
     elif not report.moves:
         yield "Nothing to do."
     elif not report.applied:
-        yield f"Nothing was changed. --apply makes {'this move' if len(report.moves) == 1 else 'these moves'}."
+        yield (
+            f"Nothing was changed. --apply makes {'this move' if len(report.moves) == 1 else 'these moves'}."
+        )

@@ -35,7 +35,8 @@ _UNQUOTED = re.compile(
 )
 _ODD_VALUE = re.compile(
     r'": (?:"(?:~|Null|NULL)"'
-    rf"|(?=[^{{\[])(?:{_after(NUMBERS, ': ')}(?!-?(?:0|[1-9]\d{{0,17}})[,}}\n])|{_after(FLAGS, ': ')}(?!true|false))"
+    rf"|(?=[^{{\[])(?:{_after(NUMBERS, ': ')}(?!-?(?:0|[1-9]\d{{0,17}})[,}}\n])"
+    rf"|{_after(FLAGS, ': ')}(?!true|false))"
     rf'|(?=\{{){_after(TEXT_MAPS, ": ")}\{{(?:\s*{_STRING}: {_STRING},)*\s*{_STRING}: [^"]'
     rf'|(?=\[){_after(_TEXT_LISTS, ": ")}\[(?:\s*{_STRING},)*\s*+(?:[^"\]]|"(?:~|Null|NULL)"))'
 )

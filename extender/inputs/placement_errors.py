@@ -52,7 +52,10 @@ def annotation_hints(kind: str, own: dict[str, Any], template: dict[str, Any]) -
         and ANNOTATION in (own.get("annotations") or ())
         and ANNOTATION not in (template.get("annotations") or ())
     ):
-        yield f"The annotation {ANNOTATION} is on the {kind}, where nothing reads it. Move it to the pod template."
+        yield (
+            f"The annotation {ANNOTATION} is on the {kind}, where nothing reads it. Move it to the pod "
+            "template."
+        )
     if ANNOTATION in (template.get("labels") or ()):
         yield f"{ANNOTATION} is a label here, where nothing reads it. Make it an annotation."
     for key in template.get("annotations") or ():

@@ -87,6 +87,7 @@ def _bind(context: Context, call: Bind) -> Procedure[None]:
     if not pod.node:
         # The built-in plugin would know of every pod that is older than this one, and so must we.
         yield from context.reach(pod.version)
+        yield from context.count_in_steps(pod)
     if _is_on(pod, call.node) or _is_placed(context, call):
         return
     yield from _send(context, _reserve(context, pod, call))

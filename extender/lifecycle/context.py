@@ -5,9 +5,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from extender.cache.cluster import Cache
+from extender.cache.index import STEP_WORK
+from extender.cache.tallies import Selections
+from extender.engine.affinity.checks import needed_tallies
+from extender.engine.affinity.filtering import unjudgeable
 from extender.engine.affinity.parties import missing_namespaces
 from extender.engine.affinity.scoring import Scoring
-from extender.lifecycle.effects import Effect, Log, PatchStatus
+from extender.lifecycle.effects import Effect, Log, PatchStatus, Pause
 from extender.lifecycle.events import Undecided
 from extender.lifecycle.freshness import Freshness
 from extender.lifecycle.ledger import Ledger
@@ -71,6 +75,23 @@ class Context:
                 f"a namespaceSelector needs the labels of the unknown Namespace {', '.join(missing[:5])}"
             )
         return pod
+
+    def untallied(self, pod: Pod) -> list[Selections]:
+        cache = self.cache
+        return (
+            []
+            if unjudgeable(cache, pod)
+            else [each for each in needed_tallies(cache, pod) if not cache.is_tallied(each)]
+        )
+
+    def count_in_steps(self, pod: Pod) -> Procedure[None]:
+        """A selector's first use can scan the cluster, so other events get their turn meanwhile."""
+        work = 0
+        for selections in self.untallied(pod):
+            for step in self.cache.build_tally(selections):
+                if (work := work + step) >= STEP_WORK:
+                    work = 0
+                    yield Pause()
 
     def patch(self, request: PatchStatus) -> Procedure[Pod]:
         written: Pod = yield request

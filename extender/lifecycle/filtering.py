@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from extender.cache.topology import Topology
-from extender.engine.affinity.checks import needed_tallies
 from extender.engine.affinity.filtering import judge, unjudgeable
 from extender.engine.affinity.reasons import Reason
 from extender.engine.affinity.scoring import best_node, score, strictly_best
 from extender.lifecycle import offers, waiting
 from extender.lifecycle.context import Context
-from extender.lifecycle.effects import Measure, Pause
+from extender.lifecycle.effects import Measure
 from extender.lifecycle.events import Filter, Prioritize, Undecided
 from extender.lifecycle.procedures import Procedure, Until
 from extender.lifecycle.records import Why
@@ -32,16 +31,6 @@ def _uncached(context: Context, nodes: Sequence[Node]) -> Topology | None:
     for node in unknown:
         topology.put(node)
     return topology
-
-
-def count_in_steps(context: Context, pod: Pod) -> Procedure[None]:
-    """A selector's first use can scan the cluster, so other calls get their turn between two scans."""
-    cache, scans = context.cache, 0
-    for selections in () if unjudgeable(cache, pod) else list(needed_tallies(cache, pod)):
-        if not cache.is_tallied(selections):
-            if (scans := scans + 1) > 2:
-                yield Pause()
-            cache.tally(selections)
 
 
 def _await_earlier_binds(context: Context, pod: Pod) -> Procedure[None]:
@@ -102,7 +91,7 @@ def filter_nodes(context: Context, call: Filter) -> Procedure[dict[str, str]]:
     if pod.gang or offers.is_provisioning(context, pod):
         # Other pods' binds wait for the watch instead. For these the bind is too late.
         yield from context.reach(pod.version, context.settings.bind_wait)
-    yield from count_in_steps(context, pod)
+    yield from context.count_in_steps(pod)
     if not pod.oversized:
         yield from _await_earlier_binds(context, pod)
     pod = context.decidable(pod)
@@ -139,5 +128,5 @@ def prioritize(context: Context, call: Prioritize) -> Procedure[dict[str, int]]:
     pod = context.cache.with_policy(call.pod)
     if pod.oversized:
         return {}
-    yield from count_in_steps(context, pod)
+    yield from context.count_in_steps(pod)
     return score(context.cache, pod, call.names, context.settings.scoring, _uncached(context, call.nodes))

@@ -35,7 +35,10 @@ def _describe(cache: Cache, pod: Pod, check: Check, nodes: list[str]) -> str:
         and not term.from_policy
         and not any(each.namespace == pod.namespace for each in owners)
     ):
-        return f"{len(nodes)} node(s): an anti-affinity rule of a pod in another namespace, or of a nominated pod"
+        return (
+            f"{len(nodes)} node(s): an anti-affinity rule of a pod in another namespace, or of a "
+            "nominated pod"
+        )
     rule = f"a rule of {term.source}" if check.existing and term.from_policy else term
     text = f"{len(nodes)} node(s): {'other pods have ' * check.existing}{rule}"
     if not term.anti:

@@ -9,7 +9,6 @@ from extender.engine.victims import ENOUGH_PLANS, Plan, candidates, plan
 from extender.lifecycle import eviction, waiting
 from extender.lifecycle.context import Context
 from extender.lifecycle.events import Preempt
-from extender.lifecycle.filtering import count_in_steps
 from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.records import Why
 from extender.lifecycle.states import Assumed, Offered, Record, Reserved
@@ -23,7 +22,7 @@ Victims = dict[str, list[str]]
 
 def preempt(context: Context, call: Preempt) -> Procedure[Victims]:
     pod = context.decidable(call.pod)
-    yield from count_in_steps(context, pod)
+    yield from context.count_in_steps(pod)
     if _open(context, pod, call) is None:
         return {}
     enforcing, budgets = context.settings.preemption != "off", []

@@ -94,7 +94,7 @@ class Search:
     needs_wake: bool = False
     wake_at: float = inf  # The pod is woken then, even if nothing has changed.
     needs_nomination: bool = False  # Victims have gone, and the scheduler must keep their resources for it.
-    writing: bool = False
+    busy: bool = False  # A write or a count is under way.
     retried: bool = True  # The scheduler has tried the pod since our last write.
     nominations: int = 0
     nominated_at: float = -inf

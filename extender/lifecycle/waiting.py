@@ -97,7 +97,7 @@ def retry_instead(context: Context, record: Record, full: Iterable[str]) -> bool
 
 
 def adopt(context: Context, pods: Iterable[Pod]) -> None:
-    """At the start: pods that an earlier process refused are woken if a node is allowed, or can be cleared."""
+    """Pods that an earlier process refused are woken if a node is allowed, or can be cleared."""
     for pod in pods:
         if (
             reasons_in(pod.message)
@@ -120,10 +120,13 @@ def review(context: Context, record: Record, search: Search) -> None:
         records.move(record, Pending(), now)
         return
     records.schedule(record, search.refused_at + FORGET_AFTER)
-    if not context.writes or search.writing:
+    if not context.writes or search.busy:
         return
     if context.freshness.not_ready(now):
         records.schedule(record, now + _RETRY)
+        return
+    if search.outdated and context.untallied(record.pod):
+        context.procedures.start(_recount(context, record, search))
         return
     if search.outdated:
         context.searches.evaluate(record, search)
@@ -137,6 +140,15 @@ def review(context: Context, record: Record, search: Search) -> None:
         context.procedures.start(_write(context, record, search, write))
     elif not search.allowed:
         notices.report_refusal(context, record, search)
+
+
+def _recount(context: Context, record: Record, search: Search) -> Procedure[None]:
+    search.busy = True
+    yield from context.count_in_steps(record.pod)
+    search.busy = False
+    if record.search is search:
+        context.searches.evaluate(record, search)
+        context.records.schedule(record, context.now)
 
 
 def _next_write(context: Context, record: Record, search: Search) -> PatchStatus | None:
@@ -168,7 +180,7 @@ def _next_write(context: Context, record: Record, search: Search) -> PatchStatus
         records.schedule(record, now + _RETRY)
     elif standing and not hopeful:
         return PatchStatus(pod, "Withdraw", "")  # Left standing, it would keep other pods off that node.
-    elif search.retried:
+    elif search.retried and not search.allowed & search.offered:
         eviction.consider(context, record, search)
     return None
 
@@ -214,7 +226,7 @@ def _nominate(context: Context, record: Record, search: Search, pool: int) -> Pa
 def _write(context: Context, record: Record, search: Search, write: PatchStatus) -> Procedure[None]:
     """A write that fails leaves the record so that the next review makes it again."""
     records, pause = context.records, SETTLE
-    search.writing = True
+    search.busy = True
     try:
         written = yield from context.patch(write)
     except ApiError as error:
@@ -229,6 +241,6 @@ def _write(context: Context, record: Record, search: Search, write: PatchStatus)
             records.move(record, Waiting(search), context.now)
         elif write.reason == "Nominate":
             search.nominated_at = context.now  # It may have queued behind other writes.
-    search.writing = False
+    search.busy = False
     if record.search is search:
         records.schedule(record, context.now + pause)

@@ -127,7 +127,7 @@ def parse_selector(text: str) -> Selector:
             else "Exists"
             if not values
             else "NotIn"
-            if "!=" == sign or word == "notin"
+            if sign == "!=" or word == "notin"
             else "In"
         )
         requirements.append(Requirement(absent or key, operator, tuple(sorted(values))))

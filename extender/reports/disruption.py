@@ -85,4 +85,7 @@ class Budgets:
     def why(self, pod: Pod, budget: Budget) -> str:
         if len(self.covering(pod)) > 1:
             return "more than one budget covers it, which the Eviction API refuses"
-        return f"the budget {budget.name} wants {self.desired(budget)} ready pods, and has {self.healthy(budget)}"
+        return (
+            f"the budget {budget.name} wants {self.desired(budget)} ready pods, and has "
+            f"{self.healthy(budget)}"
+        )

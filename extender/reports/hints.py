@@ -38,7 +38,10 @@ def _about_term(cache: Cache, pod: Pod, term: Term) -> Iterator[str]:
             f" Did you mean {close[0]}?" if close else ""
         )
     if term.absent_keys and selection.selector is not None:
-        yield f"The pod has no label {some(term.absent_keys)}, so matchLabelKeys adds nothing, and a term selects pods with {selection}."
+        yield (
+            f"The pod has no label {some(term.absent_keys)}, so matchLabelKeys adds nothing, and a term "
+            f"selects pods with {selection}."
+        )
     namespaces = selection.namespace_selector.requirements if selection.namespace_selector else ()
     if (
         term.source == SPEC
@@ -46,7 +49,8 @@ def _about_term(cache: Cache, pod: Pod, term: Term) -> Iterator[str]:
         and all(each.operator in ("NotIn", "DoesNotExist") for each in namespaces)
     ):
         yield (
-            "The stock plugin of kube-scheduler 1.34.3 reads a namespaceSelector that has only NotIn or DoesNotExist as all namespaces, "
+            "The stock plugin of kube-scheduler 1.34.3 reads a namespaceSelector that has only NotIn "
+            "or DoesNotExist as all namespaces, "
             "so it may refuse a node that is allowed here (kubernetes/kubernetes#141526)."
         )
     if selection.selector is None:
@@ -60,7 +64,10 @@ def _about_term(cache: Cache, pod: Pod, term: Term) -> Iterator[str]:
         anywhere = replace(selection, namespace_selector=EVERYTHING, ignore_terminating=False)
         if keys_of_own and not selection.selector.matches(pod.labels) and not any(cache.selected(anywhere)):
             own = ",".join(f"{each}={pod.labels[each]}" for each in keys_of_own)
-            yield f"The anti-affinity selector {selection.selector} matches neither this pod ({own}) nor any other, so it has no effect."
+            yield (
+                f"The anti-affinity selector {selection.selector} matches neither this pod ({own}) nor "
+                "any other, so it has no effect."
+            )
     elif not any(_partners(cache, pod, selection)):
         anywhere = replace(selection, namespace_selector=EVERYTHING)
         if elsewhere := sorted({each.namespace for each in _partners(cache, pod, anywhere)}):
@@ -75,7 +82,8 @@ def about_rules(cache: Cache, pod: Pod) -> list[str]:
     if pod.oversized:
         return [
             *hints,
-            f"spec.affinity may have {MAX_POD_TERMS} terms, with {MAX_POD_SELECTOR_SIZE:,} keys, values and namespaces in all.",
+            f"spec.affinity may have {MAX_POD_TERMS} terms, with {MAX_POD_SELECTOR_SIZE:,} keys, "
+            "values and namespaces in all.",
         ]
     hints += [hint for term in pod.terms for hint in _about_term(cache, pod, term)]
     for group in affinity_groups(pod):
@@ -152,5 +160,8 @@ class Holdups:
                 "The server probably has a policy file: give the same --policy."
             )
         if pod.uid in self._cache.pods and not pod.message and pod.scheduler not in self._answering:
-            return f"No scheduler named {pod.scheduler} has answered for any pod. Check spec.schedulerName, and that it runs."
+            return (
+                f"No scheduler named {pod.scheduler} has answered for any pod. Check spec.schedulerName, "
+                "and that it runs."
+            )
         return ""

@@ -1,4 +1,4 @@
-"""Plans evictions that mend placement. Every move lowers a cost that cannot fall for ever, so it never loops."""
+"""Plans evictions that mend placement. Every move lowers a bounded cost, so a plan never loops."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice

@@ -80,7 +80,10 @@ def _stuck(cache: Cache, run: Rollout) -> list[Obstacle]:
 
 def _way_out(workload: Workload, stalled: Sequence[Obstacle], update: bool) -> str:
     if workload.strategy and workload.strategy.all_at_once:
-        return "This strategy needs the old and the new set at once. Use a canary that may scale the old set down, or add room."
+        return (
+            "This strategy needs the old and the new set at once. Use a canary that may scale the old "
+            "set down, or add room."
+        )
     if update and any(each.existing for each in stalled):
         return (
             "The running pods' own rule repels the new ones, whatever the new template says. "
@@ -88,7 +91,10 @@ def _way_out(workload: Workload, stalled: Sequence[Obstacle], update: bool) -> s
         )
     cure = ", or add matchLabelKeys: [pod-template-hash], which helps once the running pods have it"
     cure *= workload.kind == "Deployment" and any(each.term for each in stalled)
-    return f"No new pod fits until an old one goes, and no more old ones may go. Allow a larger maxUnavailable{cure}."
+    return (
+        "No new pod fits until an old one goes, and no more old ones may go. Allow a larger "
+        f"maxUnavailable{cure}."
+    )
 
 
 class _Forecast:
@@ -186,7 +192,8 @@ def simulate(cache: Cache, manifests: Manifests, scoring: Scoring) -> Simulation
             ):
                 report.decided_by_tie = True
                 report.hints.append(
-                    f"A tie between nodes decides this. With other choices {other.placeable} of {other.replicas} fit, "
+                    f"A tie between nodes decides this. With other choices {other.placeable} of "
+                    f"{other.replicas} fit, "
                     f"and the rollout is {'blocked' if other.rollout_blocked else 'not blocked'}."
                 )
     note = f"These pods would be preempted: {hints.some(first.victims, 10)}." if first.victims else ""

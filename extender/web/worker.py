@@ -1,4 +1,4 @@
-"""gunicorn's threaded worker, with deadlines and limits so that no idle or slow client can keep others out."""
+"""gunicorn's threaded worker, with deadlines and limits so that no idle or slow client keeps others out."""
 
 import errno
 import logging

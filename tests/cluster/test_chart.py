@@ -187,7 +187,10 @@ def test_each_mode_in_turn_and_then_none(own_plane, run):
         assert (done.returncode, done.stderr) == (0, "")
 
     assert helm(plane, "uninstall", "affinity").returncode == 0
-    kinds = "deployments,clusterroles,clusterrolebindings,flowschemas,priorityclasses,cronjobs,configmaps,roles,rolebindings"
+    kinds = (
+        "deployments,clusterroles,clusterrolebindings,flowschemas,priorityclasses,"
+        "cronjobs,configmaps,roles,rolebindings"
+    )
     assert "affinity" not in plane.kubectl("get", kinds, "-A", "-oname").stdout
 
 

@@ -1,4 +1,4 @@
-"""Forecasts against what the real controllers, scheduler and kubectl then do. `make accuracy` runs many seeds."""
+"""Forecasts against what the controllers, scheduler and kubectl then do. `make accuracy` runs more seeds."""
 
 import json
 import os
@@ -68,7 +68,8 @@ def random_workload(rng, app, kind=None):
 def report(what, results):
     right = sum(predicted == real for _, predicted, real in results)
     print(
-        f"\n{what}: {right} of {len(results)} right; real outcomes {dict(Counter(str(each[2]) for each in results))}"
+        f"\n{what}: {right} of {len(results)} right; real outcomes "
+        f"{dict(Counter(str(each[2]) for each in results))}"
     )
     print("wrong:", [each for each in results if each[1] != each[2]])
     assert right >= LEAST_RIGHT * len(results)

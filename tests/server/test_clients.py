@@ -101,7 +101,10 @@ def test_the_largest_bodies_fit_the_manifests_memory_beside_the_largest_cache(st
 
 
 def test_a_malformed_log_call_costs_only_its_own_line(tmp_path):
-    program = "import logging\nfrom extender.telemetry import logs\nlogs.configure('text', 'info')\nlogging.info('%d', 'x')\nlogging.info('still here')"
+    program = (
+        "import logging\nfrom extender.telemetry import logs\nlogs.configure('text', "
+        "'info')\nlogging.info('%d', 'x')\nlogging.info('still here')"
+    )
     process = Process([sys.executable, "-c", program], tmp_path / "log")
     assert (process.child.wait(60), process.log.splitlines()[-1].endswith("INFO still here")) == (0, True)
 

@@ -1,1 +1,1 @@
-"""A cluster in one thread, from one seed, around the real life cycle. `python -m tests.simulation` soaks it."""
+"""A cluster in one thread, from one seed, around the real life cycle. `make soak` runs it for long."""

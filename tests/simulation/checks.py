@@ -59,7 +59,8 @@ class Checks:
 
         assumed = self.world.scheduler.assumed.items()
         others = [on(self.server.pods[name], where) for name, where in assumed if unbound(name)]
-        demand(not self._reason(pod, node, others), f"stranded by a volume: {uid_of(pod)} on {node}")
+        if "podAffinity" not in pod["spec"].get("affinity", {}):  # That needs the bound pods too.
+            demand(not self._reason(pod, node, others), f"stranded by a volume: {uid_of(pod)} on {node}")
 
     def removing(self, victim):
         self.world.victims += 1
@@ -84,9 +85,9 @@ class Checks:
     def after_step(self, context):
         demand(self.deleted.isdisjoint(context.records.by_uid), "a record is left over for a deleted pod")
         for name, (node, at) in list(self.cleared.items()):
-            if name not in self.server.pods or self.world.clock.now > at + 290:
-                del self.cleared[name]
-            elif (record := context.records.get(name)) and record.hold and record.hold.node != node:
+            hold = (record := context.records.get(name)) and record.hold
+            moved = hold and hold.node != node
+            if moved or name not in self.server.pods or self.world.clock.now > at + 290:
                 del self.cleared[name]
 
     def at_rest(self, context):

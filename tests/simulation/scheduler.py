@@ -93,14 +93,13 @@ class Scheduler:
         feasible = self.feasible(pod)
         sample = self.random.sample(feasible, min(SAMPLE, len(feasible)))
         nominated = pod["status"].get("nominatedNodeName")
-        self._filter(
-            pod, [[nominated]] * (nominated in feasible) + [sample] * bool(sample), "", len(feasible) < SAMPLE
-        )
+        rounds = [[nominated]] * (nominated in feasible) + [sample] * bool(sample)
+        self._filter(pod, rounds, "", len(feasible) < min(SAMPLE, len(self.reachable(pod))))
 
-    def _filter(self, pod, rounds, message, saw_all):
+    def _filter(self, pod, rounds, message, saw_full):
         name = pod["metadata"]["name"]
         if not rounds:
-            self._preempt(pod, message or "Too many pods", saw_all)
+            self._preempt(pod, message or "Too many pods", saw_full)
             return
 
         def answered(refused, error):
@@ -109,11 +108,11 @@ class Scheduler:
             elif allowed := [node for node in rounds[0] if node not in refused]:
                 self._assume(pod, self.random.choice(allowed))
             else:
-                self._filter(pod, rounds[1:], ", ".join(sorted(set(refused.values()))), saw_all)
+                self._filter(pod, rounds[1:], ", ".join(sorted(set(refused.values()))), saw_full)
 
         self.world.call(Filter(READER.read(raw(pod)), rounds[0]), answered)
 
-    def _preempt(self, pod, message, saw_all):
+    def _preempt(self, pod, message, saw_full):
         name, nominated, victims = pod["metadata"]["name"], pod["status"].get("nominatedNodeName"), {}
         if nominated and any(
             leaving(each) and priority(each) < priority(pod) for each in self._occupants(nominated, pod)
@@ -141,7 +140,7 @@ class Scheduler:
                 name,
                 message,
                 parked=not error,
-                lacked_room=saw_all or bool(node),
+                lacked_room=saw_full or bool(node),
                 nominate=None if keeps else node,
             )
 

@@ -29,7 +29,7 @@ FAULTS = {
     "filter guesses while a volume's node is unknown": (
         [(offers, "must_wait_for", "return any(", "return False and any(")],
         "stranded by a volume",
-        0,
+        8,
     ),
     "a budget's status is trusted": (
         [
@@ -58,22 +58,22 @@ FAULTS = {
             )
         ],
         "took the place of",
-        0,
+        44,
     ),
     "a deleted pod gets a record": (
         [(Records, "open", "pod.uid in self.gone or ", "")],
         "left over for a deleted pod",
-        0,
+        1,
     ),
     "victims go for a terminating pod": (
         [(informers, "_put_pod", "pod.deletion_timestamp and not", "False and not")],
         "is leaving",
-        0,
+        8,
     ),
     "a failed wake-up is not retried": (
         [(waiting, "_write", "search.wake_at, search.retried = context.now + pause, True", "pass")],
         "waits though",
-        0,
+        3,
     ),
     "a failed withdrawal is not retried": (
         [
@@ -81,11 +81,12 @@ FAULTS = {
                 waiting,
                 "_write",
                 "        pause = max(",
-                "        write.reason == 'Withdraw' and record.search is search and records.move(record, Waiting(search), 0)\n        pause = max(",
+                "        write.reason == 'Withdraw' and record.search is search and "
+                "records.move(record, Waiting(search), 0)\n        pause = max(",
             )
         ],
         "nomination of",
-        0,
+        47,
     ),
 }
 

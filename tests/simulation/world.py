@@ -43,7 +43,7 @@ class World:
         self.server = Server(self)
         self.scheduler, self.checks = Scheduler(self), Checks(self)
         self.placements = self.victims = self._created = 0
-        self.requests = Counter()
+        self.requests, self._rival_came = Counter(), False
         self.context, self._calls, self._lag, self._watch_at = None, {}, {}, {}
         self._start()
         for _ in range(4):
@@ -114,6 +114,7 @@ class World:
         try:
             if fault < 0.15:
                 raise ApiError(429 if fault < 0.1 else 0, "refused, or lost on the way")
+            self._maybe_take_the_node(request)
             outcome = Outcome(request, self.server.perform(request))
             if isinstance(request, Evict):
                 for record in context.records.preempting.values():
@@ -201,6 +202,34 @@ class World:
         for name in self.random.sample(placed, min(1, len(placed))):
             self.server.remove(name)
 
+    def _add_picky_pod(self):
+        """Only one node will do for it, so in an emptied cluster it depends on a nomination."""
+        for name in [name for name in self.server.pods if not name.startswith("guarded")] * (
+            self.random.random() < 0.5
+        ):
+            self.server.remove(name)
+        self.server.put_pod(build.known("anchor", "anchor", on="n0", status={}, priority=9))
+        self.server.put_pod(
+            build.known("picky", "picky", near=[term("anchor")], apart=[term("rival")], status={}, priority=0)
+        )
+
+    def _add_pinned_pod(self):
+        """Its volume leaves it too few nodes to sample, so it depends on a wake-up."""
+        self.server.put_pod(build.known("blocker", "blocker", on="n1", status={}, priority=9))
+        self.server.put_claim("pinned", selected="n1", volume="pv-pinned")
+        rule = [term("blocker", ZONE)]
+        self.server.put_pod(
+            build.known("pinned", "pinned", apart=rule, status={}, priority=0, volumes=build.mounts("pinned"))
+        )
+        self.clock.after(self.random.uniform(5, 15), self.server.remove, "blocker")
+
+    def _maybe_take_the_node(self, request):
+        """Another scheduler's pod gets there just before the nomination."""
+        if getattr(request, "nominate", None) and request.pod.name == "picky" and not self._rival_came:
+            self._rival_came = True
+            self.server.put_pod(build.known("rival", "rival", on=request.nominate, status={}, priority=9))
+            self.clock.after(self.random.uniform(2, 10), self.server.remove, "rival")
+
     def _fault(self):
         self._lag = dict.fromkeys(RESOURCES, 0.002)
         if not self.faults:
@@ -223,7 +252,9 @@ class World:
         self.busy, quiet = False, self.clock.now
         for delay in (15, 18, 21, 24):
             self.clock.after(delay, self._remove_one)
-        self._run_until(lambda: self.clock.now > quiet + 30)
+        self.clock.after(26, self._add_picky_pod)
+        self.clock.after(27, self._add_pinned_pod)
+        self._run_until(lambda: self.clock.now > quiet + 50)
         self.faults, calm = False, self.clock.now
         # Longer than a hold lasts, and shorter than a refused pod is remembered.
         self._run_until(lambda: self.clock.now > calm + 700)

@@ -215,7 +215,10 @@ def test_a_damaged_file_is_read_or_refused_and_nothing_else(write, valid, reader
 
 
 def test_a_repeated_key_and_an_impossible_kind_are_warned_of(write):
-    text = "kind: Service\nmetadata: {labels: {a: b, a: c}}\n---\nkind: Node\nmetadata: {name: a, name: b}\n---\nkind: \uff30od\n"
+    text = (
+        "kind: Service\nmetadata: {labels: {a: b, a: c}}\n---\nkind: Node\nmetadata: {name: a, name: "
+        "b}\n---\nkind: \uff30od\n"
+    )
     cache, warnings = Cache(), []
     fill(cache, read_items([str(write(text))], warnings.append), READER)
     assert list(cache.topology.nodes) == ["b"]
@@ -223,7 +226,10 @@ def test_a_repeated_key_and_an_impossible_kind_are_warned_of(write):
 
 
 def test_yaml_that_mentions_a_dumps_marker_is_not_a_dump(write):
-    text = "kind: Node\napiVersion: v1\nmetadata:\n  name: a\n  annotations: {note: '==== START logs for x ===='}\n"
+    text = (
+        "kind: Node\napiVersion: v1\nmetadata:\n  name: a\n  annotations: {note: '==== START logs for x "
+        "===='}\n"
+    )
     assert list(load(write(text))[0].topology.nodes) == ["a"]
 
 
@@ -261,7 +267,35 @@ def both_readers(monkeypatch, write):
 
 
 SCALARS = [
-    *"1.10 010 7 -7 +7 5.0 1e3 0x1F .5 .inf .nan 1_000 12:30 true True yes no null Null ~ 2026-01-01 '7' 'true' é a#b [1] {}".split(),
+    *[
+        "1.10",
+        "010",
+        "7",
+        "-7",
+        "+7",
+        "5.0",
+        "1e3",
+        "0x1F",
+        ".5",
+        ".inf",
+        ".nan",
+        "1_000",
+        "12:30",
+        "true",
+        "True",
+        "yes",
+        "no",
+        "null",
+        "Null",
+        "~",
+        "2026-01-01",
+        "'7'",
+        "'true'",
+        "é",
+        "a#b",
+        "[1]",
+        "{}",
+    ],
     "",
     "a b",
     '"a\\": 1,"',

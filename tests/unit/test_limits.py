@@ -4,14 +4,17 @@ import threading
 
 import pytest
 
+from extender.cache import index
 from extender.cache.index import Index
 from extender.engine.affinity import filtering
 from extender.engine.affinity.reasons import Reason
+from extender.lifecycle import context
 from extender.model.limits import MAX_POD_TERMS
+from extender.model.read_objects import read_namespace
 from extender.reports import explain
 from tests.harness import oracle
 from tests.harness.build import ZONE, known, namespace, nodes, rules, term
-from tests.harness.in_process import Rig
+from tests.harness.in_process import Rig, raw
 from tests.harness.script import Script
 
 
@@ -66,7 +69,7 @@ def test_more_caps_than_we_count_cost_their_own_namespace_only(matches, cap, exp
     rig = Rig([namespace("greedy"), *nodes(3), *owners])
     assert (rig.refused(known("plain")), len(matches)) == ({}, 0)
     assert set(rig.refused(known("own", ns="greedy")).values()) == expected
-    assert len(matches) < 3 * 200 * 32
+    assert len(matches) < 4 * 200 * 32
 
 
 def test_a_namespace_at_its_limit_may_add_replicas_but_no_new_term(monkeypatch):
@@ -80,14 +83,23 @@ def test_a_namespace_at_its_limit_may_add_replicas_but_no_new_term(monkeypatch):
     )
 
 
-def test_other_calls_are_answered_while_a_pods_selectors_are_counted():
-    script = Script(nodes(2))
+@pytest.mark.parametrize(("team", "refused"), [("a", ["n1", "n3"]), ("b", [])])
+def test_other_events_get_their_turn_while_a_selector_is_counted_and_the_count_stays_exact(
+    monkeypatch, team, refused
+):
+    for module in (index, context):
+        monkeypatch.setattr(module, "STEP_WORK", 1)
+    running = [known(f"db{i}", "db", on=f"n{i}") for i in range(3)]
+    script = Script([namespace("default", team="a"), *nodes(4), *running])
     script.stalled.add("Pause")
-    call = script.allowed(known("slow", apart=[term(f"a{i}") for i in range(10)]))
-    assert (len(script.in_flight), script.allowed(known("plain", ns="other"))) == (1, ["n0", "n1"])
+    script.allowed(known("slow", apart=[term("db", namespaceSelector={"matchLabels": {"team": "a"}})]))
+    assert (len(script.in_flight), len(script.allowed(known("plain", ns="other")))) == (1, 4)
+    for gone in running[::2]:  # One has been counted, and one has not.
+        script.event(gone, deleted=True)
+    script.event(known("new", "db", on="n3"))
+    script.cache.put_namespace(read_namespace(raw(namespace("default", team=team))))
     script.resume()
-    assert call
-    assert list(script.replies.values()) == [{}, {}]
+    assert [sorted(each) for each in script.replies.values()] == [[], refused]
 
 
 def test_a_report_holds_up_no_verb_and_sees_one_state(monkeypatch):

@@ -1,6 +1,7 @@
 """The meaning of every required rule: each becomes a set of domains to be in, or to stay out of."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -158,6 +159,10 @@ def needed_tallies(index: Index, pod: Pod) -> Iterator[Selections]:
     """What a verdict and a score for the pod would count, so that a caller can build it in steps."""
     yield from map(selections_of, affinity_groups(pod))
     yield from ((term.selection,) for term in pod.terms if term.anti or not term.required)
+    with suppress(TooManyCaps):
+        yield from [
+            (term.selection,) for term in _repelling(index, pod, False) if term.max_per_domain is not None
+        ]
 
 
 def interact(index: Index, one: Pod, other: Pod, *, required: bool = False) -> bool:

@@ -121,7 +121,7 @@ class Volumes:
             self._choices[name] = sorted(suitable, key=lambda each: (each.size, each.name))
 
     def bindings(self, node: Node) -> dict[str, Volume | None] | Claim:
-        """For each unbound claim its volume, or None where one would be made. Else the claim that gets none."""
+        """Each unbound claim's volume, or None where one would be made. Else the claim that gets none."""
         found: dict[str, Volume | None] = {}
         for claim in self.unbound:
             if claim.selected_node not in ("", node.name):
