@@ -56,7 +56,7 @@ def _file(name: str, text: str, **settings: Any) -> Callable[[F], F]:
 
 _source: Callable[[Any], Any] = _flags(
     _file("--snapshot", "Read this file, directory or - in place of a cluster. Repeatable.", multiple=True),
-    _file("--kubeconfig", "Default: the in-cluster account, then the usual kubeconfig."),
+    _file("--kubeconfig", "Default: the usual kubeconfig, then the in-cluster account."),
     _flag("--context", metavar="NAME", help="The kubeconfig's context."),
     _file("--policy", "Cluster-wide rules."),
     _flag(
