@@ -7,6 +7,7 @@ import re
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -66,9 +67,17 @@ def main(quick: bool, rounds: int | None, pods: int, workloads: tuple[str, ...],
     tenth = sizes[-1][1] // 10
     results: Json = {"machine": machine(), "python": platform.python_version(), "timed": pods, "sizes": []}
     out.mkdir(parents=True, exist_ok=True)
+
+    def keep(figures: Iterable[tuple[str, object]]) -> None:
+        """A run that is cut short leaves what it has measured."""
+        for name, value in figures:
+            results[name] = value
+            progress(f"  {name}: {value}")
+            (out / "results.json").write_text(json.dumps(results, indent=1))
+
     with tempfile.TemporaryDirectory() as directory, ControlPlane(Path(directory)) as plane:
         progress("Volumes and preemption")
-        results |= dict(scenarios.measure(plane, rounds))
+        keep(scenarios.measure(plane, rounds))
         population = Population(plane)
         results |= {
             "kubernetes": plane.client.call("GET", "/version")["gitVersion"],
@@ -82,18 +91,14 @@ def main(quick: bool, rounds: int | None, pods: int, workloads: tuple[str, ...],
             population.grow(*size)
             rates = compete(population, workloads or tuple(TITLES), rounds, pods)
             results["sizes"].append({"nodes": size[0], "pods": size[1]} | rates)
-            (out / "results.json").write_text(json.dumps(results, indent=1))
         progress("Measuring the extender on its own")
-        for name, figures in latency.measure(population, smaller, tenth, rounds):
-            results[name] = figures
-            progress(f"  {name}: {figures}")
+        keep(latency.measure(population, smaller, tenth, rounds))
         largest = latency.save_snapshot(population, "largest")
         plane.__exit__()
         progress("Searching for costly pods")
-        results["costly"] = list(costly.search(plane.directory, largest, 3 if quick else 12))
+        keep([("costly", list(costly.search(plane.directory, largest, 3 if quick else 8)))])
         progress("Measuring the reports")
-        results |= dict(scaling.measure(plane.directory, population.model, rounds, shrink=10 if quick else 1))
-    (out / "results.json").write_text(json.dumps(results, indent=1))
+        keep(scaling.measure(plane.directory, population.model, rounds, shrink=10 if quick else 1))
     (out / "throughput.svg").write_text(report.chart(results))
     print(report.tables(results))
     if invalid := report.invalid_runs(results):

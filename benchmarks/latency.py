@@ -175,6 +175,7 @@ def measure(
             reader.start()
             pairs.append((1000 * callers[0].percentile_99(10), 1000 * quiet))
             reader.join()
+            assert reader.exitcode == 0
         yield "reports", {"unit": "ms", "pairs": pairs}
 
         pairs, rates = [], []

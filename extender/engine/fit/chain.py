@@ -1,6 +1,6 @@
 """The filters in kube-scheduler's order: a node gets the reason of the first that it fails."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from extender.cache.cluster import Cache
 from extender.engine.fit import nodes, ports, resources, spread
@@ -37,11 +37,6 @@ class Fit:
             if found := check(node, nominated):
                 return found
         return None
-
-    def misfits(self, node: Node) -> Iterator[Misfit]:
-        """Every filter that the node fails."""
-        first = (self.nowhere, nodes.misfit(self._pod.constraints, node))
-        return filter(None, (*first, *(check(node, self._nominated(node)) for check in self._filters)))
 
     def not_judged(self) -> list[str]:
         found = [*self._pod.needs.not_judged]
