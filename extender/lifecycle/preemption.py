@@ -5,6 +5,7 @@ from itertools import islice
 
 from extender.engine.affinity.filtering import judge
 from extender.engine.budgets import Allowance
+from extender.engine.fit.chain import Fit
 from extender.engine.victims import ENOUGH_PLANS, Plan, candidates, plan
 from extender.lifecycle import eviction, waiting
 from extender.lifecycle.context import Context
@@ -54,13 +55,22 @@ def _open(context: Context, pod: Pod, call: Preempt) -> Record | None:
     if eviction.is_clearing(context, record):
         unseen = any(uid in context.ledger.going() for uid in (record.hold.victims if record.hold else ()))
         waiting.wait_for(context, record, context.ledger.lifetime if unseen else eviction.HOLD_LIFETIME)
-    elif context.now < record.granted_until and pod.nominated not in record.granted_nodes:
+    elif context.now < record.granted_until and not _was_taken(context, record, pod):
         # The scheduler can retry before its own nomination shows, with a sample that lacks that node.
         waiting.wait_for(context, record, IN_TRANSIT)
     elif not waiting.retry_instead(context, record, call.victims):
         waiting.wait_for(context, record)
         return record
     return None
+
+
+def _was_taken(context: Context, record: Record, pod: Pod) -> bool:
+    """Whether the last grant's victims are gone, and the nominated node is still no place for the pod."""
+    cache, node = context.cache, context.cache.topology.nodes.get(pod.nominated)
+    chosen = next((each for each in record.granted if each.node == pod.nominated), None)
+    if node is None or chosen is None or any(each.uid in cache.pods for each in chosen.victims):
+        return False
+    return bool(Fit(cache, pod).misfit(node)) or not judge(cache, pod, [node.name]).allowed
 
 
 def _enough(context: Context, pod: Pod, proposals: Victims) -> Victims:
@@ -101,7 +111,7 @@ def _grant(
             waiting.wait_for(context, record, eviction.backoff(record.search))
         return {}
     record.granted_until = context.now + IN_TRANSIT
-    record.granted_nodes = frozenset(each.node for each in permitted) - {pod.nominated}
+    record.granted = tuple(each for each in permitted if each.node != pod.nominated)
     # The scheduler's own order: the lowest priority first, then the fewest victims.
     best = min(permitted, key=lambda each: (each.cost[1], each.cost[0], each.cost[2], each.node))
     if enough and not any(map(allowance.protects, best.victims)):

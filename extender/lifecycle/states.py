@@ -25,6 +25,7 @@ its volumes tie it to that place, so it is Assumed again. A Pending pod needs a 
 from dataclasses import dataclass
 from math import inf
 
+from extender.engine.victims import Plan
 from extender.model.objects import Pod
 from extender.model.terms import Term
 
@@ -141,7 +142,7 @@ class Record:
     state: State
     hold: Hold | None = None
     granted_until: float = -inf  # The scheduler may preempt for it, and its nomination may not show before.
-    granted_nodes: frozenset[str] = frozenset()
+    granted: tuple[Plan, ...] = ()
     due: float = inf
 
     @property

@@ -139,7 +139,7 @@ def test_a_watch_that_trickles_is_stale(stage, client, proxy):
 
 
 def test_a_relist_that_outlasts_the_limit_ends_and_hands_nothing_over(stage, client, proxy):
-    client.create(*nodes(1), *(pod(f"p{i}", on="n0", schedulerName="other") for i in range(510)))
+    client.create(*nodes(10), *(pod(f"p{i}", on=f"n{i % 10}", schedulerName="other") for i in range(510)))
     extender, gate = stage.start("--max-staleness=2", scheduler=False), threading.Event()
     fault = proxy.fail("continue=", after(gate))
     wait_for(lambda: proxy.expire_watches() or fault.hits, interval=0.5)

@@ -112,6 +112,21 @@ def test_no_victims_go_while_sampling_may_hide_a_node_with_room(partners, expect
     assert preempt(rig, high, n100=["fill"]) == expected
 
 
+@pytest.mark.parametrize(
+    ("victim_gone", "taken", "expected"),
+    [(False, False, {}), (True, False, {}), (True, True, {"n1": ["fill1"]})],
+)
+def test_a_second_set_goes_at_once_only_if_the_cleared_node_was_taken(victim_gone, taken, expected):
+    rig = Rig([*nodes(2), *(known(f"fill{i}", on=f"n{i}", cpu="60") for i in range(2))])
+    assert preempt(rig, known("high", priority=10, cpu="60"), n0=["fill0"]) == {"n0": ["fill0"]}
+    if victim_gone:
+        rig.event(known("fill0"), deleted=True)
+    if taken:
+        rig.event(known("peer", on="n0", priority=10, cpu="60"))
+    nominated = known("high", priority=10, cpu="60", status={"nominatedNodeName": "n0"})
+    assert preempt(rig, nominated, n1=["fill1"]) == expected
+
+
 def test_a_repeated_preemption_waits_until_the_first_has_shown():
     rig = Rig(cluster())
     assert preempt(rig, HIGH, n1=["db1"]) == {"n1": ["db1"]}
