@@ -38,7 +38,7 @@ class Index:
         self.by_node: dict[str, Uids] = {}  # Pending pods are under "".
         self.owners: dict[Term, Owners] = {}
         self.priorities: Counter[int] = Counter()
-        self.labels = LabelIndex(self.namespace_labels)
+        self.labels = LabelIndex(self.pods, self.namespace_labels)
         self.requested: dict[str, dict[str, int]] = {}  # By node and resource.
         self.by_claim: dict[str, Uids] = {}  # By namespace/name.
         self.terms_by_namespace: dict[str, int] = {}

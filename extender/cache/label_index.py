@@ -1,6 +1,6 @@
 """Finds the pods that a selection may select, through its rarest label or its namespaces."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 
 from extender.model.objects import Pod
@@ -30,7 +30,9 @@ def _size(postings: list[Uids]) -> int:
 
 
 class LabelIndex:
-    def __init__(self, namespace_labels: Callable[[str], Labels]) -> None:
+    def __init__(self, pods: Mapping[str, Pod], namespace_labels: Callable[[str], Labels]) -> None:
+        self.deferred: set[str] = set()  # Keys that take no memory until a selector asks for them.
+        self._pods = pods
         self.by_namespace: dict[str, Uids] = {}
         self._by_label: dict[str, dict[str, Uids]] = {}
         self._namespace_labels = namespace_labels
@@ -38,14 +40,24 @@ class LabelIndex:
     def add(self, pod: Pod) -> None:
         enter(self.by_namespace, pod.namespace, pod.uid)
         for key, value in pod.labels.items():
-            enter(self._by_label.setdefault(key, {}), value, pod.uid)
+            if key not in self.deferred:
+                enter(self._by_label.setdefault(key, {}), value, pod.uid)
 
     def remove(self, pod: Pod) -> None:
         leave(self.by_namespace, pod.namespace, pod.uid)
         for key, value in pod.labels.items():
-            leave(self._by_label[key], value, pod.uid)
-            if not self._by_label[key]:
-                del self._by_label[key]
+            if key not in self.deferred:
+                leave(self._by_label[key], value, pod.uid)
+                if not self._by_label[key]:
+                    del self._by_label[key]
+
+    def _by_value(self, key: str) -> dict[str, Uids]:
+        if key in self.deferred:
+            self.deferred.remove(key)
+            for uid, pod in self._pods.items():
+                if key in pod.labels:
+                    enter(self._by_label.setdefault(key, {}), pod.labels[key], uid)
+        return self._by_label.get(key, {})
 
     def candidates(self, selections: Iterable[Selection]) -> Iterable[str]:
         """Every pod that all the selections select, once each, among some that they do not."""
@@ -54,11 +66,11 @@ class LabelIndex:
             if selection.selector is None:
                 return ()
             for requirement in selection.selector.requirements:
-                by_value = self._by_label.get(requirement.key, {})
                 if requirement.operator == "In":
+                    by_value = self._by_value(requirement.key)
                     options.append([by_value.get(value, {}) for value in requirement.values])
                 elif requirement.operator == "Exists":
-                    options.append(list(by_value.values()))
+                    options.append(list(self._by_value(requirement.key).values()))
             if selection.namespace_selector is None:
                 options.append([self.by_namespace.get(name, {}) for name in selection.namespaces])
             elif all(

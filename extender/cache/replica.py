@@ -3,11 +3,14 @@
 The two share their immutable objects, so the replica costs only an index.
 """
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 from extender.cache.cluster import Cache
 from extender.model.objects import Namespace, Pod
 from extender.model.policy import Policy
+
+_DEFERRED_KEYS = 32  # Each can cost one scan of the pods.
 
 
 class Changes(NamedTuple):
@@ -33,6 +36,9 @@ def take_changes(source: Cache) -> Changes:
 
 def apply_changes(replica: Cache, changes: Changes) -> None:
     replica.policy, replica.holds = changes.policy, changes.holds
+    if not replica.pods:  # The commonest labels are most of an index, and selectors read few of them.
+        keys = Counter(key for pod in changes.by_kind["Pod"].values() if pod for key in pod.labels)
+        replica.labels.deferred = {key for key, _ in keys.most_common(_DEFERRED_KEYS)}
     for kind in changes.kinds:
         replica.objects.declare(kind)
     for kind, changed in changes.by_kind.items():

@@ -6,9 +6,8 @@ errors or repeated keys, as their limits and messages need the whole.
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import msgspec
 import ryml
@@ -18,6 +17,7 @@ from extender.model.decoding import InputError
 from extender.model.yaml_text import FLAGS, NUMBERS, TEXT_MAPS, yaml_documents
 
 _PIECE = 200_000  # Characters.
+_EMPTY = b"null"
 _DOCUMENT = re.compile(r"\n---[ \t]*\r?(?=\n)")
 _ITEMS = re.compile(r"(?:^|\n)items:[ \t]*\r?\n( *)- ")
 _MARKS = [re.compile(pattern) for pattern in (r"&(?<![^\s\[{,]&)[\w-]", r"!(?<![^\s\[{,]!)[!\w<]", r"<<\s*:")]
@@ -25,20 +25,22 @@ _TEXT_LISTS = ("values", "namespaces", "matchLabelKeys", "mismatchLabelKeys", "a
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 
 
-def _after(keys: Iterable[str], rest: str) -> str:
-    return "(?:" + "|".join(f'(?<="{key}"{rest})' for key in sorted(keys)) + ")"
+def _after(keys: Collection[str]) -> str:
+    """Matches at the value of one of the keys. Their last letters rule most others out in one step."""
+    ending = "".join(f"[{''.join(sorted({key[-i] for key in keys}))}]" for i in (4, 3, 2, 1))
+    return f'(?<={ending}": )(?:' + "|".join(f'(?<="{key}": )' for key in sorted(keys)) + ")"
 
 
 # Every other number or boolean is text to us. rapidyaml keeps it as it was typed.
 _UNQUOTED = re.compile(
-    rf'": (?=[-0-9tf])(?<!\\": )(?!{_after(NUMBERS | FLAGS, ": ")})(-?\d+|true|false)(?=[,}}\n])'
+    rf'": (?=[-0-9tf])(?<!\\": )(?!{_after(NUMBERS | FLAGS)})(-?\d+|true|false)(?=[,}}\n])'
 )
 _ODD_VALUE = re.compile(
-    r'": (?:"(?:~|Null|NULL)"'
-    rf"|(?=[^{{\[])(?:{_after(NUMBERS, ': ')}(?!-?(?:0|[1-9]\d{{0,17}})[,}}\n])"
-    rf"|{_after(FLAGS, ': ')}(?!true|false))"
-    rf'|(?=\{{){_after(TEXT_MAPS, ": ")}\{{(?:\s*{_STRING}: {_STRING},)*\s*{_STRING}: [^"]'
-    rf'|(?=\[){_after(_TEXT_LISTS, ": ")}\[(?:\s*{_STRING},)*\s*+(?:[^"\]]|"(?:~|Null|NULL)"))'
+    r'": (?!\{\})(?:"(?:~|Null|NULL)"'
+    rf"|{_after(NUMBERS)}(?![{{\[]|-?(?:0|[1-9]\d{{0,17}})[,}}\n])"
+    rf"|{_after(FLAGS)}(?![{{\[]|true|false)"
+    rf'|(?=\{{){_after(TEXT_MAPS)}\{{(?:\s*{_STRING}: {_STRING},)*\s*{_STRING}: [^"]'
+    rf'|(?=\[){_after(_TEXT_LISTS)}\[(?:\s*{_STRING},)*\s*+(?:[^"\]]|"(?:~|Null|NULL)"))'
 )
 
 
@@ -66,34 +68,35 @@ def _silenced() -> Iterator[None]:
         os.close(kept)
 
 
-def _quickly(text: str) -> Any:
-    """None if in doubt."""
+def _quickly(text: str) -> bytes | None:
+    """As JSON, or None if in doubt."""
     if any(mark.search(text) for mark in _MARKS):
         return None
+    buffer = bytearray(3 * len(text) + 100)  # `ryml.emit_json` would make its own, and never free it.
     try:
         with _silenced():
-            emitted = ryml.emit_json(ryml.parse_in_arena(text.encode()))
-        converted = _UNQUOTED.sub(lambda found: f'": "{found[1]}"', emitted or "")
-        value = _DECODER.decode(converted)
-    except (ryml.ExceptionBasic, msgspec.DecodeError, RecursionError, ValueError):
+            emitted = ryml.emit_json_in_place(ryml.parse_in_arena(text.encode()), buffer)
+        converted = _UNQUOTED.sub(lambda found: f'": "{found[1]}"', str(emitted or b"", "utf-8"))
+        compact = msgspec.json.encode(_DECODER.decode(converted))
+    except (ryml.ExceptionBasic, msgspec.DecodeError, RecursionError, ValueError, IndexError):
         return None
-    repeats_a_key = converted.count('":') != msgspec.json.encode(value).count(b'":')
-    return None if repeats_a_key or _ODD_VALUE.search(converted) else value
+    repeats_a_key = converted.count('":') != compact.count(b'":')
+    return None if repeats_a_key or compact == _EMPTY or _ODD_VALUE.search(converted) else compact
 
 
-def _piece(text: str) -> Any:
-    if (value := _quickly(text)) is not None:
-        return value
+def _piece(text: str) -> bytes:
+    if data := _quickly(text):
+        return data
     try:
         documents = [document for _, document in yaml_documents(text, max_expansion=0)]
     except InputError:
         raise _NeedsTheWhole from None
     if len(documents) > 1:
         raise _NeedsTheWhole
-    return documents[0] if documents else None
+    return msgspec.json.encode(documents[0]) if documents else _EMPTY
 
 
-def _pieces(text: str, start: int, end: int) -> Iterator[Any]:
+def _pieces(text: str, start: int, end: int) -> Iterator[bytes]:
     """One document. A List comes as several shorter ones."""
     if end - start < _PIECE or not (items := _ITEMS.search(text, start, end)):
         yield _piece(text[start:end])
@@ -101,12 +104,12 @@ def _pieces(text: str, start: int, end: int) -> Iterator[Any]:
     position, entry = items.start(1), f"\n{items[1]}- "
     after = re.compile(r"\n[^-\s#]").search(text, position, end)
     last = after.start() + 1 if after else end
-    envelope = _piece(f"{text[start : items.start()]}\nitems: []\n{text[last:end]}")
+    envelope = _DECODER.decode(_piece(f"{text[start : items.start()]}\nitems: []\n{text[last:end]}"))
     while position < last:
         cut = text.find(entry, position + _PIECE, last) + 1 or last
-        if not (isinstance(envelope, dict) and isinstance(entries := _piece(text[position:cut]), list)):
+        if not (isinstance(envelope, dict) and (entries := _piece(text[position:cut])).startswith(b"[")):
             raise _NeedsTheWhole
-        yield envelope | {"items": entries}
+        yield msgspec.json.encode(envelope | {"items": Raw(entries)})
         position = cut
 
 
@@ -115,11 +118,7 @@ def documents(text: str) -> list[tuple[int, Raw]] | None:
     found, start, line = [], 0, 1
     try:
         for end, following in [*(each.span() for each in _DOCUMENT.finditer(text)), (len(text), len(text))]:
-            found += [
-                (line, Raw(msgspec.json.encode(each)))
-                for each in _pieces(text, start, end + 1)
-                if each is not None
-            ]
+            found += [(line, Raw(each)) for each in _pieces(text, start, end + 1) if each != _EMPTY]
             line += text.count("\n", start, following + 1)
             start = following + 1
     except _NeedsTheWhole:

@@ -346,6 +346,12 @@ def test_large_yaml_has_the_same_forms_errors_and_limits(both_readers, text):
 
 def test_what_kubectl_writes_takes_the_quick_way():
     assert (
-        large_yaml._quickly(yaml.safe_dump(json.loads(JSON)))
+        json.loads(large_yaml._quickly(yaml.safe_dump(json.loads(JSON))))
         == json_or_yaml(yaml.safe_dump(json.loads(JSON)))[0]
     )
+
+
+def test_yaml_that_swells_as_json_is_read_whole(both_readers):
+    small, large = both_readers("kind: Other\nspec: " + "[" * 40 + "a," * 500 + "]" * 40 + "\n")
+    assert small == large
+    assert [kind for kind, _ in large[0]] == ["Other"]

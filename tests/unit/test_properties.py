@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
+from extender.cache.replica import apply_changes, take_changes
 from extender.engine.affinity.filtering import judge
 from extender.engine.affinity.scoring import Scoring, score
 from extender.engine.budgets import Allowance
@@ -203,3 +204,20 @@ def test_a_plan_opens_its_node_with_lower_victims_and_none_to_spare():
                 assert all(each.priority < 2 and (seed % 2 or each.node == node) for each in found.victims)
                 assert not judge(cache, preemptor, [node]).allowed
     assert plans > 20
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_replica_that_starts_late_selects_the_same_pods(seed):
+    history, replica = History(3000 + seed), Cache()
+    cache, compared = history.rig.cache, 0
+    for step in range(120):
+        history.step()
+        if step >= 60 and step % 5 == 0:
+            apply_changes(replica, take_changes(cache))
+            for term in list(cache.owners)[: step - 60]:
+                ours, theirs = (
+                    sorted(pod.uid for pod in each.selected(term.selection)) for each in (cache, replica)
+                )
+                assert ours == theirs
+                compared += len(ours)
+    assert compared
