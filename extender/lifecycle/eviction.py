@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
+from extender.engine.affinity.filtering import judge
+from extender.engine.fit.chain import Fit
 from extender.engine.victims import ENOUGH_PLANS, Plan, candidates, plan
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Evict, ListBudgets, Log, Pause, RecordEvent
@@ -31,6 +33,14 @@ def is_clearing(context: Context, record: Record) -> bool:
     """Whether victims of this pod are on their way out."""
     victims = context.cache.known(record.hold.victims if record.hold else ())
     return any(each.deletion_timestamp or each.uid in context.ledger.going() for each in victims)
+
+
+def cleared_in_vain(context: Context, pod: Pod, name: str, victims: Iterable[str]) -> bool:
+    """Whether the victims are gone, and their node is still no place for the pod: a rival has taken it."""
+    cache = context.cache
+    if (node := cache.topology.nodes.get(name)) is None or cache.known(victims):
+        return False
+    return bool(Fit(cache, pod).misfit(node)) or not judge(cache, pod, [name]).allowed
 
 
 def scheduler_is_preempting(context: Context, record: Record) -> bool:
@@ -66,7 +76,10 @@ def consider(context: Context, record: Record, search: Search) -> None:
     records, now = context.records, context.now
     if not (search.offered and may_evict(context, record.pod)):
         return
-    if now < search.preempt_after:
+    held = record.hold if search.preemptions == 1 else None  # No attempt has failed since its victims went.
+    if now < search.preempt_after and not (
+        held and cleared_in_vain(context, record.pod, held.node, held.victims)
+    ):
         records.schedule(record, search.preempt_after)
     elif is_clearing(context, record) or scheduler_is_preempting(context, record):
         records.schedule(record, now + 1)

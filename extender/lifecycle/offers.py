@@ -73,11 +73,10 @@ def awaited(context: Context, pod: Pod) -> list[tuple[Record, Offered]]:
 
 def must_wait_for(context: Context, pod: Pod, *, irreversible: bool) -> bool:
     """Whether a pod whose node is unknown could conflict with this one, where a refused bind is too late."""
+    unknown = context.records.offered if irreversible else context.records.provisioning
     return any(
-        (irreversible or (isinstance(record.state, Offered) and record.state.provisioning))
-        and uid != pod.uid
-        and interact(context.cache, pod, record.pod, required=True)
-        for uid, record in context.records.offered.items()
+        uid != pod.uid and interact(context.cache, pod, record.pod, required=True)
+        for uid, record in unknown.items()
     )
 
 

@@ -53,6 +53,7 @@ class Records:
         self.by_uid: dict[str, Record] = {}
         # Each of these is in the order in which the pods entered it.
         self.offered: dict[str, Record] = {}
+        self.provisioning: dict[str, Record] = {}  # Those of `offered` for which volumes may be made.
         self.assumed: dict[str, Record] = {}
         self.reserved: dict[str, Record] = {}
         self.refused: dict[str, Record] = {}
@@ -65,7 +66,7 @@ class Records:
         self._cache, self._emit, self._search_ended = cache, emit, search_ended
         self._indexes: dict[type, tuple[dict[str, Record], ...]] = {
             Pending: (),
-            Offered: (self.offered,),
+            Offered: (self.offered, self.provisioning),
             Assumed: (self.assumed,),
             **dict.fromkeys(get_args(Reserved), (self.reserved,)),
             Waiting: (self.refused,),
@@ -103,6 +104,8 @@ class Records:
             index.pop(uid, None)
         for index in self._indexes[type(state)]:
             index[uid] = record
+        if isinstance(state, Offered) and not state.provisioning:
+            del self.provisioning[uid]
         record.state = state
         if self._accepted.pop(uid, None) is not None or isinstance(state, Accepted):
             if isinstance(state, Accepted):

@@ -156,6 +156,17 @@ def test_the_node_that_was_cleared_is_nominated_so_that_no_peer_takes_its_resour
     assert blocked.cache.pods["high"].nominated == "n0"
 
 
+def test_a_preemptor_whose_cleared_node_was_taken_does_not_back_off(blocked):
+    blocked.allowed(HIGH)
+    blocked.wait(0.2)
+    blocked.event(known("db0"), deleted=True)
+    blocked.event(known("rival", "db", on="n0", priority=10))
+    blocked.wait(0.4)
+    assert blocked.allowed(HIGH) == []
+    blocked.wait(0.6)
+    assert [each.victim.name for each in blocked.made("Evict")] == ["db0", "db1"]
+
+
 @pytest.mark.parametrize("verb", ["filter", "preempt"])
 @pytest.mark.parametrize("deleted", [True, False], ids=["deleted", "terminating"])
 def test_a_pod_that_leaves_while_budgets_are_read_gets_no_victim_and_no_hold(blocked, verb, deleted):
