@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
-from extender.engine.affinity.filtering import judge
-from extender.engine.fit.chain import Fit
 from extender.engine.victims import ENOUGH_PLANS, Plan, candidates, plan
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Evict, ListBudgets, Log, Pause, RecordEvent
@@ -17,7 +15,8 @@ from extender.model.budgets import Budget
 from extender.model.objects import Pod
 
 HOLD_LIFETIME = 300.0
-_RETRY, _MAX_RETRY = 2.0, 60.0
+_RETRY = 2.0
+_FIRST_BACKOFF, _MAX_BACKOFF = 0.25, 60.0  # The first attempts often just lose a race with a rival.
 _MAX_AT_ONCE = 4
 _EVICTION_TRIES = 3
 # Only a recent refusal proves that our scheduler still leads, and that the offered nodes have room.
@@ -33,14 +32,6 @@ def is_clearing(context: Context, record: Record) -> bool:
     """Whether victims of this pod are on their way out."""
     victims = context.cache.known(record.hold.victims if record.hold else ())
     return any(each.deletion_timestamp or each.uid in context.ledger.going() for each in victims)
-
-
-def cleared_in_vain(context: Context, pod: Pod, name: str, victims: Iterable[str]) -> bool:
-    """Whether the victims are gone, and their node is still no place for the pod: a rival has taken it."""
-    cache = context.cache
-    if (node := cache.topology.nodes.get(name)) is None or cache.known(victims):
-        return False
-    return bool(Fit(cache, pod).misfit(node)) or not judge(cache, pod, [name]).allowed
 
 
 def scheduler_is_preempting(context: Context, record: Record) -> bool:
@@ -61,7 +52,7 @@ def hold(context: Context, record: Record, node: str, victims: Iterable[Pod]) ->
 
 def backoff(search: Search) -> float:
     search.preemptions += 1
-    return float(min(_RETRY * 2 ** min(search.preemptions - 1, 10), _MAX_RETRY))
+    return float(min(_FIRST_BACKOFF * 2 ** min(search.preemptions - 1, 10), _MAX_BACKOFF))
 
 
 def read_budgets(context: Context, uids: Iterable[str]) -> Procedure[list[Budget]]:
@@ -76,10 +67,7 @@ def consider(context: Context, record: Record, search: Search) -> None:
     records, now = context.records, context.now
     if not (search.offered and may_evict(context, record.pod)):
         return
-    held = record.hold if search.preemptions == 1 else None  # No attempt has failed since its victims went.
-    if now < search.preempt_after and not (
-        held and cleared_in_vain(context, record.pod, held.node, held.victims)
-    ):
+    if now < search.preempt_after:
         records.schedule(record, search.preempt_after)
     elif is_clearing(context, record) or scheduler_is_preempting(context, record):
         records.schedule(record, now + 1)

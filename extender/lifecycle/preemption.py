@@ -5,6 +5,7 @@ from itertools import islice
 
 from extender.engine.affinity.filtering import judge
 from extender.engine.budgets import Allowance
+from extender.engine.fit.chain import Fit
 from extender.engine.victims import ENOUGH_PLANS, Plan, candidates, plan
 from extender.lifecycle import eviction, waiting
 from extender.lifecycle.context import Context
@@ -64,11 +65,12 @@ def _open(context: Context, pod: Pod, call: Preempt) -> Record | None:
 
 
 def _was_taken(context: Context, record: Record, pod: Pod) -> bool:
-    return any(
-        eviction.cleared_in_vain(context, pod, each.node, (victim.uid for victim in each.victims))
-        for each in record.granted
-        if each.node == pod.nominated
-    )
+    """Whether the last grant's victims are gone, and the nominated node is still no place for the pod."""
+    cache, node = context.cache, context.cache.topology.nodes.get(pod.nominated)
+    chosen = next((each for each in record.granted if each.node == pod.nominated), None)
+    if node is None or chosen is None or any(each.uid in cache.pods for each in chosen.victims):
+        return False
+    return bool(Fit(cache, pod).misfit(node)) or not judge(cache, pod, [node.name]).allowed
 
 
 def _enough(context: Context, pod: Pod, proposals: Victims) -> Victims:

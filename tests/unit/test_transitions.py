@@ -156,7 +156,7 @@ def test_the_node_that_was_cleared_is_nominated_so_that_no_peer_takes_its_resour
     assert blocked.cache.pods["high"].nominated == "n0"
 
 
-def test_a_preemptor_whose_cleared_node_was_taken_does_not_back_off(blocked):
+def test_a_preemptor_whose_cleared_node_was_taken_tries_again_within_a_second(blocked):
     blocked.allowed(HIGH)
     blocked.wait(0.2)
     blocked.event(known("db0"), deleted=True)
