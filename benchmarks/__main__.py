@@ -58,7 +58,7 @@ def machine() -> str:
 @click.command()
 @click.option("--quick", is_flag=True, help="500 nodes, one round: a few minutes.")
 @click.option("--rounds", type=click.IntRange(1), help="Default: 3, or 1 with --quick.")
-@click.option("--pods", type=click.IntRange(20), default=300, show_default=True, help="Timed in each run.")
+@click.option("--pods", type=click.IntRange(20), default=600, show_default=True, help="Timed in each run.")
 @click.option("--workload", "workloads", type=click.Choice(list(TITLES)), multiple=True, help="Default: all.")
 @click.option("--out", type=click.Path(path_type=Path), default="benchmarks/results", show_default=True)
 def main(quick: bool, rounds: int | None, pods: int, workloads: tuple[str, ...], out: Path) -> None:

@@ -1,6 +1,7 @@
 """A big cluster of objects as large as real ones."""
 
 import base64
+import gc
 import json
 import uuid
 from collections.abc import Iterable, Iterator
@@ -117,6 +118,7 @@ class Population:
         if moved:
             self.store(moved)
             self._wait_loaded(moved[-1])
+        gc.freeze()  # A collection that walks all these pods would stall whatever is being timed.
 
     def _etcd(self, call: str, body: Json) -> Json:
         response = urllib3.request("POST", f"{self.plane.etcd_url}/v3/kv/{call}", json=body, timeout=120)
