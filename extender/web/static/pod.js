@@ -75,7 +75,7 @@ export const pod = {
     };
     const legend = [...LEGEND, ...(own ? [["own", "\u00a0", "its own node"]] : [])];
     return [
-      heading(`${name}: ${allowed.length} of ${count(answer.nodes.length, "node")} allowed`),
+      heading(`${name}: ${allowed.length.toLocaleString("en")} of ${count(answer.nodes.length, "node")} allowed`),
       h("p", { id: "placement" }, own && state.endsWith(own) ? [state.slice(0, -own.length), nodeLink(own)] : state,
         " · ", workloadLink(answer.pod.namespace, answer.workload),
         lastReset && ` · Last reset: ${lastReset.reason}. Previously: ${lastReset.previously}`),
