@@ -20,8 +20,9 @@ from benchmarks.workloads import TITLES
 from tests.harness import tools
 from tests.harness.control_plane import ControlPlane
 
-FULL_SIZES = ((5_000, 5_000), (5_000, 150_000))
-QUICK_SIZES = ((500, 5_000),)
+# A scheduler needs several GiB for 150,000 pods, so only two run at that size.
+FULL_SIZES = ((5_000, 5_000, SIDES), (5_000, 150_000, ("plugin", "extender")))
+QUICK_SIZES = ((500, 5_000, SIDES),)
 _STARTED = time.monotonic()
 
 
@@ -30,21 +31,24 @@ def progress(text: str) -> None:
     print(f"[{minutes:02}:{seconds:02}] {text}", file=sys.stderr, flush=True)
 
 
-def compete(population: Population, workloads: tuple[str, ...], rounds: int, count: int) -> Json:
+def compete(
+    population: Population, sides: tuple[str, ...], workloads: tuple[str, ...], rounds: int, count: int
+) -> Json:
     """By workload and side, a rate for each round, or why it does not count. And each run's CPU."""
-    cpu: Json = {side: [] for side in SIDES}
-    rates: Json = {workload: {side: [] for side in SIDES} for workload in workloads}
+    cpu: Json = {side: [] for side in sides}
+    rates: Json = {workload: {side: [] for side in sides} for workload in workloads}
     with ExitStack() as stack:
-        contest = Contest(population, stack)
+        contest = Contest(population, sides, stack)
         for turn in range(rounds):
+            first = turn % len(sides)
             for workload, by_side in rates.items():
-                for side in SIDES[turn % 3 :] + SIDES[: turn % 3]:
+                for side in sides[first:] + sides[:first]:
                     try:
                         by_side[side].append(round(contest.rate(side, workload, count), 1))
                         cpu[side].append(contest.cpu)
                     except InvalidRun as error:
                         by_side[side].append(str(error))
-                latest = ", ".join(f"{side} {by_side[side][-1]}" for side in SIDES)
+                latest = ", ".join(f"{side} {by_side[side][-1]}" for side in sides)
                 progress(f"  round {turn + 1}/{rounds}, {workload}: {latest}")
     return {"rates": rates, "cpu": cpu}
 
@@ -68,12 +72,15 @@ def main(quick: bool, rounds: int | None, pods: int, workloads: tuple[str, ...],
     results: Json = {"machine": machine(), "python": platform.python_version(), "timed": pods, "sizes": []}
     out.mkdir(parents=True, exist_ok=True)
 
-    def keep(figures: Iterable[tuple[str, object]]) -> None:
+    def save() -> None:
         """A run that is cut short leaves what it has measured."""
+        (out / "results.json").write_text(json.dumps(results, indent=1))
+
+    def keep(figures: Iterable[tuple[str, object]]) -> None:
         for name, value in figures:
             results[name] = value
             progress(f"  {name}: {value}")
-            (out / "results.json").write_text(json.dumps(results, indent=1))
+            save()
 
     with tempfile.TemporaryDirectory() as directory, ControlPlane(Path(directory)) as plane:
         progress("Volumes and preemption")
@@ -83,14 +90,15 @@ def main(quick: bool, rounds: int | None, pods: int, workloads: tuple[str, ...],
             "kubernetes": plane.client.call("GET", "/version")["gitVersion"],
             "podBytes": population.pod_bytes,
         }
-        for size in sizes:
-            progress(f"Building {size[0]:,} nodes and {size[1]:,} pods")
-            if size == sizes[-1]:
-                population.grow(size[0], tenth)
+        for nodes, running, sides in sizes:
+            progress(f"Building {nodes:,} nodes and {running:,} pods")
+            if running == sizes[-1][1]:
+                population.grow(nodes, tenth)
                 smaller = latency.save_snapshot(population, "smaller")
-            population.grow(*size)
-            rates = compete(population, workloads or tuple(TITLES), rounds, pods)
-            results["sizes"].append({"nodes": size[0], "pods": size[1]} | rates)
+            population.grow(nodes, running)
+            rates = compete(population, sides, workloads or tuple(TITLES), rounds, pods)
+            results["sizes"].append({"nodes": nodes, "pods": running} | rates)
+            save()
         progress("Measuring the extender on its own")
         keep(latency.measure(population, smaller, tenth, rounds))
         largest = latency.save_snapshot(population, "largest")

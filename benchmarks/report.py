@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from statistics import median
 
 from benchmarks.population import Json
-from benchmarks.throughput import SIDES
 from benchmarks.workloads import TITLES
 
 _COLOURS = {"plugin": "#c25a10", "extender": "#12579c", "nothing": "#b4b4b4"}
 _PROCESSES = ("scheduler", "apiserver", "etcd", "extender")
+_HEADS = {"plugin": "Plugin", "extender": "Extender", "nothing": "Do-nothing"}
 _NAMES = {"plugin": "built-in plugin", "extender": "affinity-extender", "nothing": "do-nothing extender"}
 
 
@@ -44,16 +44,15 @@ def tables(results: Json) -> str:
     lines = [f"Kubernetes {results['kubernetes']}, Python {results['python']}, {results['machine']}."]
     for size in reversed(results["sizes"]):
         lines += ["", f"### {size['nodes']:,} nodes, {size['pods']:,} pods", ""]
-        lines += [
-            "| Workload | Plugin | Extender | Do-nothing | Extender / plugin | Extender / do-nothing |",
-            "|---|---|---|---|---|---|",
-        ]
+        sides = list(size["cpu"])
+        rivals = [side for side in sides if side != "extender"]
+        heads = ["Workload", *(_HEADS[side] for side in sides)]
+        heads += [f"Extender / {_HEADS[side].lower()}" for side in rivals]
+        lines += [f"| {' | '.join(heads)} |", "|---" * len(heads) + "|"]
         for workload, rates in size["rates"].items():
-            cells = [_spread(_valid(rates[side])) for side in SIDES]
-            ratio = " | ".join(
-                _ratios(zip(rates["extender"], rates[side], strict=True)) for side in ("plugin", "nothing")
-            )
-            lines.append(f"| {TITLES[workload]} | {' | '.join(cells)} | {ratio} |")
+            cells = [_spread(_valid(rates[side])) for side in sides]
+            cells += [_ratios(zip(rates["extender"], rates[side], strict=True)) for side in rivals]
+            lines.append(f"| {TITLES[workload]} | {' | '.join(cells)} |")
         lines += ["", "| CPU ms a pod | " + " | ".join(_PROCESSES) + " |", "|---" * 5 + "|"]
         for side, runs in size["cpu"].items():
             lines.append(
@@ -102,25 +101,27 @@ def tables(results: Json) -> str:
 
 def chart(results: Json) -> str:
     size = results["sizes"][-1]
+    sides = list(size["cpu"])
+    step = 9 + 15 * len(sides)
     rows = {
-        name: {side: median(_valid(rates[side]) or [0]) for side in SIDES}
+        name: {side: median(_valid(rates[side]) or [0]) for side in sides}
         for name, rates in size["rates"].items()
     }
     scale = 400 / max(max(row.values()) for row in rows.values())
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{70 + 54 * len(rows)}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{70 + step * len(rows)}" '
         'font-family="sans-serif" font-size="13"><rect width="100%" height="100%" fill="white"/>',
         f'<text x="12" y="22" font-weight="bold">Pods placed per second: {size["nodes"]:,} nodes, '
         f"{size['pods']:,} pods, Kubernetes {results['kubernetes']}</text>",
     ]
-    for column, side in enumerate(SIDES):
+    for column, side in enumerate(sides):
         x = 300 + 150 * column
         parts.append(f'<rect x="{x}" y="36" width="12" height="12" fill="{_COLOURS[side]}"/>')
         parts.append(f'<text x="{x + 16}" y="47">{_NAMES[side]}</text>')
     for line, (workload, row) in enumerate(rows.items()):
-        top = 64 + 54 * line
-        parts.append(f'<text x="290" y="{top + 26}" text-anchor="end">{TITLES[workload]}</text>')
-        for bar, side in enumerate(SIDES):
+        top = 64 + step * line
+        parts.append(f'<text x="290" y="{top + step // 2 - 1}" text-anchor="end">{TITLES[workload]}</text>')
+        for bar, side in enumerate(sides):
             y, width = top + 15 * bar, round(row[side] * scale)
             parts.append(f'<rect x="300" y="{y}" width="{width}" height="13" fill="{_COLOURS[side]}"/>')
             parts.append(f'<text x="{305 + width}" y="{y + 11}" font-size="11">{row[side]:.0f}</text>')

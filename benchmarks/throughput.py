@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from benchmarks.population import Json, Population
 from benchmarks.workloads import measured
 from tests.harness.build import HOST
-from tests.harness.extender import PROGRAM, Extender
+from tests.harness.extender import Extender
 from tests.harness.oracle import World
 from tests.harness.processes import Process, free_port
 
@@ -22,12 +22,10 @@ class InvalidRun(Exception):
 
 
 class Contest:
-    """All three schedulers follow one cluster, each under its side's name. While one is timed the others
+    """The schedulers follow one cluster, each under its side's name. While one is timed the others
     are stopped, so the sides can take turns within seconds and share whatever the machine is doing."""
 
-    def __init__(
-        self, population: Population, stack: ExitStack, program: Sequence[object] = (PROGRAM,)
-    ) -> None:
+    def __init__(self, population: Population, sides: Sequence[str], stack: ExitStack) -> None:
         self._population = population
         plane = population.plane
         self.extender = Extender(
@@ -35,7 +33,6 @@ class Contest:
             f"--kubeconfig={plane.kubeconfig}",
             "--max-staleness=900",
             "--preemption=node",
-            program=program,
         )
         stack.callback(self.extender.stop)
         nothing = plane.run("nothing", [sys.executable, "-m", "benchmarks.do_nothing", port := free_port()])
@@ -48,14 +45,14 @@ class Contest:
         echo |= {"weight": 2, "nodeCacheCapable": True}
         self.cpu: dict[str, float] = {}  # Milliseconds a pod in the last run, by process.
         self.processes: dict[str, list[Process]] = {}
-        for side in SIDES:
+        for side in sides:
             entry, helpers = {"extender": (self.extender, [self.extender]), "nothing": (echo, [nothing])}.get(
                 side, (None, [])
             )
             scheduler = plane.scheduler(entry, plugin=side == "plugin", name=side)
             stack.callback(scheduler.stop)
             self.processes[side] = [scheduler, *helpers]
-        for side in SIDES:
+        for side in sides:
             self._place(side, [measured("anti-host", i, side) for i in range(60)])
 
     def _signal(self, how: signal.Signals, *sides: str) -> None:
@@ -65,11 +62,11 @@ class Contest:
 
     @contextmanager
     def _stopped(self) -> Iterator[None]:
-        self._signal(signal.SIGSTOP, *SIDES)
+        self._signal(signal.SIGSTOP, *self.processes)
         try:
             yield
         finally:
-            self._signal(signal.SIGCONT, *SIDES)
+            self._signal(signal.SIGCONT, *self.processes)
 
     def _place(self, side: str, pods: list[Json]) -> tuple[float, list[Json]]:
         """The pods are all there when the side resumes, so creating them is not what is timed."""
