@@ -110,14 +110,17 @@ def test_a_throttled_request_is_made_again_no_sooner_than_the_server_asks(stage,
 
     for pattern, seen in times.items():
         proxy.fail(pattern, partial(throttle_once, seen=seen), times=2)
-    assert stage.start(scheduler=False).bind(first, "n0") == ""
+    extender = stage.start(scheduler=False)
+    assert extender.bind(first, "n0") == ""
     wait_for(lambda: all(len(seen) == 2 for seen in times.values()))
     assert all(second - first >= 2 for first, second in times.values())
     assert proxy.count(r"GET /api/v1/pods\?(?!.*(watch|continue))") == 1
 
+    extender.stop()  # Or one of its requests could meet the fault that is meant for the command.
     encodings = []
     proxy.fail(
-        "GET", lambda exchange: (encodings.append(exchange.headers["Accept-Encoding"]), answer(429)(exchange))
+        r"GET (?!.*watch=true)",
+        lambda exchange: (encodings.append(exchange.headers["Accept-Encoding"]), answer(429)(exchange)),
     )
     assert command("explain", "p0", f"--kubeconfig={proxy.kubeconfig}").returncode == 0
     assert encodings == ["gzip"]
@@ -301,9 +304,34 @@ def test_binds_are_repeated_and_checked_with_no_filter_before(stage, client, pro
     assert extender.bind(first, "n0") == extender.bind(first, "n0") == ""
     assert "already bound" in extender.bind(first, "n1")
     assert "anti-affinity" in extender.bind(second, "n0")
-    client.label(pod_path("web-2"), unrelated="change")
     assert extender.bind(third, "n1") == ""
     assert "gone" in extender.bind(known("web-1", uid="another"), "n1")
+    stage.ends_well(2)
+
+
+def change_as_the_binding_is_sent(client, proxy, name, **metadata):
+    change = {"metadata": metadata}
+    proxy.fail(BINDS, lambda exchange: (client.patch(pod_path(name), change), exchange.relay()))
+
+
+def test_a_change_that_no_rule_can_see_does_not_fail_a_bind(stage, client, proxy):
+    _, waiting = client.create(*nodes(1), *loners(1))
+    extender = stage.start(scheduler=False)
+    change_as_the_binding_is_sent(client, proxy, "web-0", annotations={"note": "new"})
+    assert extender.bind(waiting, "n0") == ""
+    assert proxy.count(BINDS) == 2
+    stage.ends_well(1)
+
+
+def test_a_pod_that_is_relabelled_after_its_check_is_not_bound_on_the_old_labels(stage, client, proxy):
+    *_, first, waiting = client.create(*nodes(2), *loners(1), pod("p"))
+    extender = stage.start(scheduler=False)
+    assert extender.bind(first, "n0") == ""
+    change_as_the_binding_is_sent(client, proxy, "p", labels={"app": "web"})
+    assert "409" in extender.bind(waiting, "n0")
+    assert "nodeName" not in client.pod("p")["spec"]
+    assert extender.allowed(client.pod("p"), ["n0", "n1"]) == ["n1"]
+    assert extender.bind(waiting, "n1") == ""
     stage.ends_well(2)
 
 
