@@ -29,7 +29,7 @@ FAULTS = {
     "filter guesses while a volume's node is unknown": (
         [(offers, "must_wait_for", "return any(", "return False and any(")],
         "stranded by a volume",
-        8,
+        10,
     ),
     "a budget's status is trusted": (
         [
@@ -46,7 +46,7 @@ FAULTS = {
     "a node that a rival took stays tried": (
         [(Searches, "evaluate", "search.tried &= allowed", "pass")],
         "waits though",
-        0,
+        7,
     ),
     "the hold is dropped before the Binding": (
         [
@@ -58,7 +58,7 @@ FAULTS = {
             )
         ],
         "took the place of",
-        44,
+        120,
     ),
     "a deleted pod gets a record": (
         [(Records, "open", "pod.uid in self.gone or ", "")],
@@ -68,12 +68,12 @@ FAULTS = {
     "victims go for a terminating pod": (
         [(informers, "_put_pod", "pod.deletion_timestamp and not", "False and not")],
         "is leaving",
-        8,
+        34,
     ),
     "a failed wake-up is not retried": (
         [(waiting, "_write", "search.wake_at, search.retried = context.now + pause, True", "pass")],
         "waits though",
-        3,
+        5,
     ),
     "a failed withdrawal is not retried": (
         [
@@ -86,7 +86,7 @@ FAULTS = {
             )
         ],
         "nomination of",
-        47,
+        307,
     ),
 }
 
