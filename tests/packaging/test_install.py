@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -44,10 +45,8 @@ def test_an_installed_package_serves_a_snapshot(way, clone, tmp_path, start_exte
 def test_make_run_and_the_readmes_transcripts(clone, tmp_path):
     tools.system("curl", package="curl")
     port = free_port()
-    environment = {
-        name: value for name, value in os.environ.items() if not name.startswith("MAKE") and name != "ARGS"
-    }
-    environment |= {"AFFINITY_EXTENDER_PORT": str(port), "PYTHON": sys.executable}
+    # What was given to `make test` must not reach `make run`.
+    environment = {"MAKEFLAGS": "", "ARGS": "", "AFFINITY_EXTENDER_PORT": str(port), "PYTHON": sys.executable}
     make = Process(["make", "run"], tmp_path / "make.log", environment, cwd=clone, process_group=0)
     try:
         make.wait_until(lambda: answers(f"http://127.0.0.1:{port}/readyz"), "make run", 600)
@@ -64,7 +63,8 @@ def test_make_run_and_the_readmes_transcripts(clone, tmp_path):
             )
             assert done.stdout.strip() == printed.strip(), line
     finally:
-        os.killpg(make.child.pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            os.killpg(make.child.pid, signal.SIGKILL)
         make.stop()
 
 
