@@ -135,7 +135,10 @@ class Api:
         self._request("POST", path, {"timeout": f"{BIND_TIMEOUT}s"}, binding, timeout=BIND_TIMEOUT + 2)
 
     def patch_status(self, pod: Pod, reason: str, nominate: str | None = None) -> Pod:
-        """A status write that always makes a new version. `nominate=""` withdraws a nomination."""
+        """A status write that always makes a new version. `nominate=""` withdraws a nomination.
+
+        A nomination changes only on this version of the pod, so a newer one of the scheduler's stands.
+        """
         condition = {
             "type": TOUCHED_CONDITION,
             "status": "True",
@@ -144,9 +147,11 @@ class Api:
             "lastTransitionTime": timestamp(),
         }
         status: dict[str, object] = {"conditions": [condition]}
+        metadata = {"uid": pod.uid}
         if nominate is not None:
             status["nominatedNodeName"] = nominate or None
-        patch = {"metadata": {"uid": pod.uid}, "status": status}
+            metadata["resourceVersion"] = str(pod.version)
+        patch = {"metadata": metadata, "status": status}
         return self._pod(
             self._request("PATCH", _pod_path(pod.namespace, pod.name) + "/status", body=patch).data
         )

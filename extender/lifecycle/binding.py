@@ -7,20 +7,22 @@ and one later write to the pod makes sure that a Binding lost on the way can nev
 from msgspec.structs import replace
 
 from extender.engine.affinity.filtering import judge
-from extender.lifecycle import offers
+from extender.lifecycle import offers, partners
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import CreateBinding, GetPod, Log, PatchStatus
-from extender.lifecycle.events import Bind, Undecided
-from extender.lifecycle.filtering import HELD_BACK
+from extender.lifecycle.events import Bind, Failed, Outcome, Rejected, Undecided
+from extender.lifecycle.filtering import HELD_BACK, require_settled
 from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.records import Why
 from extender.lifecycle.states import Accepted, Assumed, Binding, Offered, Record, Unsettled
+from extender.lifecycle.transitions import Cause
 from extender.model.api_error import ApiError
 from extender.model.objects import Pod
 
 _VERSION_TRIES = 4
 _RECHECK_ACCEPTED = 30.0
 _SETTLE_AGAIN = 0.5
+_ILLEGAL = 'the extender made an error about this pod: see its log for "Illegal move"'
 _GONE = "the pod is gone, or another pod has its name now"
 
 
@@ -33,7 +35,7 @@ def bind(context: Context, call: Bind) -> Procedure[None]:
     except (Undecided, ApiError) as error:
         # An Assumed pod keeps its place through a failure that was not about the place.
         if record and isinstance(before, Offered) and context.records.is_in(record, before):
-            context.records.reset(record, Why.BIND_REFUSED, context.now, error)
+            context.records.reset(record, Why.BIND_REFUSED, Cause.CHECK_FAILED, context.now, error)
         context.emit(Log("warning", f"Not bound: {error}", about))
         raise Undecided(str(error)) from None
     context.emit(Log("info", "Bound", about))
@@ -47,9 +49,8 @@ def _is_on(pod: Pod, node: str) -> bool:
 
 def _is_placed(context: Context, call: Bind) -> bool:
     """Makes a repeated bind harmless."""
-    record = context.records.get(call.uid)
-    if record and isinstance(record.state, Binding | Unsettled):
-        raise Undecided(f"an earlier bind of the pod, to {record.state.node}, is not settled yet")
+    if record := context.records.get(call.uid):
+        require_settled(record.state)
     pod = context.cache.pods.get(call.uid)
     return pod is not None and call.uid not in context.records.assumed and _is_on(pod, call.node)
 
@@ -79,7 +80,7 @@ def _bind(context: Context, call: Bind) -> Procedure[None]:
         context.records.close(pod.uid, context.now)
         return
     if pod is None or not pod.version:
-        pod = yield GetPod(call.namespace, call.name, call.uid)
+        pod = (yield GetPod(call.namespace, call.name, call.uid)).value()
         if pod is None:
             raise Undecided(_GONE)
     if not pod.node and not context.freshness.caught_up(context.now):
@@ -88,6 +89,7 @@ def _bind(context: Context, call: Bind) -> Procedure[None]:
         # The built-in plugin would know of every pod that is older than this one, and so must we.
         yield from context.reach(pod.version)
         yield from context.count_in_steps(pod)
+        yield from partners.wait(context, context.decidable(pod), call.node)
     if _is_on(pod, call.node) or _is_placed(context, call):
         return
     yield from _send(context, _reserve(context, pod, call))
@@ -112,44 +114,46 @@ def _reserve(context: Context, pod: Pod, call: Bind) -> Record:
         refusal = refusal or HELD_BACK
     if refusal:
         if isinstance(before, Assumed):
-            records.reset(record, Why.BIND_REFUSED, now, refusal)
-        records.place(record, now)
-        raise Undecided(refusal)
-    records.move(record, Binding(call.node, now, bool(pod.claims) and isinstance(before, Assumed)), now)
-    return record
+            records.reset(record, Why.BIND_REFUSED, Cause.CHECK_FAILED, now, refusal)
+    elif context.live and partners.awaited(context, pod, call.node):
+        refusal = partners.NOT_BOUND_YET
+    elif records.suspect.pop(pod.uid, False):
+        refusal = _ILLEGAL
+    else:
+        tied = bool(pod.claims) and isinstance(before, Assumed)
+        if records.move(record, Binding(call.node, now, tied), Cause.CHECKED, now):
+            return record
+        refusal = _ILLEGAL
+    records.place(record, now)
+    raise Undecided(refusal)
 
 
 def _send(context: Context, record: Record) -> Procedure[None]:
     state, pod = record.state, record.pod
     assert isinstance(state, Binding)
-    conflicts = 0
-    while True:
+    for tries_left in reversed(range(_VERSION_TRIES)):
+        outcome: Outcome = yield CreateBinding(pod, state.node)
+        if not isinstance(outcome, Failed):
+            _accept(context, record, state, state.node, Cause.SUCCEEDED)
+            return
+        conflict = outcome.error.status == 409
+        if isinstance(outcome, Rejected) and not conflict:
+            _give_up(context, record, state, Cause.REJECTED, outcome.error)
+            raise outcome.error
+        node = ""
         try:
-            yield CreateBinding(pod, state.node)
-        except ApiError as error:
-            if error.certainly_not_applied and error.status != 409:
-                _give_up(context, record, state, error)
-                raise
-            node = ""
-            try:
-                current: Pod | None = yield GetPod(pod.namespace, pod.name, pod.uid)
-                if (
-                    error.status == 409
-                    and current
-                    and _only_newer(context, current, pod)
-                    and (conflicts := conflicts + 1) < _VERSION_TRIES
-                ):
-                    pod = current
-                    continue
-                node = yield from _conclude(context, record, state, current, fence=error.status != 409)
-            except ApiError:
-                if context.records.is_in(record, state):
-                    context.records.move(record, Unsettled(state.node, state.at, state.assumed), context.now)
-                    context.records.schedule(record, context.now + _SETTLE_AGAIN)
-            if node != state.node:
-                raise error from None
-        else:
-            _accept(context, record, state, state.node)
+            current: Pod | None = (yield GetPod(pod.namespace, pod.name, pod.uid)).value()
+            if conflict and tries_left and current and _only_newer(context, current, pod):
+                pod = current
+                continue
+            node = yield from _conclude(context, record, state, current, fence=not conflict)
+        except ApiError:
+            if context.records.is_in(record, state):
+                unsettled = Unsettled(state.node, state.at, state.assumed)
+                context.records.move(record, unsettled, Cause.UNANSWERED, context.now)
+                context.records.schedule(record, context.now + _SETTLE_AGAIN)
+        if node != state.node:
+            raise outcome.error
         return
 
 
@@ -168,33 +172,38 @@ def _conclude(
 ) -> Procedure[str]:
     """The pod's node, or "" once it is certain that our Binding will never give it one."""
     if fence and current and not current.node:
-        current = yield from context.patch(PatchStatus(current, "Fence"))
+        current = (yield from context.patch(PatchStatus(current, "Fence"))).value()
     if current is None or not current.node:
-        _give_up(context, record, state, "the API server shows the pod unbound" if current else _GONE)
+        detail = "the API server shows the pod unbound" if current else _GONE
+        _give_up(context, record, state, Cause.SEEN_UNBOUND, detail)
         return ""
-    _accept(context, record, state, current.node)
+    _accept(context, record, state, current.node, Cause.SEEN_BOUND)
     return current.node
 
 
-def _accept(context: Context, record: Record, state: Binding | Unsettled | Accepted, node: str) -> None:
+def _accept(
+    context: Context, record: Record, state: Binding | Unsettled | Accepted, node: str, cause: Cause
+) -> None:
     if context.records.is_in(record, state):
         recheck_at = context.now + _RECHECK_ACCEPTED
         if isinstance(state, Accepted):
             state.recheck_at = recheck_at
         else:
-            context.records.move(record, Accepted(node, context.now, recheck_at), context.now)
+            context.records.move(record, Accepted(node, context.now, recheck_at), cause, context.now)
         context.records.schedule(record, recheck_at)
 
 
-def _give_up(context: Context, record: Record, state: Binding | Unsettled | Accepted, cause: object) -> None:
+def _give_up(
+    context: Context, record: Record, state: Binding | Unsettled | Accepted, cause: Cause, detail: object
+) -> None:
     records, now = context.records, context.now
     if not records.is_in(record, state):
         return
     if not isinstance(state, Accepted) and state.assumed and not record.pod.deletion_timestamp:
-        records.note_reset(record.pod, Why.BIND_FAILED, now, cause)
-        records.move(record, Assumed(state.node, now + offers.OFFER_LIFETIME, record.pod.version), now)
+        records.note_reset(record.pod, Why.BIND_FAILED, now, detail)
+        records.move(record, Assumed(state.node, now + offers.OFFER_LIFETIME, record.pod.version), cause, now)
     else:
-        records.reset(record, Why.BIND_FAILED, now, cause)
+        records.reset(record, Why.BIND_FAILED, cause, now, detail)
 
 
 def settle(context: Context, record: Record, state: Unsettled | Accepted) -> Procedure[None]:
@@ -204,9 +213,8 @@ def settle(context: Context, record: Record, state: Unsettled | Accepted) -> Pro
         context.records.schedule(record, state.recheck_at)
         return
     try:
-        yield from _conclude(
-            context, record, state, (yield GetPod(pod.namespace, pod.name, pod.uid)), fence=True
-        )
+        current = (yield GetPod(pod.namespace, pod.name, pod.uid)).value()
+        yield from _conclude(context, record, state, current, fence=True)
     except ApiError as error:
         context.warn(f"The bind of {pod} is still not settled: {error}")
         context.records.schedule(record, context.now + max(_SETTLE_AGAIN, error.retry_after))

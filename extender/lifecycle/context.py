@@ -12,7 +12,7 @@ from extender.engine.affinity.filtering import unjudgeable
 from extender.engine.affinity.parties import missing_namespaces
 from extender.engine.affinity.scoring import Scoring
 from extender.lifecycle.effects import Effect, Log, PatchStatus, Pause
-from extender.lifecycle.events import Undecided
+from extender.lifecycle.events import Outcome, Succeeded, Undecided
 from extender.lifecycle.freshness import Freshness
 from extender.lifecycle.ledger import Ledger
 from extender.lifecycle.procedures import Procedure, Procedures, Until
@@ -93,10 +93,16 @@ class Context:
                     work = 0
                     yield Pause()
 
-    def patch(self, request: PatchStatus) -> Procedure[Pod]:
-        written: Pod = yield request
-        self.freshness.wrote(written.version, self.now)
-        return written
+    def patch(self, request: PatchStatus) -> Procedure[Outcome]:
+        outcome: Outcome = yield request
+        if isinstance(outcome, Succeeded):
+            written: Pod = outcome.result
+            self.freshness.wrote(written.version, self.now)
+            # The next nomination names the pod's version, and the informer may be slow to show this one.
+            record = self.records.get(written.uid)
+            if record and record.search and not written.node and written.version > record.pod.version:
+                self.searches.renew(record, self.cache.with_policy(written))
+        return outcome
 
     def reach(self, version: int, patience: float = _CATCH_UP_TIMEOUT) -> Procedure[None]:
         """Ends once the pod watch has got as far as this version of a pod, or raises Undecided."""
@@ -110,7 +116,8 @@ class Context:
 
     def catch_up(self, pod: Pod) -> Procedure[Pod]:
         """Ends once the cache shows all that happened before it began, with the pod's new version."""
-        written = yield from self.patch(PatchStatus(pod, "CatchUp"))
+        outcome = yield from self.patch(PatchStatus(pod, "CatchUp"))
+        written: Pod = outcome.value()
         if written.node:
             return written
         yield from self.reach(written.version)

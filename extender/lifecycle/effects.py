@@ -30,7 +30,7 @@ class Log(Effect):
 
 
 class Measure(Effect):
-    metric: Literal["refusals", "resets", "barrier", "events", "unreadable"]
+    metric: Literal["refusals", "resets", "barrier", "events", "unreadable", "illegal_moves"]
     labels: tuple[str, ...]
     value: float = 1
 
@@ -61,7 +61,10 @@ class CreateBinding(Request):
 
 
 class PatchStatus(Request):
-    """Always makes a new version of the pod, and gives it. `nominate=""` withdraws a nomination."""
+    """Always makes a new version of the pod, and gives it.
+
+    `nominate=""` withdraws a nomination. A change of nomination applies only to this version of the pod.
+    """
 
     pod: Pod
     reason: Literal["Wake", "Nominate", "Withdraw", "CatchUp", "Fence"]

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from extender.model.api_error import ApiError
 from extender.model.objects import Node, Pod
 from extender.model.policy import Policy
 
@@ -82,5 +83,34 @@ class Outcome(Event):
     """How a Request ended."""
 
     request: object
+
+    def value(self) -> Any:
+        raise NotImplementedError
+
+
+class Succeeded(Outcome):
     result: Any = None
-    error: Exception | None = None
+
+    def value(self) -> Any:
+        return self.result
+
+
+class Failed(Outcome):
+    error: ApiError
+
+    def value(self) -> Any:
+        raise self.error
+
+
+class Rejected(Failed):
+    """It is certain that nothing was written."""
+
+
+class Unanswered(Failed):
+    """The write may have landed, or may yet land."""
+
+
+def failure(request: object, error: ApiError) -> Failed:
+    if error.certainly_not_applied:
+        return Rejected(request, error)
+    return Unanswered(request, error)

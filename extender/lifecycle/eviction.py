@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from extender.engine.victims import ENOUGH_PLANS, Plan, candidates, plan
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Evict, ListBudgets, Log, Pause, RecordEvent
-from extender.lifecycle.events import Undecided
+from extender.lifecycle.events import Failed, Outcome, Rejected, Succeeded, Unanswered, Undecided
 from extender.lifecycle.procedures import Procedure, Until
 from extender.lifecycle.searches import FORGET_AFTER, SETTLE
-from extender.lifecycle.states import Hold, Preempting, Record, Search, Waiting
+from extender.lifecycle.states import Cleared, Evicting, Hold, Preempting, Record, Search, Waiting
+from extender.lifecycle.transitions import Cause
 from extender.model.api_error import ApiError
 from extender.model.budgets import Budget
 from extender.model.objects import Pod
@@ -58,7 +59,7 @@ def backoff(search: Search) -> float:
 def read_budgets(context: Context, uids: Iterable[str]) -> Procedure[list[Budget]]:
     budgets: list[Budget] = []
     for namespace in sorted({pod.namespace for pod in context.cache.known(uids)}) if context.live else ():
-        budgets += yield ListBudgets(namespace)
+        budgets += (yield ListBudgets(namespace)).value()
     return budgets
 
 
@@ -78,8 +79,9 @@ def consider(context: Context, record: Record, search: Search) -> None:
 
 
 def _preempt(context: Context, record: Record, search: Search) -> Procedure[None]:
-    records, before, state = context.records, record.state, Preempting(search)
-    records.move(record, state, context.now)
+    records, state = context.records, Preempting(search)
+    if not records.move(record, state, Cause.REVIEWED, context.now):
+        return
     again = True
     try:
         again = yield from _attempt(context, record, state)
@@ -87,9 +89,10 @@ def _preempt(context: Context, record: Record, search: Search) -> Procedure[None
         context.warn(f"Cannot preempt for {record.pod} now: {error}")
     finally:
         if records.is_in(record, state):
-            records.move(record, before if record.pod.nominated else Waiting(search), context.now)
+            records.move(record, Waiting(search), Cause.PLANNED, context.now)
+        if record.search is search:
             search.preempt_after = context.now + backoff(search)
-            if again or search.outdated or search.needs_wake:
+            if again or search.outdated or search.opened:
                 records.schedule(record, context.now)
             records.schedule(record, min(search.wake_at, search.refused_at + FORGET_AFTER))
 
@@ -122,7 +125,11 @@ def _attempt(context: Context, record: Record, state: Preempting) -> Procedure[b
         return False
     if search.outdated:
         context.searches.evaluate(record, search)
-    if search.needs_wake or is_clearing(context, record) or scheduler_is_preempting(context, record):
+    if (
+        search.wake_due(context.now)
+        or is_clearing(context, record)
+        or scheduler_is_preempting(context, record)
+    ):
         return True
     allowance, uids = (
         context.ledger.allowance(budgets),
@@ -137,8 +144,9 @@ def _attempt(context: Context, record: Record, state: Preempting) -> Procedure[b
     ):
         return True
     hold(context, record, current.node, current.victims + current.leaving)
-    yield from _evict(context, record, state, current)
-    search.needs_nomination, search.preemptions = bool(current.victims), 0
+    search.preemptions = 0
+    if current.victims:
+        yield from _evict(context, record, search, current)
     return True
 
 
@@ -168,31 +176,48 @@ def _cheapest(
     return min(plans, key=lambda each: (each.node != begun, each.node in held, each.cost), default=None)
 
 
-def _evict(context: Context, record: Record, state: Preempting, chosen: Plan) -> Procedure[None]:
-    pod, spared = record.pod, [each.uid for each in chosen.victims]
-    try:
-        for victim in chosen.victims:
-            for tries_left in reversed(range(_EVICTION_TRIES)):
-                if not context.records.is_in(record, state):
-                    return
-                try:
-                    yield Evict(victim)
-                    break
-                except ApiError as error:
-                    if error.status in (404, 409):  # Gone already.
-                        break
-                    if not error.certainly_not_applied and victim.uid in spared:
-                        spared.remove(victim.uid)
-                    if error.certainly_not_applied or not tries_left:
-                        raise
-                    yield Until(context.now + _RETRY)
-            spared[:] = [uid for uid in spared if uid != victim.uid]
-            context.procedures.start(_announce(context, victim, pod, chosen.node))
-    finally:
-        context.ledger.refund(spared)
-        if spared and len(spared) == len(chosen.victims) and context.records.get(pod.uid) is record:
-            record.hold = None
-            context.records.place(record, context.now)
+def _evict(context: Context, record: Record, search: Search, chosen: Plan) -> Procedure[None]:
+    records, state = context.records, Evicting(search)
+    records.move(record, state, Cause.PLANNED, context.now)
+    spared = {each.uid for each in chosen.victims}
+    cause = Cause.SUCCEEDED
+    for victim in chosen.victims:
+        if not records.is_in(record, state):
+            break
+        outcome = yield from _evict_one(context, record, state, victim)
+        cause = Cause.of(outcome)
+        if not isinstance(outcome, Rejected):
+            spared.remove(victim.uid)
+        if isinstance(outcome, Failed):
+            context.warn(f"Cannot preempt for {record.pod} now: {outcome.error}")
+            break
+        context.procedures.start(_announce(context, victim, record.pod, chosen.node))
+    context.ledger.refund(spared)
+    none_went = len(spared) == len(chosen.victims)
+    if none_went and records.get(record.pod.uid) is record:
+        record.hold = None
+        records.place(record, context.now)
+    if records.is_in(record, state):
+        records.move(
+            record, Waiting(search) if none_went else Cleared(search, context.now), cause, context.now
+        )
+
+
+def _evict_one(context: Context, record: Record, state: Evicting, victim: Pod) -> Procedure[Outcome]:
+    """Rejected only if no try can have landed."""
+    unanswered: Outcome | None = None
+    for _ in range(_EVICTION_TRIES):
+        if unanswered:
+            yield Until(context.now + _RETRY)
+            if not context.records.is_in(record, state):
+                break
+        outcome: Outcome = yield Evict(victim)
+        if not isinstance(outcome, Failed) or outcome.error.status in (404, 409):  # Or it has gone already.
+            return Succeeded(outcome.request)
+        if not isinstance(outcome, Unanswered):
+            return unanswered or outcome
+        unanswered = outcome
+    return outcome
 
 
 def _announce(context: Context, victim: Pod, preemptor: Pod, node: str) -> Procedure[None]:
@@ -203,12 +228,8 @@ def _announce(context: Context, victim: Pod, preemptor: Pod, node: str) -> Proce
             {"pod": str(victim), "uid": victim.uid, "preemptor": str(preemptor), "node": node},
         )
     )
-    try:
-        # By UID, as kube-scheduler does: the victim's owner may not be allowed to see the other name.
-        yield RecordEvent(
-            victim,
-            "Preempted",
-            f"Preempted by pod {preemptor.uid} on node {node}, because of pod anti-affinity",
-        )
-    except ApiError as error:
-        context.warn(f"Cannot record the eviction of {victim} (needs create on events): {error}")
+    # By UID, as kube-scheduler does: the victim's owner may not be allowed to see the other name.
+    message = f"Preempted by pod {preemptor.uid} on node {node}, because of pod anti-affinity"
+    outcome = yield RecordEvent(victim, "Preempted", message)
+    if isinstance(outcome, Failed):
+        context.warn(f"Cannot record the eviction of {victim} (needs create on events): {outcome.error}")

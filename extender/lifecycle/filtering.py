@@ -15,7 +15,8 @@ from extender.lifecycle.effects import Measure
 from extender.lifecycle.events import Filter, Prioritize, Undecided
 from extender.lifecycle.procedures import Procedure, Until
 from extender.lifecycle.records import Why
-from extender.lifecycle.states import Accepted, Assumed, Offered, Reserved
+from extender.lifecycle.states import Assumed, Binding, Offered, Reserved, State, Unsettled
+from extender.lifecycle.transitions import Cause
 from extender.model.objects import Node, Pod
 
 HELD_BACK = "the node of another pod that this one's rules concern is not known yet"
@@ -65,17 +66,26 @@ def _has_gang_rules(context: Context, pod: Pod) -> bool:
     return bool(caps) or any(term.required for each in (pod, *members) for term in each.terms)
 
 
+def require_settled(state: State) -> None:
+    if isinstance(state, Binding | Unsettled):
+        raise Undecided(f"an earlier bind of the pod, to {state.node}, is not settled yet")
+
+
 def _pass(context: Context, pod: Pod, allowed: set[str]) -> set[str]:
     """The nodes that the scheduler may choose from. Raises Undecided to hold the pod back."""
     irreversible = bool(pod.gang) or offers.is_provisioning(context, pod)
     record = context.records.open(pod)
-    if record is None or isinstance(record.state, Reserved):
+    if record is None:
+        return allowed
+    if isinstance(record.state, Reserved):
+        if irreversible:  # It would have no offer once that bind is given up.
+            require_settled(record.state)
         return allowed
     if context.records.offered and (
         offers.must_wait_for(context, pod, irreversible=irreversible) or _crowded_out(context, pod, allowed)
     ):
         if isinstance(record.state, Offered):  # That attempt is over, and must not hold others back.
-            context.records.reset(record, Why.REFUSED_AGAIN, context.now)
+            context.records.reset(record, Why.REFUSED_AGAIN, Cause.HELD_BACK, context.now)
         context.records.place(record, context.now)
         raise Undecided(HELD_BACK)
     if pod.gang and _has_gang_rules(context, pod):
@@ -113,9 +123,8 @@ def filter_nodes(context: Context, call: Filter) -> Procedure[dict[str, str]]:
             records.note_reset(pod, Why.REFUSED_AGAIN, context.now)
         if not isinstance(record.state, Reserved):
             waiting.refused(context, record, call.names, verdict)
-        elif not isinstance(record.state, Accepted):
-            # A refusal would park the pod, and it may yet come back unbound.
-            raise Undecided(f"an earlier bind of the pod, to {record.state.node}, is not settled yet")
+        else:
+            require_settled(record.state)  # A refusal would park the pod, and it may yet come back unbound.
     for reason, count in Counter(reasons.values()).items():
         context.emit(Measure("refusals", _LABELS[reason], count))
     if unjudgeable(cache, pod) is Reason.UNREADABLE:

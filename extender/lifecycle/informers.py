@@ -9,7 +9,6 @@ from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Measure
 from extender.lifecycle.events import Observed
 from extender.lifecycle.records import Why
-from extender.lifecycle.searches import SETTLE
 from extender.lifecycle.states import Assumed, Offered, Reserved
 from extender.model.kinds import CORE, KIND_OF
 from extender.model.objects import Namespace, Node, Pod
@@ -23,7 +22,9 @@ def key_of(value: Any) -> Any:
 
 def keys(context: Context, resource: str) -> list[Any]:
     cache = context.cache
-    core: dict[str, Any] = {"pods": cache.pods, "nodes": cache.topology.nodes, "namespaces": cache.namespaces}
+    if resource == "pods":  # Filter can hear of a pod that the watch never shows.
+        return [*cache.pods, *(uid for uid in context.records.by_uid if uid not in cache.pods)]
+    core: dict[str, Any] = {"nodes": cache.topology.nodes, "namespaces": cache.namespaces}
     return list(core[resource] if resource in core else cache.objects.of(KIND_OF[resource]))
 
 
@@ -99,11 +100,7 @@ def _put_pod(context: Context, pod: Pod) -> bool:
         records.close(pod.uid, context.now)
     elif not pod.node:
         if record and pod.version >= record.pod.version:
-            before, record.pod = record.pod, replace(cache.pods[pod.uid], node="")
-            if not before.same_rules(record.pod) or before.constraints != record.pod.constraints:
-                context.searches.concern([record])
-            elif record.search and before.nominated != record.pod.nominated:
-                records.schedule(record, context.now + SETTLE)
+            context.searches.renew(record, replace(cache.pods[pod.uid], node=""))
         if context.adopted:
             offers.pod_changed(context, record, old, pod)
     return changed

@@ -17,6 +17,7 @@ from extender.lifecycle.events import (
 )
 from extender.lifecycle.records import Why
 from extender.lifecycle.states import Accepted, Assumed, Offered, Unsettled
+from extender.lifecycle.transitions import Cause
 
 
 def handle(context: Context, event: Event, now: float) -> list[Effect]:
@@ -59,7 +60,7 @@ def _tick(context: Context) -> None:
     context.emit(MoreDue())
     state = record.state
     if isinstance(state, Offered | Assumed) and state.expires <= now:
-        records.reset(record, Why.OFFER_EXPIRED, now)
+        records.reset(record, Why.OFFER_EXPIRED, Cause.EXPIRED, now)
         return
     records.place(record, now)
     if isinstance(state, Unsettled | Accepted):

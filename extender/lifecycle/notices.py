@@ -9,9 +9,9 @@ from extender.engine.affinity.checks import Check
 from extender.engine.affinity.filtering import judge
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import RecordEvent
+from extender.lifecycle.events import Rejected
 from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.states import Record, Search
-from extender.model.api_error import ApiError
 from extender.model.objects import Pod
 
 _POD_GAP = 60.0
@@ -88,9 +88,7 @@ def report_refusal(context: Context, record: Record, search: Search) -> None:
 
 
 def _record(context: Context, event: RecordEvent) -> Procedure[None]:
-    try:
-        yield event
-    except ApiError as error:
-        if error.status == 403:
-            context.next_event_at = context.now + _FORBIDDEN_GAP
-            context.warn(f"Refused pods get no Event (needs create and patch on events): {error}")
+    outcome = yield event
+    if isinstance(outcome, Rejected) and outcome.error.status == 403:
+        context.next_event_at = context.now + _FORBIDDEN_GAP
+        context.warn(f"Refused pods get no Event (needs create and patch on events): {outcome.error}")

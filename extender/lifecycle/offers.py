@@ -5,13 +5,14 @@ binds a whole gang at once. So such a pod counts on its node as soon as that is 
 pods that it could conflict with are held back.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from extender.cache.objects import Named
 from extender.engine.affinity.checks import interact
 from extender.engine.fit.volumes import reaches
 from extender.lifecycle.context import Context
-from extender.lifecycle.states import Assumed, Nominated, Offered, Record, Reserved
+from extender.lifecycle.states import Assumed, Offered, Record, Reserved
+from extender.lifecycle.transitions import Cause
 from extender.model.objects import Pod
 from extender.model.storage import Claim, Volume
 
@@ -19,43 +20,47 @@ OFFER_LIFETIME = 30.0
 PROVISIONING_LIFETIME = 660.0  # kube-scheduler gives up on a pod's volumes after ten minutes.
 
 
-def is_provisioning(context: Context, pod: Pod) -> bool:
+def _unbound_claims(context: Context, pod: Pod) -> tuple[str, ...]:
     """In a cluster, a claim that we cannot see may be unbound."""
-    claims = (context.cache.objects.claim(pod.namespace, name) for name in pod.claims)
-    return any(context.live if claim is None else not claim.volume for claim in claims)
+    claims = {name: context.cache.objects.claim(pod.namespace, name) for name in pod.claims}
+    return tuple(name for name, claim in claims.items() if (not claim.volume if claim else context.live))
 
 
-def _announcement(context: Context, pod: Pod, *, also_bound: bool = False) -> tuple[str, int] | None:
-    """The node that the pod's claims or their volumes name, and the version of the object that names it."""
+def is_provisioning(context: Context, pod: Pod) -> bool:
+    return bool(pod.claims and _unbound_claims(context, pod))
+
+
+def _announcements(context: Context, pod: Pod, claims: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Each node that these claims or their volumes name, after the version of the object that names it."""
     cache = context.cache
-    for name in pod.claims:
+    for name in claims:
         claim = cache.objects.claim(pod.namespace, name)
-        if claim and claim.volume and not also_bound:
-            continue
         if claim and claim.selected_node:
-            return claim.selected_node, claim.version
-        if volume := cache.objects.volume_of.get((pod.namespace, name)):
+            yield claim.version, claim.selected_node
+        elif volume := cache.objects.volume_of.get((pod.namespace, name)):
             reachable = (node.name for node in cache.topology.nodes.values() if reaches(node, volume))
             if (only := next(reachable, None)) and not any(reachable):
-                return only, volume.version
-    return None
+                yield volume.version, only
 
 
-def _assume(context: Context, record: Record, node: str, version: int, offer: Offered | None) -> None:
+def _assume(
+    context: Context, record: Record, node: str, version: int, offer: Offered | None, cause: Cause
+) -> None:
     lifetime = PROVISIONING_LIFETIME if is_provisioning(context, record.pod) else OFFER_LIFETIME
-    context.records.move(record, Assumed(node, context.now + lifetime, version, offer), context.now)
+    context.records.move(record, Assumed(node, context.now + lifetime, version, offer), cause, context.now)
 
 
 def offer(context: Context, record: Record, nodes: Collection[str]) -> None:
     pod, now = record.pod, context.now
-    provisioning = is_provisioning(context, pod)
-    nominated = pod.nominated, record.state.node if isinstance(record.state, Nominated) else ""
-    lifetime = PROVISIONING_LIFETIME if provisioning else OFFER_LIFETIME
-    offered = Offered(now, now + lifetime, pod.version, provisioning, nominated)
-    if len(nodes) == 1 and (provisioning or pod.gang):
-        _assume(context, record, next(iter(nodes)), pod.version, None)
-    else:
-        context.records.move(record, offered, now)
+    unbound = _unbound_claims(context, pod)
+    if len(nodes) == 1 and (unbound or pod.gang):
+        _assume(context, record, next(iter(nodes)), pod.version, None, Cause.PASSED_ONE)
+        return
+    lifetime = PROVISIONING_LIFETIME if unbound else OFFER_LIFETIME
+    offered = Offered(
+        now, now + lifetime, pod.version, bool(unbound), (pod.nominated, record.nominee), unbound
+    )
+    context.records.move(record, offered, Cause.PASSED, now)
 
 
 def awaited(context: Context, pod: Pod) -> list[tuple[Record, Offered]]:
@@ -80,34 +85,43 @@ def must_wait_for(context: Context, pod: Pod, *, irreversible: bool) -> bool:
     )
 
 
-def _follow(context: Context, pod: Pod, *, also_bound: bool = False) -> None:
+def _follow(context: Context, pod: Pod) -> None:
     """Brings the record of a pending pod in line with what its claims announce."""
-    records, now = context.records, context.now
-    record = records.get(pod.uid)
+    record = context.records.get(pod.uid)
     state = record.state if record else None
     if isinstance(state, Reserved):
         return
-    offered = state if isinstance(state, Offered) else state.offer if isinstance(state, Assumed) else None
-    announced = _announcement(context, pod, also_bound=also_bound or isinstance(state, Offered))
-    node, version = announced or ("", 0)
+    offered = state.offer if isinstance(state, Assumed) else None
+    # A bound claim keeps its annotation for ever, so it announces only the attempt that bound it.
+    claims = _unbound_claims(context, pod)
+    if isinstance(state, Offered):
+        offered, claims = state, state.unbound
     # An announcement from before the pod's last attempt or failure says nothing about the next one.
-    since = (
-        offered.version if offered else pod.version if pod.unschedulable or (record and record.search) else 0
-    )
-    if node and not 0 < version < since and not (isinstance(state, Offered) and not state.provisioning):
-        if (opened := record or records.open(pod)) and not (
-            isinstance(state, Assumed) and state.node == node
-        ):
-            _assume(context, opened, node, version, offered)
-    elif record and isinstance(state, Assumed) and not node and not pod.gang:
-        if not is_provisioning(context, pod):
-            state.expires = min(state.expires, now + OFFER_LIFETIME)
-            records.schedule(record, state.expires)
-        elif state.version > (offered.version if offered else pod.version) and not _announcement(
-            context, pod, also_bound=True
-        ):
-            # The provisioner gave up. The scheduler may be trying another node already.
-            records.move(record, Offered(now, state.expires, state.version, True), now)
+    since = 0
+    if offered:
+        since = offered.version
+    elif pod.unschedulable or (record and record.search):
+        since = pod.version
+    version, node = max(_announcements(context, pod, claims), default=(0, ""))
+    if not node:
+        if record and isinstance(state, Assumed) and not pod.gang:
+            _unannounced(context, record, state, claims)
+        return
+    if 0 < version < since or (isinstance(state, Assumed) and state.node == node):
+        return
+    if record := record or context.records.open(pod):
+        _assume(context, record, node, version, offered, Cause.ANNOUNCED)
+
+
+def _unannounced(context: Context, record: Record, state: Assumed, unbound: tuple[str, ...]) -> None:
+    records, now = context.records, context.now
+    if not unbound:  # The volumes are made, so the bind is due.
+        state.expires = min(state.expires, now + OFFER_LIFETIME)
+        records.schedule(record, state.expires)
+    elif state.version > (state.offer.version if state.offer else record.pod.version):
+        # The provisioner gave up. The scheduler may be trying another node already.
+        offered = Offered(now, state.expires, state.version, provisioning=True, unbound=unbound)
+        records.move(record, offered, Cause.UNANNOUNCED, now)
 
 
 def storage_changed(context: Context, changed: Named) -> None:
@@ -142,7 +156,7 @@ def pod_changed(context: Context, record: Record | None, old: Pod | None, pod: P
             _follow(context, pod)
     elif isinstance(state, Offered | Assumed) and pod.version > state.version:
         if isinstance(state, Offered) and state.provisioning and pod.nominated not in ("", *state.nominated):
-            _assume(context, record, pod.nominated, state.version, state)
+            _assume(context, record, pod.nominated, state.version, state, Cause.ANNOUNCED)
         elif old and pod.message != old.message:
             # The attempt has failed. If the scheduler tries again, filter renews the offer.
             state.expires = min(state.expires, context.now + OFFER_LIFETIME)
@@ -155,8 +169,14 @@ def adopt(context: Context, pods: Iterable[Pod]) -> None:
     for pod in pods:
         if not pod.claims or pod.gates or context.records.get(pod.uid):
             continue
-        _follow(context, pod, also_bound=True)
+        _follow(context, pod)
         blind = not context.freshness.follows("persistentvolumeclaims", now)
-        if blind and not context.records.get(pod.uid) and (record := context.records.open(pod)):
-            lifetime = OFFER_LIFETIME if pod.unschedulable else PROVISIONING_LIFETIME
-            context.records.move(record, Offered(now, now + lifetime, pod.version, True), now)
+        unbound = _unbound_claims(context, pod)
+        bind_may_be_due = blind or not (unbound or pod.unschedulable)
+        if context.records.get(pod.uid) or not bind_may_be_due:
+            continue
+        # Its node is unknown, so it keeps its rivals waiting and is nobody's partner.
+        lifetime = PROVISIONING_LIFETIME if blind and not pod.unschedulable else OFFER_LIFETIME
+        offered = Offered(now, now + lifetime, pod.version, True, (pod.nominated,), unbound)
+        if record := context.records.open(pod):
+            context.records.move(record, offered, Cause.ADOPTED, now)

@@ -1,6 +1,6 @@
 """Runs the steps of the life cycle that span several events.
 
-A procedure is a generator. It yields a Request and gets its result, or has its ApiError raised there.
+A procedure is a generator. It yields a Request and gets its Outcome.
 Anything may have changed by then, so after each yield it checks that its record is still in its state.
 """
 
@@ -39,7 +39,7 @@ class Procedures:
         self._advance((procedure, call))
 
     def resume(self, outcome: Outcome) -> None:
-        self._advance(self._requests.pop(outcome.request), outcome.result, outcome.error)
+        self._advance(self._requests.pop(outcome.request), outcome)
 
     def release(self, now: float) -> None:
         """Goes on with those whose wait is over."""
@@ -50,10 +50,10 @@ class Procedures:
             until, running = self._parked.pop(ended - 1)
             self._advance(running, until.condition())
 
-    def _advance(self, running: _Running, result: Any = None, error: Exception | None = None) -> None:
+    def _advance(self, running: _Running, result: Any = None) -> None:
         procedure, call = running
         try:
-            step = procedure.throw(error) if error else procedure.send(result)
+            step = procedure.send(result)
         except StopIteration as end:
             if call:
                 self._emit(Reply(call, end.value))

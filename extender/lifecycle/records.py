@@ -15,7 +15,7 @@ from extender.lifecycle.effects import Effect, Log, Measure
 from extender.lifecycle.states import (
     Accepted,
     Assumed,
-    Nominated,
+    Evicting,
     Offered,
     Pending,
     Preempting,
@@ -23,8 +23,8 @@ from extender.lifecycle.states import (
     Refused,
     Reserved,
     State,
-    Waiting,
 )
+from extender.lifecycle.transitions import ALLOWED, Cause, IllegalMove, Transition
 from extender.model.objects import Pod
 
 _REMEMBERED = 10_000
@@ -57,11 +57,13 @@ class Records:
         self.assumed: dict[str, Record] = {}
         self.reserved: dict[str, Record] = {}
         self.refused: dict[str, Record] = {}
-        self.nominated: dict[str, Record] = {}
+        self.nominating: dict[str, Record] = {}  # Those of `refused` that have a nominee.
         self.preempting: dict[str, Record] = {}
         self.oldest_accepted = inf  # When the oldest bind that the informer has not shown was accepted.
         self.resets: LRUCache[str, Reset] = LRUCache(_REMEMBERED)
         self.gone: LRUCache[str, bool] = LRUCache(_REMEMBERED)
+        self.suspect: LRUCache[str, bool] = LRUCache(_REMEMBERED)  # Their next bind is refused.
+        self.taken: set[Transition] = set()
         self._accepted: dict[str, float] = {}
         self._cache, self._emit, self._search_ended = cache, emit, search_ended
         self._indexes: dict[type, tuple[dict[str, Record], ...]] = {
@@ -69,9 +71,8 @@ class Records:
             Offered: (self.offered, self.provisioning),
             Assumed: (self.assumed,),
             **dict.fromkeys(get_args(Reserved), (self.reserved,)),
-            Waiting: (self.refused,),
-            Nominated: (self.refused, self.nominated),
-            Preempting: (self.refused, self.preempting),
+            **dict.fromkeys(get_args(Refused), (self.refused, self.nominating)),
+            **dict.fromkeys((Preempting, Evicting), (self.refused, self.nominating, self.preempting)),
         }
         self._agenda: list[tuple[float, str]] = []
 
@@ -96,7 +97,13 @@ class Records:
         record.pod = pod
         return record
 
-    def move(self, record: Record, state: State, now: float) -> None:
+    def move(self, record: Record, state: State, cause: Cause, now: float) -> bool:
+        """False if the table lacks the move. The record then stays as it is."""
+        transition = ALLOWED.get((type(record.state), cause, type(state)))
+        if transition is None:
+            self._report_illegal(record, state, cause)
+            return False
+        self.taken.add(transition)
         uid = record.pod.uid
         if record.search and not isinstance(state, Refused):
             self._search_ended(record)
@@ -106,12 +113,21 @@ class Records:
             index[uid] = record
         if isinstance(state, Offered) and not state.provisioning:
             del self.provisioning[uid]
+        if not record.nominee:
+            self.nominating.pop(uid, None)
         record.state = state
         if self._accepted.pop(uid, None) is not None or isinstance(state, Accepted):
             if isinstance(state, Accepted):
                 self._accepted[uid] = state.at
             self.oldest_accepted = next(iter(self._accepted.values()), inf)
         self.place(record, now)
+        return True
+
+    def _report_illegal(self, record: Record, state: State, cause: Cause) -> None:
+        self.suspect[record.pod.uid] = True
+        error = IllegalMove(f"from {type(record.state).__name__} to {type(state).__name__} when {cause}")
+        self._emit(Measure("illegal_moves", ()))
+        self._emit(Log("error", "Illegal move", {"pod": str(record.pod), "uid": record.pod.uid}, error))
 
     def place(self, record: Record, now: float) -> None:
         """Makes the pod's place in the cache follow from its record, and drops a record that says nothing."""
@@ -140,7 +156,7 @@ class Records:
         """For a pod that needs no more decisions."""
         if record := self.by_uid.get(uid):
             record.hold, record.granted_until = None, -inf
-            self.move(record, Pending(), now)
+            self.move(record, Pending(), Cause.CLOSED, now)
 
     def describe(self, uid: str) -> str:
         """In the words of the HTTP interface."""
@@ -159,9 +175,9 @@ class Records:
         about: dict[str, object] = {"pod": str(pod), "uid": pod.uid, "reason": str(reason)}
         self._emit(Log("info", f"Reset ({detail or reason}). Previously: {previously}", about))
 
-    def reset(self, record: Record, reason: Why, now: float, detail: object = "") -> None:
+    def reset(self, record: Record, reason: Why, cause: Cause, now: float, detail: object = "") -> None:
         self.note_reset(record.pod, reason, now, detail)
-        self.move(record, Pending(), now)
+        self.move(record, Pending(), cause, now)
 
     def schedule(self, record: Record, due: float) -> None:
         """The record is looked at then, or earlier. Whoever looks at it schedules it again."""

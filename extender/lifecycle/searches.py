@@ -37,13 +37,21 @@ class Searches(Listener):
         allowed = (
             self.sets.mask(verdict.allowed) & self.sets.eligible(pod.constraints) if verdict.allowed else 0
         )
-        search.needs_wake = bool(allowed if search.needs_wake else allowed & ~search.allowed)
+        search.opened = allowed & (search.opened | ~search.allowed)
         # A node that our rules refuse was not turned down by the scheduler, so it may be nominated again.
         search.tried &= allowed
         search.allowed, search.outdated = allowed, False
         self._register(record, search, refusing_terms(verdict))
         self.track(record, search)
         return verdict
+
+    def renew(self, record: Record, pod: Pod) -> None:
+        """Gives the record a later version of its pod."""
+        before, record.pod = record.pod, pod
+        if not before.same_rules(pod) or before.constraints != pod.constraints:
+            self.concern([record])
+        elif record.search and before.nominated != pod.nominated:
+            self._records.schedule(record, self._clock() + SETTLE)
 
     def track(self, record: Record, search: Search) -> None:
         if search.allowed and search.sampled:
@@ -113,6 +121,7 @@ class Searches(Listener):
                 search.allowed &= ~bit
                 search.offered &= ~bit
                 search.tried &= ~bit
+                search.opened &= ~bit
         self._free(bit)
         if old is None or new is None or (old.taints, old.cordoned) != (new.taints, new.cordoned):
             self.concern(everyone)

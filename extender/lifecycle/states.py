@@ -1,25 +1,6 @@
 """One record for each pod that we are deciding about, in exactly one state.
 
-                     filter refuses every node
-    Pending ----------------------------------------> Waiting <--> Nominated
-       |                                                |  ^
-       | filter passes                                  v  |
-       v                      filter passes           Preempting
-    Offered <---------------------------------------- (any of the three)
-       |   \\ the node is announced, or filter passed only one
-       |    +--> Assumed
-       v            | the bind's re-check passes
-    Binding <-------+
-       |   \\ no answer
-       |    +--> Unsettled
-       v            | the API server shows the pod bound
-    Accepted <------+
-       | the informer shows the pod bound
-       v
-    (no record)
-
-A refused bind or an expired offer leads back to Pending. So does a failed bind, unless the pod was Assumed:
-its volumes tie it to that place, so it is Assumed again. A Pending pod needs a record only for its hold.
+transitions.py has the moves between the states. A Pending pod needs a record only for its hold.
 """
 
 from dataclasses import dataclass
@@ -44,6 +25,7 @@ class Offered:
     version: int  # Of the pod. Only what was written later can be about this attempt.
     provisioning: bool = False  # Volumes may be made for it before the bind, which cannot be undone.
     nominated: tuple[str, ...] = ()  # Nominations from before the offer, which announce nothing.
+    unbound: tuple[str, ...] = ()  # Only the claims that were unbound at the offer can announce its node.
 
 
 @dataclass(slots=True, eq=False)
@@ -90,39 +72,79 @@ class Search:
     offered: int = 0  # Nodes that passed the scheduler's own filters in its last attempt.
     tried: int = 0  # Nodes that were nominated, and that the scheduler turned down.
     freed: int = 0  # Nodes that have changed, or lost a pod, since they were last nominated.
+    opened: int = 0  # Allowed nodes that the scheduler has not been told to try.
     sampled: bool = False  # The scheduler may have stopped before it had looked at every node.
     outdated: bool = True  # `allowed` may have changed.
-    needs_wake: bool = False
     wake_at: float = inf  # The pod is woken then, even if nothing has changed.
-    needs_nomination: bool = False  # Victims have gone, and the scheduler must keep their resources for it.
-    busy: bool = False  # A write or a count is under way.
-    retried: bool = True  # The scheduler has tried the pod since our last write.
+    attempts: int = 0  # The scheduler's, as far as we have heard of them.
     nominations: int = 0
     nominated_at: float = -inf
     preemptions: int = 0  # Attempts, which back off.
     preempt_after: float = -inf
     reported: tuple[str, int, float] = ("", 0, -inf)  # The last Event's message, count and time.
 
-
-@dataclass(slots=True, eq=False)
-class Waiting:
-    search: Search
+    def wake_due(self, now: float) -> bool:
+        return bool(self.opened) or self.wake_at <= now
 
 
 @dataclass(slots=True, eq=False)
-class Nominated:
+class Searching:
     search: Search
-    node: str
+
+
+class Waiting(Searching):
+    """The scheduler has tried the pod since our last write."""
+
+
+class Counting(Searching):
+    """A selector is being counted, in steps."""
 
 
 @dataclass(slots=True, eq=False)
-class Preempting:
-    """Victims are being chosen or evicted."""
+class WakeOwed(Searching):
+    """The write that was to bring the scheduler back has failed."""
 
-    search: Search
+    not_before: float
 
 
-Refused = Waiting | Nominated | Preempting
+class Waking(Searching):
+    pass
+
+
+class Woken(Searching):
+    """The scheduler has yet to try the pod again."""
+
+
+class Nominating(Searching):
+    pass
+
+
+class Nominated(Searching):
+    """The scheduler has yet to try the node."""
+
+
+class Withdrawing(Searching):
+    pass
+
+
+class Preempting(Searching):
+    """Victims are being chosen."""
+
+
+class Evicting(Searching):
+    pass
+
+
+@dataclass(slots=True, eq=False)
+class Cleared(Searching):
+    """Victims have gone, and only a nomination makes the scheduler keep their resources for the pod."""
+
+    not_before: float
+
+
+# Each of these has a procedure under way, which alone moves the pod to another Refused state.
+Busy = Counting | Waking | Nominating | Withdrawing | Preempting | Evicting
+Refused = Waiting | WakeOwed | Woken | Nominated | Cleared | Busy
 Reserved = Binding | Unsettled | Accepted
 State = Pending | Offered | Assumed | Reserved | Refused
 
@@ -141,10 +163,11 @@ class Record:
     pod: Pod
     state: State
     hold: Hold | None = None
+    nominee: str = ""  # The node of our last nomination, if that may still stand.
     granted_until: float = -inf  # The scheduler may preempt for it, and its nomination may not show before.
     granted: tuple[Plan, ...] = ()
     due: float = inf
 
     @property
     def search(self) -> Search | None:
-        return self.state.search if isinstance(self.state, Refused) else None
+        return self.state.search if isinstance(self.state, Searching) else None

@@ -5,15 +5,24 @@ from math import inf
 
 from extender.engine.affinity.filtering import Verdict
 from extender.engine.affinity.reasons import reasons_in
-from extender.engine.affinity.scoring import best_node
 from extender.engine.fit.chain import Fit
-from extender.lifecycle import eviction, notices
+from extender.lifecycle import eviction, notices, nudges
 from extender.lifecycle.context import Context
-from extender.lifecycle.effects import PatchStatus
 from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.searches import FORGET_AFTER, SETTLE, refusing_terms
-from extender.lifecycle.states import Nominated, Pending, Preempting, Record, Search, Waiting
-from extender.model.api_error import ApiError
+from extender.lifecycle.states import (
+    Busy,
+    Cleared,
+    Counting,
+    Nominated,
+    Pending,
+    Record,
+    Search,
+    Waiting,
+    WakeOwed,
+    Woken,
+)
+from extender.lifecycle.transitions import Cause
 from extender.model.objects import Pod
 
 MAX_WAITING = 20_000
@@ -28,26 +37,39 @@ _CONDITION_WAIT = 1.0
 _LIMIT_CHECK = 30.0
 
 
-def enter(context: Context, record: Record) -> Search:
+def _enter(context: Context, record: Record, cause: Cause = Cause.REFUSED) -> Search:
     """Makes the pod a refused one, with the search that it has or a new one."""
-    records, search = context.records, record.search or Search(context.now)
-    records.move(record, record.state if record.search else Waiting(search), context.now)
+    records, search = context.records, record.search
+    if search is None:
+        search = Search(context.now)
+        records.move(record, Waiting(search), cause, context.now)
+    # The pods that the scheduler has left alone for longest are the first to be forgotten.
+    records.refused[record.pod.uid] = records.refused.pop(record.pod.uid)
     search.refused_at = context.now
     records.schedule(record, context.now + SETTLE)
     if len(records.refused) > MAX_WAITING:
-        records.move(next(iter(records.refused.values())), Pending(), context.now)
+        records.move(next(iter(records.refused.values())), Pending(), Cause.EXPIRED, context.now)
     return search
 
 
+def _note_attempt(context: Context, record: Record, search: Search) -> None:
+    search.attempts += 1
+    if isinstance(record.state, WakeOwed | Woken | Nominated):
+        context.records.move(record, Waiting(search), Cause.REFUSED, context.now)
+
+
+def _is_standing(record: Record) -> bool:
+    """Whether the pod's nomination is ours."""
+    return bool(record.nominee) and record.pod.nominated == record.nominee
+
+
 def _turned_down(context: Context, record: Record) -> int:
-    state = record.state
-    standing = isinstance(state, Nominated) and record.pod.nominated == state.node
-    return context.searches.sets.bit(record.pod.nominated) if standing else 0
+    return context.searches.sets.bit(record.nominee) if _is_standing(record) else 0
 
 
 def refused(context: Context, record: Record, offered: Iterable[str], verdict: Verdict) -> None:
     """Every offered node was refused. Saying so again, with nothing changed, is cheap."""
-    search = enter(context, record)
+    search = _enter(context, record)
     search.offered = context.searches.sets.mask(offered)
     search.sampled = search.offered.bit_count() >= _SAMPLED_FROM
     search.tried |= _turned_down(context, record)
@@ -55,16 +77,19 @@ def refused(context: Context, record: Record, offered: Iterable[str], verdict: V
         context.searches.evaluate(record, search)
     context.searches.track(record, search)
     # The cache may hold a newer version of the pod than the one that was refused.
-    search.needs_wake, search.retried = bool(search.allowed & search.offered), True
+    search.opened = search.allowed & search.offered
+    if search.wake_at <= context.now:
+        search.wake_at = inf
+    _note_attempt(context, record, search)
 
 
 def wait_for(context: Context, record: Record, wake_in: float = inf) -> None:
     """For a pod whose victims we turned down. Filter may never have been asked about it."""
     new = record.search is None
-    search = enter(context, record)
+    search = _enter(context, record)
     if new:
         context.searches.evaluate(record, search)
-        search.needs_wake = False
+        search.opened = 0
     search.wake_at = min(search.wake_at, context.now + wake_in)
 
 
@@ -91,7 +116,8 @@ def retry_instead(context: Context, record: Record, full: Iterable[str]) -> bool
     if not (opened or (may_nominate and _fitting(context, record.pod, search.allowed & ~tried))):
         return False
     search.offered &= ~search.allowed
-    search.tried, search.needs_wake, search.retried = tried, True, True
+    search.tried, search.wake_at = tried, context.now
+    _note_attempt(context, record, search)
     context.records.schedule(record, context.now + SETTLE)
     return True
 
@@ -104,9 +130,8 @@ def adopt(context: Context, pods: Iterable[Pod]) -> None:
             and not context.records.get(pod.uid)
             and (record := context.records.open(pod))
         ):
-            search = enter(context, record)
-            if pod.nominated:
-                context.records.move(record, Nominated(search, pod.nominated), context.now)
+            record.nominee = pod.nominated
+            search = _enter(context, record, Cause.ADOPTED)
             if eviction.may_evict(context, pod):
                 search.wake_at = context.now
 
@@ -114,75 +139,101 @@ def adopt(context: Context, pods: Iterable[Pod]) -> None:
 def review(context: Context, record: Record, search: Search) -> None:
     """Decides the one thing to do next for a refused pod."""
     records, now, state = context.records, context.now, record.state
-    if isinstance(state, Preempting):
+    if isinstance(state, Busy):
         return
     if now >= search.refused_at + FORGET_AFTER:
-        records.move(record, Pending(), now)
+        records.move(record, Pending(), Cause.EXPIRED, now)
         return
     records.schedule(record, search.refused_at + FORGET_AFTER)
-    if not context.writes or search.busy:
+    if not context.writes:
         return
     if context.freshness.not_ready(now):
         records.schedule(record, now + _RETRY)
-        return
-    if search.outdated and context.untallied(record.pod):
+    elif isinstance(state, WakeOwed | Cleared) and now < state.not_before:
+        records.schedule(record, state.not_before)
+    elif isinstance(state, Cleared):
+        _claim_cleared_node(context, record, search)
+    elif search.outdated and context.untallied(record.pod):
         context.procedures.start(_recount(context, record, search))
-        return
+    else:
+        _refresh(context, record, search)
+        _act(context, record, search)
+        if not search.allowed and not isinstance(record.state, Busy):
+            notices.report_refusal(context, record, search)
+
+
+def _refresh(context: Context, record: Record, search: Search) -> None:
     if search.outdated:
         context.searches.evaluate(record, search)
     if not search.allowed and not search.terms and not (record.pod.problems or record.pod.oversized):
         search.outdated = True  # No term says when other pods' rules are within the limits again.
-        records.schedule(record, now + _LIMIT_CHECK)
-    if search.wake_at <= now:
-        search.needs_wake, search.wake_at = True, inf
-    records.schedule(record, search.wake_at)
-    if write := _next_write(context, record, search):
-        context.procedures.start(_write(context, record, search, write))
-    elif not search.allowed:
-        notices.report_refusal(context, record, search)
+        context.records.schedule(record, context.now + _LIMIT_CHECK)
+    if search.wake_at > context.now:
+        context.records.schedule(record, search.wake_at)
 
 
 def _recount(context: Context, record: Record, search: Search) -> Procedure[None]:
-    search.busy = True
+    records, state = context.records, Counting(search)
+    # Unless the scheduler has had its turn, it is given one before any victim is chosen.
+    then = Waiting(search) if isinstance(record.state, Waiting) else WakeOwed(search, context.now)
+    records.move(record, state, Cause.REVIEWED, context.now)
     yield from context.count_in_steps(record.pod)
-    search.busy = False
-    if record.search is search:
+    if records.is_in(record, state):
         context.searches.evaluate(record, search)
+        records.move(record, then, Cause.COUNTED, context.now)
+        records.schedule(record, context.now)
+
+
+def _claim_cleared_node(context: Context, record: Record, search: Search) -> None:
+    node = record.hold.node if record.hold else ""
+    chosen_anew = not _is_standing(record) and eviction.scheduler_is_preempting(context, record)
+    if node in context.cache.topology.nodes and not chosen_anew:
+        nudges.nominate(context, record, search, context.searches.sets.bit(node))
+    else:
+        context.records.move(record, WakeOwed(search, context.now), Cause.REVIEWED, context.now)
         context.records.schedule(record, context.now)
 
 
-def _next_write(context: Context, record: Record, search: Search) -> PatchStatus | None:
-    records, now, pod, state = context.records, context.now, record.pod, record.state
-    if search.needs_nomination and record.hold and (held := context.searches.sets.bit(record.hold.node)):
-        return _nominate(context, record, search, held)
-    standing = hopeful = False
-    if isinstance(state, Nominated):
-        standing, bit = pod.nominated == state.node, context.searches.sets.bit(state.node)
-        if standing and now > search.nominated_at + _NOMINATION_LIFETIME and not search.retried:
-            search.tried, search.retried = search.tried | bit, True
-        hopeful = bool(bit & search.allowed & ~search.tried)
-        unseen = not standing and now < search.nominated_at + _STICK_CHECK
-        if hopeful and not search.retried and (standing or unseen):  # The scheduler has yet to try the node.
-            records.schedule(record, now + _STICK_CHECK if standing else search.nominated_at + _STICK_CHECK)
-            return None
+def _is_hopeful(context: Context, record: Record, search: Search) -> bool:
+    return bool(context.searches.sets.bit(record.nominee) & search.allowed & ~search.tried)
+
+
+def _awaits_attempt(context: Context, record: Record, search: Search) -> bool:
+    """For a Nominated pod: whether the scheduler may yet try the node. If so, a later review is due."""
+    records, now, standing = context.records, context.now, _is_standing(record)
+    if standing and now > search.nominated_at + _NOMINATION_LIFETIME:
+        search.tried |= _turned_down(context, record)
+        records.move(record, Waiting(search), Cause.EXPIRED, now)
+        return False
+    check_at = now + _STICK_CHECK if standing else search.nominated_at + _STICK_CHECK
+    if now >= check_at or not _is_hopeful(context, record, search):
+        return False
+    records.schedule(record, check_at)
+    return True
+
+
+def _act(context: Context, record: Record, search: Search) -> None:
+    if isinstance(record.state, Nominated) and _awaits_attempt(context, record, search):
+        return
+    records, now, pod = context.records, context.now, record.pod
+    standing = _is_standing(record)
+    wake = search.wake_due(now) or isinstance(record.state, WakeOwed)
     preempting = eviction.scheduler_is_preempting(context, record)
-    pool = 0 if search.needs_wake and search.allowed & search.offered else _pool(context, record, search)
+    pool = 0 if wake and search.allowed & search.offered else _pool(context, record, search)
     if pool and not preempting:
         scheduler_will_write = not pod.message or (standing and pod.may_preempt)
         if scheduler_will_write and now - search.refused_at < _CONDITION_WAIT:
             records.schedule(record, now + SETTLE)  # Its write would wipe ours.
-            return None
-        return _nominate(context, record, search, pool)
-    if search.needs_wake:
-        search.needs_wake = search.retried = False
-        return PatchStatus(pod, "Wake")
-    if pool or (standing and (preempting or eviction.is_clearing(context, record))):
+        else:
+            nudges.nominate(context, record, search, pool)
+    elif wake:
+        nudges.wake(context, record, search)
+    elif pool or (standing and (preempting or eviction.is_clearing(context, record))):
         records.schedule(record, now + _RETRY)
-    elif standing and not hopeful:
-        return PatchStatus(pod, "Withdraw", "")  # Left standing, it would keep other pods off that node.
-    elif search.retried and not search.allowed & search.offered:
+    elif standing and not _is_hopeful(context, record, search):
+        nudges.withdraw(context, record, search)  # Left standing, it would keep other pods off that node.
+    elif isinstance(record.state, Waiting) and not search.allowed & search.offered:
         eviction.consider(context, record, search)
-    return None
 
 
 def _pool(context: Context, record: Record, search: Search) -> int:
@@ -201,46 +252,3 @@ def _pool(context: Context, record: Record, search: Search) -> int:
         context.records.schedule(record, not_before)
         return 0
     return pool
-
-
-def _nominate(context: Context, record: Record, search: Search, pool: int) -> PatchStatus:
-    sets = context.searches.sets
-    names = sets.names(pool & search.freed or pool)
-    if record.hold and sets.bit(record.hold.node) & pool:
-        names = {record.hold.node}
-    # The informer may not show our other nominations yet.
-    taken = {
-        each.state.node
-        for each in context.records.nominated.values()
-        if each is not record and isinstance(each.state, Nominated)
-    }
-    node = best_node(context.cache, record.pod, names - taken or names, context.settings.scoring)
-    context.records.move(record, Nominated(search, node), context.now)
-    search.nominated_at = context.now
-    search.nominations += 1
-    search.freed &= ~sets.bit(node)
-    search.needs_wake = search.needs_nomination = search.retried = False
-    return PatchStatus(record.pod, "Nominate", node)
-
-
-def _write(context: Context, record: Record, search: Search, write: PatchStatus) -> Procedure[None]:
-    """A write that fails leaves the record so that the next review makes it again."""
-    records, pause = context.records, SETTLE
-    search.busy = True
-    try:
-        written = yield from context.patch(write)
-    except ApiError as error:
-        pause = max(_RETRY, error.retry_after)
-        if error.no_longer_pending and record.search is search:
-            records.close(record.pod.uid, context.now)
-        elif write.reason != "Withdraw":
-            search.wake_at, search.retried = context.now + pause, True
-            search.nominations -= write.reason == "Nominate"
-    else:
-        if write.reason == "Withdraw" and record.search is search and not written.node:
-            records.move(record, Waiting(search), context.now)
-        elif write.reason == "Nominate":
-            search.nominated_at = context.now  # It may have queued behind other writes.
-    search.busy = False
-    if record.search is search:
-        records.schedule(record, context.now + pause)

@@ -52,4 +52,4 @@ class ApiError(Exception):
     @property
     def no_longer_pending(self) -> bool:
         """For a write to a pod: it is gone, replaced or bound."""
-        return self.status in (404, 409, 422)
+        return self.status in (404, 422)

@@ -37,6 +37,7 @@ class Meters:
             for name, each in series.items()
             for labels in each
         }
+        self._series["illegal_moves", ()] = metrics.illegal_moves
         _export(metrics, context, clock)
 
     def add(self, measure: Measure) -> None:

@@ -14,7 +14,7 @@ from extender.lifecycle.effects import (
     RecordEvent,
     Request,
 )
-from extender.lifecycle.events import Outcome
+from extender.lifecycle.events import Failed, Outcome, Succeeded, failure
 from extender.model.api_error import ApiError
 from extender.telemetry.metrics import Metrics
 
@@ -47,19 +47,20 @@ def perform(api: "Api | None", metrics: Metrics, request: Request) -> Outcome:
     """Never raises: a procedure that got no outcome would keep its record for ever."""
     if isinstance(request, Pause) or api is None:
         time.sleep(0.001)  # Long enough for a thread that waits for the lock to get it.
-        return Outcome(request)
+        return Succeeded(request)
     try:
-        outcome = Outcome(request, _make(api, request))
+        outcome: Outcome = Succeeded(request, _make(api, request))
     except ApiError as error:
-        outcome = Outcome(request, error=error)
-        if isinstance(request, PatchStatus) and not error.no_longer_pending:
+        outcome = failure(request, error)
+        overtaken = error.no_longer_pending or error.status == 409
+        if isinstance(request, PatchStatus) and not overtaken:
             log.warning(
                 "Cannot write to the status of %s (needs patch on pods/status): %s", request.pod, error
             )
     except Exception as error:
         log.exception("A request to the API server failed")
-        outcome = Outcome(request, error=ApiError(0, f"internal error: {error}"))
+        outcome = failure(request, ApiError(0, f"internal error: {error}"))
     if isinstance(request, PatchStatus | Evict):
         kind = "eviction" if isinstance(request, Evict) else request.reason.lower()
-        metrics.writes.labels(kind, "error" if outcome.error else "ok").inc()
+        metrics.writes.labels(kind, "error" if isinstance(outcome, Failed) else "ok").inc()
     return outcome

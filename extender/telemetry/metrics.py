@@ -25,6 +25,7 @@ class Metrics:
         self.refusals = counter("refusals", "Nodes refused by filter.", "reason")
         self.barrier = histogram("barrier_wait_seconds", "Waits for an earlier pod's bind.", "outcome")
         self.resets = counter("resets", "Placements that went back to Pending.", "reason")
+        self.illegal_moves = counter("illegal_moves", "Moves that the life cycle refused: a bug of ours.")
         self.events = counter("events", "Watch events, applied or skipped.", "resource", "result")
         self.relists = counter("relists", "Full lists after the first.", "resource")
         self.watch_failures = counter("watch_failures", "Lists and watches that failed.", "resource")

@@ -10,6 +10,7 @@ from extender.inputs.snapshot import fill
 from extender.lifecycle.context import Settings
 from extender.lifecycle.events import PolicyChanged
 from extender.lifecycle.states import Binding
+from extender.lifecycle.transitions import Cause
 from extender.model.kinds import KIND_OF
 from extender.model.policy import read_policy
 from extender.model.read_objects import PodReader
@@ -70,7 +71,10 @@ class Rig:
     def reserve(self, pod, node):
         """As if its Binding were in flight."""
         self.records.move(
-            self.records.open(self.cache.with_policy(read(pod))), Binding(node, self.now), self.now
+            self.records.open(self.cache.with_policy(read(pod))),
+            Binding(node, self.now),
+            Cause.CHECKED,
+            self.now,
         )
 
     def set_policy(self, entries):

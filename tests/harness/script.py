@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from extender.lifecycle.context import Context, Settings
 from extender.lifecycle.effects import ListBudgets, MoreDue, PatchStatus, Reply, Request
-from extender.lifecycle.events import Bind, Filter, Observed, Outcome, Preempt, Tick
+from extender.lifecycle.events import Bind, Filter, Observed, Preempt, Succeeded, Tick, failure
 from extender.lifecycle.machine import handle
 from extender.model.api_error import ApiError
 from extender.model.kinds import CORE, KIND_OF, KINDS, STORAGE
@@ -45,15 +45,21 @@ class Script:
 
     def finish(self, request):
         if status := self.failing.get(kind_of(request)):
-            self.send(Outcome(request, error=ApiError(status, "injected")))
+            self.send(failure(request, ApiError(status, "injected")))
+        elif isinstance(request, PatchStatus) and self._is_outdated(request):
+            self.send(failure(request, ApiError(409, "the object has been modified")))
         elif isinstance(request, PatchStatus):
             self.version += 1
             nominated = request.pod.nominated if request.nominate is None else request.nominate
             written = replace(request.pod, version=self.version, nominated=nominated)
             self.send(Observed("pods", self.version, [written] * (written.uid in self.cache.pods)))
-            self.send(Outcome(request, written))
+            self.send(Succeeded(request, written))
         else:
-            self.send(Outcome(request, self.budgets if isinstance(request, ListBudgets) else None))
+            self.send(Succeeded(request, self.budgets if isinstance(request, ListBudgets) else None))
+
+    def _is_outdated(self, patch):
+        known = self.cache.pods.get(patch.pod.uid)
+        return patch.nominate is not None and known and known.version > patch.pod.version
 
     def resume(self):
         self.stalled.clear()

@@ -3,153 +3,172 @@
 from collections import Counter
 
 from extender.lifecycle.events import Bind, Filter, Preempt
-from tests.harness.build import SELECTED_NODE, ZONE
-from tests.harness.in_process import READER
-from tests.simulation.server import leaving, raw
+from tests.harness.in_process import read
+from tests.simulation.server import labels_of, leaving, name_of, node_of, priority, waiting
 
 SLOTS = 3  # Pods to a node.
 SAMPLE = 3
-
-
-def priority(pod):
-    return pod["spec"]["priority"]
+GANG = "scheduling.x-k8s.io/pod-group"
+GANG_SIZE = 3
+_GANG_PATIENCE = 8
 
 
 class Scheduler:
-    def __init__(self, world):
-        self.world, self.server, self.clock, self.random = world, world.server, world.clock, world.random
-        self.queue, self.parked, self.assumed, self.attempts = {}, {}, {}, Counter()
-        self.current, self.changed_meanwhile = None, False
+    """It leads from when it is made until `stop`, and calls the extender of one pair."""
 
-    def written(self, old, new):
-        name = (old or new)["metadata"]["name"]
-        if new is None or leaving(new) or "nodeName" in new["spec"]:
-            for held in (self.queue, self.parked, self.assumed, self.attempts):
+    def __init__(self, world, pair):
+        self.world, self.server, self.random, self.pair = world, world.server, world.random, pair
+        self.leads = True
+        self.queue = {}
+        self.parked = {}  # Whether each lacked room.
+        self.assumed = {}
+        self.at_permit = {}  # Members of gangs, each with a token for this wait.
+        self.attempts = Counter()
+        self.current = None
+        self.changed_meanwhile = False
+        self.server.watchers.append(self._written)
+        for name in self.server.pods:
+            self.activate(name)
+
+    def stop(self):
+        self.leads = False
+        self.assumed.clear()
+        self.server.watchers.remove(self._written)
+
+    def _after(self, delay, action, *arguments):
+        self.world.clock.after(delay, lambda: self.leads and action(*arguments))
+
+    def _call(self, call, answered):
+        def reply(result, error):
+            if self.leads:
+                answered(result, error)
+
+        self._after(0.001, lambda: self.world.processes[self.pair].call(call, reply))
+
+    def _written(self, resource, old, new):
+        if resource == "pods":
+            self._pod_written(old, new)
+        elif resource == "nodes" or (resource == "persistentvolumeclaims" and old):
+            self.room_made()
+
+    def _pod_written(self, old, new):
+        name = name_of(old or new)
+        if new is None or not waiting(new):
+            for held in (self.queue, self.parked, self.assumed, self.at_permit, self.attempts):
                 held.pop(name, None)
             if new is None:
                 self.room_made()
         elif old is None:
             self.activate(name)
-        elif new["status"].get("touched") != old["status"].get("touched"):
+        elif new["status"].get("touched") != old["status"].get("touched") or labels_of(new) != labels_of(old):
             self.changed_meanwhile |= name == self.current
             if self.parked.pop(name, None) is not None:
-                self.clock.after(0.5, self.activate, name)
+                self._after(0.5, self.activate, name)
+        if old and new and old["status"].get("nominatedNodeName") not in (None, "", _nominee(new)):
+            self.room_made()
 
     def room_made(self):
         """Only a pod that lacked room is sure to be retried. The rest depend on the extender."""
         self.changed_meanwhile = True
         for name, lacked_room in list(self.parked.items()):
-            if lacked_room or (self.world.busy and self.random.random() < 0.1):
+            if lacked_room or (self.world.busy and self.random.random() < 0.03):
                 del self.parked[name]
-                self.clock.after(1, self.activate, name)
+                self._after(1, self.activate, name)
 
     def _pending(self, name):
         pod = self.server.pods.get(name)
-        return pod if pod and not leaving(pod) and "nodeName" not in pod["spec"] else None
+        return pod if pod and waiting(pod) else None
 
     def activate(self, name):
-        if self._pending(name) and name not in self.assumed:
+        if self._pending(name) and name not in self.assumed and name != self.current:
             self.queue[name] = None
-            self.clock.after(0.001, self._next)
+            self._after(0.001, self._next)
 
-    def _occupants(self, node, pod):
-        return [
-            other
-            for name, other in self.server.pods.items()
-            if other is not pod
-            and (
-                (other["spec"].get("nodeName") or self.assumed.get(name)) == node
-                or (
-                    self._pending(name)
-                    and name not in self.assumed
-                    and other["status"].get("nominatedNodeName") == node
-                    and priority(other) >= priority(pod)
-                )
-            )
-        ]
+    def _occupants(self, pod):
+        """By node, as the scheduler counts them for this pod."""
+        found = {name: [] for name in self.server.nodes}
+        for name, other in self.server.pods.items():
+            node = node_of(other) or self.assumed.get(name)
+            if not node and waiting(other) and priority(other) >= priority(pod):
+                node = _nominee(other)
+            if node in found and name != name_of(pod):
+                found[node].append(other)
+        return found
 
-    def reachable(self, pod):
-        nodes, claim = self.world.nodes, self.server.claims.get(pod["metadata"]["name"])
-        selected = claim and claim["metadata"]["annotations"].get(SELECTED_NODE)
-        if not selected:
-            return list(nodes)
-        bound = "volumeName" in claim["spec"]
-        return [
-            name
-            for name in nodes
-            if name == selected or (bound and nodes[name][ZONE] == nodes[selected][ZONE])
-        ]
+    def _reachable(self, pod):
+        return [name for name, node in self.server.nodes.items() if self.world.storage.reaches(pod, node)]
 
     def feasible(self, pod):
-        return [node for node in self.reachable(pod) if len(self._occupants(node, pod)) < SLOTS]
+        occupants = self._occupants(pod)
+        return [node for node in self._reachable(pod) if len(occupants[node]) < SLOTS]
 
     def _next(self):
         if self.current or not self.queue:
             return
         name = max(self.queue, key=lambda each: priority(self.server.pods[each]))
         del self.queue[name]
-        self.current, self.changed_meanwhile = name, False
+        self.current = name
+        self.changed_meanwhile = False
         pod = self.server.pods[name]
         feasible = self.feasible(pod)
-        sample = self.random.sample(feasible, min(SAMPLE, len(feasible)))
-        nominated = pod["status"].get("nominatedNodeName")
-        rounds = [[nominated]] * (nominated in feasible) + [sample] * bool(sample)
-        self._filter(pod, rounds, "", len(feasible) < min(SAMPLE, len(self.reachable(pod))))
+        rounds = []
+        if _nominee(pod) in feasible:
+            rounds.append([_nominee(pod)])
+        if feasible:
+            rounds.append(self.random.sample(feasible, min(SAMPLE, len(feasible))))
+        self._filter(pod, rounds, "Too many pods", saw_full=len(feasible) < SAMPLE)
 
     def _filter(self, pod, rounds, message, saw_full):
-        name = pod["metadata"]["name"]
         if not rounds:
-            self._preempt(pod, message or "Too many pods", saw_full)
+            self._preempt(pod, message, saw_full)
             return
 
         def answered(refused, error):
             if error:
-                self._fail(name, str(error), parked=False)
+                self._fail(name_of(pod), str(error), parked=False)
             elif allowed := [node for node in rounds[0] if node not in refused]:
                 self._assume(pod, self.random.choice(allowed))
             else:
                 self._filter(pod, rounds[1:], ", ".join(sorted(set(refused.values()))), saw_full)
 
-        self.world.call(Filter(READER.read(raw(pod)), rounds[0]), answered)
+        self._call(Filter(read(pod), rounds[0]), answered)
+
+    def _victims(self, pod, occupants):
+        victims = {}
+        for node in self._reachable(pod):
+            lower = [each for each in occupants[node] if priority(each) < priority(pod) and node_of(each)]
+            if 0 < (excess := len(occupants[node]) - SLOTS + 1) <= len(lower):
+                victims[node] = [name_of(each) for each in sorted(lower, key=priority)[:excess]]
+        return victims
 
     def _preempt(self, pod, message, saw_full):
-        name, nominated, victims = pod["metadata"]["name"], pod["status"].get("nominatedNodeName"), {}
-        if nominated and any(
-            leaving(each) and priority(each) < priority(pod) for each in self._occupants(nominated, pod)
-        ):
+        name, occupants = name_of(pod), self._occupants(pod)
+        if not self._pending(name):
+            self._end_cycle(name)
+            return
+        if any(leaving(each) and priority(each) < priority(pod) for each in occupants.get(_nominee(pod), ())):
             self._fail(name, message, lacked_room=True, nominate=None)
             return
-        for node in self.reachable(pod):
-            occupants = self._occupants(node, pod)
-            lower = sorted(
-                (each for each in occupants if priority(each) < priority(pod) and "nodeName" in each["spec"]),
-                key=priority,
-            )
-            if 0 < (excess := len(occupants) - SLOTS + 1) <= len(lower):
-                victims[node] = [each["metadata"]["uid"] for each in lower[:excess]]
+        if pod["spec"].get("preemptionPolicy") == "Never":
+            self._fail(name, message, lacked_room=saw_full, nominate=None)
+            return
 
         def answered(granted, error):
-            node = self.random.choice(sorted(granted)) if granted else ""
-            for victim in granted[node] if node else ():
-                if victim in self.server.pods:
-                    self.world.checks.removing(self.server.pods[victim])
-                    self.server.terminate(victim)
-            # A pod that preempts never is the one whose nomination a failure leaves standing.
-            keeps = pod["spec"].get("preemptionPolicy") == "Never"
-            self._fail(
-                name,
-                message,
-                parked=not error,
-                lacked_room=saw_full or bool(node),
-                nominate=None if keeps else node,
-            )
+            node = ""
+            if granted:
+                node = self.random.choice(sorted(granted))
+                for victim in filter(None, map(self.server.pods.get, granted[node])):
+                    self.world.checks.removing(victim)
+                    self.server.terminate(name_of(victim))
+            self._fail(name, message, parked=not error, lacked_room=saw_full or bool(node), nominate=node)
 
-        if victims and pod["spec"].get("preemptionPolicy") != "Never":
-            self.world.call(Preempt(READER.read(raw(pod)), victims), answered)
+        if victims := self._victims(pod, occupants):
+            self._call(Preempt(read(pod), victims), answered)
         else:
             answered({}, None)
 
     def _fail(self, name, message, parked=True, lacked_room=False, nominate=""):
+        """`nominate=None` leaves the nomination as it is."""
         if self.assumed.pop(name, None):
             self.room_made()
         if pod := self._pending(name):
@@ -157,49 +176,83 @@ class Scheduler:
             status = {"conditions": [failed | {"reason": "Unschedulable" if parked else "SchedulerError"}]}
             if nominate is not None:
                 status |= {"nominatedNodeName": nominate, "ours": False}
+            parked = parked and not self.changed_meanwhile
             if any(pod["status"].get(key) != value for key, value in status.items()):
-                self.server.put_pod(pod, status=status)
+                self.server.put(pod, status=status)
             self.attempts[name] += 1
-            if parked and not self.changed_meanwhile:
+            if parked:
                 self.parked[name] = lacked_room
             else:
-                self.clock.after(min(2 ** (self.attempts[name] - 1), 10), self.activate, name)
+                self._after(min(2 ** (self.attempts[name] - 1), 10), self.activate, name)
         self._end_cycle(name)
 
     def _end_cycle(self, name):
         if self.current == name:
             self.current = None
-            self.clock.after(0.001, self._next)
+            self._after(0.001, self._next)
 
     def _assume(self, pod, node):
-        name = pod["metadata"]["name"]
+        name = name_of(pod)
         if self._pending(name):
             self.world.checks.assuming(pod, node)
             self.assumed[name] = node
-            self.clock.after(self.random.choice([0.005, 0.02, 0.6]), self._bind_volume, name, node)
+            if GANG in labels_of(pod):
+                self._permit(name, labels_of(pod)[GANG])
+            else:
+                delay = self.random.choices([0.005, 0.02, 0.6, 20], [10, 10, 10, 1])[0]
+                self._after(delay, self._announce, name, node)
         self._end_cycle(name)
 
-    def _bind_volume(self, name, node):
-        claim = self.server.claims.get(name)
-        if claim and "volumeName" not in claim["spec"]:
-            self.server.put_claim(name, selected=node)
-            self.clock.after(self.random.choice([1, 4, 4, 45]), self._provisioned, name, node)
+    def _permit(self, name, gang):
+        """No member is bound until every one has a node."""
+        token = self.at_permit[name] = object()
+        members = [each for each in self.server.pods.values() if labels_of(each).get(GANG) == gang]
+        complete = all(name_of(each) in self.assumed for each in members if waiting(each))
+        # A gang that can never be complete would keep the cluster from coming to rest.
+        if complete or not self.world.busy:
+            for member in map(name_of, members):
+                if self.at_permit.pop(member, None):
+                    self._bind(member, self.assumed[member])
         else:
-            self._bind(name, node)
+            self._after(_GANG_PATIENCE, self._reject_at_permit, name, token)
 
-    def _provisioned(self, name, node):
-        if name not in self.server.claims:
+    def _reject_at_permit(self, name, token):
+        if self.at_permit.get(name) is token:
+            del self.at_permit[name]
+            self._fail(name, "the gang is not complete", parked=False)
+
+    def _announce(self, name, node):
+        if pod := self._pending(name):
+            storage = self.world.storage
+            for claim in storage.unbound(pod):
+                if not storage.is_announced(claim):
+                    storage.announce(claim, node)
+            self._await_volumes(name, node)
+
+    def _await_volumes(self, name, node):
+        if not (pod := self._pending(name)):
             return
-        if self.world.busy and self.random.random() < 0.15:
-            self.server.put_claim(name)
-            self._fail(name, "provisioning failed", parked=False)
+        unbound = self.world.storage.unbound(pod)
+        if not unbound:
+            self._bind(name, node)
+        elif all(map(self.world.storage.is_announced, unbound)):
+            self._after(1, self._await_volumes, name, node)
         else:
-            self.server.put_claim(name, selected=node, volume=f"pv-{name}")
-            self.clock.after(self.random.random(), self._bind, name, node)
+            self._fail(name, "provisioning failed", parked=False)
 
     def _bind(self, name, node):
+        def answered(_, error):
+            if error:
+                self._fail(name, str(error), parked=False)
+
         self.world.checks.asked_to_bind(name, node)
-        self.world.call(
-            Bind("default", name, name, node),
-            lambda _, error: error and self._fail(name, str(error), parked=False),
-        )
+        call = Bind("default", name, name, node)
+        if self.world.busy and self.random.random() < 0.02:  # The call arrives after it was given up.
+            answered(None, "timeout")
+            self._after(self.random.uniform(0, 4), self._call, call, lambda result, error: None)
+        else:
+            self._call(call, answered)
+
+
+def _nominee(pod):
+    return pod["status"].get("nominatedNodeName")

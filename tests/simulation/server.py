@@ -1,39 +1,66 @@
-"""The API server, its watches, and the controllers around it."""
+"""The API server: versioned objects, and the requests that the life cycle makes of it."""
 
 import heapq
 import itertools
-import json
-
-from msgspec import Raw
 
 from extender.lifecycle.effects import CreateBinding, Evict, GetPod, ListBudgets, PatchStatus
 from extender.model.api_error import ApiError
 from extender.model.budgets import read_budget
 from tests.harness import build
-from tests.harness.in_process import READER
+from tests.harness.in_process import raw, read
 
 MIN_AVAILABLE = 3
+RESOURCE_OF = {
+    "Namespace": "namespaces",
+    "Node": "nodes",
+    "Pod": "pods",
+    "PersistentVolumeClaim": "persistentvolumeclaims",
+    "PersistentVolume": "persistentvolumes",
+    "StorageClass": "storageclasses",
+}
 
 
-def raw(item):
-    return Raw(json.dumps(item).encode())
+def name_of(item):
+    return item["metadata"]["name"]
 
 
-def uid_of(pod):
-    return pod["metadata"]["uid"]
+def version_of(item):
+    return int(item["metadata"]["resourceVersion"])
+
+
+def labels_of(item):
+    return item["metadata"]["labels"]
+
+
+def node_of(pod):
+    return pod["spec"].get("nodeName")
+
+
+def priority(pod):
+    return pod["spec"]["priority"]
 
 
 def leaving(pod):
     return "deletionTimestamp" in pod["metadata"]
 
 
+def waiting(pod):
+    return not node_of(pod) and not leaving(pod)
+
+
 def healthy(pod):
     return pod["status"].get("phase") == "Running" and not leaving(pod)
 
 
+def claim_names(pod):
+    return [each["persistentVolumeClaim"]["claimName"] for each in pod["spec"].get("volumes", ())]
+
+
 class Clock:
     def __init__(self):
-        self.now, self._agenda, self._serial = 1000.0, [], itertools.count()
+        self.now = 1000.0
+        self._agenda = []
+        self._serial = itertools.count()
 
     def after(self, delay, action, *arguments):
         heapq.heappush(self._agenda, (self.now + delay, next(self._serial), action, arguments))
@@ -44,38 +71,53 @@ class Clock:
 
 
 class Server:
-    """Objects are plain data, and never changed in place. `world` hears of every write."""
+    """Objects are plain data, and never changed in place. Each watcher hears of every write."""
 
     def __init__(self, world):
-        self.world, self.pods, self.claims, self.version = world, {}, {}, 1
+        self.world = world
+        self.objects = {resource: {} for resource in RESOURCE_OF.values()}
+        self.pods = self.objects["pods"]
+        self.nodes = self.objects["nodes"]
+        self.claims = self.objects["persistentvolumeclaims"]
+        self.volumes = self.objects["persistentvolumes"]
+        self.watchers = []
+        self.version = 1
         self.disruptions_allowed = 0
 
-    def _store(self, held, item):
+    def put(self, item, **sections):
         self.version += 1
-        item = item | {"metadata": item["metadata"] | {"resourceVersion": str(self.version)}}
-        old, held[item["metadata"]["name"]] = held.get(item["metadata"]["name"]), item
-        self.world.written(old, item)
+        item = item | {name: item[name] | change for name, change in sections.items()}
+        item["metadata"] = item["metadata"] | {"resourceVersion": str(self.version)}
+        resource = RESOURCE_OF[item["kind"]]
+        old = self.objects[resource].get(name_of(item))
+        self.objects[resource][name_of(item)] = item
+        self._tell(resource, old, item)
         return item
 
-    def put_pod(self, pod, **sections):
-        return self._store(self.pods, pod | {name: pod[name] | change for name, change in sections.items()})
+    def delete(self, resource, name):
+        if old := self.objects[resource].pop(name, None):
+            self.version += 1
+            self._tell(resource, old, None)
 
-    def put_claim(self, name, **options):
-        self._store(self.claims, build.claim(name, **options))
+    def _tell(self, resource, old, new):
+        for watcher in list(self.watchers):
+            watcher(resource, old, new)
 
     def remove(self, name):
-        for held in (self.pods, self.claims):
-            if item := held.pop(name, None):
-                self.version += 1
-                self.world.written(item, None)
+        """The pod goes, and its storage with it."""
+        if pod := self.pods.get(name):
+            self.delete("pods", name)
+            for claim in claim_names(pod):
+                self.delete("persistentvolumeclaims", claim)
+                self.delete("persistentvolumes", claim)
 
     def terminate(self, name):
         if (pod := self.pods.get(name)) and not leaving(pod):
-            self.put_pod(pod, metadata={"deletionTimestamp": "2100-01-01T00:00:00Z"})
+            self.put(pod, metadata={"deletionTimestamp": "2100-01-01T00:00:00Z"})
             self.world.clock.after(self.world.random.choice([0.01, 1, 8]), self.remove, name)
 
     def guarded(self):
-        return [pod for pod in self.pods.values() if pod["metadata"]["labels"]["app"] == "guarded"]
+        return [pod for pod in self.pods.values() if labels_of(pod)["app"] == "guarded"]
 
     def sync_budget(self):
         self.disruptions_allowed = max(0, sum(map(healthy, self.guarded())) - MIN_AVAILABLE)
@@ -87,32 +129,42 @@ class Server:
 
     def perform(self, request):
         match request:
-            case GetPod():
-                return READER.read(raw(self.pods[request.name])) if request.name in self.pods else None
+            case GetPod() if request.name in self.pods:
+                return read(self.pods[request.name])
             case CreateBinding():
-                pod = self._pod(request.pod.name)
-                if (
-                    int(pod["metadata"]["resourceVersion"]) != request.pod.version
-                    or leaving(pod)
-                    or "nodeName" in pod["spec"]
-                ):
-                    raise ApiError(409, "conflict")
-                self.world.checks.binding(pod, request.node)
-                self.put_pod(pod, spec={"nodeName": request.node})
+                self._bind(request)
             case PatchStatus():
-                status = {"touched": (request.reason, self.version)}
-                if request.nominate is not None:
-                    status |= {"nominatedNodeName": request.nominate, "ours": True}
-                return READER.read(raw(self.put_pod(self._pod(request.pod.name), status=status)))
+                return read(self._patch(request))
             case ListBudgets():
                 status = {"disruptionsAllowed": self.disruptions_allowed, "desiredHealthy": MIN_AVAILABLE}
                 return [read_budget(raw(build.budget("guarded", status=status)))]
             case Evict():
-                victim = self._pod(request.victim.name)
-                if victim in self.guarded() and healthy(victim):
-                    if not self.disruptions_allowed:
-                        raise ApiError(429, "the budget allows no disruption")
-                    self.disruptions_allowed -= 1
-                self.world.checks.removing(victim)
-                self.terminate(request.victim.name)
+                self._evict(self._pod(request.victim.name))
         return None
+
+    def _bind(self, request):
+        pod = self._pod(request.pod.name)
+        if version_of(pod) != request.pod.version or not waiting(pod):
+            raise ApiError(409, "conflict")
+        self.world.checks.landing(request, pod)
+        self.put(pod, spec={"nodeName": request.node})
+
+    def _patch(self, request):
+        pod = self._pod(request.pod.name)
+        status = {"touched": (request.reason, self.version)}
+        if request.nominate is not None:
+            if version_of(pod) != request.pod.version:
+                raise ApiError(409, "conflict")
+            if node_of(pod) and request.nominate:
+                raise ApiError(422, "a bound pod cannot be nominated")
+            self.world.checks.nominating(request, pod)
+            status |= {"nominatedNodeName": request.nominate, "ours": True}
+        return self.put(pod, status=status)
+
+    def _evict(self, victim):
+        if victim in self.guarded() and healthy(victim):
+            if not self.disruptions_allowed:
+                raise ApiError(429, "the budget allows no disruption")
+            self.disruptions_allowed -= 1
+        self.world.checks.removing(victim)
+        self.terminate(name_of(victim))

@@ -7,6 +7,7 @@ import pytest
 from extender.lifecycle import offers, searches, waiting
 from extender.lifecycle.offers import OFFER_LIFETIME
 from extender.lifecycle.records import Why
+from extender.lifecycle.transitions import Cause
 from tests.harness.build import known, namespace, node, nodes, rules, term, weighted
 from tests.harness.in_process import Rig, read
 from tests.harness.processes import wait_for
@@ -28,7 +29,7 @@ def record(rig, name="a"):
 
 
 def reset(rig, uid, why):
-    rig.records.reset(rig.records.get(uid), why, rig.now)
+    rig.records.reset(rig.records.get(uid), why, Cause.REJECTED, rig.now)
 
 
 def test_the_way_from_pending_to_bound(rig):

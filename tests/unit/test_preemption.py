@@ -99,7 +99,7 @@ def test_no_second_set_goes_when_the_last_victim_leaves_between_filter_and_preem
     assert rig.allowed(HIGH, ["n0"]) == []
     rig.event(known("db0"), deleted=True)
     assert preempt(rig, HIGH, n1=["fill1"]) == {}
-    assert rig.records.get("high").search.needs_wake
+    assert rig.records.get("high").search.wake_due(rig.now)
     # Asked again with no filter in between: n0 has filled up after all.
     assert preempt(rig, HIGH, n1=["fill1"]) == {"n1": ["fill1", "db1"]}
 

@@ -12,6 +12,7 @@ from extender.engine.affinity.scoring import Scoring, score
 from extender.engine.budgets import Allowance
 from extender.engine.victims import candidates, plan
 from extender.lifecycle.records import Why
+from extender.lifecycle.transitions import Cause
 from tests.harness import oracle
 from tests.harness.generate import NAMESPACES, NODES, Generator
 from tests.harness.in_process import Rig, read
@@ -105,7 +106,7 @@ class History:
             return
         uid, records = pod["metadata"]["uid"], self.rig.records
         if self.reserved.pop(uid, None):
-            records.reset(records.get(uid), Why.BIND_FAILED, self.rig.now)
+            records.reset(records.get(uid), Why.BIND_FAILED, Cause.REJECTED, self.rig.now)
         elif "deletionTimestamp" not in pod["metadata"]:
             self.reserved[uid] = self.random.choice(NODES)
             self.rig.reserve(pod, self.reserved[uid])
@@ -178,7 +179,7 @@ def test_a_change_that_opens_a_node_reaches_the_waiting_pod(seed):
                 if record.search.outdated:  # The index found it, which is all that a review goes by.
                     rig.context.searches.evaluate(record, record.search)
                 allowed = any(not world.reason(pod, node) for node in world.nodes)
-                assert record.search.needs_wake == allowed
+                assert bool(record.search.opened) == allowed
                 if allowed:
                     opened += 1
                     rig.records.close(record.pod.uid, rig.now)

@@ -141,14 +141,14 @@ def test_the_hold_outlasts_a_bind_that_fails(blocked):
     assert blocked.allowed(known("replacement", "db")) == ["n1"]
 
 
-def test_a_failed_wake_up_after_an_eviction_is_made_again(blocked):
-    blocked.failing = {"Wake": 500, "Nominate": 500}
+def test_a_failed_nomination_after_an_eviction_costs_no_second_victim(blocked):
+    blocked.failing = {"Nominate": 500}
     evict_for_high(blocked)
     blocked.wait(1)
     blocked.failing.clear()
-    failed = len(blocked.made("Wake"))
+    failed = len(blocked.made("Nominate"))
     blocked.wait(30)
-    assert (failed, len(blocked.made("Wake")), len(blocked.made("Evict"))) == (1, 2, 1)
+    assert (failed, len(blocked.made("Nominate")), len(blocked.made("Evict"))) == (1, 2, 1)
 
 
 def test_the_node_that_was_cleared_is_nominated_so_that_no_peer_takes_its_resources(blocked):

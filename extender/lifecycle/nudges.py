@@ -1,0 +1,126 @@
+"""The three status writes that are made for a refused pod, and where each outcome leaves it."""
+
+from math import inf
+
+from extender.engine.affinity.scoring import best_node
+from extender.lifecycle.context import Context
+from extender.lifecycle.effects import PatchStatus
+from extender.lifecycle.events import Failed, Outcome, Rejected
+from extender.lifecycle.procedures import Procedure
+from extender.lifecycle.searches import SETTLE
+from extender.lifecycle.states import (
+    Cleared,
+    Nominated,
+    Nominating,
+    Record,
+    Refused,
+    Search,
+    Waiting,
+    WakeOwed,
+    Waking,
+    Withdrawing,
+    Woken,
+)
+from extender.lifecycle.transitions import Cause
+
+_RETRY = 2.0
+_AFTER_CONFLICT = 0.4  # The informer needs a moment to show the version that got there first.
+
+
+def wake(context: Context, record: Record, search: Search) -> None:
+    context.procedures.start(_wake(context, record, search))
+
+
+def nominate(context: Context, record: Record, search: Search, pool: int) -> None:
+    """Nominates the best of these nodes."""
+    sets = context.searches.sets
+    names = sets.names(pool & search.freed or pool)
+    if record.hold and sets.bit(record.hold.node) & pool:
+        names = {record.hold.node}
+    # The informer may not show our other nominations yet.
+    taken = {each.nominee for each in context.records.nominating.values() if each is not record}
+    node = best_node(context.cache, record.pod, names - taken or names, context.settings.scoring)
+    context.procedures.start(_nominate(context, record, search, node))
+
+
+def withdraw(context: Context, record: Record, search: Search) -> None:
+    context.procedures.start(_withdraw(context, record, search))
+
+
+def _write(context: Context, record: Record, state: Refused, patch: PatchStatus) -> Procedure[Outcome | None]:
+    """None if the outcome no longer matters, because the pod has moved on."""
+    records = context.records
+    if not records.move(record, state, Cause.REVIEWED, context.now):
+        return None
+    outcome = yield from context.patch(patch)
+    if not records.is_in(record, state):
+        return None
+    if isinstance(outcome, Failed) and outcome.error.no_longer_pending:
+        records.close(record.pod.uid, context.now)
+        return None
+    return outcome
+
+
+def _next_review(context: Context, outcome: Outcome) -> float:
+    if not isinstance(outcome, Failed):
+        return context.now + SETTLE
+    if outcome.error.status == 409:
+        return context.now + _AFTER_CONFLICT
+    return context.now + max(_RETRY, outcome.error.retry_after)
+
+
+def _finish(context: Context, record: Record, state: Refused, outcome: Outcome) -> None:
+    context.records.move(record, state, Cause.of(outcome), context.now)
+    context.records.schedule(record, _next_review(context, outcome))
+
+
+def _clear_wake(context: Context, search: Search) -> None:
+    """Any write to the pod brings the scheduler back."""
+    search.opened = 0
+    if search.wake_at <= context.now:
+        search.wake_at = inf
+
+
+def _wake(context: Context, record: Record, search: Search) -> Procedure[None]:
+    attempts = search.attempts
+    _clear_wake(context, search)
+    outcome = yield from _write(context, record, Waking(search), PatchStatus(record.pod, "Wake"))
+    if outcome is None:
+        return
+    if isinstance(outcome, Failed):
+        _finish(context, record, WakeOwed(search, _next_review(context, outcome)), outcome)
+    else:
+        _finish(context, record, Woken(search) if search.attempts == attempts else Waiting(search), outcome)
+
+
+def _nominate(context: Context, record: Record, search: Search, node: str) -> Procedure[None]:
+    attempts, earlier, cleared = search.attempts, record.nominee, isinstance(record.state, Cleared)
+    freed = search.freed & context.searches.sets.bit(node)
+    search.freed &= ~freed
+    _clear_wake(context, search)
+    record.nominee = node
+    outcome = yield from _write(
+        context, record, Nominating(search), PatchStatus(record.pod, "Nominate", node)
+    )
+    if outcome is None:
+        return
+    if isinstance(outcome, Rejected):
+        record.nominee = earlier
+    if isinstance(outcome, Failed):
+        search.freed |= freed
+        owed = Cleared if cleared else WakeOwed
+        _finish(context, record, owed(search, _next_review(context, outcome)), outcome)
+        return
+    search.nominations += 1
+    search.nominated_at = context.now
+    _finish(context, record, Nominated(search) if search.attempts == attempts else Waiting(search), outcome)
+
+
+def _withdraw(context: Context, record: Record, search: Search) -> Procedure[None]:
+    outcome = yield from _write(context, record, Withdrawing(search), PatchStatus(record.pod, "Withdraw", ""))
+    if outcome is None:
+        return
+    # After a failure the nomination is still known as ours, so the next review withdraws it again.
+    if not isinstance(outcome, Failed):
+        record.nominee = ""
+    _finish(context, record, Waiting(search), outcome)

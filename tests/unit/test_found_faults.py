@@ -1,0 +1,117 @@
+"""Each fault that was found in the life cycle, as the shortest script of events that shows it."""
+
+import pytest
+
+from extender.lifecycle import informers
+from extender.lifecycle.events import Observed
+from extender.lifecycle.states import Accepted
+from extender.lifecycle.transitions import Cause
+from tests.harness.build import ZONE, claim, known, mounts, nodes, term
+from tests.harness.in_process import Rig
+from tests.harness.script import Script
+from tests.unit.test_transitions import FAILED, HIGH, SAMPLE, evict_for_high, sampled
+
+DB = known("db", "db", volumes=mounts("data"))
+FRIEND = known("friend", near=[term("db")])
+
+
+def test_the_old_annotation_of_a_bound_claim_places_no_pod_after_a_restart():
+    script = Script([*nodes(3), DB, FRIEND, claim("data", selected="n0", volume="pv")])
+    script.wait(1)
+    assert script.cache.pods["db"].node == ""
+    assert script.bind(FRIEND, "n0") != ""
+    assert script.made("CreateBinding") == []
+
+
+@pytest.mark.parametrize("status", [429, 500])
+def test_a_nomination_that_fails_after_the_evictions_is_made_again(status):
+    victims = [known(f"db{i}", "db", on=f"n{i}") for i in range(2)]
+    script = Script([*nodes(2), *victims, HIGH], preemption="node")
+    script.failing["Nominate"] = status
+    evict_for_high(script)
+    script.failing.clear()
+    script.wait(5)
+    assert script.cache.pods["high"].nominated == "n0"
+
+
+@pytest.mark.parametrize("queued", ["Withdraw", "Nominate"])
+def test_a_queued_write_leaves_a_newer_nomination_of_the_schedulers_alone(queued):
+    script, pod = sampled()
+    script.stalled.add(queued)
+    script.wait(1)
+    script.allowed(pod, SAMPLE)
+    script.wait(3)
+    assert script.in_flight
+    script.event(pod | {"status": FAILED | {"nominatedNodeName": "n7"}})
+    script.resume()
+    assert script.cache.pods["p"].nominated == "n7"
+
+
+def test_any_of_a_pods_claims_can_announce_its_node():
+    first = known("a", "db", apart=[term("db", ZONE)], volumes=mounts("old", "new"))
+    script = Script([*nodes(3), claim("new")])
+    script.event(claim("old", selected="n1", volume="pv"))
+    script.event(first)
+    script.allowed(first)
+    script.event(claim("new", selected="n0"))
+    assert script.allowed(known("b", "db")) == ["n1", "n2"]
+
+
+def test_a_change_to_a_claim_that_was_bound_before_the_offer_announces_nothing():
+    pod = known("db", "db", volumes=mounts("old", "new"))
+    script = Script([*nodes(3), pod, claim("new"), claim("old", selected="n1", volume="pv")])
+    script.allowed(pod)
+    script.event(claim("old", selected="n1", volume="pv", resources={"requests": {"storage": "2Gi"}}))
+    assert script.cache.pods["db"].node == ""
+
+
+def test_a_pod_is_not_bound_before_the_partner_that_waits_for_its_volume():
+    script = Script([*nodes(3), DB, FRIEND, claim("data")])
+    script.allowed(DB)
+    script.event(claim("data", selected="n0"))
+    assert script.allowed(FRIEND) == ["n0"]
+    script.bind(FRIEND, "n0")
+    script.wait(5)
+    assert script.made("CreateBinding") == []
+    assert script.bind(DB, "n0") == script.bind(FRIEND, "n0") == ""
+
+
+@pytest.mark.parametrize(("status", "bound"), [(None, ["db", "friend"]), (403, ["db"])])
+def test_a_pod_follows_a_partner_in_flight_only_if_that_binding_lands(status, bound):
+    partner = known("db", "db")
+    script = Script([*nodes(3), partner, FRIEND])
+    script.stalled.add("CreateBinding")
+    script.allowed(partner)
+    script.bind(partner, "n0")
+    script.allowed(FRIEND)
+    script.bind(FRIEND, "n0")
+    script.failing["CreateBinding"] = status
+    script.resume()
+    assert [each.pod.name for each in script.made("CreateBinding")] == bound
+
+
+def test_a_gang_member_is_not_passed_while_its_last_bind_is_unsettled():
+    member = known("m", "job", apart=[term("job")], labels={"scheduling.x-k8s.io/pod-group": "g"})
+    script = Script([*nodes(3), member])
+    script.failing = {"CreateBinding": 500, "GetPod": 500}
+    script.bind(member, script.allowed(member)[0])
+    assert "not settled" in script.allowed(member)
+
+
+def test_a_pod_that_came_and_went_while_the_watch_was_down_holds_nobody_back():
+    unseen = known("unseen", "db", apart=[term("db")], volumes=mounts("data"))
+    script = Script([*nodes(3), claim("data")])
+    script.allowed(unseen)
+    script.send(Observed("pods", script.version, removed=informers.keys(script.context, "pods"), listed=True))
+    assert script.allowed(known("next", "db")) == ["n0", "n1", "n2"]
+
+
+def test_a_move_outside_the_table_is_logged_and_counted_and_costs_one_bind(caplog):
+    pod = known("a")
+    rig = Rig([*nodes(1), pod])
+    rig.allowed(pod)
+    assert not rig.records.move(rig.records.get("a"), Accepted("n0", 0, 0), Cause.SUCCEEDED, rig.now)
+    assert "Illegal move" in rig.bind(pod, "n0")
+    assert "from Offered to Accepted when the write succeeds" in caplog.text
+    assert rig.metric("illegal_moves_total") == 1
+    assert rig.bind(pod, "n0") == ""
