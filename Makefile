@@ -3,7 +3,7 @@ KUBERNETES_VERSION ?= 1.34.3
 export KUBERNETES_VERSION
 BIN := .venv/bin
 
-.PHONY: run test lint demo bench bench-quick soak accuracy lock clean
+.PHONY: run test lint demo bench bench-quick soak soak-cluster mutants accuracy lock clean
 
 run: .venv/.product
 	$(BIN)/affinity-extender serve --snapshot examples/cluster.yaml $(ARGS)
@@ -29,6 +29,8 @@ bench-quick: .venv/.dev
 
 soak: .venv/.dev
 	$(BIN)/python -m tests.simulation $(ARGS)
+
+soak-cluster: .venv/.dev
 	SOAK_SECONDS=600 $(BIN)/pytest -s tests/cluster/test_soak.py
 
 accuracy: .venv/.dev

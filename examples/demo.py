@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.harness import build, tools
+from tests.harness.actors import Provisioner
 from tests.harness.control_plane import ControlPlane
 from tests.harness.extender import Extender, command
 
@@ -35,6 +36,18 @@ def play(plane: ControlPlane) -> None:
     client.create(*(build.pod(f"worker-{i}", "worker", extra=capped) for i in range(7)))
     client.wait_placed(9)
     show(plane, "Seven workers with maxPerDomain: 2, a rule that Kubernetes does not have. Six fit")
+
+    plane.controller_manager()
+    client.create(build.storage_class(), *(build.claim(f"db-{i}") for i in range(4)))
+    apart = [build.term("db", build.ZONE)]
+    with Provisioner(client, delay=2):
+        client.create(
+            *(build.pod(f"db-{i}", "db", apart=apart, volumes=build.mounts(f"db-{i}")) for i in range(4))
+        )
+        client.create(build.pod("backup", near=[build.term("db")]))
+        client.wait_placed(13)
+    show(plane, "Four databases that each need a zone and a new volume, and a backup beside one. Three fit")
+    print(f"{len(client.items('PersistentVolume'))} volumes were made, so none is stranded.\n")
 
 
 def main() -> None:

@@ -71,6 +71,7 @@ class Search:
     allowed: int = 0  # Nodes that our rules allowed when the pod was last evaluated.
     offered: int = 0  # Nodes that passed the scheduler's own filters in its last attempt.
     tried: int = 0  # Nodes that were nominated, and that the scheduler turned down.
+    unanswered: int = 0  # Those of `tried` after whose nomination no attempt was heard of.
     freed: int = 0  # Nodes that have changed, or lost a pod, since they were last nominated.
     opened: int = 0  # Allowed nodes that the scheduler has not been told to try.
     sampled: bool = False  # The scheduler may have stopped before it had looked at every node.

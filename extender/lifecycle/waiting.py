@@ -72,6 +72,8 @@ def refused(context: Context, record: Record, offered: Iterable[str], verdict: V
     search = _enter(context, record)
     search.offered = context.searches.sets.mask(offered)
     search.sampled = search.offered.bit_count() >= _SAMPLED_FROM
+    search.tried &= ~search.unanswered  # The scheduler may have been away.
+    search.unanswered = 0
     search.tried |= _turned_down(context, record)
     if search.outdated or search.allowed & search.offered or not search.terms >= refusing_terms(verdict):
         context.searches.evaluate(record, search)
@@ -202,7 +204,8 @@ def _awaits_attempt(context: Context, record: Record, search: Search) -> bool:
     """For a Nominated pod: whether the scheduler may yet try the node. If so, a later review is due."""
     records, now, standing = context.records, context.now, _is_standing(record)
     if standing and now > search.nominated_at + _NOMINATION_LIFETIME:
-        search.tried |= _turned_down(context, record)
+        search.unanswered |= _turned_down(context, record)
+        search.tried |= search.unanswered
         records.move(record, Waiting(search), Cause.EXPIRED, now)
         return False
     check_at = now + _STICK_CHECK if standing else search.nominated_at + _STICK_CHECK

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from extender.lifecycle.partners import NOT_BOUND_YET
 from tests.harness import build, oracle
 from tests.harness.actors import Provisioner
 from tests.harness.build import HOST, ZONE, claim, mounts, nodes, pod, rules, storage_class, term, workload
@@ -59,6 +60,26 @@ def test_provisioning_outlasts_an_offer_and_holds_up_no_other_pod(stage, client)
         provisioner.delay = 0
         stage.ends_well(4)
         assert len(provisioner.selected_at) == 3
+
+
+def test_a_pod_is_not_bound_while_its_partner_waits_for_a_volume(stage, client):
+    stage.start()
+    with Provisioner(client, delay=3600) as provisioner:
+        create(client, *databases(1, size=1))
+        wait_for(lambda: provisioner.selected_at)
+        client.create(pod("friend", near=[term("db0")]))
+        client.wait_refused("friend", NOT_BOUND_YET)
+        provisioner.delay = 0
+        stage.ends_well(2)
+
+
+def test_a_bound_claims_old_annotation_is_no_place_for_a_partner(stage, client):
+    extender = stage.start(scheduler=False)
+    client.create(build.volume("pv", ZONE, "z0"), claim("data", selected="n0", volume="pv"))
+    _, friend = client.create(pod("db", "db", volumes=mounts("data")), pod("friend", near=[term("db")]))
+    extender.stop()
+    stage.restart_extender()
+    assert extender.allowed(friend, ["n0", "n1"]) == []
 
 
 def test_provisioning_fails_and_is_retried(stage, client):

@@ -1,6 +1,7 @@
 """The life cycle keeps the promise in a simulated cluster."""
 
 from extender.lifecycle.transitions import ALLOWED
+from tests.simulation.diagram import PAGE, diagram
 from tests.simulation.world import play
 
 _SEEDS = 40
@@ -20,3 +21,7 @@ def test_the_promise_holds_and_every_transition_is_taken():
 def test_a_seed_replays_exactly():
     first, second = play(3, placements=50), play(3, placements=50)
     assert (first.server.pods, first.requests) == (second.server.pods, second.requests)
+
+
+def test_the_docs_draw_the_table():
+    assert diagram() in PAGE.read_text(), "run python -m tests.simulation.diagram"

@@ -115,3 +115,11 @@ def test_a_move_outside_the_table_is_logged_and_counted_and_costs_one_bind(caplo
     assert "from Offered to Accepted when the write succeeds" in caplog.text
     assert rig.metric("illegal_moves_total") == 1
     assert rig.bind(pod, "n0") == ""
+
+
+def test_a_nomination_that_no_scheduler_was_there_to_try_is_made_again():
+    script, pod = sampled()
+    script.wait(45)
+    assert script.allowed(pod, SAMPLE) == []
+    script.wait(2)
+    assert [each.nominate for each in script.made("Nominate")] == ["n100", "n100"]

@@ -1,0 +1,22 @@
+"""What the API server answers to our status writes, which the life cycle and its simulation rely on."""
+
+import pytest
+from msgspec.structs import replace
+
+from extender.kube.api import Api
+from extender.kube.transport import Transport
+from extender.model.api_error import ApiError
+from tests.harness.build import pod
+from tests.harness.in_process import READER, read
+
+
+def test_a_nomination_changes_only_the_version_that_it_names(plane, client):
+    api = Api(Transport(str(plane.kubeconfig), None), READER)
+    first = read(client.create(pod("p"))[0])
+    nominated = api.patch_status(first, "Nominate", "n1")
+    with pytest.raises(ApiError) as outdated:
+        api.patch_status(first, "Withdraw", "")
+    with pytest.raises(ApiError) as replaced:
+        api.patch_status(replace(nominated, uid="another"), "Wake")
+    assert (outdated.value.status, replaced.value.no_longer_pending) == (409, True)
+    assert api.patch_status(first, "Wake").nominated == "n1"
