@@ -33,6 +33,10 @@ soak: .venv/.dev
 soak-cluster: .venv/.dev
 	SOAK_SECONDS=600 $(BIN)/pytest -s tests/cluster/test_soak.py
 
+mutants: .venv/.dev
+	$(BIN)/mutmut run $(ARGS)
+	$(BIN)/mutmut results
+
 accuracy: .venv/.dev
 	FORECAST_SEEDS=30 $(BIN)/pytest --numprocesses 2 -rP -k as_forecast tests/cluster/test_forecasts.py
 

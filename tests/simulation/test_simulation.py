@@ -1,18 +1,24 @@
 """The life cycle keeps the promise in a simulated cluster."""
 
+import pytest
+
 from extender.lifecycle.transitions import ALLOWED
 from tests.simulation.diagram import PAGE, diagram
 from tests.simulation.world import play
 
-_SEEDS = 40
-_SEEDS_FOR_RARE_MOVES = 200
+_MOST_SEEDS = 200
 
 
-def test_the_promise_holds_and_every_transition_is_taken():
+@pytest.mark.parametrize("seed", range(1000, 1008))
+def test_the_promise_holds(seed):
+    assert play(seed, placements=150).placements >= 150
+
+
+def test_every_transition_is_taken():
     untaken = set(ALLOWED.values())
-    for seed in range(_SEEDS_FOR_RARE_MOVES):
+    for seed in range(_MOST_SEEDS):
         untaken -= play(seed).taken
-        if seed >= _SEEDS and not untaken:
+        if not untaken:
             break
     print(f"{len(set(ALLOWED.values()) - untaken)} transitions were taken in {seed + 1} seeds")
     assert untaken == set()
