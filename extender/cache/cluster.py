@@ -26,6 +26,20 @@ class Listener:
     def policy_changed(self) -> None: ...
 
 
+def _only_status_differs(old: Pod, new: Pod) -> bool:
+    """Whether the change is one that no decision reads."""
+    return new == replace(
+        old,
+        version=new.version,
+        started=new.started,
+        ready=new.ready,
+        unready=new.unready,
+        ready_since=new.ready_since,
+        restarts=new.restarts,
+        annotations=new.annotations,
+    )
+
+
 class Cache(Index):
     """The `put_` and `remove_` methods say whether anything that we use has changed."""
 
@@ -106,9 +120,7 @@ class Cache(Index):
         old = self.swap(uid, new)
         if old != new:
             self._note("Pod", uid, new)
-        if old == new or (
-            old and new and replace(old, version=new.version, started=new.started, ready=new.ready) == new
-        ):
+        if old == new or (old and new and _only_status_differs(old, new)):
             return False
         if old and old.nominated and not old.node:
             leave(self.nominated, old.nominated, uid)

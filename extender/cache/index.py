@@ -14,6 +14,7 @@ from extender.model.selectors import Labels
 from extender.model.terms import NAMESPACE_NAME, Selection, Term
 
 MAX_TALLIES = 4096
+PADDING = {"cpu": "cpu padding", "memory": "memory padding"}  # Where `Index.requested` has `Needs.padding`.
 STEP_WORK = 50_000  # Pods times the size of the selections: some tens of milliseconds.
 
 
@@ -210,6 +211,8 @@ class Index:
             requested = self.requested.setdefault(pod.node, {})
             for resource, amount in pod.needs.requests:
                 requested[resource] = requested.get(resource, 0) + change * amount
+            for resource, amount in pod.needs.padding:
+                requested[PADDING[resource]] = requested.get(PADDING[resource], 0) + change * amount
             if pod.node not in self.by_node:
                 del self.requested[pod.node]
 

@@ -18,6 +18,8 @@ class Named(Protocol):
 class Objects:
     def __init__(self) -> None:
         self.by_kind: dict[str, dict[Key, Any]] = {}  # A kind that is absent is unknown, which is not empty.
+        self.withheld: dict[str, str] = {}  # Why each of these kinds was asked for, and not got whole.
+        self.taken_at = 0  # Of a snapshot that says so, in seconds since 1970.
         self.volume_of: dict[Key, Volume] = {}  # By the claim that the volume's claimRef names.
         self.free_volumes: dict[str, Volume] = {}
 
@@ -56,5 +58,13 @@ class Objects:
     def storage_class(self, claim: Claim) -> StorageClass | None:
         classes: dict[Key, StorageClass] = self.of(STORAGE_CLASS)
         if claim.storage_class is None:
-            return next((each for each in classes.values() if each.default), None)
+            defaults = sorted((each for each in classes.values() if each.default), key=lambda each: each.name)
+            return max(defaults, key=lambda each: each.created, default=None)
         return classes.get(("", claim.storage_class))
+
+    def driver_of(self, claim: Claim) -> str:
+        """The CSI driver of the volume that the claim has or will get."""
+        if volume := self.volume(claim.volume):
+            return volume.driver
+        storage_class = self.storage_class(claim)
+        return storage_class.provisioner if storage_class and storage_class.provisions else ""

@@ -4,6 +4,7 @@ The two share their immutable objects, so the replica costs only an index.
 """
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from extender.cache.cluster import Cache
@@ -18,24 +19,42 @@ class Changes(NamedTuple):
     policy: Policy
     holds: dict[str, Pod]
     kinds: tuple[str, ...]
+    withheld: dict[str, str]
+    taken_at: int
+
+
+def _changes(source: Cache, by_kind: dict[str, dict[Any, Any]]) -> Changes:
+    objects = source.objects
+    return Changes(
+        by_kind,
+        source.policy,
+        source.holds.copy(),
+        tuple(objects.by_kind),
+        objects.withheld,
+        objects.taken_at,
+    )
+
+
+def everything(source: Cache) -> Changes:
+    core: dict[str, Any] = {"Namespace": source.namespaces, "Node": source.topology.nodes, "Pod": source.pods}
+    return _changes(source, {kind: held.copy() for kind, held in (core | source.objects.by_kind).items()})
 
 
 def take_changes(source: Cache) -> Changes:
     """Everything since the last call. Only the first call costs more than a constant."""
-    by_kind = source.journal
-    if by_kind is None:
-        core: dict[str, Any] = {
-            "Namespace": source.namespaces,
-            "Node": source.topology.nodes,
-            "Pod": source.pods,
-        }
-        by_kind = {kind: held.copy() for kind, held in (core | source.objects.by_kind).items()}
+    changes = everything(source) if source.journal is None else _changes(source, source.journal)
     source.journal = {"Namespace": {}, "Node": {}, "Pod": {}}
-    return Changes(by_kind, source.policy, source.holds.copy(), tuple(source.objects.by_kind))
+    return changes
 
 
-def apply_changes(replica: Cache, changes: Changes) -> None:
+def _go_on() -> None:
+    """Nobody waits for the processor."""
+
+
+def apply_changes(replica: Cache, changes: Changes, pause: Callable[[], None] = _go_on) -> None:
     replica.policy, replica.holds = changes.policy, changes.holds
+    replica.objects.withheld = dict(changes.withheld)
+    replica.objects.taken_at = changes.taken_at
     if not replica.pods:  # The commonest labels are most of an index, and selectors read few of them.
         keys = Counter(key for pod in changes.by_kind["Pod"].values() if pod for key in pod.labels)
         replica.labels.deferred = {key for key, _ in keys.most_common(_DEFERRED_KEYS)}
@@ -43,6 +62,7 @@ def apply_changes(replica: Cache, changes: Changes) -> None:
         replica.objects.declare(kind)
     for kind, changed in changes.by_kind.items():
         for key, value in changed.items():
+            pause()
             match kind, value:
                 case "Namespace", None:
                     replica.remove_namespace(key)

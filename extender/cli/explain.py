@@ -1,26 +1,29 @@
 """The explain command. It only reads."""
 
+from msgspec.structs import replace
+
 from extender.cache.cluster import Cache
 from extender.cli import tables
-from extender.cli.loading import Forbidden, listed, load
+from extender.cli.loading import load
 from extender.cli.options import ReportOptions
 from extender.cli.output import show
 from extender.cli.progress import progress
 from extender.cli.reports import read_workloads
 from extender.inputs import snapshot
-from extender.model.api_error import ApiError
-from extender.model.controllers import workload_of
-from extender.model.decoding import InputError
-from extender.model.kinds import ADMISSION
+from extender.model.errors import ApiError, InputError
+from extender.model.kinds import FOR_FORECASTS
 from extender.model.objects import Pod
 from extender.model.selectors import EVERYTHING, Selector
-from extender.reports.admission import with_defaults
+from extender.model.storage import CLAIM
+from extender.model.words import some
+from extender.model.workloads import workload_of
+from extender.readers.templates import plain_pod
 from extender.reports.explain import Explanation, explain
-from extender.reports.hints import some
 from extender.reports.pending import by_message, pending
-from extender.reports.placing import add_claims
-from extender.reports.sandbox import Sandbox
 from extender.reports.shapes import PodRef
+from extender.reports.unmade import shortfalls
+from extender.runtime.listing import Forbidden, listed
+from extender.simulator import admission
 
 _KINDS = {
     name: kind
@@ -72,15 +75,42 @@ def _from_manifest(options: ReportOptions, name: str | None) -> Explanation:
         raise InputError(
             f"name one workload to explain: {some((each.name for each in manifests.workloads), 10)}"
         )
-    cache = load(options, ADMISSION, items, [chosen[0].pod()])
-    workload = with_defaults(cache, chosen[0])
+    workload = replace(chosen[0], revision="simulated-new")
+    cache = load(options, FOR_FORECASTS, items, [plain_pod(options.reader, workload)])
+    simulator = options.simulator(cache)
     ordinal = workload.first_ordinal
     while workload.claims and cache.find(workload.namespace, f"{workload.name}-{ordinal}"):
         ordinal += 1  # One more replica has claims of its own.
-    add_claims(Sandbox(cache), workload, pod := workload.pod(ordinal))
-    report = explain(cache, pod, options.scoring)
+    pod_name = workload.name if workload.kind == "Pod" else f"{workload.name}-{ordinal}"
+    blueprint = simulator.templates.blueprint(workload, pod_name)
+    assert blueprint is not None
+    for claim in workload.claims:
+        key = workload.namespace, f"{claim.name}-{pod_name}"
+        if cache.objects.claim(*key) is None:
+            simulator.cluster.put_object(CLAIM, key, replace(claim, name=key[1]))
+    report = explain(cache, blueprint.pod, simulator.options)
     report.hints += workload.hints
+    if refusal := blueprint.refusal or admission.refusal(simulator.cluster, blueprint.pod):
+        report.holdup = f"One more such pod would not be made: {refusal}."
+        report.hints.insert(0, report.holdup)
     return report
+
+
+def _never_made(cache: Cache, options: ReportOptions, given: str) -> Explanation | None:
+    """For a workload that is short of replicas, and has no pending pod to show for it."""
+    prefix, _, name = given.rpartition("/")
+    if (kind := _KINDS.get(prefix.partition(".")[0].lower())) is None:
+        return None
+    namespace = options.default_namespace()
+    if any(pod.namespace == namespace and _belongs(pod, kind, name) for pod in cache.on_node("")):
+        return None
+    for shortfall, pod in shortfalls(options.simulator(cache), namespace):
+        if pod and (shortfall.workload == f"{kind}/{name}" or _belongs(pod, kind, name)):
+            report = explain(cache, pod, options.for_simulator())
+            report.holdup = f"{shortfall}."
+            report.hints.insert(0, report.holdup)
+            return report
+    return None
 
 
 def _own_namespace(options: ReportOptions, name: str | None, refusal: Forbidden) -> Cache:
@@ -104,7 +134,7 @@ def run(options: ReportOptions, name: str | None, selector: Selector | None, all
         return 0
     gaps = []
     try:
-        cache = load(options)
+        cache = load(options, FOR_FORECASTS)
     except Forbidden as refusal:
         if all_namespaces:
             raise
@@ -112,11 +142,14 @@ def run(options: ReportOptions, name: str | None, selector: Selector | None, all
             _own_namespace(options, name, refusal),
             [f"No node is judged: that needs {refusal.missing}."],
         )
+    if name and not gaps and (report := _never_made(cache, options, name)):
+        show(report, options.output, tables.explanation)
+        return 0
     if name:
         pod = _named_pod(cache, options, name)
         with progress("Judging every node"):
             limited = Explanation(PodRef.of(pod), [], [], " ".join(gaps), pod.message, not_judged=gaps)
-            report = limited if gaps else explain(cache, pod, options.scoring)
+            report = limited if gaps else explain(cache, pod, options.for_simulator())
         show(report, options.output, tables.explanation)
         return 0
     namespace = None if all_namespaces else options.default_namespace()
@@ -127,5 +160,8 @@ def run(options: ReportOptions, name: str | None, selector: Selector | None, all
     ]
     with progress(f"Judging {len(pods):,} pending pods"):
         causes = by_message(pods, gaps) if gaps else pending(cache, pods)
+    for shortfall, model in shortfalls(options.simulator(cache), namespace):
+        if selector is None or (model and selector.matches(model.labels)):
+            causes.never_made.append(shortfall)
     show(causes, options.output, lambda found, wide: tables.pending(found, namespace, wide))
     return 0

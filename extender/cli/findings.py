@@ -1,4 +1,4 @@
-"""simulate's results for CI: as SARIF, and as GitHub's workflow commands."""
+"""Results for CI: as SARIF, and as GitHub's workflow commands."""
 
 from collections.abc import Iterator
 from pathlib import PurePath
@@ -6,8 +6,11 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from extender import __version__
+from extender.cli.forecast_tables import domain_name
+from extender.engine.obstacles import summary
 from extender.inputs.files import STDIN
-from extender.reports.obstacles import summary
+from extender.model.words import some
+from extender.reports.resilience import Resilience
 from extender.reports.simulate import Simulation
 from extender.telemetry.logs import printable
 
@@ -16,6 +19,9 @@ _RULES = {
     "rollout-blocked": "An update cannot roll out",
     "hint": "A rule may not do what its author meant",
     "not-judged": "A workload was not judged",
+    "unknown": "The verdict rests on something that is not known",
+    "harms-others": "Another workload loses pods",
+    "down": "A workload goes down with one failure domain",
 }
 
 
@@ -23,14 +29,16 @@ class Finding(NamedTuple):
     rule: str
     level: str
     message: str
-    file: str
-    line: int
+    file: str = STDIN
+    line: int = 0
 
 
-def findings(report: Simulation, fail_on_hints: bool) -> Iterator[Finding]:
+def of_simulation(report: Simulation, fail_on_hints: bool) -> Iterator[Finding]:
     for each in report.workloads:
         name, where = f"{each.kind} {each.namespace}/{each.name}", (each.file, each.line)
-        if each.placeable < each.replicas:
+        if each.verdict == "unknown":
+            yield Finding("unknown", "error", f"{name}: {' '.join(each.unknown)}", *where)
+        elif each.placeable < each.replicas:
             yield Finding(
                 "does-not-fit",
                 "error",
@@ -49,11 +57,22 @@ def findings(report: Simulation, fail_on_hints: bool) -> Iterator[Finding]:
     for other in report.not_judged:
         yield Finding(
             "not-judged",
-            "warning",
+            "error",
             f"{other.kind} {other.name} is not judged: {other.reason}",
             other.file,
             other.line,
         )
+    yield from (Finding("harms-others", "error", text) for text in report.harmed)
+
+
+def of_resilience(report: Resilience) -> Iterator[Finding]:
+    for each in report.workloads:
+        if each.verdict in ("down", "unknown"):
+            worst = [failure for failure in each.failures if failure.verdict == each.verdict]
+            headline = f"{each.namespace}/{each.workload} is {each.verdict} with the loss of {some(map(domain_name, worst))}."
+            yield Finding(
+                each.verdict, "error", " ".join(filter(None, (headline, worst[0].reason, *worst[0].cures)))
+            )
 
 
 def sarif(found: Iterator[Finding]) -> dict[str, object]:

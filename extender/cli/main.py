@@ -54,10 +54,13 @@ def _file(name: str, text: str, **settings: Any) -> Callable[[F], F]:
     return _flag(name, type=_Path(), metavar="FILE", help=text, **settings)
 
 
-_source: Callable[[Any], Any] = _flags(
-    _file("--snapshot", "Read this file, directory or - in place of a cluster. Repeatable.", multiple=True),
+_cluster: Callable[[Any], Any] = _flags(
     _file("--kubeconfig", "Default: the usual kubeconfig, then the in-cluster account."),
     _flag("--context", metavar="NAME", help="The kubeconfig's context."),
+)
+_source: Callable[[Any], Any] = _flags(
+    _file("--snapshot", "Read this file, directory or - in place of a cluster. Repeatable.", multiple=True),
+    _cluster,
     _file("--policy", "Cluster-wide rules."),
     _flag(
         "--allow-cross-namespace-rules", is_flag=True, help="Let annotations select pods of other namespaces."
@@ -76,6 +79,33 @@ _scoring: Callable[[Any], Any] = _flags(
         help="Do not score a pod that has no preferred term of its own.",
     ),
 )
+_forecasting: Callable[[Any], Any] = _flags(
+    _flag(
+        "--scheduler-name",
+        metavar="NAME",
+        multiple=True,
+        help="A scheduler that calls this extender. Repeatable. [default: affinity-scheduler]",
+    ),
+    click.option(
+        "--owner",
+        metavar="KIND=WHAT",
+        multiple=True,
+        help="What an operator does when its pod goes: replaces, recreates, node, never or unknown. Repeatable.",
+    ),
+    _flag("--keep-spread", is_flag=True, help="Take the server's --keep-spread to be on."),
+)
+_asking: Callable[[Any], Any] = _flag(
+    "--ask-for-nodes", is_flag=True, help="Take the server's --ask-for-nodes to be on."
+)
+_growing: Callable[[Any], Any] = _flags(
+    click.option(
+        "--can-grow",
+        metavar="SELECTOR[:MAX]",
+        multiple=True,
+        help="Let an autoscaler add up to MAX nodes like these. Repeatable.",
+    ),
+    _asking,
+)
 _namespace: Callable[[Any], Any] = click.option(
     "-n", "--namespace", metavar="NAME", help="Default: the context's namespace."
 )
@@ -92,7 +122,7 @@ def _output(*more: str) -> Callable[[F], F]:
 
 def _selector(text: str) -> Callable[[F], F]:
     def parse(_context: click.Context, _parameter: click.Parameter, value: str | None) -> object:
-        from extender.model.read_selectors import parse_selector
+        from extender.readers.selectors import parse_selector
 
         return None if value is None else parse_selector(value)
 
@@ -151,6 +181,17 @@ def cli() -> None:
     help="Whose refused pods to adopt after a restart. Repeatable. "
     "[default: affinity-scheduler, default-scheduler]",
 )
+@_flag(
+    "--keep-spread", is_flag=True, help="Set deletion costs, so that ReplicaSets stay spread as they shrink."
+)
+@_flag("--ask-for-nodes", is_flag=True, help="Make a placeholder for a pod that only our rules keep pending.")
+@_flag("--max-placeholders", type=click.IntRange(1), default=20, help="In the whole cluster.")
+@_flag(
+    "--placeholder-image",
+    metavar="IMAGE",
+    default="registry.k8s.io/pause:3.10",
+    help="Any that does nothing.",
+)
 @_scoring
 @_flag("--log-format", type=click.Choice(["text", "json"]), default="text")
 @_flag("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
@@ -170,6 +211,7 @@ def serve(**flags: Any) -> None:
 @_output()
 @_source
 @_scoring
+@_asking
 def explain(pod: str | None, selector: Any, all_namespaces: bool, **flags: Any) -> int:
     """Say why a pod is pending, and what would help.
 
@@ -203,29 +245,104 @@ def violations(all_namespaces: bool, preferred: bool, **flags: Any) -> int:
 @_output("sarif", "github")
 @_source
 @_scoring
+@_forecasting
+@_growing
 def simulate(fail_on_hints: bool, **flags: Any) -> int:
-    """Say whether workloads fit and can roll out. Exit 1 if not."""
+    """Say whether workloads fit and can roll out. Exit 1 if not, or if that is unknown."""
     from extender.cli import reports
 
     return reports.simulate_command(_options(flags), fail_on_hints)
 
 
 @cli.command("what-if")
-@click.argument("action", type=click.Choice(["drain", "lose"]))
+@click.argument("action", type=click.Choice(["drain", "lose", "replace"]))
 @click.argument("nodes", metavar="[NODE]...", nargs=-1)
 @_selector("The nodes with these labels.")
 @click.option("--each", metavar="KEY", help="One scenario for each value of this node label.")
-@click.option("-n", "--namespace", hidden=True)  # A node's pods are of every namespace.
+@click.option("--deleted", is_flag=True, help="For lose: the cloud removes the Node objects.")
+@click.option(
+    "--surge", type=click.IntRange(0), metavar="N", help="For replace: new nodes made ahead. [default: 1]"
+)
+@click.option(
+    "--parallel", type=click.IntRange(1), metavar="N", help="For replace: nodes at a time. [default: 1]"
+)
+@_filename(required=False)
+@click.option("-n", "--namespace", metavar="NAME", help="For manifests that name none.")
 @_output()
 @_source
 @_scoring
-def what_if(action: Any, nodes: tuple[str, ...], selector: Any, each: str | None, **flags: Any) -> int:
-    """Say what draining or losing nodes would do. Exit 1 unless every pod moves."""
-    if not (nodes or selector or each):
+@_forecasting
+@_growing
+def what_if(
+    action: Any,
+    nodes: tuple[str, ...],
+    selector: Any,
+    each: str | None,
+    deleted: bool,
+    surge: int | None,
+    parallel: int | None,
+    **flags: Any,
+) -> int:
+    """Say what draining, losing or replacing nodes would do. Exit 1 unless it is ok.
+
+    With no NODE and no -l, replace upgrades every node.
+    """
+    if not (nodes or selector or each or action == "replace"):
         raise click.UsageError("name a NODE, or give -l SELECTOR or --each KEY")
+    if deleted and action != "lose":
+        raise click.UsageError("--deleted is only for lose")
+    if (surge is not None or parallel is not None) and action != "replace":
+        raise click.UsageError("--surge and --parallel are only for replace")
+    from extender.cli import reports
+    from extender.simulator.question import Question
+
+    question = Question(
+        action, nodes, deleted=deleted, surge=1 if surge is None else surge, parallel=parallel or 1
+    )
+    return reports.what_if_command(_options(flags), question, selector, each)
+
+
+@cli.command()
+@_selector("Only the workloads of pods with these labels.")
+@click.option(
+    "--key", "keys", metavar="KEY", multiple=True, help="Another node label that fails as one. Repeatable."
+)
+@click.argument("more_keys", metavar="", nargs=-1)
+@_namespace
+@_everywhere
+@_output("name", "sarif", "github")
+@_source
+@_scoring
+@_forecasting
+@_growing
+def resilience(
+    selector: Any, keys: tuple[str, ...], more_keys: tuple[str, ...], all_namespaces: bool, **flags: Any
+) -> int:
+    """Say which workloads would go down with one node or zone. Exit 1 if any would, or is unknown."""
+    if more_keys and not keys:
+        raise click.UsageError(f"unexpected argument {more_keys[0]}: choose workloads with -n and -l")
     from extender.cli import reports
 
-    return reports.what_if_command(_options(flags), action, nodes, selector, each)
+    return reports.resilience_command(_options(flags), all_namespaces, selector, keys + more_keys)
+
+
+@cli.command()
+@click.argument("file", type=_Path(), required=False)
+@click.option("-o", "--output", type=_Path(), metavar="FILE", help="The same as FILE.")
+@_cluster
+def snapshot(file: str | None, output: str | None, **flags: Any) -> int:
+    """Write all that the answers need, and no environment values, arguments or secrets.
+
+    It goes to FILE, or to standard output.
+    """
+    from extender.cli.snapshot import run
+
+    if output == "json":  # People type it from habit, and it is the only format.
+        output = None
+    if file and output:
+        raise click.UsageError("give FILE or -o, not both")
+    unused = {"snapshot": (), "policy": None, "allow_cross_namespace_rules": False}
+    return run(_options(flags | unused), file or output or "-")
 
 
 @cli.command()
@@ -242,20 +359,14 @@ def what_if(action: Any, nodes: tuple[str, ...], selector: Any, each: str | None
 @_output()
 @_source
 @_scoring
-def repair(selector: Any, all_namespaces: bool, apply: bool, timeout: float, **flags: Any) -> int:
+@_forecasting
+def repair(selector: Any, all_namespaces: bool, **flags: Any) -> int:
     """Plan the evictions that mend broken rules. Exit 1 if some cannot be mended."""
     from extender.cli.repair import run
-    from extender.model.objects import Pod
-    from extender.reports.repair import Scope
 
-    limits = [flags.pop(name) for name in ("preferred", "delete_emptydir_data", "max_evictions")]
-    options = _options(flags)
-    namespace = None if all_namespaces else options.default_namespace()
-
-    def selects(pod: Pod) -> bool:
-        return namespace in (None, pod.namespace) and (selector is None or selector.matches(pod.labels))
-
-    return run(options, namespace, selector, Scope(selects, *limits), apply=apply, timeout=timeout)
+    own = ("preferred", "max_evictions", "delete_emptydir_data", "apply", "timeout")
+    choices = {name: flags.pop(name) for name in own}
+    return run(_options(flags), all_namespaces, selector, **choices)
 
 
 @cli.command()
@@ -292,7 +403,7 @@ def _fail(message: str) -> NoReturn:
 
 
 def main() -> None:
-    from extender.model.decoding import InputError
+    from extender.model.errors import InputError
 
     if os.environ.get(f"{ENV_PREFIX}_PORT", "").startswith("tcp://"):
         del os.environ[f"{ENV_PREFIX}_PORT"]  # The kubelet sets it, for a Service named affinity-extender.
@@ -306,6 +417,6 @@ def main() -> None:
         _fail(" ".join(error.format_message().split()))
     except InputError as error:
         _fail(str(error))
-    except click.Abort:
+    except (click.Abort, KeyboardInterrupt):
         sys.exit(130)
     sys.exit(status or 0)

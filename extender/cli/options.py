@@ -1,12 +1,19 @@
 """The flags that every command shares: where the cluster comes from, and how its rules are read."""
 
+import re
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from extender.cache.cluster import Cache
 from extender.engine.affinity.scoring import Scoring
-from extender.model.decoding import InputError
-from extender.model.read_objects import PodReader
+from extender.model.errors import InputError
+from extender.model.objects import OUR_SCHEDULER
+from extender.readers.objects import PodReader
+from extender.readers.selectors import parse_selector
+from extender.simulator.autoscaler import Pool
+from extender.simulator.owners import Owners, parse_owner
+from extender.simulator.simulator import Options, Simulator
 
 if TYPE_CHECKING:
     from extender.kube.api import Api
@@ -40,10 +47,42 @@ class SourceOptions(Struct, kw_only=True):
         return Api(Transport(self.kubeconfig, self.context), self.reader)
 
 
+def _pool(text: str) -> Pool:
+    selector, colon, most = text.partition(":")
+    if colon and not re.fullmatch("[0-9]{1,6}", most.strip()):
+        raise InputError(f"--can-grow {text}: {most!r} is not a count of nodes")
+    try:
+        return Pool(parse_selector(selector), int(most) if colon else None)
+    except InputError as error:
+        raise InputError(f"--can-grow {text}: {error}") from None
+
+
 class ReportOptions(SourceOptions, kw_only=True):
     namespace: str | None = None
     output: str | None = None
     filename: tuple[str, ...] = ()
+    scheduler_name: tuple[str, ...] = ()
+    owner: tuple[str, ...] = ()
+    can_grow: tuple[str, ...] = ()
+    ask_for_nodes: bool = False
+    keep_spread: bool = False
+
+    def for_simulator(self) -> Options:
+        owners: Owners = {}
+        for text in self.owner:
+            owners |= parse_owner(text)
+        pools = tuple(map(_pool, self.can_grow))
+        schedulers = self.scheduler_name or (OUR_SCHEDULER,)
+        return Options(
+            self.reader, self.scoring, schedulers, owners, pools, self.ask_for_nodes, self.keep_spread
+        )
+
+    def simulator(self, cache: Cache) -> Simulator:
+        options = self.for_simulator()
+        for pool in options.pools:
+            if not any(pool.selector.matches(node.labels) for node in cache.topology.nodes.values()):
+                raise InputError(f"--can-grow: no node matches the selector {pool.selector}")
+        return Simulator(cache, options)
 
     def default_namespace(self) -> str:
         if self.namespace or self.snapshot:

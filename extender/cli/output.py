@@ -9,7 +9,7 @@ import click
 import msgspec
 import yaml
 
-from extender.cli import tables
+from extender.cli.layout import use_colour
 
 T = TypeVar("T")
 
@@ -31,4 +31,4 @@ def show(report: T, output: str | None, table: Callable[[T, bool], Iterable[str]
             yaml.dump(plain, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False), nl=False
         )
     else:
-        click.echo("\n".join(table(report, output == "wide")), color=tables.use_colour())
+        click.echo("\n".join(table(report, output == "wide")), color=use_colour())

@@ -3,154 +3,120 @@
 import gc
 import signal
 import time
-from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from extender.cache.cluster import Cache
 from extender.cli import tables
-from extender.cli.loading import listed, load
+from extender.cli.evicting import DID_NOT_HELP, Evictor, Stop, within
+from extender.cli.loading import load
 from extender.cli.options import ReportOptions
 from extender.cli.output import show
-from extender.cli.progress import progress, say, warn
-from extender.cli.reports import DISRUPTION
-from extender.model.api_error import ApiError
-from extender.model.controllers import workload_of
-from extender.model.decoding import InputError
-from extender.model.objects import Pod
-from extender.reports.repair import Move, Repair, Scope, cost, plan_repair
+from extender.cli.progress import progress, warn
+from extender.cli.reports import choosing, require_match
+from extender.model.errors import ApiError, InputError
+from extender.model.kinds import FOR_FORECASTS
+from extender.model.selectors import Selector
+from extender.planning.protections import Limits
+from extender.planning.repair import Scope, plan_repair
+from extender.planning.standing import cost
+from extender.reports.repair import Move, Repair
 
 if TYPE_CHECKING:
     from extender.kube.api import Api
 
-_DID_NOT_HELP = "RepairDidNotHelp"
-_POLL = 1.0
-_BUDGET_PATIENCE = 30.0  # The disruption controller counts a replacement a moment after it is ready.
-
-
-class _Stop(Exception):
-    pass
-
-
-class _Repairer:
-    def __init__(self, options: ReportOptions, api: "Api", timeout: float) -> None:
-        self._options, self._api, self._timeout = options, api, timeout
-
-    def _siblings(self, pod: Pod) -> list[Pod]:
-        pods = (self._options.reader.read(item.data) for item in listed(self._api, "pods", pod.namespace))
-        return [each for each in pods if each.controller == pod.controller]
-
-    def _evict(self, pod: Pod) -> None:
-        deadline = time.monotonic() + _BUDGET_PATIENCE
-        while True:
-            try:
-                return self._api.evict(pod)
-            except ApiError as error:
-                if error.status != 429 or time.monotonic() > deadline:
-                    raise _Stop(f"{pod} cannot be evicted: {error}") from None
-            time.sleep(_POLL)
-
-    def _record(self, pod: Pod, reason: str, message: str, *, warning: bool = False) -> None:
-        try:
-            self._api.record_event(pod, reason, message, warning)
-        except ApiError as error:
-            warn(f"cannot record an Event on {pod}: {error}")
-
-    def _did_not_help(self, pod: Pod, why: str) -> _Stop:
-        """The Event keeps later runs away from the workload for as long as the cluster keeps it."""
-        self._record(pod, _DID_NOT_HELP, workload_of(pod), warning=True)
-        return _Stop(why)
-
-    def _replacement(self, pod: Pod, earlier: set[str]) -> Pod:
-        deadline = time.monotonic() + self._timeout
-        with progress(f"Waiting for the replacement of {pod}"):
-            while True:
-                pods = self._siblings(pod)
-                new = next((each for each in pods if each.uid not in earlier), None)
-                if new and new.healthy and all(each.uid != pod.uid for each in pods):
-                    return new
-                if time.monotonic() > deadline:
-                    state = (
-                        "none was made"
-                        if new is None
-                        else new.message or "it is not ready, or the old pod has not gone"
-                    )
-                    raise self._did_not_help(
-                        pod, f"no replacement of {pod} was ready within {self._timeout:g} s: {state}"
-                    )
-                time.sleep(_POLL)
-
-    def make(self, cache: Cache, move: Move, made: Callable[[Move], None]) -> Cache:
-        """Returns the cluster as it is after the move."""
-        pod = cache.pods[move.pod.uid]
-        before, siblings = cost(cache, pod), self._siblings(pod)
-        if any(each.deletion_timestamp for each in siblings):
-            raise _Stop(
-                f"a pod of {workload_of(pod)} in {pod.namespace} is terminating; run again when it has gone"
-            )
-        self._evict(pod)
-        made(move)
-        say(f"Evicted {pod} from {pod.node}")
-        self._record(pod, "Repair", f"Evicted from {pod.node} to mend: {'; '.join(move.mends)}"[:1000])
-        new = self._replacement(pod, {each.uid for each in siblings})
-        move.to = new.node
-        say(f"{new} is ready on {new.node}")
-        gc.collect()
-        cache = load(self._options, DISRUPTION)
-        if new.uid in cache.pods and cache.counts(new) and cost(cache, cache.pods[new.uid]) >= before:
-            raise self._did_not_help(pod, f"the move did not help: the replacement of {pod} is on {new.node}")
-        return cache
-
 
 def _failed_before(api: "Api", namespace: str | None) -> set[tuple[str, str]]:
     with suppress(ApiError):
-        return set(api.event_messages(namespace, _DID_NOT_HELP))
+        return set(api.event_messages(namespace, DID_NOT_HELP))
     warn("events may not be listed, so a move that did not help in an earlier run may be tried again")
     return set()
 
 
-def _apply(options: ReportOptions, cache: Cache, scope: Scope, repairer: _Repairer) -> tuple[Repair, int]:
-    report = Repair([], [], applied=True)
-    try:
-        while True:
-            with progress("Planning"):
-                plan = plan_repair(cache, options.scoring, scope._replace(max_evictions=1))
-            report.unmendable = plan.unmendable
-            if not plan.moves or len(report.moves) == scope.max_evictions:
-                return report, int(bool(plan.unmendable))
-            cache = repairer.make(cache, plan.moves[0], report.moves.append)
-    except (_Stop, ApiError, InputError) as reason:
-        report.stopped = str(reason)
-        return report, 1
-    except KeyboardInterrupt:
-        report.stopped = "interrupted; a pod that was evicted is replaced by its controller as usual"
-        return report, 130
+def _plan(options: ReportOptions, cache: Cache, scope: Scope) -> Repair:
+    with progress("Planning"):
+        return Repair.of(plan_repair(options.simulator(cache), scope))
+
+
+class _Repairer:
+    def __init__(self, options: ReportOptions, cache: Cache, timeout: float, load_time: float) -> None:
+        self.report = Repair([], [], applied=True)
+        self._options = options
+        self._cache = cache
+        self._timeout = timeout
+        self._load_time = load_time
+        self._evictor = Evictor(options.connect(), options.reader, timeout)
+
+    def _reload(self) -> None:
+        gc.collect()
+        self._cache = within(self._timeout + self._load_time, partial(load, self._options, FOR_FORECASTS))
+
+    def _make(self, move: Move) -> None:
+        before = self._cache
+        pod = before.pods[move.pod.uid]
+        group = self._options.simulator(before).cluster.group_of(pod)
+        new = self._evictor.move(
+            pod, [each for one in group.totals.groups for each in one.pods.values()], move, self.report.moves
+        )
+        places = (pod.node, new.node)
+        cost_before = cost(before, pod, places)
+        self._reload()
+        now = self._cache.pods.get(new.uid)
+        if now and self._cache.counts(now) and cost(self._cache, now, places) >= cost_before:
+            raise self._evictor.did_not_help(
+                pod, f"the move did not help: the replacement of {pod} is on {new.node}"
+            )
+
+    def run(self, scope: Scope) -> int:
+        report = self.report
+        try:
+            while True:
+                plan = _plan(self._options, self._cache, scope._replace(max_evictions=1))
+                report.unmendable = plan.unmendable
+                if not plan.moves or len(report.moves) == scope.max_evictions:
+                    return int(bool(plan.unmendable))
+                self._make(plan.moves[0])
+        except (Stop, ApiError, InputError) as reason:
+            report.stopped = str(reason)
+            return 1
+        except KeyboardInterrupt:
+            report.stopped = "interrupted; a pod that was evicted is replaced by its controller as usual"
+            with suppress(KeyboardInterrupt):
+                self._evictor.look_once_more()
+            return 130
 
 
 def run(
     options: ReportOptions,
-    namespace: str | None,
-    selector: object,
-    scope: Scope,
+    all_namespaces: bool,
+    selector: Selector | None,
     *,
+    preferred: bool,
+    max_evictions: int | None,
+    delete_emptydir_data: bool,
     apply: bool,
     timeout: float,
 ) -> int:
     if apply and options.snapshot:
         raise InputError("--apply needs a cluster, not --snapshot")
-    cache = load(options, DISRUPTION)
-    if not options.snapshot:
-        scope = scope._replace(failed=_failed_before(options.connect(), namespace))
-    if selector is not None and not any(map(scope.selects, cache.pods.values())):
-        raise InputError(
-            f"no pod matches the selector {selector}{f' in namespace {namespace}' * bool(namespace)}"
-        )
+    namespace = None if all_namespaces else options.default_namespace()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts background jobs deaf to it.
+    started = time.monotonic()
+    cache = load(options, FOR_FORECASTS)
+    load_time = 2 * (time.monotonic() - started)
+    require_match(cache.pods.values(), namespace, selector)
+    failed = () if options.snapshot else _failed_before(options.connect(), namespace)
+    scope = Scope(
+        choosing(namespace, selector), preferred, max_evictions, Limits(delete_emptydir_data, failed)
+    )
     if apply:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        report, status = _apply(options, cache, scope, _Repairer(options, options.connect(), timeout))
+        repairer = _Repairer(options, cache, timeout, load_time)
+        status, report = repairer.run(scope), repairer.report
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # All that is left is to say what was done.
     else:
-        with progress("Planning"):
-            report = plan_repair(cache, options.scoring, scope)
+        report = _plan(options, cache, scope)
         status = int(bool(report.unmendable))
     show(report, options.output, tables.repair)
     return status

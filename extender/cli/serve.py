@@ -13,8 +13,11 @@ from extender.cli.options import SourceOptions
 from extender.inputs import snapshot
 from extender.inputs.files import read_items
 from extender.lifecycle.context import DEFAULT_SCHEDULER_NAMES, Settings
-from extender.model.decoding import InputError
+from extender.model.errors import InputError
+from extender.model.objects import OUR_SCHEDULER
+from extender.runtime.node_requests import Placeholders
 from extender.runtime.service import Service
+from extender.simulator.simulator import Options
 from extender.telemetry import logs
 from extender.web import server
 from extender.web.app import create_app, status_app
@@ -42,6 +45,10 @@ class ServeOptions(SourceOptions, kw_only=True):
     max_staleness: float
     preemption: Literal["off", "node", "domain"]
     scheduler_name: tuple[str, ...]
+    keep_spread: bool
+    ask_for_nodes: bool
+    max_placeholders: int
+    placeholder_image: str
     log_format: str
     log_level: str
 
@@ -77,7 +84,19 @@ def _service(options: ServeOptions) -> Service:
         names,
         options.max_staleness,
         options.read_only,
+        options.keep_spread,
     )
+    for flag, is_on in (("--keep-spread", options.keep_spread), ("--ask-for-nodes", options.ask_for_nodes)):
+        if is_on and (options.read_only or options.snapshot):
+            raise InputError(f"{flag} writes to a cluster, so it cannot go with --read-only or --snapshot")
+    simulating = Options(
+        options.reader,
+        options.scoring,
+        options.scheduler_name or (OUR_SCHEDULER,),
+        ask_for_nodes=options.ask_for_nodes,
+        keep_spread=options.keep_spread,
+    )
+    placeholders = Placeholders(options.placeholder_image, options.max_placeholders)
     cache = Cache()
     service = Service(
         cache,
@@ -85,10 +104,12 @@ def _service(options: ServeOptions) -> Service:
         options.reader,
         None if options.snapshot else options.connect(),
         policy=options.policy,
+        options=simulating,
+        placeholders=placeholders if options.ask_for_nodes else None,
     )
     if options.snapshot:
         for problem in snapshot.fill(
-            cache, read_items(options.snapshot, partial(log.warning, "%s")), options.reader
+            cache, read_items(options.snapshot, partial(log.warning, "%s"), bundle=True), options.reader
         ):
             service.metrics.unreadable.labels(problem.resource).inc()
             log.warning("%s", problem.message)
@@ -122,6 +143,7 @@ def run(options: ServeOptions) -> None:
     server.serve(
         app, DirectPath(verbs, local_names_only=local) if verbs else None, listener, certificates, side_ports
     )
+    service.stop()
     log.info("Stopped")
 
 

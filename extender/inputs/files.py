@@ -11,9 +11,12 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from extender.model.decoding import ABSENT, InputError, Wire, decode
-from extender.model.policy import Policy, read_policy
-from extender.model.yaml_text import yaml_documents
+from extender.model.errors import InputError
+from extender.model.policy import Policy
+from extender.model.words import some
+from extender.readers.decoding import ABSENT, Wire, decode
+from extender.readers.policy import read_policy
+from extender.readers.yaml_text import yaml_documents
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 # `kubectl cluster-info dump` puts each container's log between its lists.
@@ -29,8 +32,9 @@ _OWN_GROUPS = (
     "node.k8s.io",
     "scheduling.k8s.io",
 )
-LARGE_YAML = 1_000_000  # Characters.
 _MAX_LIST_DEPTH = 10
+_MAX_NAMED = 20
+_LOOKS_LIKE_OBJECTS = re.compile(r"""(?s)\A(?=.*?\bkind["']?\s*:)(?=.*?\b(?:metadata|items)["']?\s*:)""")
 STDIN = "standard input"
 _NOT_TEXT = "not text in UTF-8 or UTF-16; save the file as UTF-8"
 _KIND_NAME = re.compile(r"[A-Za-z][-A-Za-z0-9.]*")
@@ -112,11 +116,6 @@ def _documents(text: str, warn: Callable[[str], None]) -> list[tuple[int, Raw]]:
             json_problem = InputError(f"line {error.lineno}: not valid JSON: {error.msg}")
         except ValueError as error:
             json_problem = InputError(f"not valid JSON: {error}")
-    if len(text) >= LARGE_YAML and not json_problem:
-        from extender.inputs import large_yaml
-
-        if (documents := large_yaml.documents(text)) is not None:
-            return documents
     try:
         return [
             (line, Raw(msgspec.json.encode(document))) for line, document in yaml_documents(text, warn=warn)
@@ -150,39 +149,68 @@ def _objects(document: Raw, implied_kind: str = "", depth: int = 0) -> Iterator[
             yield from _objects(item, implied_kind, depth + 1)
 
 
-def _expanded(path: str) -> list[str]:
-    root = Path(path)
-    if path == "-" or not root.is_dir():
-        return [path]
-    found = sorted(
-        str(each)
-        for each in root.rglob("*")
-        if each.suffix.lower() in _SUFFIXES
-        and each.is_file()
-        and not any(part.startswith(".") for part in each.relative_to(root).parts)
+def _files_in(root: Path) -> list[Path]:
+    files = (each for each in root.rglob("*") if each.is_file())
+    return sorted(
+        each for each in files if not any(part.startswith(".") for part in each.relative_to(root).parts)
     )
-    if not found:
-        raise InputError(f"{path}: no {', '.join(_SUFFIXES)} files in this directory")
-    return found
 
 
 def _warn_of(file: str, warn: Callable[[str], None], problem: str) -> None:
     warn(f"{file}: {problem}")
 
 
-def read_items(paths: Iterable[str], warn: Callable[[str], None] = lambda _: None) -> Iterator[Item]:
-    for path in (file for given in paths for file in _expanded(given)):
-        name = STDIN if path == "-" else path
+def _items(text: str, name: str, warn: Callable[[str], None]) -> Iterator[Item]:
+    position = 0
+    for line, document in _documents(text, partial(_warn_of, name, warn)):
         try:
-            documents = _documents(read_text(path), partial(_warn_of, name, warn))
+            for kind, data in _objects(document):
+                position += 1
+                if not _KIND_NAME.fullmatch(kind):
+                    warn(f"{name}: object {position} is skipped: {kind[:100]!r} is not a valid kind")
+                yield Item(kind, data, name, position, line)
         except InputError as error:
-            raise InputError(f"{name}: {error}") from None
-        position = 0
-        try:
-            for line, document in documents:
-                for position, (kind, data) in enumerate(_objects(document), position + 1):  # noqa: B020
-                    if not _KIND_NAME.fullmatch(kind):
-                        warn(f"{name}: object {position} is skipped: {kind[:100]!r} is not a valid kind")
-                    yield Item(kind, data, name, position, line)
-        except InputError as error:
-            raise InputError(f"{name}: object {position + 1}: {error}") from None
+            raise InputError(f"object {position + 1}: {error}") from None
+
+
+def _file_items(path: str, warn: Callable[[str], None], skipped: list[str] | None = None) -> Iterator[Item]:
+    """With `skipped`, a file that holds no Kubernetes objects goes there. A damaged one is still an error."""
+    name = STDIN if path == "-" else path
+    try:
+        text = read_text(path)
+        if skipped is not None and not _LOOKS_LIKE_OBJECTS.search(text):
+            skipped.append(path)
+        else:
+            yield from _items(text, name, warn)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _folder_items(root: Path, warn: Callable[[str], None], *, bundle: bool) -> Iterator[Item]:
+    files = _files_in(root)
+    readable = [str(each) for each in files if each.suffix.lower() in _SUFFIXES]
+    if not readable:
+        raise InputError(f"{root}: no {', '.join(_SUFFIXES)} files in this directory")
+    skipped = [str(each) for each in files if each.suffix.lower() not in _SUFFIXES]
+    for path in readable:
+        yield from _file_items(path, warn, skipped if bundle else None)
+    if bundle and skipped:
+        names = (
+            Path(each).relative_to(root) for each in sorted(skipped, key=lambda each: each not in readable)
+        )
+        warn(f"{root}: skipped, as they hold no Kubernetes objects: {some(names, _MAX_NAMED)}")
+
+
+def _ignore(warning: str) -> None:
+    """The caller has no use for warnings."""
+
+
+def read_items(
+    paths: Iterable[str], warn: Callable[[str], None] = _ignore, *, bundle: bool = False
+) -> Iterator[Item]:
+    """With `bundle`, a folder may hold other files too, as a support bundle does."""
+    for path in paths:
+        if path != "-" and Path(path).is_dir():
+            yield from _folder_items(Path(path), warn, bundle=bundle)
+        else:
+            yield from _file_items(path, warn)

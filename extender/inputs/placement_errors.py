@@ -4,9 +4,9 @@ import difflib
 from collections.abc import Iterator
 from typing import Any
 
-from extender.model.decoding import field_error, join
-from extender.model.read_rules import check_affinity
+from extender.model.errors import field_error, join
 from extender.model.terms import ANNOTATION
+from extender.readers.rules import check_affinity
 
 _RULE_FIELDS = ("affinity", "podAffinity", "podAntiAffinity", "nodeAffinity", "topologySpreadConstraints")
 _FREE_TEXT = (

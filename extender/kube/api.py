@@ -4,20 +4,22 @@ import hashlib
 import time
 import uuid
 from collections.abc import Iterator
+from typing import Any
 from urllib.parse import quote
 
 from msgspec import Raw, field
 from urllib3.exceptions import HTTPError
 
 from extender.kube.transport import Transport
-from extender.model.api_error import ApiError
-from extender.model.budgets import Budget, read_budget
-from extender.model.decoding import InputError, Wire, decode
+from extender.model.budgets import Budget
+from extender.model.errors import ApiError, InputError
 from extender.model.kinds import KINDS
-from extender.model.objects import Pod
-from extender.model.read_objects import PodReader
+from extender.model.objects import DELETION_COST, OUR_DELETION_COST, Pod
 from extender.model.selectors import EVERYTHING
-from extender.model.storage import Metadata
+from extender.readers.budgets import read_budget
+from extender.readers.decoding import Wire, decode
+from extender.readers.metadata import Metadata
+from extender.readers.objects import PodReader
 from extender.telemetry.timestamps import timestamp
 
 TOUCHED_CONDITION = "affinity-extender/Touched"
@@ -39,6 +41,10 @@ class Page(Wire):
     items: list[Raw] | None = None
 
 
+class _Versioned(Wire):
+    metadata: _ListMetadata
+
+
 class _Event(Wire):
     metadata: Metadata
     message: str = ""
@@ -46,6 +52,15 @@ class _Event(Wire):
 
 def _pod_path(namespace: str, name: str) -> str:
     return f"/api/v1/namespaces/{quote(namespace, safe='')}/pods/{quote(name, safe='')}"
+
+
+def _cost_annotations(cost: int) -> dict[str, str]:
+    """The cost is ours for as long as the two agree."""
+    return dict.fromkeys((DELETION_COST, OUR_DELETION_COST), str(cost))
+
+
+def _events_path(namespace: str) -> str:
+    return f"/api/v1/namespaces/{quote(namespace, safe='')}/events"
 
 
 def _collection(resource: str, namespace: str | None = None) -> str:
@@ -123,14 +138,13 @@ class Api:
             raise
         return pod if pod.uid == uid and not pod.finished else None
 
-    def bind(self, pod: Pod, node: str) -> None:
+    def bind(self, pod: Pod, node: str, deletion_cost: int | None = None) -> None:
         """Binds exactly this version of exactly this pod. Any other answers 409."""
-        binding = {
-            "apiVersion": "v1",
-            "kind": "Binding",
-            "metadata": {"name": pod.name, "uid": pod.uid, "resourceVersion": str(pod.version)},
-            "target": {"kind": "Node", "name": node},
-        }
+        metadata: dict[str, object] = {"name": pod.name, "uid": pod.uid, "resourceVersion": str(pod.version)}
+        if deletion_cost is not None:  # The API server copies a Binding's annotations to the pod.
+            metadata["annotations"] = _cost_annotations(deletion_cost)
+        target = {"kind": "Node", "name": node}
+        binding = {"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": target}
         path = _pod_path(pod.namespace, pod.name) + "/binding"
         self._request("POST", path, {"timeout": f"{BIND_TIMEOUT}s"}, binding, timeout=BIND_TIMEOUT + 2)
 
@@ -155,6 +169,25 @@ class Api:
         return self._pod(
             self._request("PATCH", _pod_path(pod.namespace, pod.name) + "/status", body=patch).data
         )
+
+    def set_deletion_cost(self, pod: Pod, cost: int) -> None:
+        """Only while the pod has the annotations that it was seen with. Otherwise it answers 409."""
+        path = _pod_path(pod.namespace, pod.name)
+        data = self._request("GET", path).data
+        current = self._pod(data)
+        if (current.uid, current.annotations) != (pod.uid, pod.annotations):
+            raise ApiError(409, "the pod has changed")
+        version = decode(data, _Versioned).metadata.resource_version
+        metadata = {"resourceVersion": version, "annotations": _cost_annotations(cost)}
+        self._request("PATCH", path, body={"metadata": metadata})
+
+    def create(self, resource: str, item: dict[str, Any]) -> None:
+        self._request("POST", _collection(resource, item["metadata"].get("namespace")), body=item)
+
+    def delete_pod(self, pod: Pod, timeout: float = 10) -> None:
+        """At once, and only this very pod."""
+        options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid}}
+        self._request("DELETE", _pod_path(pod.namespace, pod.name), body=options, timeout=timeout, patience=0)
 
     def budgets(self, namespace: str | None) -> list[Budget]:
         budgets = []
@@ -187,15 +220,10 @@ class Api:
             patience=0,
         )
 
-    def record_event(
-        self, pod: Pod, reason: str, message: str, warning: bool = False, count: int = 1
+    def create_event(
+        self, name: str, pod: Pod, reason: str, message: str, warning: bool = False, count: int = 1
     ) -> None:
-        """Events with the same pod, reason and message are one object with a count."""
-        digest = hashlib.sha256(f"{pod.uid} {reason} {message}".encode()).hexdigest()[:16]
-        name, path = (
-            f"{pod.name[:200].rstrip('.-')}.{digest}",
-            f"/api/v1/namespaces/{quote(pod.namespace, safe='')}/events",
-        )
+        """It answers 409 if an Event has that name."""
         about = {
             "apiVersion": "v1",
             "kind": "Pod",
@@ -214,13 +242,23 @@ class Api:
             "lastTimestamp": timestamp(),
             "count": count,
         }
+        self._request("POST", _events_path(pod.namespace), body=event, patience=0)
+
+    def record_event(
+        self, pod: Pod, reason: str, message: str, warning: bool = False, count: int = 1
+    ) -> None:
+        """Events with the same pod, reason and message are one object with a count."""
+        digest = hashlib.sha256(f"{pod.uid} {reason} {message}".encode()).hexdigest()[:16]
+        name = f"{pod.name[:200].rstrip('.-')}.{digest}"
         try:
-            self._request("POST", path, body=event, patience=0)
+            self.create_event(name, pod, reason, message, warning, count)
         except ApiError as error:
             if error.status != 409:
                 raise
             again = {"count": max(count, 2), "lastTimestamp": timestamp()}
-            self._request("PATCH", f"{path}/{quote(name, safe='')}", body=again, patience=0)
+            self._request(
+                "PATCH", f"{_events_path(pod.namespace)}/{quote(name, safe='')}", body=again, patience=0
+            )
 
     def event_messages(self, namespace: str | None, reason: str) -> list[tuple[str, str]]:
         """The namespace and the message of each Event with this reason."""

@@ -10,7 +10,7 @@ import yaml
 from kubernetes.client.configuration import Configuration
 from kubernetes.config import incluster_config, kube_config
 
-from extender.model.decoding import InputError
+from extender.model.errors import InputError
 
 _SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
 _PATHS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")

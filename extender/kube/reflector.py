@@ -9,9 +9,10 @@ from typing import Protocol
 from msgspec import Raw
 
 from extender.kube.api import Api
-from extender.model.api_error import ApiError
-from extender.model.decoding import ABSENT, InputError, Wire, decode, version_number
+from extender.model.errors import ApiError, InputError
 from extender.model.kinds import CORE
+from extender.readers.decoding import ABSENT, Wire, decode, version_number
+from extender.readers.status import read_status
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +107,7 @@ class Reflector:
                     self._version = ""
                 raise ApiError(0, f"an event cannot be read: {error}") from None
             if event.type == "ERROR":
-                raise ApiError.from_status(bytes(event.object))
+                raise read_status(bytes(event.object))
             version = body.metadata.resource_version if body.metadata else ""
             item = event.object if event.type in ("ADDED", "MODIFIED", "DELETED") else None
             # The server sends nothing after the watch's end, so what arrives later is at least that late.

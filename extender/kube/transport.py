@@ -14,8 +14,8 @@ from urllib3.exceptions import ConnectTimeoutError, HTTPError, InsecureRequestWa
 
 from extender import __version__
 from extender.kube.kubeconfig import Access, load
-from extender.model.api_error import ApiError
-from extender.model.decoding import InputError
+from extender.model.errors import ApiError, InputError
+from extender.readers.status import read_status
 
 _POOL_SIZE = 200  # Above the binds that may be in flight, so no connection is ever thrown away.
 _CONNECT_TIMEOUT = 5.0
@@ -26,7 +26,7 @@ _MAX_RETRIES = 10  # As client-go.
 def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
     wait = response.headers.get("Retry-After", "")
     retry_after = min(float(wait), _MAX_RETRY_AFTER) if wait.isdecimal() else 0
-    return ApiError.from_status(response.data, response.status, response.reason or "", retry_after)
+    return read_status(response.data, response.status, response.reason or "", retry_after)
 
 
 class _Session:

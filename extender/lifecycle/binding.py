@@ -4,9 +4,12 @@ Each Binding names the pod's version. So the rules that were checked are the rul
 and one later write to the pod makes sure that a Binding lost on the way can never land.
 """
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from extender.engine.affinity.filtering import judge
+from extender.engine.deletion_cost import cost_at_bind, is_others
 from extender.lifecycle import offers, partners
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import CreateBinding, GetPod, Log, PatchStatus
@@ -16,7 +19,7 @@ from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.records import Why
 from extender.lifecycle.states import Accepted, Assumed, Binding, Offered, Record, Unsettled
 from extender.lifecycle.transitions import Cause
-from extender.model.api_error import ApiError
+from extender.model.errors import ApiError
 from extender.model.objects import Pod
 
 _VERSION_TRIES = 4
@@ -128,11 +131,22 @@ def _reserve(context: Context, pod: Pod, call: Bind) -> Record:
     raise Undecided(refusal)
 
 
+def _cost_in_flight(context: Context, pod: Pod) -> int | None:
+    record = context.records.reserved.get(pod.uid)
+    return record.deletion_cost if record else None
+
+
 def _send(context: Context, record: Record) -> Procedure[None]:
     state, pod = record.state, record.pod
     assert isinstance(state, Binding)
+    if context.settings.keep_spread:
+        record.deletion_cost = cost_at_bind(
+            context.cache, replace(pod, node=state.node), partial(_cost_in_flight, context)
+        )
     for tries_left in reversed(range(_VERSION_TRIES)):
-        outcome: Outcome = yield CreateBinding(pod, state.node)
+        outcome: Outcome = yield CreateBinding(
+            pod, state.node, None if is_others(pod) else record.deletion_cost
+        )
         if not isinstance(outcome, Failed):
             _accept(context, record, state, state.node, Cause.SUCCEEDED)
             return

@@ -18,9 +18,9 @@ from extender.lifecycle.ledger import Ledger
 from extender.lifecycle.procedures import Procedure, Procedures, Until
 from extender.lifecycle.records import Records
 from extender.lifecycle.searches import Searches
-from extender.model.objects import DEFAULT_SCHEDULER, Pod
+from extender.model.objects import DEFAULT_SCHEDULER, OUR_SCHEDULER, Pod
 
-DEFAULT_SCHEDULER_NAMES = ("affinity-scheduler", DEFAULT_SCHEDULER)
+DEFAULT_SCHEDULER_NAMES = (OUR_SCHEDULER, DEFAULT_SCHEDULER)
 _CATCH_UP_TIMEOUT = 3.0  # Below kube-scheduler's default patience of 5 s.
 
 
@@ -32,6 +32,7 @@ class Settings:
     scheduler_names: tuple[str, ...] = DEFAULT_SCHEDULER_NAMES
     max_staleness: float = 30.0
     read_only: bool = False
+    keep_spread: bool = False
 
 
 class Context:

@@ -58,6 +58,7 @@ class CreateBinding(Request):
 
     pod: Pod
     node: str
+    deletion_cost: int | None = None
 
 
 class PatchStatus(Request):

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from extender.model.api_error import ApiError
+from extender.model.errors import ApiError
 from extender.model.objects import Node, Pod
 from extender.model.policy import Policy
 

@@ -11,8 +11,8 @@ from extender.lifecycle.procedures import Procedure, Until
 from extender.lifecycle.searches import FORGET_AFTER, SETTLE
 from extender.lifecycle.states import Cleared, Evicting, Hold, Preempting, Record, Search, Waiting
 from extender.lifecycle.transitions import Cause
-from extender.model.api_error import ApiError
 from extender.model.budgets import Budget
+from extender.model.errors import ApiError
 from extender.model.objects import Pod
 
 HOLD_LIFETIME = 300.0

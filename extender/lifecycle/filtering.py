@@ -78,8 +78,7 @@ def _pass(context: Context, pod: Pod, allowed: set[str]) -> set[str]:
     if record is None:
         return allowed
     if isinstance(record.state, Reserved):
-        if irreversible:  # It would have no offer once that bind is given up.
-            require_settled(record.state)
+        require_settled(record.state)  # It would have no offer once that bind is given up.
         return allowed
     if context.records.offered and (
         offers.must_wait_for(context, pod, irreversible=irreversible) or _crowded_out(context, pod, allowed)

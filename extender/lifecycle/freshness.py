@@ -56,6 +56,11 @@ class Freshness:
         """The age of our oldest write that the pod watch has not shown."""
         return max(0.0, now - min(self._oldest_unseen, self._oldest_accepted()))
 
+    def age(self, now: float) -> float:
+        """How old the cache may be."""
+        silences = (now - watch.heard_at for resource, watch in self.watches.items() if resource in CORE)
+        return max(self.lag(now), max(silences, default=0))
+
     def follows(self, resource: str, now: float) -> bool:
         watch = self.watches.get(resource)
         return watch is not None and watch.synced and now - watch.heard_at <= self.limit

@@ -13,8 +13,8 @@ from extender.lifecycle.events import Preempt
 from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.records import Why
 from extender.lifecycle.states import Assumed, Offered, Record, Reserved
-from extender.model.api_error import ApiError
 from extender.model.budgets import Budget
+from extender.model.errors import ApiError
 from extender.model.objects import Pod
 
 IN_TRANSIT = 5.0  # How long the scheduler's nomination may take to show.

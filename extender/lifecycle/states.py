@@ -168,6 +168,7 @@ class Record:
     granted_until: float = -inf  # The scheduler may preempt for it, and its nomination may not show before.
     granted: tuple[Plan, ...] = ()
     due: float = inf
+    deletion_cost: int | None = None  # That of its last Binding.
 
     @property
     def search(self) -> Search | None:

@@ -1,10 +1,9 @@
-"""PodDisruptionBudgets, and how they are read."""
+"""PodDisruptionBudgets."""
 
-from msgspec import Raw, Struct, field
+from msgspec import Struct
 
-from extender.model.decoding import Wire, convert, decode_any, share_of
 from extender.model.objects import Pod
-from extender.model.read_selectors import LabelSelector, read_selector
+from extender.model.quantities import share_of
 from extender.model.selectors import Selector
 
 BUDGET = "PodDisruptionBudget"
@@ -21,6 +20,14 @@ class Budget(Struct, frozen=True, gc=False):
     min_available: int | str | None = None
     max_unavailable: int | str | None = None
     always_allow_unhealthy: bool = False
+    current_healthy: int = 0
+    sync_failed: bool = False  # The disruption controller cannot count its pods, and allows nothing.
+    owner: str = ""  # Kind/name of an operator that would undo an edit.
+
+    @property
+    def needs_scale(self) -> bool:
+        """Whether what it wants depends on how many replicas the pods' owners ask for."""
+        return self.max_unavailable is not None or isinstance(self.min_available, str)
 
     def covers(self, pod: Pod) -> bool:
         selector = self.selector
@@ -34,47 +41,3 @@ class Budget(Struct, frozen=True, gc=False):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
-
-
-class _Metadata(Wire):
-    name: str = ""
-    namespace: str | None = None
-    generation: int = 0
-
-
-class _Spec(Wire):
-    selector: LabelSelector | None = None
-    min_available: int | str | None = None
-    max_unavailable: int | str | None = None
-    unhealthy_pod_eviction_policy: str | None = None
-
-
-class _Status(Wire):
-    observed_generation: int = 0
-    disruptions_allowed: int | None = None
-    desired_healthy: int = 0
-    disrupted_pods: dict[str, object] | None = None
-
-
-class _Budget(Wire):
-    metadata: _Metadata
-    spec: _Spec = field(default_factory=_Spec)
-    status: _Status | None = None
-
-
-def read_budget(data: bytes | Raw, namespace: str = "default") -> Budget:
-    wire = convert(decode_any(data), _Budget, "")
-    spec, status = wire.spec, wire.status or _Status()
-    budget = Budget(
-        wire.metadata.namespace or namespace,
-        wire.metadata.name,
-        read_selector(spec.selector, "spec.selector"),
-        status.disruptions_allowed if status.observed_generation >= wire.metadata.generation else None,
-        status.desired_healthy,
-        frozenset(status.disrupted_pods or ()),
-        spec.min_available,
-        spec.max_unavailable,
-        spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
-    )
-    budget.desired_of(1)  # Raises for a share that cannot be read.
-    return budget

@@ -1,6 +1,6 @@
 """What a pod asks of a node besides affinity terms. kube-scheduler enforces all of it."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from extender.model.quantities import Amounts
 from extender.model.selectors import EVERYTHING, NodeSelectorTerm, Selector
@@ -12,6 +12,7 @@ class Toleration(Struct, frozen=True, gc=False):
     operator: str | None = None
     value: str | None = None
     effect: str | None = None
+    seconds: int | None = field(default=None, name="tolerationSeconds")
 
 
 class NodeConstraints(Struct, frozen=True, cache_hash=True, gc=False):
@@ -49,6 +50,19 @@ class Spread(Struct, frozen=True, gc=False):
         return f"topology spread of {selected} by {self.topology_key} (maxSkew {self.max_skew})"
 
 
+class Container(Struct, frozen=True, gc=False):
+    image: str
+    requests: Amounts
+    limits: Amounts
+
+
+class Disk(Struct, frozen=True, gc=False):
+    """A disk that a pod names itself, with no claim."""
+
+    name: str
+    read_only: bool
+
+
 class Needs(Struct, frozen=True, cache_hash=True, gc=False):
     requests: Amounts = (("pods", 1),)
     ports: tuple[HostPort, ...] = ()
@@ -56,6 +70,11 @@ class Needs(Struct, frozen=True, cache_hash=True, gc=False):
     ephemeral: tuple[Claim, ...] = ()  # Each is named after its volume.
     local_data: bool = False
     not_judged: tuple[str, ...] = ()
+    limits: Amounts = ()
+    padding: Amounts = ()  # What the scheduler's scores count for containers that request nothing.
+    containers: tuple[Container, ...] = ()
+    disks: tuple[Disk, ...] = ()
+    has_deadline: bool = False
 
 
 NO_NEEDS = Needs()

@@ -11,6 +11,16 @@ from extender.model.terms import Term
 DEFAULT_SCHEDULER = "default-scheduler"
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
+UNREACHABLE = "node.kubernetes.io/unreachable"
+DOWN = (UNREACHABLE, "node.kubernetes.io/not-ready")
+OUR_SCHEDULER = "affinity-scheduler"
+MIN_READY = "affinity-extender/min-ready"
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+OUR_DELETION_COST = "affinity-extender/deletion-cost"
+PLACEHOLDER_FOR = "affinity-extender/placeholder-for"
+ASKS_FOR_NODES = "affinity-extender/asks-for-nodes"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 
 class Taint(Struct, frozen=True, gc=False):
@@ -20,6 +30,17 @@ class Taint(Struct, frozen=True, gc=False):
 
     def __str__(self) -> str:
         return f"{self.key}{'=' * bool(self.value)}{self.value}:{self.effect}"
+
+
+class Annotations(Struct, frozen=True, gc=False):
+    do_not_disrupt: str = ""  # The annotation that keeps node autoscalers from evicting the pod.
+    min_ready: str | None = None
+    deletion_cost: int | None = None
+    cost_is_ours: bool = False
+    placeholder_for: str = ""  # The UID of the pod that this one asks for a node for.
+
+
+NO_ANNOTATIONS = Annotations()
 
 
 class Pod(Struct, frozen=True, gc=False):
@@ -45,6 +66,13 @@ class Pod(Struct, frozen=True, gc=False):
     started: bool = False  # Its phase is past Pending.
     ready: bool = False
     may_preempt: bool = True
+    unready: bool = False  # Its status says so. A pod that was typed with no status is neither.
+    controller_group: str = ""  # The API group of its controller.
+    priority_class: str = ""
+    annotations: Annotations = NO_ANNOTATIONS
+    created: int = 0  # These two are seconds since 1970.
+    ready_since: int = 0
+    restarts: int = 0
     # The rest is kept only while the pod has no node.
     version: int = 0
     nominated: str = ""
@@ -83,6 +111,14 @@ class Node(Struct, frozen=True, gc=False):
     cordoned: bool = False
     allocatable: Mapping[str, int] | None = None  # None when the input does not say.
     problems: tuple[str, ...] = ()
+    images: tuple[tuple[str, int], ...] = ()  # Each name, with the size.
+
+    @property
+    def is_down(self) -> bool:
+        """No kubelet acts for it."""
+        return bool(self.taints) and any(
+            each.key in DOWN and each.effect == "NoExecute" for each in self.taints
+        )
 
 
 class Namespace(Struct, frozen=True, gc=False):

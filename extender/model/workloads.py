@@ -1,18 +1,20 @@
-"""A workload from a manifest, and the pods that its controller would make."""
+"""Workloads, from a cluster or from a manifest, and the autoscalers that set their replicas."""
 
 import uuid
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
 
-import msgspec
-from msgspec.structs import replace
+from msgspec import Struct
 
 from extender.model.objects import Pod
-from extender.model.read_objects import PodReader
 from extender.model.selectors import Selector
 from extender.model.storage import Claim
 
-_HASHED = {"Deployment": "pod-template-hash", "Rollout": "rollouts-pod-template-hash"}
+AUTOSCALER = "HorizontalPodAutoscaler"
+HASH_LABELS = {"Deployment": "pod-template-hash", "Rollout": "rollouts-pod-template-hash"}
+REVISION_LABEL = "controller-revision-hash"
+NAME_LABEL, INDEX_LABEL = "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"
+
+WorkloadKey = tuple[str, str]  # The namespace, and Kind/name.
 
 
 def made_up_uid(namespace: str, name: str) -> str:
@@ -20,67 +22,82 @@ def made_up_uid(namespace: str, name: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_URL, f"affinity-extender:{namespace}/{name}"))
 
 
-@dataclass(frozen=True)
-class Strategy:
+def workload_of(pod: Pod) -> str:
+    """Kind/name of what people call the pod's workload: the Deployment, and not its ReplicaSet."""
+    kind, _, name = pod.controller.partition("/")
+    if kind == "ReplicaSet":
+        for owner, label in HASH_LABELS.items():
+            if label in pod.labels and name.endswith(suffix := f"-{pod.labels[label]}"):
+                return f"{owner}/{name.removesuffix(suffix)}"
+    return pod.controller or f"Pod/{pod.name}"
+
+
+def shared_labels(pod: Pod) -> dict[str, str]:
+    """Those that every pod of its workload has, whatever its revision."""
+    own = (*HASH_LABELS.values(), REVISION_LABEL, NAME_LABEL, INDEX_LABEL)
+    return {key: value for key, value in pod.labels.items() if key not in own}
+
+
+def ordinal_of(name: str) -> int:
+    """-1 for a name that ends in no number."""
+    number = name.rpartition("-")[2]
+    return int(number) if number.isdecimal() and len(number) < 12 else -1
+
+
+class Strategy(Struct, frozen=True, gc=False):
     """How an update replaces pods. The counts may be percentages."""
 
+    type: str = "RollingUpdate"
     surge: int | str = 0
-    unavailable: int | str = 0
+    unavailable: int | str = 1
     all_at_once: bool = False  # No old pod goes until every new one is ready.
     partition: int = 0
 
 
-@dataclass(frozen=True)
-class Workload:
+DEPLOYMENT_STRATEGY = Strategy(surge="25%", unavailable="25%")
+
+
+class JobPolicy(Struct, frozen=True, gc=False):
+    failures_left: int = 6  # One more than these fails the Job.
+    on_disruption: str = "Count"  # The podFailurePolicy's action, or "" if an exit code decides.
+    replaces_terminating: bool = True
+
+
+class Hook(Struct, frozen=True, gc=False):
+    events: frozenset[str]  # In Helm's words, such as pre-upgrade.
+    weight: int
+
+
+class Workload(Struct, frozen=True, gc=False):
     kind: str
     namespace: str
     name: str
-    replicas: int | None  # None when the manifest leaves it to an autoscaler, or to the nodes.
-    selector: Selector | None
-    strategy: Strategy | None  # None when all old pods go first, or nothing is ever updated.
-    metadata: dict[str, Any]  # These two are the pod template's.
-    spec: dict[str, Any]
-    reader: PodReader
-    file: str = ""
-    line: int = 0
+    replicas: int | None = None  # None when that is left to an autoscaler, or to the nodes.
+    template: bytes = b""  # As JSON. Without one, new pods are copies of running ones.
+    digest: str = ""  # Of the template as it was before a snapshot cut it down.
+    selector: Selector | None = None
+    strategy: Strategy = Strategy()
+    owner: str = ""  # Kind/name
+    revision: str = ""  # What its newest pods are labelled with.
+    generation: int = 0  # The place of a ReplicaSet in its Deployment's history.
+    paused: bool = False
     first_ordinal: int = 0
     ordered: bool = False
     claims: tuple[Claim, ...] = ()
+    job: JobPolicy = JobPolicy()
+    failure: str = ""  # Why its controller says that it cannot make a pod.
+    # The rest is only for a workload that a forecast applies.
+    applied: bool = False
+    previous: "Workload | None" = None  # What made the pods that run now.
+    edits: tuple[Callable[[Pod], Pod], ...] = ()  # Changes to the template.
+    hook: Hook | None = None
+    file: str = ""
+    line: int = 0
     hints: tuple[str, ...] = ()
 
-    def _added_labels(self, name: str, ordinal: int, revision: str) -> dict[str, str]:
-        if self.kind in _HASHED:
-            return {_HASHED[self.kind]: revision}
-        if self.kind in ("Job", "CronJob"):
-            own = {"job-name": self.name, "controller-uid": f"{self.name}-{revision}"}
-            return own | {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
-        added = {"controller-revision-hash": f"{self.name}-{revision}"}
-        if self.kind == "StatefulSet":
-            return added | {
-                "statefulset.kubernetes.io/pod-name": name,
-                "apps.kubernetes.io/pod-index": str(ordinal),
-            }
-        return added if self.kind == "DaemonSet" else {}
-
-    def pod(self, ordinal: int = 0, revision: str = "new") -> Pod:
-        name, tag = self.name if self.kind == "Pod" else f"{self.name}-{ordinal}", f"simulated-{revision}"
-        uid = self.metadata.get("uid") if self.kind == "Pod" else None
-        labels = (self.metadata.get("labels") or {}) | self._added_labels(name, ordinal, tag)
-        metadata = {
-            "name": name,
-            "namespace": self.namespace,
-            "uid": uid,
-            "labels": labels,
-            "annotations": self.metadata.get("annotations"),
-        }
-        pod = self.reader.read(msgspec.json.encode({"metadata": metadata, "spec": self.spec}), exact=True)
-        owner = f"ReplicaSet/{self.name}-{tag}" if self.kind in _HASHED else f"{self.kind}/{self.name}"
-        return replace(
-            pod,
-            uid=uid or made_up_uid(self.namespace, f"{self.kind}/{name}/{revision}"),
-            controller="" if self.kind == "Pod" else owner,
-            claims=(*pod.claims, *(f"{claim.name}-{name}" for claim in self.claims)),
-        )
+    @property
+    def key(self) -> WorkloadKey:
+        return self.namespace, f"{self.kind}/{self.name}"
 
     def owns(self, pod: Pod) -> bool:
         if pod.namespace != self.namespace:
@@ -89,9 +106,17 @@ class Workload:
             return pod.name == self.name
         if not pod.controller:
             return self.selector is not None and self.selector.matches(pod.labels)
-        if self.kind in (*_HASHED, "CronJob"):
-            return (
-                pod.controller.rpartition("-")[0]
-                == f"{'Job' if self.kind == 'CronJob' else 'ReplicaSet'}/{self.name}"
-            )
+        if self.kind in HASH_LABELS:
+            return pod.controller.rpartition("-")[0] == f"ReplicaSet/{self.name}"
+        if self.kind == "CronJob":
+            return pod.controller.rpartition("-")[0] == f"Job/{self.name}"
         return pod.controller == f"{self.kind}/{self.name}"
+
+
+class Autoscaler(Struct, frozen=True, gc=False):
+    namespace: str
+    name: str
+    target: str
+    least: int
+    most: int
+    owner: str = ""

@@ -1,5 +1,6 @@
 """Why each node is or is not open to a pod. The verdicts are filter's own."""
 
+import dataclasses
 from contextlib import suppress
 from functools import cache as memoised
 from itertools import islice
@@ -15,10 +16,12 @@ from extender.engine.affinity.scoring import Scoring, contributions, score, stri
 from extender.engine.fit import resources
 from extender.engine.fit.chain import Fit
 from extender.model.objects import Pod
+from extender.model.words import some
+from extender.planning.fixes import Fix, fixes
 from extender.reports import hints
-from extender.reports.fixes import Fix, fixes
 from extender.reports.shapes import PodRef, Shape, TermRef
 from extender.reports.violations import Violation, violations_of
+from extender.simulator.simulator import Options, Simulator
 
 _PROMISING = 3  # Nodes for each cause, on which fixes are tried.
 _BLOCKERS_IN_ALL = 50_000  # Shared among the nodes, as a zone's blockers are listed for each of its nodes.
@@ -77,27 +80,25 @@ def _missing(check: Check, domain: str | None) -> str:
     return f"{'enough pods' if check.reason is Reason.MIN_PER_DOMAIN else 'a pod'} with {wanted}"
 
 
-def _where_partners_run(cache: Cache, check: Check) -> str:
+def _where_partners_run(cache: Cache, pod: Pod, check: Check) -> str:
     if check.term.anti:
         return ""
-    count, running = (
-        cache.tally(selections_of(check.group)).counted,
-        filter(cache.counts, cache.selected(*selections_of(check.group))),
-    )
-    listed = sorted(f"{each} on {each.node}" for each in islice(running, 3))
-    return (
-        f"partners run: {', '.join(listed)}{f' and {count - 3} more' * (count > 3)}"
-        if listed
-        else "no such pod runs anywhere"
-    )
+    selections = selections_of(check.group)
+    running = islice(filter(cache.counts, cache.selected(*selections)), 3)
+    if listed := sorted(f"{each} on {each.node}" for each in running):
+        more = cache.tally(selections).counted - len(listed)
+        return f"partners run: {', '.join(listed)}" + (f" and {more} more" if more else "")
+    if pending := [each for each in islice(cache.selected(*selections), 4) if each.uid != pod.uid]:
+        return f"no such pod runs yet: {some(pending)} must be placed first"
+    return "no such pod runs anywhere"
 
 
-def _add_refusals(cache: Cache, verdict: Verdict, reports: dict[str, NodeReport]) -> list[Pod]:
+def _add_refusals(cache: Cache, pod: Pod, verdict: Verdict, reports: dict[str, NodeReport]) -> list[Pod]:
     """Returns the blockers that it listed."""
     parties, listed = Parties(cache), {}
     most = max(10, _BLOCKERS_IN_ALL // max(len(verdict.refused), 1))
     describe = memoised(lambda check: TermRef.of(check.term, existing=check.existing))
-    partners = memoised(lambda check: _where_partners_run(cache, check))
+    partners = memoised(lambda check: _where_partners_run(cache, pod, check))
     for name, check in verdict.refused.items():
         report = reports[name]
         report.term = describe(check)
@@ -170,9 +171,10 @@ def _promising(cache: Cache, pod: Pod, reports: dict[str, NodeReport]) -> list[s
     return [name for names in islice(by_cause.values(), 6) for name in names[:_PROMISING]]
 
 
-def explain(cache: Cache, pod: Pod, scoring: Scoring) -> Explanation:
+def explain(cache: Cache, pod: Pod, options: Options) -> Explanation:
     """A running pod is judged as if it were placed anew."""
-    pod = cache.with_policy(pod)
+    pod, scoring = cache.with_policy(pod), options.scoring
+    simulator = Simulator(cache, dataclasses.replace(options, our_schedulers=(pod.scheduler,)))
     reports = {name: NodeReport(name) for name in sorted(cache.topology.nodes)}
     report = Explanation(PodRef.of(pod), list(reports.values()), [], message=pod.message)
     with without_itself(cache, pod):
@@ -183,17 +185,20 @@ def explain(cache: Cache, pod: Pod, scoring: Scoring) -> Explanation:
             verdict.reasons() | dict.fromkeys(verdict.allowed - best, Reason.STRICT)
         ).items():
             reports[name].reason, reports[name].reasons = reason.value, (reason.value,)
-        blockers = _add_refusals(cache, verdict, reports)
+        blockers = _add_refusals(cache, pod, verdict, reports)
         if best:
             _add_scores(cache, pod, scoring, verdict.allowed, best, reports)
             report.trials = _trials(cache, pod, best)
         elif not (verdict.unjudged or fit.nowhere):
-            report.fixes = fixes(cache, pod, _promising(cache, pod, reports))
-    report.holdup = hints.Holdups(cache).of(pod)
-    report.hints = (
-        [report.holdup] * bool(report.holdup) + hints.about_rules(cache, pod) + hints.about_blockers(blockers)
-    )
-    report.not_judged = fit.not_judged()
+            report.fixes = fixes(simulator, pod, _promising(cache, pod, reports))
+    holdups = hints.Holdups(cache)
+    report.holdup = holdups.of(pod) + holdups.waited([pod])
+    if report.holdup:
+        report.hints.append(report.holdup)
+    report.hints += hints.about_rules(cache, pod) + hints.about_blockers(blockers)
+    if not (best or pod.node):
+        report.hints += hints.about_autoscalers(simulator, pod)
+    report.not_judged = fit.caveats()
     report.note = " ".join(report.not_judged)
     report.violations = list(violations_of(cache, pod)) if pod.uid in cache.pods else []
     return report

@@ -1,6 +1,7 @@
 """The usual mistakes, which make a rule do something other than what its author meant."""
 
 import difflib
+import time
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
@@ -10,16 +11,16 @@ from extender.cache.cluster import Cache
 from extender.engine.affinity.checks import affinity_groups
 from extender.engine.affinity.parties import missing_namespaces
 from extender.engine.affinity.reasons import Reason, reasons_in
+from extender.engine.stock import only_our_rules_refuse
 from extender.model.limits import MAX_POD_SELECTOR_SIZE, MAX_POD_TERMS
 from extender.model.objects import DEFAULT_SCHEDULER, Pod
 from extender.model.selectors import EVERYTHING
 from extender.model.terms import SPEC, Selection, Term
+from extender.model.words import some
+from extender.simulator.simulator import Simulator
 from extender.telemetry.timestamps import timestamp
 
-
-def some(names: Iterable[object], most: int = 3) -> str:
-    listed = [str(name) for name in names]
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+_PROMPT = 5  # Seconds in which a scheduler that runs answers for a new pod.
 
 
 def _partners(cache: Cache, pod: Pod, *selections: Selection) -> Iterator[Pod]:
@@ -122,11 +123,34 @@ def about_blockers(blockers: Iterable[Pod]) -> list[str]:
     return hints
 
 
+def about_autoscalers(simulator: Simulator, pod: Pod) -> list[str]:
+    """For a pod that fits nowhere."""
+    cache = simulator.cache
+    if not only_our_rules_refuse(cache, pod):
+        return []
+    pending = cache.on_node("")
+    if placeholder := next((each for each in pending if each.annotations.placeholder_for == pod.uid), None):
+        return [f"The placeholder {placeholder.name} asks an autoscaler for a node for it."]
+    if simulator.asks_for_nodes:
+        return ["--ask-for-nodes is on, and it has no placeholder: a new node may not help. See its Events."]
+    return [
+        "Only annotation or policy rules refuse it, so no autoscaler adds a node unless --ask-for-nodes is on."
+    ]
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{int(seconds // size)} {unit}"
+    return f"{int(seconds)} s"
+
+
 class Holdups:
     """What keeps a pod pending besides its nodes."""
 
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
+        self._now = cache.objects.taken_at or time.time()
 
     @cached_property
     def _answering(self) -> set[str]:
@@ -149,6 +173,16 @@ class Holdups:
         }
         return [reason for reason in reasons_in(pod.message) if not possible.get(reason, True)]
 
+    def is_unseen(self, pod: Pod) -> bool:
+        """Whether its scheduler should have said something by now."""
+        return not (pod.node or pod.message or pod.gates) and 0 < pod.created < self._now - _PROMPT
+
+    def waited(self, pods: Iterable[Pod]) -> str:
+        """How long the oldest of them has been unseen, as a sentence to add."""
+        if oldest := min((pod.created for pod in pods if self.is_unseen(pod)), default=0):
+            return f" It has waited unseen for {_duration(self._now - oldest)}."
+        return ""
+
     def of(self, pod: Pod) -> str:
         if pod.node:
             return ""
@@ -164,4 +198,6 @@ class Holdups:
                 f"No scheduler named {pod.scheduler} has answered for any pod. Check spec.schedulerName, "
                 "and that it runs."
             )
+        if self.is_unseen(pod):
+            return f"Its scheduler, {pod.scheduler}, has not looked at it. Check that this scheduler runs."
         return ""

@@ -1,19 +1,23 @@
-"""Pending pods, grouped by what keeps them pending."""
+"""Pending pods, grouped by what keeps them pending, and pods that were never made."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from math import inf
+from typing import NamedTuple
+
+from msgspec import field
 
 from extender.cache.cluster import Cache
-from extender.engine.affinity.scoring import Scoring
+from extender.engine.affinity.filtering import judge
+from extender.engine.fit import nodes
 from extender.engine.fit.chain import Fit
+from extender.engine.obstacles import Obstacle, obstacles
 from extender.model.objects import Pod
 from extender.reports.hints import Holdups
-from extender.reports.obstacles import Obstacle, obstacles
-from extender.reports.placing import Placer
-from extender.reports.sandbox import Sandbox
 from extender.reports.shapes import PodRef, Shape
+from extender.reports.unmade import Shortfall
+from extender.simulator.simulator import Options, Simulator
+from extender.simulator.waitlist import likeness
 
-_FITS = "A node is open, so the pod should be placed soon"
 _TOO_MANY = "Not judged here, as so many different pods are pending"
 
 
@@ -27,12 +31,35 @@ class Cause(Shape):
 
 class Pending(Shape):
     causes: list[Cause]
+    never_made: list[Shortfall] = field(default_factory=list)
 
 
-def _deciding(found: list[Obstacle]) -> str:
-    """Nodes that were never meant for the pod say little, unless there are no others."""
+class _Judged(NamedTuple):
+    cause: str
+    obstacles: list[Obstacle]
+
+
+def _deciding(cache: Cache, pod: Pod, found: list[Obstacle]) -> str:
+    """A rule that sends the pod to some nodes is not to blame for what keeps it off them."""
+    verdict = judge(cache, pod, cache.topology.nodes)
+    narrowed = any(not check.term.anti for check in verdict.refused.values())
+    if narrowed and verdict.allowed:
+        found = obstacles(cache, pod, among=sorted(verdict.allowed))
+    eligible = set(nodes.eligible(pod.constraints, cache.topology))
+    if verdict.refused and not verdict.allowed:
+        reasons = verdict.reasons()
+        return "; ".join(sorted({reasons[name].value for name in eligible or reasons}))
+    # Nodes that were never meant for the pod say little, unless there are no others.
     telling = [each for each in found if not each.static] or found
-    return "; ".join(sorted({each.reason for each in telling})) or _TOO_MANY
+    text = "; ".join(sorted({each.reason for each in telling}))
+    return f"Where its affinity allows: {text}" if narrowed else text
+
+
+def _judge(simulator: Simulator, pod: Pod) -> _Judged:
+    if simulator.placer.search(pod, Fit(simulator.cache, pod)).names:
+        return _Judged(f"A node is open, so its scheduler, {pod.scheduler}, can place it", [])
+    found = obstacles(simulator.cache, pod)
+    return _Judged(_deciding(simulator.cache, pod, found), found)
 
 
 def by_message(pods: Iterable[Pod], not_judged: list[str]) -> Pending:
@@ -44,29 +71,25 @@ def by_message(pods: Iterable[Pod], not_judged: list[str]) -> Pending:
 
 
 def pending(cache: Cache, pods: Iterable[Pod], most: float = inf) -> Pending:
-    """Judges at `most` so many different pods."""
+    """Judges at `most` so many different pods, each by every rule, as filter would."""
+    waiting = [
+        pod for pod in pods if not (pod.node or pod.deletion_timestamp or pod.annotations.placeholder_for)
+    ]
+    simulator = Simulator(cache, Options(our_schedulers=tuple({pod.scheduler for pod in waiting})))
+    simulator.expect(len(waiting))
+    holdups = Holdups(cache)
     causes: dict[str, Cause] = {}
-    known: dict[object, list[Obstacle] | None] = {}
-    holdups, placer = Holdups(cache), Placer(Sandbox(cache), Scoring(), sample=2)
-    for pod in sorted((each for each in pods if not each.node and not each.deletion_timestamp), key=str):
-        alike = (
-            pod.namespace,
-            frozenset(pod.labels.items()),
-            pod.terms,
-            pod.constraints,
-            pod.needs,
-            pod.claims,
-            pod.priority,
-            pod.problems,
-            pod.nominated,
-            pod.oversized,
-        )
+    known: dict[Hashable, _Judged] = {}
+    for pod in sorted(waiting, key=str):
+        alike = likeness(pod)
         if alike not in known and len(known) < most:
-            known[alike] = None if placer.ranked(pod) else obstacles(cache, pod)
-        found = known.get(alike, [])
-        cause = holdups.of(pod) or (_FITS if found is None else _deciding(found))
+            known[alike] = _judge(simulator, pod)
+        judged = known.get(alike, _Judged(_TOO_MANY, []))
+        cause = holdups.of(pod) or judged.cause
         if cause not in causes:
-            causes[cause] = Cause(cause, 0, [], found or [], Fit(cache, pod).not_judged())
+            causes[cause] = Cause(cause, 0, [], judged.obstacles, Fit(cache, pod).caveats())
         causes[cause].count += 1
         causes[cause].pods.append(PodRef.of(pod))
+    for each in causes.values():
+        each.cause += holdups.waited(cache.known(pod.uid for pod in each.pods))
     return Pending(sorted(causes.values(), key=lambda each: -each.count))

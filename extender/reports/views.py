@@ -5,12 +5,16 @@ from collections.abc import Iterable
 from heapq import nsmallest
 from typing import Any
 
+from msgspec.structs import replace
+
 from extender.cache.cluster import Cache
 from extender.engine.fit.resources import free
-from extender.model.controllers import workload_of
-from extender.model.objects import ZONE, Node, Pod
+from extender.model.objects import HOSTNAME, ZONE, Node, Pod
 from extender.model.quantities import in_words
+from extender.model.workloads import workload_of
 from extender.reports.pending import pending
+from extender.reports.resilience import Resilience
+from extender.reports.shapes import PodRef
 from extender.reports.violations import audit
 
 Json = dict[str, Any]
@@ -18,6 +22,8 @@ _LISTED = 50
 _MAX_PODS = 500
 _MAX_JUDGED = 300  # Different pending pods.
 _FOUND = 10
+_PODS_OF_A_WORKLOAD = 5
+_MAX_WORKLOADS = 200
 
 
 class NotFound(Exception):
@@ -35,24 +41,64 @@ def _pod(pod: Pod) -> Json:
     }
 
 
+def _by_workload(cache: Cache, pods: Iterable[PodRef]) -> Json:
+    """Every workload gets its line before any gets a second pod."""
+    groups: dict[tuple[str, str], list[PodRef]] = {}
+    for pod in pods:
+        groups.setdefault((pod.namespace, workload_of(cache.pods[pod.uid])), []).append(pod)
+    ordered = sorted(groups.items(), key=lambda each: (-len(each[1]), each[0]))
+    listed = [
+        {
+            "namespace": namespace,
+            "workload": name,
+            "count": len(members),
+            "pods": members[:_PODS_OF_A_WORKLOAD],
+        }
+        for (namespace, name), members in ordered[:_LISTED]
+    ]
+    return {"count": sum(map(len, groups.values())), "workloadCount": len(groups), "workloads": listed}
+
+
 def summary(cache: Cache) -> Json:
     causes, found = pending(cache, cache.on_node(""), _MAX_JUDGED).causes, audit(cache)
-    rules: dict[str, Json] = {}
+    rules: dict[str, list[PodRef]] = {}
     for each in found.violations:
-        rule = rules.setdefault(
-            each.term.text, {"rule": each.term.text, "enforced": each.enforced, "count": 0, "pods": []}
-        )
-        rule["count"] += 1
-        rule["pods"] += [each.pod] * (rule["count"] <= _LISTED)
-    for cause in causes:
-        del cause.pods[_LISTED:]
+        rules.setdefault(each.term.text, []).append(each.pod)
+    commonest = sorted(rules.items(), key=lambda each: -len(each[1]))[:_LISTED]
     return {
         "pendingCount": sum(each.count for each in causes),
-        "pending": causes[:_LISTED],
+        "causeCount": len(causes),
+        "pending": [{"title": each.cause} | _by_workload(cache, each.pods) for each in causes[:_LISTED]],
         "violationCount": len(found.violations),
-        "violations": sorted(rules.values(), key=lambda each: -each["count"])[:_LISTED],
+        "ruleCount": len(rules),
+        "violations": [{"title": rule} | _by_workload(cache, pods) for rule, pods in commonest],
         "unreadableCount": len(found.unreadable),
         "unreadable": found.unreadable[:_LISTED],
+    }
+
+
+def resilience(report: Resilience) -> Json:
+    """For each workload its worst node, and every domain of the other keys."""
+    judged = [each for each in report.workloads if each.minimum or not each.single_replica]
+    columns = sorted(
+        {(one.key, one.domain) for each in judged for one in each.failures if one.key != HOSTNAME}
+    )
+    rows = []
+    for each in judged[:_MAX_WORKLOADS]:
+        by_domain = {(one.key, one.domain): one for one in each.failures}
+        worst_node = next((one for one in each.failures if one.key == HOSTNAME), None)
+        cells = [worst_node, *(by_domain.get(column) for column in columns[:_FOUND])]
+        rows.append({"workload": replace(each, failures=[]), "cells": cells})
+    singles = [each for each in report.workloads if each.single_replica and not each.minimum]
+    return {
+        "verdicts": Counter(each.verdict for each in judged),
+        "count": len(judged),
+        "domainCount": len(columns),
+        "domains": [domain for _, domain in columns[:_FOUND]],
+        "rows": rows,
+        "singleCount": len(singles),
+        "singles": [replace(each, failures=[]) for each in singles[:_LISTED]],
+        "notJudged": report.not_judged,
     }
 
 
@@ -80,8 +126,10 @@ def search(cache: Cache, text: str) -> Json:
         }
 
     owners = {(pod.namespace, pod.controller): pod for pod in cache.pods.values() if pod.controller}
+    pods = best(f"{pod.namespace}/{pod.name}" for pod in cache.pods.values())
+    named = filter(None, (cache.find(*name.split("/", 1)) for name in pods["names"]))
     return {
-        "pods": best(f"{pod.namespace}/{pod.name}" for pod in cache.pods.values()),
+        "pods": pods | {"pods": list(map(_pod, named))},
         "workloads": best({f"{pod.namespace}/{workload_of(pod)}" for pod in owners.values()}),
         "nodes": best(cache.topology.nodes),
     }
@@ -128,14 +176,21 @@ def workload(cache: Cache, name: str, key: str | None) -> Json:
     if not pods:
         raise NotFound(f"{name} has no unfinished pod")
     domain_of = cache.topology.domain_of(key := key or ZONE)
-    counts = Counter(domain_of.get(pod.node) for pod in pods if pod.node)
-    empty = sorted(cache.topology.domains(key).keys() - counts.keys())
+    members: dict[str | None, list[Pod]] = {}
+    for pod in pods:
+        if pod.node:
+            members.setdefault(domain_of.get(pod.node), []).append(pod)
+    empty = sorted(cache.topology.domains(key).keys() - members.keys())
+    domains = [*members, *empty[:_FOUND]]
+
+    def listing(together: list[Pod]) -> Json:
+        return {"count": len(together), "pods": list(map(_pod, together[:_LISTED]))}
+
     return {
         "key": key,
         "count": len(pods),
         "ready": sum(pod.healthy for pod in pods),
-        "domains": [
-            {"domain": domain, "count": counts[domain]} for domain in [*counts, *empty[:_FOUND]][:_MAX_PODS]
-        ],
-        "pods": [_pod(pod) | {"domain": domain_of.get(pod.node)} for pod in pods[:_MAX_PODS]],
+        "pending": listing([pod for pod in pods if not pod.node]),
+        "domainCount": len(members) + len(empty),
+        "domains": [{"domain": domain} | listing(members.get(domain, [])) for domain in domains[:_LISTED]],
     }

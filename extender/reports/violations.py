@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from operator import attrgetter
 
-from msgspec.structs import replace
-
 from extender.cache.cluster import Cache
-from extender.engine.affinity.checks import Check, own_checks, selections_of
-from extender.engine.affinity.filtering import refused_by, without_itself
+from extender.engine.affinity.audit import broken
+from extender.engine.affinity.checks import Check, selections_of
+from extender.engine.fit import spread
 from extender.model.objects import Pod
-from extender.model.terms import Term
 from extender.reports.shapes import PodRef, Shape, TermRef
 
 _MAX_OTHERS = 20
@@ -31,6 +29,7 @@ class Violation(Shape):
     other_count: int
     enforced: bool = True
     improvable: bool | None = None  # For a preference: whether a replacement would be placed better.
+    relation: str = ""  # What the others are to the pod, in words that their names can follow.
 
 
 class Unreadable(Shape):
@@ -41,23 +40,6 @@ class Unreadable(Shape):
 class Audit(Shape):
     violations: list[Violation]
     unreadable: list[Unreadable]
-
-
-def broken(cache: Cache, pod: Pod, preferred: bool = False) -> list[tuple[Term, Check]]:
-    terms = tuple(
-        term
-        for term in (() if pod.oversized else pod.terms + pod.trial_terms)
-        if (term.required or preferred) and not (term.selection.ignore_terminating and pod.deletion_timestamp)
-    )
-    if not terms or not cache.counts(pod):
-        return []
-    with without_itself(cache, pod):
-        checks = [(check.term, check) for check in own_checks(cache, replace(pod, terms=terms))]
-        for term in terms:
-            if not term.required:  # A preference is unmet where the same term, required, would be broken.
-                alone = replace(pod, terms=(replace(term, required=True),))
-                checks += [(term, check) for check in own_checks(cache, alone)]
-        return [(term, check) for term, check in checks if refused_by(check, cache.topology, {pod.node})]
 
 
 def _others(cache: Cache, pod: Pod, check: Check, domain: str | None) -> tuple[list[Pod], int]:
@@ -85,6 +67,39 @@ def _others(cache: Cache, pod: Pod, check: Check, domain: str | None) -> tuple[l
     return sorted(listed, key=attrgetter("namespace", "name")), count
 
 
+def _relation(cache: Cache, pod: Pod, check: Check, others: int) -> str:
+    if check.term.anti:
+        return "conflicts with"
+    if others:
+        return "is too far from"
+    partners = cache.selected(*selections_of(check.group))
+    near = [each for each in islice(partners, _MAX_OTHERS) if each.uid != pod.uid]
+    if any(map(cache.counts, near)):
+        return "has too few partners"
+    return "has a partner that is still pending" if near else "has no partner"
+
+
+def _spread_violations(cache: Cache, pod: Pod) -> Iterator[Violation]:
+    for skew in spread.broken(cache, pod):
+        key = skew.spread.topology_key
+        domain = cache.topology.domain_of(key)[pod.node]
+        nodes = cache.topology.members_in_order(key, domain)
+        beside = (each for name in nodes for each in cache.on_node(name) if each.uid != pod.uid)
+        others = islice((each for each in beside if cache.selects(skew.selection, each)), _MAX_OTHERS)
+        yield Violation(
+            PodRef.of(pod),
+            pod.node,
+            True,
+            spread.REASON,
+            TermRef(str(skew.spread), "spec.topologySpreadConstraints", key, "pod"),
+            key,
+            domain,
+            [PodRef.of(each) for each in sorted(others, key=str)],
+            skew.counts[domain] - skew.itself,
+            relation="crowds its domain with",
+        )
+
+
 def violations_of(cache: Cache, pod: Pod, preferred: bool = False) -> Iterator[Violation]:
     for term, check in broken(cache, pod, preferred):
         domain = cache.topology.domain_of(term.topology_key).get(pod.node)
@@ -102,7 +117,9 @@ def violations_of(cache: Cache, pod: Pod, preferred: bool = False) -> Iterator[V
             listed,
             count,
             not term.trial,
+            relation=_relation(cache, pod, check, count),
         )
+    yield from _spread_violations(cache, pod)
 
 
 def unreadable(cache: Cache, namespace: str | None = None) -> list[Unreadable]:
@@ -124,7 +141,7 @@ def audit(
     for pod in [
         pod
         for pod in cache.pods.values()
-        if (pod.terms or pod.trial_terms) and namespace in (None, pod.namespace)
+        if (pod.terms or pod.trial_terms or pod.needs.spread) and namespace in (None, pod.namespace)
     ]:
         found = list(violations_of(cache, pod, preferred))
         if improvable and (wishes := [each for each in found if not each.required]):

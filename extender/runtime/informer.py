@@ -9,10 +9,11 @@ from msgspec import Raw
 
 from extender.lifecycle import informers
 from extender.lifecycle.events import Observed, WatchFailed
-from extender.model.decoding import InputError, field_error
-from extender.model.kinds import KINDS
+from extender.model.errors import InputError, field_error
+from extender.model.kinds import KIND_OF
 from extender.model.objects import Pod
-from extender.model.read_objects import PodReader, read_namespace, read_node
+from extender.readers.by_kind import READERS
+from extender.readers.objects import PodReader, read_namespace, read_node
 from extender.runtime.core import Runtime
 from extender.telemetry.metrics import Metrics
 
@@ -27,7 +28,7 @@ class Informer:
             "nodes": read_node,
             "namespaces": read_namespace,
         }
-        self._read: Callable[..., Any] = KINDS[resource].read or core[resource]
+        self._read: Callable[..., Any] = core.get(resource) or READERS[KIND_OF[resource]]
         self._synced = False
 
     def _parsed(self, items: Iterable[Raw]) -> Iterator[Any]:

@@ -4,28 +4,26 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from extender.cache.cluster import Cache
-from extender.cache.replica import apply_changes, take_changes
-from extender.engine.affinity.scoring import Scoring
-from extender.kube.api import Api
+from extender.cache.replica import Changes, apply_changes, take_changes
+from extender.engine.affinity.audit import broken
+from extender.engine.fit import spread
 from extender.lifecycle.context import Context
 from extender.lifecycle.events import Undecided
 from extender.lifecycle.records import Reset
-from extender.model.api_error import ApiError
-from extender.model.budgets import BUDGET
-from extender.model.controllers import workload_of
 from extender.model.objects import Pod
-from extender.model.selectors import Selector
+from extender.model.workloads import workload_of
+from extender.planning.repair import is_improvable
 from extender.reports.explain import Explanation, explain
-from extender.reports.repair import improvable
-from extender.reports.violations import Audit, audit, broken
-from extender.reports.what_if import Action, Forecast, scenarios_of, what_if
+from extender.reports.violations import Audit, audit
 from extender.runtime.core import Runtime
+from extender.simulator.simulator import Options, Simulator
 from extender.telemetry.metrics import Metrics
 
 AUDIT_EVERY = 15.0
@@ -72,46 +70,38 @@ def _look_up(context: Context, namespace: str, name: str) -> tuple[Pod, dict[str
 class Inspector:
     """Reports take turns on a replica of the cache, which is brought up to date between them."""
 
-    def __init__(self, runtime: Runtime, scoring: Scoring, metrics: Metrics, api: Api | None) -> None:
-        self._runtime, self._scoring, self._metrics, self._api = runtime, scoring, metrics, api
+    def __init__(self, runtime: Runtime, options: Options, metrics: Metrics) -> None:
+        self._runtime = runtime
+        self._options = options
+        self._metrics = metrics
         self._replica = Cache()
         self._turn = threading.Lock()
+        self.followers: list[Callable[[Cache, Changes], None]] = []  # Each sees changes before they are made.
 
     @contextmanager
     def _current(self) -> Iterator[Cache]:
         if reason := self._runtime.not_ready():
             raise Undecided(reason)
         with self._turn:
-            apply_changes(self._replica, self._runtime.read(lambda context: take_changes(context.cache)))
+            changes = self._runtime.read(lambda context: take_changes(context.cache))
+            for follower in self.followers:
+                follower(self._replica, changes)
+            apply_changes(self._replica, changes)
             yield self._replica
 
     def explain(self, pod: Pod) -> Explanation:
         with self._current() as cache:
-            return explain(cache, pod, self._scoring)
+            return explain(cache, pod, self._options)
 
     def explain_named(self, namespace: str, name: str) -> dict[str, Any]:
         with self._current() as cache:
             pod, placement = self._runtime.read(lambda context: _look_up(context, namespace, name))
-            report = explain(cache, cache.pods.get(pod.uid, pod), self._scoring)
+            report = explain(cache, cache.pods.get(pod.uid, pod), self._options)
             return _fields(report) | {"placement": placement, "workload": workload_of(pod)}
 
     def view(self, make: Callable[..., Any], *arguments: Any) -> Any:
         with self._current() as cache:
             return make(cache, *arguments)
-
-    def what_if(self, action: Action, node: str | None, key: str | None, value: str) -> Forecast:
-        budgets = None
-        with suppress(ApiError):
-            budgets = self._api.budgets(None) if self._api else None
-        with self._current() as cache:
-            if budgets is not None:
-                cache.objects.by_kind[BUDGET] = {(each.namespace, each.name): each for each in budgets}
-            elif self._api:
-                cache.objects.by_kind.pop(BUDGET, None)
-            selector = None if node else Selector.equal_to({key or "": value})
-            return what_if(
-                cache, action, scenarios_of(cache, [node] if node else [], selector, None), self._scoring
-            )
 
     def violations(self, *, namespace: str | None, preferred: bool) -> Audit:
         with self._current() as cache:
@@ -119,7 +109,7 @@ class Inspector:
                 cache,
                 namespace=namespace,
                 preferred=preferred,
-                improvable=improvable(cache, self._scoring) if preferred else None,
+                improvable=partial(is_improvable, Simulator(cache, self._options)) if preferred else None,
             )
 
     def count_violations(self) -> None:
@@ -130,7 +120,7 @@ class Inspector:
                 uids = [
                     pod.uid
                     for pod in cache.pods.values()
-                    if pod.trial_terms or any(term.required for term in pod.terms)
+                    if pod.trial_terms or pod.needs.spread or any(term.required for term in pod.terms)
                 ]
                 trials = [entry.name for entry in cache.policy if not entry.enforce]
             while uids:
@@ -139,6 +129,7 @@ class Inspector:
                     while uids and time.monotonic() < until:
                         for pod in cache.known([uids.pop()]):
                             counts.update(term.source if term.trial else "" for term, _ in broken(cache, pod))
+                            counts[""] += len(spread.broken(cache, pod))
                 time.sleep(20 * (time.monotonic() - until + _AUDIT_SLICE))
         except Undecided:
             time.sleep(0.5)

@@ -12,6 +12,8 @@ from extender.lifecycle.states import Reserved
 from extender.model.kinds import CORE, STORAGE
 from extender.telemetry.metrics import Metrics
 
+_WRITES = ("wake", "nominate", "withdraw", "catchup", "fence", "eviction", "deletion_cost", "placeholder")
+
 
 class Meters:
     """Every series exists from the start, so that a rate over it sees the first increase."""
@@ -26,11 +28,7 @@ class Meters:
             "unreadable": [(each,) for each in resources],
             "relists": [(each,) for each in resources],
             "watch_failures": [(each,) for each in resources],
-            "writes": [
-                (kind, outcome)
-                for kind in ("wake", "nominate", "withdraw", "catchup", "fence", "eviction")
-                for outcome in ("ok", "error")
-            ],
+            "writes": [(kind, outcome) for kind in _WRITES for outcome in ("ok", "error")],
         }
         self._series: dict[tuple[str, tuple[str, ...]], Any] = {
             (name, labels): getattr(metrics, name).labels(*labels)

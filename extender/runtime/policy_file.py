@@ -5,7 +5,7 @@ import os
 
 from extender.inputs.files import load_policy
 from extender.lifecycle.events import PolicyChanged
-from extender.model.decoding import InputError
+from extender.model.errors import InputError
 from extender.runtime.core import Runtime
 from extender.telemetry.metrics import Metrics
 

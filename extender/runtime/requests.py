@@ -15,7 +15,7 @@ from extender.lifecycle.effects import (
     Request,
 )
 from extender.lifecycle.events import Failed, Outcome, Succeeded, failure
-from extender.model.api_error import ApiError
+from extender.model.errors import ApiError
 from extender.telemetry.metrics import Metrics
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 def _make(api: "Api", request: Request) -> Any:
     match request:
         case CreateBinding():
-            return api.bind(request.pod, request.node)
+            return api.bind(request.pod, request.node, request.deletion_cost)
         case GetPod():
             return api.get_pod(request.namespace, request.name, request.uid)
         case PatchStatus():

@@ -9,14 +9,19 @@ from extender.kube.api import Api
 from extender.kube.reflector import Reflector
 from extender.lifecycle.context import Context, Settings
 from extender.model.kinds import CORE, STORAGE
-from extender.model.read_objects import PodReader
+from extender.readers.objects import PodReader
+from extender.runtime.at_risk import AtRisk
 from extender.runtime.core import Runtime
+from extender.runtime.forecasts import Forecaster
 from extender.runtime.informer import Informer
 from extender.runtime.inspection import Inspector
 from extender.runtime.loop import Loop
 from extender.runtime.meters import Meters
+from extender.runtime.node_requests import NodeRequests, Placeholders
 from extender.runtime.policy_file import PolicyFile
 from extender.runtime.requests import perform
+from extender.runtime.spread_keeper import SpreadKeeper
+from extender.simulator.simulator import Options
 from extender.telemetry.metrics import Metrics
 
 
@@ -31,6 +36,8 @@ class Service:
         api: Api | None = None,
         *,
         policy: str | None = None,
+        options: Options | None = None,
+        placeholders: Placeholders | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         resources = (*CORE, *STORAGE) if api else ()
@@ -38,9 +45,22 @@ class Service:
         self.settings, self.reader, self.metrics = settings, reader, Metrics()
         meters = Meters(self.metrics, context, clock)
         self.runtime = runtime = Runtime(context, partial(perform, api, self.metrics), meters, clock)
-        self.inspector = Inspector(runtime, settings.scoring, self.metrics, api)
+        options = options or Options(reader, settings.scoring)
+        self.inspector = Inspector(runtime, options, self.metrics)
+        self.forecaster = Forecaster(runtime, options, api)
+        self.data_age: Callable[[], float] = lambda: context.freshness.age(clock())
         self._loops = [Loop(*step) for step in runtime.steps()]
         self._loops.append(Loop("audit", self.inspector.count_violations))
+        self._loops.append(Loop("resilience", AtRisk(self.forecaster, self.metrics).step, vital=False))
+        self._node_requests = None
+        if api and settings.keep_spread:
+            keeper = SpreadKeeper(runtime, self.inspector, api, self.metrics)
+            self._loops.append(Loop("keep-spread", keeper.step, 0.3, vital=False))
+        if api and placeholders:
+            self._node_requests = NodeRequests(
+                runtime, self.inspector, api, self.metrics, options, placeholders
+            )
+            self._loops.append(Loop("ask-for-nodes", self._node_requests.step, 0.5, vital=False))
         if policy is not None:
             self._loops.append(Loop("policy", PolicyFile(runtime, self.metrics, policy).poll, 0.5))
         for resource in resources:
@@ -54,7 +74,11 @@ class Service:
         for loop in self._loops:
             loop.start()
 
+    def stop(self) -> None:
+        if self._node_requests:
+            self._node_requests.withdraw_all()
+
     def not_healthy(self) -> str:
         """Why only a restart can help, or ""."""
-        failing = [loop.name for loop in self._loops if not loop.healthy]
+        failing = [loop.name for loop in self._loops if loop.vital and not loop.healthy]
         return f"background work keeps failing: {', '.join(failing)}" if failing else ""

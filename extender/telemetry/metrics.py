@@ -1,4 +1,4 @@
-"""Every metric. Label values come from fixed sets or the policy file, never from the cluster or a request."""
+"""Every metric. Only `workload_at_risk` has label values from the cluster, and its series have a cap."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -52,4 +52,16 @@ class Metrics:
         self.waiting = gauge("waiting_pods", "Pods that were refused every node, and are remembered.")
         self.holds = gauge("preemption_holds", "Places held for a pod whose victims are leaving.")
         self.violations = gauge("violations", "Required rules of running pods that no longer hold.")
+        self.workload_at_risk = gauge(
+            "workload_at_risk",
+            "1 if the loss of one domain of the key takes it down.",
+            "namespace",
+            "workload",
+            "key",
+        )
+        self.placeholders = gauge("placeholders", "Pods that ask an autoscaler for a node.")
+        self.risks_omitted = gauge("risks_omitted", "Series of workload_at_risk that its cap left out.")
+        self.resilience_age = gauge(
+            "resilience_age_seconds", "Age of the state that workload_at_risk is about."
+        )
         self.policy_valid.set(1)

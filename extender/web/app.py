@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 import msgspec
@@ -11,13 +11,13 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from werkzeug.exceptions import Forbidden, HTTPException, RequestEntityTooLarge
 
 from extender.lifecycle.events import Undecided
-from extender.model.decoding import InputError
+from extender.model.errors import InputError
 from extender.reports import views
-from extender.runtime.answers import Answers
 from extender.runtime.inspection import NoSuchPod
 from extender.runtime.service import Service
 from extender.web import wire
 from extender.web.origin import foreign
+from extender.web.page_data import add_page_data
 from extender.web.verbs import VERBS, Verbs
 
 log = logging.getLogger(__name__)
@@ -137,29 +137,7 @@ def create_app(service: Service, verbs: Verbs | None, *, local_names_only: bool 
             inspector.violations(namespace=request.args.get("namespace") or None, preferred=preferred)
         )
 
-    def given(name: str) -> str:
-        return request.args.get(name, "")
-
-    answers = Answers()
-    questions: dict[str, Callable[[], object]] = {
-        "summary": lambda: inspector.view(views.summary),
-        "nodes": lambda: inspector.view(views.nodes, given("key")),
-        "search": lambda: inspector.view(views.search, given("q")),
-        "node": lambda: inspector.view(views.node, given("name")),
-        "workload": lambda: inspector.view(views.workload, given("name"), given("key")),
-        "pod": lambda: inspector.explain_named(given("namespace"), given("name")),
-        "drain": lambda: inspector.what_if("drain", given("node"), given("key"), given("domain")),
-        "lose": lambda: inspector.what_if("lose", given("node"), given("key"), given("domain")),
-    }
-
-    @app.get(f"/page/<any({', '.join(questions)}):question>")
-    def page_data(question: str) -> Response:
-        if reason := service.runtime.not_ready():
-            raise Undecided(reason)
-        body, age = answers.get(request.full_path, questions[question])
-        return Response(
-            body, mimetype="application/json", headers={"X-Age": f"{age:.1f}", "Cache-Control": "no-store"}
-        )
+    add_page_data(app, service)
 
     @app.get("/")
     def page() -> Response:

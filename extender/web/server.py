@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
-from extender.model.decoding import InputError
+from extender.model.errors import InputError
 from extender.runtime.core import MAX_BINDS
 from extender.web.direct import DirectPath
 from extender.web.tls import Certificates

@@ -4,7 +4,7 @@ import logging
 import os
 import ssl
 
-from extender.model.decoding import InputError
+from extender.model.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import msgspec
 
 from extender.lifecycle.events import Filter, Preempt, Prioritize, Undecided
-from extender.model.decoding import InputError
+from extender.model.errors import InputError
 from extender.runtime.service import Service
 from extender.web import wire
 

@@ -9,14 +9,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from extender.cache.cluster import Cache
-from extender.engine.affinity.scoring import Scoring
 from extender.inputs.files import read_items
 from extender.inputs.manifests import read_manifests
-from extender.inputs.snapshot import COMMAND, fill
-from extender.reports.admission import with_defaults
+from extender.inputs.snapshot import fill
 from extender.reports.explain import explain
+from extender.simulator.simulator import Options, Simulator
 from tests.harness import build
 from tests.harness.client import pod_path
+from tests.harness.extender import command
 from tests.harness.generate import NAMESPACES, NODES, Generator
 from tests.harness.in_process import READER, as_items
 from tests.harness.processes import wait_for
@@ -135,7 +135,7 @@ def test_explain_agrees_with_every_filter_of_the_live_scheduler(client, plane, r
             {"status": {"containerStatuses": [container], "conditions": conditions}},
         )
     plane.controller_manager()
-    snapshot = write(plane.kubectl(*COMMAND.split()[1:]).stdout)
+    snapshot = write(command("snapshot", f"--kubeconfig={plane.kubeconfig}").stdout)
     cache = Cache()
     fill(cache, read_items([str(snapshot)]), READER)
     # The extender refuses every node, so that no volume is reserved.
@@ -150,11 +150,8 @@ def test_explain_agrees_with_every_filter_of_the_live_scheduler(client, plane, r
             f"new{i}", volumes=volumes, schedulingGates=[{"name": "test"}], **random_needs(random)
         )
         (workload,) = read_manifests(as_items([manifest]), "default", READER).workloads
-        ours = [
-            each.name
-            for each in explain(cache, with_defaults(cache, workload).pod(), Scoring()).nodes
-            if each.allowed
-        ]
+        made = Simulator(cache, Options(READER)).templates.blueprint(workload).pod
+        ours = [each.name for each in explain(cache, made, Options()).nodes if each.allowed]
         client.create(manifest)
         if volumes is ephemeral:  # Gated until its claim is there, as the scheduler tries it only once.
             wait_for(lambda i=i: len(client.items("PersistentVolumeClaim")) == 3 + i // 8)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from extender.kube.api import Api
 from extender.kube.transport import Transport
-from extender.model.api_error import ApiError
+from extender.model.errors import ApiError
 from tests.harness.build import pod
 from tests.harness.in_process import READER, read
 

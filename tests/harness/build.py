@@ -162,7 +162,13 @@ def spread(app, key=ZONE, skew=1, **fields):
     return wanted | {"labelSelector": {"matchLabels": {"app": app}}} | fields
 
 
-def owned_by(kind, name):
+def owned_by(kind, name, version=None):
     """For a pod's `meta`."""
-    owner = {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": True}
+    owner = {
+        "apiVersion": version or ("batch/v1" if kind == "Job" else "apps/v1"),
+        "kind": kind,
+        "name": name,
+        "uid": name,
+        "controller": True,
+    }
     return {"ownerReferences": [owner]}

@@ -12,10 +12,11 @@ from extender.lifecycle.events import PolicyChanged
 from extender.lifecycle.states import Binding
 from extender.lifecycle.transitions import Cause
 from extender.model.kinds import KIND_OF
-from extender.model.policy import read_policy
-from extender.model.read_objects import PodReader
+from extender.readers.objects import PodReader
+from extender.readers.policy import read_policy
 from extender.runtime.informer import Informer
 from extender.runtime.service import Service
+from extender.simulator.simulator import Options, Simulator
 from extender.web.app import create_app
 from extender.web.verbs import Verbs
 from tests.harness.build import binding
@@ -40,6 +41,10 @@ def cache_of(items, **options):
     cache = Cache(**options)
     fill(cache, as_items(items), READER)
     return cache
+
+
+def simulator_of(items, **options):
+    return Simulator(cache_of(items), Options(READER, **options))
 
 
 class Rig:

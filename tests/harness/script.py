@@ -6,8 +6,9 @@ from extender.lifecycle.context import Context, Settings
 from extender.lifecycle.effects import ListBudgets, MoreDue, PatchStatus, Reply, Request
 from extender.lifecycle.events import Bind, Filter, Observed, Preempt, Succeeded, Tick, failure
 from extender.lifecycle.machine import handle
-from extender.model.api_error import ApiError
-from extender.model.kinds import CORE, KIND_OF, KINDS, STORAGE
+from extender.model.errors import ApiError
+from extender.model.kinds import CORE, KIND_OF, STORAGE
+from extender.readers.by_kind import READERS
 from tests.harness.in_process import cache_of, raw, read
 
 
@@ -80,7 +81,7 @@ class Script:
         self.version += 1
         resource = next(resource for resource, kind in KIND_OF.items() if kind == item["kind"])
         item = item | {"metadata": item["metadata"] | {"resourceVersion": str(self.version)}}
-        value = read(item) if resource == "pods" else KINDS[resource].read(raw(item))
+        value = read(item) if resource == "pods" else READERS[item["kind"]](raw(item))
         self.send(Observed(resource, self.version, *([(), [value.uid]] if deleted else [[value]])))
 
     def call(self, call):

@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+from extender.model.objects import PLACEHOLDER_FOR
 from tests.harness.oracle import ANTI, EXISTING, EXISTING_MAX, MAX, World
 from tests.simulation.process import LATEST
 from tests.simulation.scheduler import GANG
 from tests.simulation.server import (
     MIN_AVAILABLE,
     healthy,
+    is_ours,
     labels_of,
     leaving,
     name_of,
@@ -58,6 +60,7 @@ class Checks:
         self._checked = {}
         self._guarded_lost_at = 0
         self._sent_at = {}
+        self._sent = {}  # For each pod, how many binds had been checked before its last.
         self._asked_at = {}
         self._cleared = {}  # For each preemptor, the node that its victims were evicted for, and when.
         self._passed = {}  # Each assumed pod, as the process that still leads passed it.
@@ -69,7 +72,7 @@ class Checks:
             self._passed.clear()
         if resource == "pods" and new is None:
             self.deleted.add(name_of(old))
-            if healthy(old) and labels_of(old)["app"] == "guarded":
+            if healthy(old) and labels_of(old).get("app") == "guarded":
                 self._guarded_lost_at = self.clock.now
             self._cleared.pop(name_of(old), None)
         elif resource == "pods" and node_of(new):
@@ -91,6 +94,7 @@ class Checks:
             silence = self.clock.now - process.watches[resource].heard_at
             demand(silence <= _MAX_STALENESS, f"blind bind: {binding.pod.name}, with no news of {resource}")
         nodes, pods = dict(process.watches["nodes"].shown), dict(process.watches["pods"].shown)
+        self._sent[binding.pod.name] = len(self._checked)
         undeleted = sorted(self.deleted - process.deleted)
         self._checked[binding.call] = Knowledge(nodes, pods, process.policy, undeleted, set(self.deleted))
 
@@ -101,7 +105,8 @@ class Checks:
         name, node = name_of(pod), binding.node
         self.world.placements += 1
         if reason := self._refusal(pod, node, self.server.pods.values()):
-            demand(self._is_excused(binding, pod), f"forbidden bind: {name} to {node}: {reason}")
+            excused = self._is_excused(binding, pod, reason in _REPELLED)
+            demand(excused, f"forbidden bind: {name} to {node}: {reason}")
         for preemptor, (held, at) in self._cleared.items():
             other = self.server.pods[preemptor]
             is_rival = preemptor != name and waiting(other) and priority(pod) <= priority(other)
@@ -109,7 +114,7 @@ class Checks:
                 taken = refusal(other, held, self.server.nodes, [on(pod, node)], []) in _REPELLED
                 demand(not taken, f"needless victims: {name} took the place of {preemptor}")
 
-    def _is_excused(self, binding, pod):
+    def _is_excused(self, binding, pod, repelled):
         """Labels, deletions and other schedulers' pods count only once a watch has shown them.
 
         Our own Bindings always count, whichever process sent them. A pod that was never bound never does.
@@ -120,12 +125,15 @@ class Checks:
             landed, shown = self._landed.get(name), known.pods.get(name)
             if landed and shown and version_of(shown) > version_of(landed):
                 pods.append(shown)
-            elif landed and (shown or landed["spec"]["schedulerName"] != "other"):
+            elif landed and (shown or is_ours(landed)):
                 pods.append(landed)
         # A pod that was bound and deleted since can have been a partner, and repels nobody now.
         present = [each for each in pods if name_of(each) in self.server.pods]
         gone = [each for each in pods if name_of(each) not in self.server.pods]
         worlds = [pods, present, *([*present, each] for each in gone)]
+        if not repelled:  # A Binding that was checked later can land first, and was checked against this one.
+            mine = self._sent[name_of(pod)]
+            worlds.append([each for each in pods if self._sent.get(name_of(each), 0) <= mine])
         return not all(refusal(pod, binding.node, known.nodes, each, known.policy) for each in worlds)
 
     def nominating(self, patch, pod):
@@ -136,6 +144,13 @@ class Checks:
 
     def asked_to_bind(self, name, node):
         self._asked_at[name] = self.clock.now
+        self._give_up_cleared_node(name, node)
+
+    def given_up_call_arrives(self, name):
+        """The extender takes it for the bind of the pod's newest attempt, which then has no record."""
+        self._passed.pop(name, None)
+
+    def _give_up_cleared_node(self, name, node):
         if self._cleared.get(name, (node,))[0] != node:
             del self._cleared[name]
 
@@ -150,12 +165,15 @@ class Checks:
             stranded = refusal(pod, node, nodes, tied, []) in _REPELLED
             demand(not stranded, f"stranded by a volume or a gang: {name_of(pod)} on {node}")
         self._passed[name_of(pod)] = pod
+        self._give_up_cleared_node(name_of(pod), node)
 
     def removing(self, victim):
         self.world.victims += 1
         # A pod that vanished with its node counts only once the budget and the watch have shown that.
         recent_loss = self.clock.now < self._guarded_lost_at + 60
-        if healthy(victim) and victim in self.server.guarded() and not recent_loss:
+        leader = self.world.processes[self.world.scheduler.pair]
+        shown = leader.watches["pods"].shown.get(name_of(victim), victim)
+        if healthy(victim) and healthy(shown) and victim in self.server.guarded() and not recent_loss:
             spare = sum(map(healthy, self.server.guarded())) > MIN_AVAILABLE
             demand(spare, f"budget overspent on {name_of(victim)}")
 
@@ -165,7 +183,7 @@ class Checks:
 
     def evicting(self, process, victim):
         records = self._preemptors(process, victim)
-        demand(records, f"needless victim: {victim.uid} has no preemptor")
+        demand(records or victim.uid in self.deleted, f"needless victim: {victim.uid} has no preemptor")
         for record in records:
             shown = process.watches["pods"].shown.get(record.pod.uid)
             demand(shown and not leaving(shown), f"needless victim: {record.pod.uid} is leaving")
@@ -174,9 +192,9 @@ class Checks:
     def evicted(self, process, victim):
         scheduler = self.world.scheduler
         if process.alive and scheduler.leads and process is self.world.processes[scheduler.pair]:
-            for record in self._preemptors(process, victim):
-                if record.pod.uid in self.server.pods:
-                    self._cleared[record.pod.uid] = record.hold.node, self.clock.now
+            record, *others = self._preemptors(process, victim) or [None]
+            if record and not others and record.pod.uid in self.server.pods:
+                self._cleared[record.pod.uid] = record.hold.node, self.clock.now
 
     def after_step(self, process):
         for name, (node, _) in list(self._cleared.items()):
@@ -186,7 +204,7 @@ class Checks:
 
     def at_rest(self):
         pods = self.server.pods
-        pending = {name: pod for name, pod in pods.items() if not node_of(pod)}
+        pending = {name: pod for name, pod in pods.items() if not node_of(pod) and is_ours(pod)}
         nominated = [
             on(pod, at) for pod in pending.values() if (at := pod["status"].get("nominatedNodeName"))
         ]
@@ -198,6 +216,9 @@ class Checks:
                 refused = self._refusal(pod, node, pods.values())
                 refused = refused or self._refusal(pod, node, [*pods.values(), *ahead])
                 demand(refused, f"{name} waits though {node} is open")
+        for name, pod in pods.items():
+            wanted_by = pod["metadata"].get("annotations", {}).get(PLACEHOLDER_FOR)
+            demand(not wanted_by or (wanted_by in pending and not node_of(pod)), f"{name} is left over")
         for process in self.world.processes:
             demand(process.context.records.by_uid.keys() <= pending.keys(), "a record is left over")
 

@@ -16,10 +16,10 @@ from extender.lifecycle.events import (
     failure,
 )
 from extender.lifecycle.machine import handle
-from extender.model.api_error import ApiError
-from extender.model.kinds import KINDS
-from extender.model.policy import read_policy
-from extender.model.read_objects import read_namespace, read_node
+from extender.model.errors import ApiError
+from extender.readers.by_kind import READERS
+from extender.readers.objects import read_namespace, read_node
+from extender.readers.policy import read_policy
 from tests.harness.in_process import READER, raw
 from tests.harness.script import kind_of
 from tests.simulation.server import name_of
@@ -30,7 +30,7 @@ _CORE_READERS = {"pods": READER.read, "nodes": read_node, "namespaces": read_nam
 
 
 def _read(resource, item):
-    return (KINDS[resource].read or _CORE_READERS[resource])(raw(item))
+    return (_CORE_READERS.get(resource) or READERS[item["kind"]])(raw(item))
 
 
 class Watch:
@@ -48,7 +48,9 @@ class Process:
         self.alive = True
         self.watches = {resource: Watch() for resource in self.server.objects}
         cache = Cache(max_tallies=self.random.choice([6, 4096]))
-        self.context = Context(cache, Settings(preemption="domain"), self.watches, self.clock.now)
+        self.context = Context(
+            cache, Settings(preemption="domain", keep_spread=world.has_extras), self.watches, self.clock.now
+        )
         self.context.records.taken = world.taken
         self.deleted = set(world.checks.deleted)  # The pods that it knows to be gone.
         self._calls = {}

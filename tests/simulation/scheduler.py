@@ -4,7 +4,7 @@ from collections import Counter
 
 from extender.lifecycle.events import Bind, Filter, Preempt
 from tests.harness.in_process import read
-from tests.simulation.server import labels_of, leaving, name_of, node_of, priority, waiting
+from tests.simulation.server import is_ours, labels_of, leaving, name_of, node_of, priority, waiting
 
 SLOTS = 3  # Pods to a node.
 SAMPLE = 3
@@ -77,7 +77,7 @@ class Scheduler:
 
     def _pending(self, name):
         pod = self.server.pods.get(name)
-        return pod if pod and waiting(pod) else None
+        return pod if pod and waiting(pod) and is_ours(pod) else None
 
     def activate(self, name):
         if self._pending(name) and name not in self.assumed and name != self.current:
@@ -249,9 +249,13 @@ class Scheduler:
         call = Bind("default", name, name, node)
         if self.world.busy and self.random.random() < 0.02:  # The call arrives after it was given up.
             answered(None, "timeout")
-            self._after(self.random.uniform(0, 4), self._call, call, lambda result, error: None)
+            self._after(self.random.uniform(0, 4), self._call_late, call)
         else:
             self._call(call, answered)
+
+    def _call_late(self, call):
+        self.world.checks.given_up_call_arrives(call.name)
+        self._call(call, lambda result, error: self.world.checks.given_up_call_arrives(call.name))
 
 
 def _nominee(pod):

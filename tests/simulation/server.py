@@ -4,8 +4,9 @@ import heapq
 import itertools
 
 from extender.lifecycle.effects import CreateBinding, Evict, GetPod, ListBudgets, PatchStatus
-from extender.model.api_error import ApiError
-from extender.model.budgets import read_budget
+from extender.model.errors import ApiError
+from extender.model.objects import DELETION_COST, OUR_DELETION_COST
+from extender.readers.budgets import read_budget
 from tests.harness import build
 from tests.harness.in_process import raw, read
 
@@ -50,6 +51,15 @@ def waiting(pod):
 
 def healthy(pod):
     return pod["status"].get("phase") == "Running" and not leaving(pod)
+
+
+def is_ours(pod):
+    return pod["spec"]["schedulerName"] == build.SCHEDULER
+
+
+def with_cost(pod, cost):
+    costs = dict.fromkeys((DELETION_COST, OUR_DELETION_COST), str(cost))
+    return {"annotations": pod["metadata"].get("annotations", {}) | costs}
 
 
 def claim_names(pod):
@@ -117,7 +127,7 @@ class Server:
             self.world.clock.after(self.world.random.choice([0.01, 1, 8]), self.remove, name)
 
     def guarded(self):
-        return [pod for pod in self.pods.values() if labels_of(pod)["app"] == "guarded"]
+        return [pod for pod in self.pods.values() if labels_of(pod).get("app") == "guarded"]
 
     def sync_budget(self):
         self.disruptions_allowed = max(0, sum(map(healthy, self.guarded())) - MIN_AVAILABLE)
@@ -147,7 +157,8 @@ class Server:
         if version_of(pod) != request.pod.version or not waiting(pod):
             raise ApiError(409, "conflict")
         self.world.checks.landing(request, pod)
-        self.put(pod, spec={"nodeName": request.node})
+        metadata = {} if request.deletion_cost is None else with_cost(pod, request.deletion_cost)
+        self.put(pod, spec={"nodeName": request.node}, metadata=metadata)
 
     def _patch(self, request):
         pod = self._pod(request.pod.name)

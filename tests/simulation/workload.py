@@ -37,17 +37,17 @@ class Workload:
         self._rival_came = False
         self.server.put(build.namespace("default"))
         for _ in range(6):
-            self._add_node()
+            self.add_node()
         for _ in range(4):
             self._create("guarded")
         self._controllers()
         self._churn()
         self._administer()
 
-    def _add_node(self):
+    def add_node(self):
         number = next(self._serial)
         node = build.node(f"n{number}", f"z{number % 3}")
-        self.server.put(node | {"status": {"allocatable": {"pods": "3"}}})
+        return self.server.put(node | {"status": {"allocatable": {"pods": "3"}}})
 
     def _controllers(self):
         """The kubelets, the guarded pods' owner, and a disruption controller that is often late."""
@@ -66,6 +66,7 @@ class Workload:
         name = f"{app}-{next(self._serial)}"
         priority = self.random.choices([0, 1, 2], [3, self.world.urgency, self.world.urgency])[0]
         options = APPS.get(app, {}) | {"priority": priority} | options
+        options["meta"] = build.owned_by("ReplicaSet", app)
         if app == "guarded":
             options["priority"] = -1
         if app in _STATEFUL and self.random.random() < 0.5:
@@ -90,7 +91,11 @@ class Workload:
         return self.random.choice(list(objects.values()))
 
     def _unguarded(self):
-        return {name: pod for name, pod in self.server.pods.items() if labels_of(pod)["app"] != "guarded"}
+        return {
+            name: pod
+            for name, pod in self.server.pods.items()
+            if labels_of(pod).get("app", "guarded") != "guarded"
+        }
 
     def _churn(self):
         if not self.world.busy:
@@ -122,7 +127,7 @@ class Workload:
 
     def _resize(self):
         if len(self.server.nodes) < self.random.randint(5, 8):
-            self._add_node()
+            self.add_node()
         else:
             self.server.delete("nodes", name_of(self._any(self.server.nodes)))
 
@@ -180,7 +185,7 @@ class Workload:
         """Changes that come at the worst moment for a request."""
         if isinstance(request, Evict) and self.world.busy and self.random.random() < 0.1:
             self.server.delete("nodes", request.victim.node)
-            self._add_node()
+            self.add_node()
         if getattr(request, "nominate", None) and request.pod.name == "picky" and not self._rival_came:
             self._rival_came = True
             self._add_foreign_pod("rival", request.nominate)

@@ -6,6 +6,7 @@ from unittest import mock
 
 from extender.lifecycle import context, waiting
 from tests.simulation.checks import Broken, Checks
+from tests.simulation.extras import Extras
 from tests.simulation.process import LATEST, PROMPT, Process
 from tests.simulation.scheduler import SAMPLE, Scheduler
 from tests.simulation.server import Clock, Server
@@ -24,6 +25,7 @@ class World:
         self.busy = True
         self.calm = self.random.choice([30, 75, 300])  # How many requests are answered for 25 that fail.
         self.urgency = self.random.choice([1, 1, 6])  # How likely a pod is to have a high priority.
+        self.has_extras = seed % 4 == 0
         self.policy = []
         self.placements = 0
         self.victims = 0
@@ -37,6 +39,8 @@ class World:
         self.processes = [Process(self), Process(self)]
         self.scheduler = Scheduler(self, 0)
         self._fault()
+        if self.has_extras:
+            Extras(self)
 
     def _fault(self):
         for process in self.processes:

@@ -1,16 +1,18 @@
 """what-if, and repair's plan."""
 
 from collections import Counter
+from functools import partial
 
 import pytest
 from msgspec.structs import replace
 
-from extender.engine.affinity.scoring import Scoring
-from extender.model.decoding import InputError
-from extender.model.read_selectors import parse_selector
-from extender.reports.repair import Scope, improvable, plan_repair
+from extender.model.errors import InputError
+from extender.planning.repair import Scope, is_improvable, plan_repair
+from extender.readers.selectors import parse_selector
 from extender.reports.violations import audit
 from extender.reports.what_if import scenarios_of, what_if
+from extender.simulator.question import Question
+from extender.simulator.simulator import Options, Simulator
 from tests.harness import build
 from tests.harness.build import (
     HOST,
@@ -43,7 +45,7 @@ def replicas(*where, app="web", kind="ReplicaSet", **options):
 def forecast(items, action, *names, each=None):
     cache = cache_of(items)
     before = dict(cache.pods), dict(cache.topology.nodes)
-    report = what_if(cache, action, scenarios_of(cache, names, None, each), Scoring())
+    report = what_if(Simulator(cache, Options()), Question(action), scenarios_of(cache, names, None, each))
     assert (cache.pods, cache.topology.nodes) == before
     return report.scenarios
 
@@ -107,8 +109,7 @@ def test_what_if(action, items, outcomes, cure):
     assert [each.outcome for each in scenario.pods] == outcomes
     assert scenario.ok == (set(outcomes) <= {"moves"})
     assert all(
-        bool(each.to) == (each.outcome == "moves") and bool(each.reason) != bool(each.to)
-        for each in scenario.pods
+        bool(each.to) == (each.outcome == "moves") and (each.reason or each.to) for each in scenario.pods
     )
     assert cure in scenario.cures[0] if cure else scenario.cures == []
 
@@ -147,7 +148,7 @@ def test_selectors_are_read_as_kubectl_reads_them():
 def repaired(items, **scope):
     """The plan, and the cache after it."""
     cache = cache_of(items)
-    plan = plan_repair(cache, Scoring(), Scope(bool, **scope))
+    plan = plan_repair(Simulator(cache, Options()), Scope(bool, **scope))
     for move in plan.moves:
         cache.put_pod(replace(cache.pods[move.pod.uid], node=move.to))
     return plan, cache
@@ -167,15 +168,17 @@ LIKES_APART = {"apart": [weighted(100, term("web", ZONE))]}
 )
 def test_three_three_none_becomes_two_each_with_two_evictions(options):
     plan, cache = repaired([*nodes(6), *replicas(0, 0, 3, 1, 4, 4, **options)], preferred=True)
-    assert (len(plan.moves), plan.unmendable) == (2, [])
+    assert (len(plan.moves), plan.unmendable) == (2, {})
     assert set(Counter(int(pod.node[1]) % 3 for pod in cache.pods.values()).values()) == {2}
-    assert plan_repair(cache, Scoring(), Scope(bool, preferred=True)).moves == []
+    assert plan_repair(Simulator(cache, Options()), Scope(bool, preferred=True)).moves == []
 
 
 @pytest.mark.parametrize(("where", "expected"), [((0, 0, 0, 1, 1, 1), True), ((0, 0, 1, 1, 2, 2), False)])
 def test_violations_says_which_preferences_can_be_improved(where, expected):
     cache = cache_of([*nodes(3), *replicas(*where, **LIKES_APART)])
-    found = audit(cache, preferred=True, improvable=improvable(cache, Scoring())).violations
+    found = audit(
+        cache, preferred=True, improvable=partial(is_improvable, Simulator(cache, Options()))
+    ).violations
     assert [each.improvable for each in found] == [expected] * 6
 
 
@@ -192,7 +195,7 @@ def test_violations_says_which_preferences_can_be_improved(where, expected):
 )
 def test_a_pod_stays_when_moving_it_is_unsafe_or_useless(items, reason):
     plan, _ = repaired([*nodes(2), *items])
-    assert (plan.moves, [reason in each.reason for each in plan.unmendable]) == ([], [True, True])
+    assert (plan.moves, [reason in each.reason for each in plan.unmendable.values()]) == ([], [True, True])
 
 
 def test_the_other_party_moves_when_the_owner_of_the_rule_cannot():
@@ -210,7 +213,9 @@ def test_repair_never_loops_and_never_makes_things_worse():
         ]
         cache = cache_of([*map(random.namespace, NAMESPACES), *map(random.node, NODES), *pods])
         seen, broken = set(), len(audit(cache).violations)
-        while step := plan_repair(cache, Scoring(), Scope(bool, preferred=True, max_evictions=1)).moves:
+        while step := plan_repair(
+            Simulator(cache, Options()), Scope(bool, preferred=True, max_evictions=1)
+        ).moves:
             cache.put_pod(replace(cache.pods[step[0].pod.uid], node=step[0].to))
             layout = tuple(pod.node for pod in cache.pods.values())
             assert layout not in seen

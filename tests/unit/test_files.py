@@ -8,12 +8,10 @@ import yaml
 from hypothesis import given
 
 from extender.cache.cluster import Cache
-from extender.inputs import files, large_yaml
 from extender.inputs.files import load_policy, read_items
 from extender.inputs.manifests import read_manifests
 from extender.inputs.snapshot import fill, lacking_namespaces
-from extender.model.decoding import InputError
-from extender.model.yaml_text import json_or_yaml
+from extender.model.errors import InputError
 from tests.harness.build import known, listing, namespace, nodes, rules, term, weighted, workload
 from tests.harness.fuzz import damaged
 from tests.harness.in_process import READER, cache_of
@@ -237,121 +235,3 @@ def test_a_dumps_logs_may_hold_any_bytes(write):
     assert content(load(write(FORMS["dump"].encode().replace(b"not:", b"\xff\xfe")))[0]) == content(
         cache_of(ITEMS)
     )
-
-
-@pytest.fixture
-def both_readers(monkeypatch, write):
-    """What a text gives when read as a small file, and as a large one."""
-    monkeypatch.setattr(large_yaml, "_PIECE", 40)
-
-    def read(text):
-        results = []
-        for threshold in (10**9, 0):
-            monkeypatch.setattr(files, "LARGE_YAML", threshold)
-            warnings = []
-            try:
-                results.append(
-                    (
-                        [
-                            (each.kind, json.loads(bytes(each.data)))
-                            for each in read_items([str(write(text))], warnings.append)
-                        ],
-                        warnings,
-                    )
-                )
-            except InputError as error:
-                results.append(str(error))
-        return results
-
-    return read
-
-
-SCALARS = [
-    *[
-        "1.10",
-        "010",
-        "7",
-        "-7",
-        "+7",
-        "5.0",
-        "1e3",
-        "0x1F",
-        ".5",
-        ".inf",
-        ".nan",
-        "1_000",
-        "12:30",
-        "true",
-        "True",
-        "yes",
-        "no",
-        "null",
-        "Null",
-        "~",
-        "2026-01-01",
-        "'7'",
-        "'true'",
-        "é",
-        "a#b",
-        "[1]",
-        "{}",
-    ],
-    "",
-    "a b",
-    '"a\\": 1,"',
-    "|\n      1: 2\n",
-    ">-\n      a\n      b",
-    "!!str 1",
-    '"\\u00e9\\t"',
-]
-
-
-@pytest.mark.parametrize(
-    "place",
-    [
-        "name: %s",
-        "weight: %s",
-        "unschedulable: %s",
-        "labels:\n    weight: %s",
-        "labels:\n    a: b\n    rev: %s",
-        "values:\n  - a\n  - %s",
-    ],
-)
-def test_large_yaml_reads_every_scalar_as_small_yaml_does(both_readers, place):
-    for scalar in SCALARS:
-        small, large = both_readers(
-            f"items:\n- kind: Node\n  {place % scalar}\n- kind: Node\n  a: b\nkind: List\n"
-        )
-        assert small == large or (scalar == "[1]" and "values" not in place), scalar
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        *(FORMS[form] for form in ("yaml", "documents", "flow yaml", "yaml dump")),
-        YAML.replace("\n", "\r\n"),
-        YAML + "kind: List\n",
-        YAML + "- x",
-        BOMB,
-        TOWER,
-        "a: " + "[" * 100_000,
-        "kind: X\na: " + "[" * 101 + "]" * 101,
-    ],
-    ids=lambda text: text[:20],
-)
-def test_large_yaml_has_the_same_forms_errors_and_limits(both_readers, text):
-    small, large = both_readers(text)
-    assert small == large
-
-
-def test_what_kubectl_writes_takes_the_quick_way():
-    assert (
-        json.loads(large_yaml._quickly(yaml.safe_dump(json.loads(JSON))))
-        == json_or_yaml(yaml.safe_dump(json.loads(JSON)))[0]
-    )
-
-
-def test_yaml_that_swells_as_json_is_read_whole(both_readers):
-    small, large = both_readers("kind: Other\nspec: " + "[" * 40 + "a," * 500 + "]" * 40 + "\n")
-    assert small == large
-    assert [kind for kind, _ in large[0]] == ["Other"]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from extender.engine.affinity.scoring import Scoring
 from extender.model.quantities import amount
 from extender.reports.explain import explain
+from extender.simulator.simulator import Options
 from tests.harness import build
 from tests.harness.build import ZONE, claim, known, mounts, node, nodes, pod, spread, storage_class, term
 from tests.harness.in_process import Rig, cache_of, read
@@ -54,7 +54,7 @@ def test_quantities(resource, given, expected):
 
 
 def explained(cluster, incoming):
-    return explain(cache_of(cluster), read(incoming), Scoring())
+    return explain(cache_of(cluster), read(incoming), Options())
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ BOUND = [storage_class(), claim("data", volume="pv"), build.volume("pv", ZONE, "
 def test_a_refusal_has_figures_and_names_and_a_fix(others, options, detail, fix):
     cache = cache_of([*nodes(1), *others])
     before = dict(cache.pods), dict(cache.topology.nodes)
-    report = explain(cache, read(pod("p", **options)), Scoring())
+    report = explain(cache, read(pod("p", **options)), Options())
     assert detail in report.nodes[0].detail
     assert [fix] in [each.changes for each in report.fixes] if fix else report.fixes == []
     assert (cache.pods, cache.topology.nodes) == before

@@ -90,8 +90,9 @@ def test_a_pod_follows_a_partner_in_flight_only_if_that_binding_lands(status, bo
     assert [each.pod.name for each in script.made("CreateBinding")] == bound
 
 
-def test_a_gang_member_is_not_passed_while_its_last_bind_is_unsettled():
-    member = known("m", "job", apart=[term("job")], labels={"scheduling.x-k8s.io/pod-group": "g"})
+@pytest.mark.parametrize("labels", [{}, {"scheduling.x-k8s.io/pod-group": "g"}])
+def test_a_pod_is_not_passed_while_its_last_bind_is_unsettled(labels):
+    member = known("m", "job", apart=[term("job")], labels=labels)
     script = Script([*nodes(3), member])
     script.failing = {"CreateBinding": 500, "GetPod": 500}
     script.bind(member, script.allowed(member)[0])

@@ -10,7 +10,7 @@ from extender.engine.affinity import filtering
 from extender.engine.affinity.reasons import Reason
 from extender.lifecycle import context
 from extender.model.limits import MAX_POD_TERMS
-from extender.model.read_objects import read_namespace
+from extender.readers.objects import read_namespace
 from extender.reports import explain
 from tests.harness import oracle
 from tests.harness.build import ZONE, known, namespace, nodes, rules, term

@@ -1,12 +1,12 @@
 import pytest
 
 from extender.cli import tables
-from extender.engine.affinity.scoring import Scoring
 from extender.inputs.manifests import read_manifests
-from extender.model.decoding import InputError
+from extender.model.errors import InputError
 from extender.reports.explain import explain
 from extender.reports.simulate import simulate
 from extender.reports.violations import audit
+from extender.simulator.simulator import Options, Simulator
 from tests.harness import oracle
 from tests.harness.build import (
     REQUIRED,
@@ -27,7 +27,7 @@ CLUSTER = [namespace("default"), namespace("shop", team="a"), *nodes(3)]
 
 
 def explained(running, incoming, cluster=CLUSTER):
-    return explain(cache_of(cluster + running), read(incoming), Scoring())
+    return explain(cache_of(cluster + running), read(incoming), Options())
 
 
 def test_explain_names_the_term_its_owner_the_blockers_and_the_score():
@@ -173,7 +173,9 @@ def test_violations():
 def simulated(manifests, running=()):
     cache = cache_of(CLUSTER + list(running))
     before = dict(cache.pods)
-    report = simulate(cache, read_manifests(as_items(manifests), "default", READER), Scoring())
+    report = simulate(
+        Simulator(cache, Options(READER)), read_manifests(as_items(manifests), "default", READER)
+    )
     assert cache.pods == before
     return report.workloads
 
@@ -185,7 +187,7 @@ def web(replicas, kind="Deployment", by_revision=False, **spec):
 
 def running_web(by_revision=False):
     labels = {"app": "web"} | ({"pod-template-hash": "old"} if by_revision else {})
-    owner = {"ownerReferences": [{"kind": "ReplicaSet", "name": "web-old"}]}
+    owner = {"ownerReferences": [{"kind": "ReplicaSet", "name": "web-old", "controller": True}]}
     return [
         known(
             f"web-old-{i}",

@@ -4,10 +4,10 @@ from collections import Counter
 
 import pytest
 
-from extender.engine.affinity.scoring import Scoring
 from extender.inputs.manifests import read_manifests
 from extender.inputs.snapshot import add_manifests
 from extender.reports.simulate import simulate
+from extender.simulator.simulator import Options, Simulator
 from tests.harness import build
 from tests.harness.build import (
     ZONE,
@@ -32,7 +32,7 @@ THREE = nodes(3)
 def simulated(manifests, cluster=THREE):
     cache, items = cache_of(cluster), as_items(manifests)
     add_manifests(cache, items, READER, "default")
-    return simulate(cache, read_manifests(items, "default", READER), Scoring())
+    return simulate(Simulator(cache, Options(READER)), read_manifests(items, "default", READER))
 
 
 def outcome(manifests, cluster=THREE):

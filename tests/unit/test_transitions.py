@@ -5,7 +5,7 @@ import pytest
 from extender.lifecycle.events import Bind, Filter, Observed, WatchFailed
 from extender.lifecycle.filtering import HELD_BACK
 from extender.lifecycle.waiting import NOMINATION_BUDGET
-from extender.model.budgets import read_budget
+from extender.readers.budgets import read_budget
 from tests.harness import build
 from tests.harness.build import HOST, READY, ZONE, claim, known, mounts, nodes, term
 from tests.harness.in_process import Rig, raw, read

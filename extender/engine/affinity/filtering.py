@@ -12,6 +12,7 @@ from extender.engine.affinity.checks import Check, TooManyCaps, all_checks, inte
 from extender.engine.affinity.reasons import RANK, Reason
 from extender.model.limits import MAX_NAMESPACE_TERMS
 from extender.model.objects import Pod
+from extender.model.terms import SPEC
 
 
 class Verdict(Struct, gc=False):
@@ -60,26 +61,36 @@ def unjudgeable(cache: Cache, pod: Pod) -> Reason | None:
     return None
 
 
-def judge(cache: Cache, pod: Pod, nodes: Collection[str], topology: Topology | None = None) -> Verdict:
+def checks_for(cache: Cache, pod: Pod, *, stock: bool) -> list[Check]:
+    """The stock scheduler knows only the terms of `spec.affinity`."""
+    checks = all_checks(cache, pod)
+    if stock:
+        return [check for check in checks if check.term.source == SPEC]
+    return checks
+
+
+def judge(
+    cache: Cache, pod: Pod, nodes: Collection[str], topology: Topology | None = None, *, stock: bool = False
+) -> Verdict:
     """The pod must have its policy terms. `topology` is for nodes that the cache does not have."""
     topology = topology or cache.topology
     offered = set(nodes)
-    if reason := unjudgeable(cache, pod):
+    if (reason := unjudgeable(cache, pod)) and (pod.oversized or not stock):
         return Verdict(set(), {}, dict.fromkeys(offered, reason))
     unknown = offered.difference(topology.nodes)
     allowed = offered - unknown if unknown else offered
     try:
         with without_itself(cache, pod):
-            verdict = Verdict(allowed, _apply(all_checks(cache, pod), topology, allowed))
+            verdict = Verdict(allowed, _apply(checks_for(cache, pod, stock=stock), topology, allowed))
             if cache.holds or cache.nominated:
-                _honour_nominees(cache, pod, topology, verdict)
+                _honour_nominees(cache, pod, topology, verdict, stock)
     except TooManyCaps:
         return Verdict(set(), {}, dict.fromkeys(nodes, Reason.NAMESPACE_LIMIT))
     verdict.unjudged = dict.fromkeys(unknown, Reason.UNKNOWN_NODE)
     return verdict
 
 
-def _honour_nominees(cache: Cache, pod: Pod, topology: Topology, verdict: Verdict) -> None:
+def _honour_nominees(cache: Cache, pod: Pod, topology: Topology, verdict: Verdict, stock: bool) -> None:
     """A hold blocks over its whole domain and a nomination on its one node. Neither is ever a partner."""
 
     def outranks(other: Pod) -> bool:
@@ -87,7 +98,7 @@ def _honour_nominees(cache: Cache, pod: Pod, topology: Topology, verdict: Verdic
 
     def judge_with(pending: list[Pod], among: set[str]) -> None:
         with cache.supposing(present=pending):
-            checks = [check for check in all_checks(cache, pod) if check.term.anti]
+            checks = [check for check in checks_for(cache, pod, stock=stock) if check.term.anti]
             refused = _apply(checks, topology, among)
         for name, check in refused.items():
             if name in verdict.allowed or RANK[check.reason] < RANK[verdict.refused[name].reason]:

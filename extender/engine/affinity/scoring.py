@@ -8,7 +8,7 @@ from extender.cache.cluster import Cache
 from extender.cache.topology import Topology
 from extender.engine.affinity.filtering import without_itself
 from extender.model.objects import Pod
-from extender.model.terms import Term
+from extender.model.terms import SPEC, Term
 
 
 class Scoring(Struct, frozen=True):
@@ -74,11 +74,19 @@ def _topologies(cache: Cache, uncached: Topology | None) -> list[Topology]:
 
 
 def score(
-    cache: Cache, pod: Pod, nodes: Iterable[str], scoring: Scoring, uncached: Topology | None = None
+    cache: Cache,
+    pod: Pod,
+    nodes: Iterable[str],
+    scoring: Scoring,
+    uncached: Topology | None = None,
+    *,
+    stock: bool = False,
 ) -> dict[str, int]:
-    """0 to 100, or nothing at all when every node has 0."""
+    """0 to 100, or nothing at all when every node has 0. The stock scheduler reads only `spec.affinity`."""
     with without_itself(cache, pod):
         found = [part for part in contributions(cache, pod, scoring) if part.counts]
+        if stock:
+            found = [part for part in found if part.term.source == SPEC]
         among = set(nodes) if found else set()
         return normalised(sums(found, among, _topologies(cache, uncached)), among)
 

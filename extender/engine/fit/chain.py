@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from extender.cache.cluster import Cache
-from extender.engine.fit import nodes, ports, resources, spread
+from extender.engine.fit import attachments, nodes, ports, resources, spread
 from extender.engine.fit.misfit import Misfit
 from extender.engine.fit.volumes import Volumes
 from extender.model.objects import Node, Pod
+from extender.model.storage import CSI_NODE
 
 
 class Fit:
@@ -19,6 +20,8 @@ class Fit:
         prepared = (
             ports.prepare(cache, pod),
             resources.prepare(cache, pod),
+            attachments.prepare_disks(cache, pod),
+            attachments.prepare_limits(cache, pod),
             self.volumes.check if self.volumes else None,
             spread.prepare(cache, pod),
         )
@@ -39,14 +42,21 @@ class Fit:
         return None
 
     def not_judged(self) -> list[str]:
+        """What could keep the pod off any node, and is not modelled or not in the input."""
         found = [*self._pod.needs.not_judged]
         if self.volumes:
-            found += self.volumes.not_judged or [
-                "Volume attach limits and CSI storage capacity are not judged."
-            ]
+            found += self.volumes.not_judged
+        return list(dict.fromkeys(found))
+
+    def caveats(self) -> list[str]:
+        """With what concerns only some nodes."""
+        found = self.not_judged()
+        objects = self._cache.objects
+        bound = self.volumes.bound if self.volumes else ()
+        if any(volume.driver for _, volume in bound) and not objects.knows(CSI_NODE):
+            found.append("Volume attach limits are not judged: csinodes are not in the input.")
         if len(self._pod.needs.requests) > 1:
             unsized = sum(node.allocatable is None for node in self._cache.topology.nodes.values())
-            found += [f"Resources are not judged on {unsized} node(s) with no status.allocatable."] * bool(
-                unsized
-            )
-        return list(dict.fromkeys(found))
+            if unsized:
+                found.append(f"Resources are not judged on {unsized} node(s) with no status.allocatable.")
+        return found

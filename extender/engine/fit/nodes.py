@@ -13,7 +13,7 @@ _HARD = ("NoSchedule", "NoExecute")
 _NODE_AFFINITY = ("node(s) didn't match Pod's node affinity/selector",)
 
 
-def _tolerates(toleration: Toleration, taint: Taint) -> bool:
+def tolerates(toleration: Toleration, taint: Taint) -> bool:
     if (toleration.effect or taint.effect) != taint.effect or (toleration.key or taint.key) != taint.key:
         return False
     operator, value = toleration.operator or "Equal", toleration.value or ""
@@ -27,7 +27,7 @@ def _tolerates(toleration: Toleration, taint: Taint) -> bool:
 
 
 def tolerated(constraints: NodeConstraints, taint: Taint) -> bool:
-    return any(_tolerates(toleration, taint) for toleration in constraints.tolerations)
+    return any(tolerates(toleration, taint) for toleration in constraints.tolerations)
 
 
 def untolerated(constraints: NodeConstraints, node: Node, effects: tuple[str, ...] = _HARD) -> list[Taint]:
@@ -39,6 +39,11 @@ def matches(constraints: NodeConstraints, node: Node) -> bool:
     return constraints.node_selector.matches(node.labels) and (
         terms is None or any(term.matches(node.name, node.labels) for term in terms)
     )
+
+
+def preference(constraints: NodeConstraints, node: Node) -> int:
+    """The weights of the preferred node affinity terms that the node meets."""
+    return sum(weight for weight, term in constraints.preferences if term.matches(node.name, node.labels))
 
 
 def _wanted(constraints: NodeConstraints, node: Node) -> str:

@@ -1,46 +1,50 @@
 """kube-scheduler's default scores besides pod affinity, with their default weights."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from extender.cache.cluster import Cache
-from extender.engine.fit import nodes, resources, spread
+from extender.cache.index import PADDING
+from extender.cache.topology import Topology
+from extender.engine.fit import nodes, spread
 from extender.model.needs import Spread
 from extender.model.objects import HOSTNAME, ZONE, Node, Pod
 from extender.model.selectors import Selector
+from extender.model.workloads import INDEX_LABEL, NAME_LABEL, REVISION_LABEL
 
-# What the scheduler counts for a pod that requests none, so that such pods still spread.
-_ASSUMED = {"cpu": 100, "memory": 200 * 1024**2}
-_PER_POD_LABELS = (
-    "statefulset.kubernetes.io/pod-name",
-    "apps.kubernetes.io/pod-index",
-    "controller-revision-hash",
-)
+_PER_POD_LABELS = (NAME_LABEL, INDEX_LABEL, REVISION_LABEL)
 _SPREAD_BY_DEFAULT = ("ReplicaSet/", "StatefulSet/", "ReplicationController/")
+_SMALLEST_IMAGE, _LARGEST_IMAGE = 23 * 1024**2, 1000 * 1024**2
+_NOTHING: Mapping[str, int] = {}
 
 
-def _allocation(cache: Cache, asked: dict[str, int], node: Node) -> int:
-    """LeastAllocated and BalancedAllocation."""
-    if not node.allocatable:
-        return -len(cache.by_node.get(node.name, ()))
-    used = []
-    for resource, assumed in _ASSUMED.items():
-        if size := node.allocatable.get(resource):
-            taken = size - resources.free(cache, node, resource) or assumed * len(
-                cache.by_node.get(node.name, ())
-            )
-            used.append(min(1.0, (taken + asked.get(resource, assumed)) / size))
-    if not used:
-        return 0
-    balanced = int(100 - 50 * (max(used) - min(used))) if "cpu" in asked or "memory" in asked else 0
-    return int(100 - 100 * sum(used) / len(used)) + balanced
-
-
-def _soft_spread(pod: Pod) -> list[Spread]:
-    if pod.needs.spread or not pod.controller.startswith(_SPREAD_BY_DEFAULT):
-        return [each for each in pod.needs.spread if not each.required]
-    return _default_spread(tuple(each for each in pod.labels.items() if each[0] not in _PER_POD_LABELS))
+def _allocation(cache: Cache, pod: Pod, among: Sequence[Node]) -> list[int]:
+    """LeastAllocated, and BalancedAllocation for a pod that requests something."""
+    asked, padding = dict(pod.needs.requests), dict(pod.needs.padding)
+    wanted = [(name, padded, asked.get(name, 0), padding.get(name, 0)) for name, padded in PADDING.items()]
+    balances = "cpu" in asked or "memory" in asked
+    scores = []
+    for node in among:
+        requested = cache.requested.get(node.name, _NOTHING)
+        if not node.allocatable:
+            scores.append(-requested.get("pods", 0))
+            continue
+        free = 0
+        shares = []
+        for name, padded, own, own_padding in wanted:
+            if size := node.allocatable.get(name):
+                used = requested.get(name, 0) + own
+                left = size - used - requested.get(padded, 0) - own_padding
+                if left > 0:
+                    free += left * 100 // size
+                shares.append(used / size if used < size else 1)
+        score = free // len(shares) if shares else 0
+        if balances and shares:
+            score += int((1 - abs(shares[0] - shares[-1]) / 2) * 100)
+        scores.append(score)
+    return scores
 
 
 @lru_cache(maxsize=8192)
@@ -50,20 +54,33 @@ def _default_spread(labels: tuple[tuple[str, str], ...]) -> list[Spread]:
 
 
 def _spreading(cache: Cache, pod: Pod, among: Sequence[Node]) -> list[int]:
-    raw, tallies = [0.0] * len(among), {}
-    for each in _soft_spread(pod):
-        key, selected = each.topology_key, (each.selector, each.match_label_keys)
-        if selected not in tallies:
-            tallies[selected] = cache.tally((spread.selection_of(each, pod),))
-        counts = tallies[selected].counts(key)
-        domains = [node.labels.get(key) for node in among]
+    keys: tuple[str, ...] = ()  # A node that lacks one of these is left out, and gets 0.
+    if pod.needs.spread:
+        soft = [each for each in pod.needs.spread if not each.required]
+        keys = tuple(sorted({each.topology_key for each in soft}))
+    elif pod.controller.startswith(_SPREAD_BY_DEFAULT):
+        soft = _default_spread(tuple(each for each in pod.labels.items() if each[0] not in _PER_POD_LABELS))
+    else:
+        return []
+    scored = [node for node in among if all(key in node.labels for key in keys)] if keys else among
+    if not (soft and scored):
+        return []
+    raw = [0.0] * len(scored)
+    for each in soft:
+        key = each.topology_key
+        if keys or pod.constraints.node_selector.requirements or pod.constraints.node_affinity:
+            counts = spread.Skew(cache, pod, each, keys or (key,)).counts
+        else:
+            counts = cache.tally((spread.selection_of(each, pod),)).counts(key)
+        domains = [node.labels.get(key) for node in scored]
         weight = math.log(len(set(domains)) + 2)
         for position, domain in enumerate(domains):
             if domain is not None:
                 raw[position] += counts.get(domain, 0) * weight + each.max_skew - 1
-    sums = [round(value) for value in raw]
-    low, high = min(sums), max(sums)
-    return [100 * (high + low - value) // high if high else 100 for value in sums]
+    sums = {node.name: int(value + 0.5) for node, value in zip(scored, raw, strict=True)}
+    low, high = min(sums.values()), max(sums.values())
+    scale = {value: 100 * (high + low - value) // high if high else 100 for value in set(sums.values())}
+    return [scale[sums[node.name]] if node.name in sums else 0 for node in among]
 
 
 def _scaled(values: list[int]) -> list[int]:
@@ -71,19 +88,54 @@ def _scaled(values: list[int]) -> list[int]:
     return [100 * value // high for value in values]
 
 
+def _node_affinity(pod: Pod, among: Sequence[Node]) -> list[int]:
+    if not pod.constraints.preferences:
+        return []
+    return _scaled([nodes.preference(pod.constraints, node) for node in among])
+
+
+def _taints(pod: Pod, among: Sequence[Node]) -> list[int]:
+    if not any(node.taints for node in among):
+        return []
+    return _scaled([len(nodes.untolerated(pod.constraints, node, ("PreferNoSchedule",))) for node in among])
+
+
+def _nodes_with_image(topology: Topology) -> Counter[str]:
+    if "images" not in topology.by_labels:
+        names = (name for node in topology.nodes.values() for name, _ in node.images)
+        topology.by_labels["images"] = Counter(names)
+    counts: Counter[str] = topology.by_labels["images"]
+    return counts
+
+
+def _with_tag(image: str) -> str:
+    return image if image.rfind(":") > image.rfind("/") else f"{image}:latest"
+
+
+def _image_locality(topology: Topology, pod: Pod, among: Sequence[Node]) -> list[int]:
+    if not (holders := _nodes_with_image(topology)):
+        return []
+    images = [_with_tag(each.image) for each in pod.needs.containers]
+    if not any(image in holders for image in images):
+        return []
+    largest = _LARGEST_IMAGE * len(images)
+    scores = []
+    for node in among:
+        sizes = dict(node.images)
+        size = sum(int(sizes.get(image, 0) * holders[image] / len(topology.nodes)) for image in images)
+        size = min(max(size, _SMALLEST_IMAGE), largest)
+        scores.append(100 * (size - _SMALLEST_IMAGE) // (largest - _SMALLEST_IMAGE))
+    return scores
+
+
 def default_scores(cache: Cache, pod: Pod, among: Sequence[Node]) -> list[int]:
-    asked, constraints = dict(pod.needs.requests), pod.constraints
-    parts = [(1, [_allocation(cache, asked, node) for node in among]), (2, _spreading(cache, pod, among))]
-    if constraints.preferences:
-        liked = [
-            sum(weight for weight, term in constraints.preferences if term.matches(node.name, node.labels))
-            for node in among
-        ]
-        parts.append((2, _scaled(liked)))
-    if any(node.taints for node in among):
-        shunned = [len(nodes.untolerated(constraints, node, ("PreferNoSchedule",))) for node in among]
-        parts.append((-3, _scaled(shunned)))
-    return [
-        sum(column)
-        for column in zip(*([weight * v for v in values] for weight, values in parts), strict=True)
-    ]
+    totals = _allocation(cache, pod, among)
+    for weight, scores in (
+        (2, _spreading(cache, pod, among)),
+        (2, _node_affinity(pod, among)),
+        (-3, _taints(pod, among)),
+        (1, _image_locality(cache.topology, pod, among)),
+    ):
+        if scores:  # A plugin that has nothing to say gives none.
+            totals = [total + weight * score for total, score in zip(totals, scores, strict=True)]
+    return totals

@@ -83,6 +83,10 @@ class Skew:
             )
         return skew
 
+    def refuses(self, node: Node, nominated: Sequence[Pod] = ()) -> bool:
+        domain = node.labels.get(self.spread.topology_key)
+        return domain is None or self.of(domain, nominated) > self.spread.max_skew
+
     def __str__(self) -> str:
         ordered = sorted(self.domains, key=lambda domain: (self.counts.get(domain, 0), domain))
         shown = [f"{domain}: {self.counts.get(domain, 0)}" for domain in ordered[:_MAX_DOMAINS_SHOWN]]
@@ -91,6 +95,18 @@ class Skew:
             len(ordered) < self.spread.min_domains
         )
         return f"{self.spread}: {', '.join(shown)}{rest}{few}"
+
+
+def broken(cache: Cache, pod: Pod) -> list[Skew]:
+    """The required constraints of a running pod whose domain has more than maxSkew over the emptiest."""
+    if not pod.needs.spread or not cache.counts(pod) or pod.deletion_timestamp:
+        return []
+    labels = cache.topology.nodes[pod.node].labels
+    found = []
+    for skew in skews(cache, pod, [each for each in pod.needs.spread if each.required]):
+        if skew.counts.get(labels.get(skew.spread.topology_key, ""), 0) - skew.least > skew.spread.max_skew:
+            found.append(skew)
+    return found
 
 
 def skews(cache: Cache, pod: Pod, constraints: Sequence[Spread]) -> list[Skew]:
@@ -114,9 +130,8 @@ def prepare(cache: Cache, pod: Pod) -> Filter | None:
 
     def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:
         for skew in found:
-            domain = node.labels.get(skew.spread.topology_key)
-            if domain is None or skew.of(domain, nominated) > skew.spread.max_skew:
-                return misfit(skew, domain)
+            if skew.refuses(node, nominated):
+                return misfit(skew, node.labels.get(skew.spread.topology_key))
         return None
 
     return check

@@ -6,16 +6,20 @@ from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
 from extender.engine.fit.misfit import Misfit
-from extender.model.objects import Node, Pod
-from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME, Claim, Volume
+from extender.model.objects import HOSTNAME, Node, Pod
+from extender.model.storage import CLAIM, CSI_DRIVER, STORAGE_CLASS, VOLUME, Claim, Volume
 
-_AFFINITY = "node(s) didn't match PersistentVolume's node affinity"
+VOLUME_ELSEWHERE = "node(s) didn't match PersistentVolume's node affinity"
 _NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
 _IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by "
     "another pod"
 )
 _MISSING_VOLUME = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+_MADE_EARLY = (
+    "The zone of claim {} is not judged, as its volume is made before its pod is placed. "
+    "Use a class with volumeBindingMode: WaitForFirstConsumer."
+)
 _ZONE_LABELS = {
     f"{prefix}/{name}": f"topology.kubernetes.io/{name}"
     for prefix in ("topology.kubernetes.io", "failure-domain.beta.kubernetes.io")
@@ -46,6 +50,22 @@ def _suits(volume: Volume, claim: Claim, storage_class: str) -> bool:
         and set(claim.modes) <= set(volume.modes)
         and (claim.selector is None or claim.selector.matches(volume.labels))
     )
+
+
+def _is_choosy(pod: Pod) -> bool:
+    """Whether it matters to the pod in which zone its volume is made."""
+    constraints = pod.constraints
+    has_rules = any(each.required for each in pod.terms) or any(each.required for each in pod.needs.spread)
+    return has_rules or bool(constraints.node_selector.requirements or constraints.node_affinity)
+
+
+def _whereabouts(claim: Claim, volume: Volume) -> str:
+    terms = volume.node_affinity or ()
+    local = any(each.key == HOSTNAME for term in terms for each in term.labels.requirements)
+    where = " or ".join(map(str, terms))
+    if local:
+        return f"the local volume {volume.name} of claim {claim.name} is on {where}"
+    return f"the volume of claim {claim.name} is in {where}"
 
 
 class Volumes:
@@ -103,7 +123,8 @@ class Volumes:
             self._lacks("storageclasses")
         elif (storage_class := objects.storage_class(claim)) is None or not storage_class.waits_for_consumer:
             if claim.planned and (storage_class.provisions if storage_class else objects.free_volumes):
-                self.not_judged.append("Volumes that are made before their pod is placed are not judged.")
+                if _is_choosy(pod):
+                    self.not_judged.append(_MADE_EARLY.format(name))
                 return
             why = (
                 f"its class {storage_class.name} binds at once" if storage_class else "it has no known class"
@@ -115,6 +136,9 @@ class Volumes:
             self._lacks("persistentvolumes")
         else:
             self.unbound.append(claim)
+            driver = objects.of(CSI_DRIVER).get(("", storage_class.provisioner))
+            if driver and driver.tracks_capacity:
+                self.not_judged.append(f"The storage capacity that {driver.name} reports is not judged.")
             meant = objects.volume_of.get((claim.namespace, name))
             choices = [meant] if meant else objects.free_volumes.values()
             suitable = (each for each in choices if _suits(each, claim, storage_class.name))
@@ -146,8 +170,7 @@ class Volumes:
         found: dict[str, str] = {}
         for claim, volume in self.bound:
             if not reaches(node, volume):
-                where = " or ".join(map(str, volume.node_affinity or ()))
-                found.setdefault(_AFFINITY, f"the volume of claim {claim.name} is in {where}")
+                found.setdefault(VOLUME_ELSEWHERE, _whereabouts(claim, volume))
         if isinstance(stuck := self.bindings(node), Claim):
             found[_NO_VOLUME] = (
                 f"claim {stuck.name} is being provisioned for {stuck.selected_node}"

@@ -1,0 +1,60 @@
+"""How many volumes a node can attach, and disks that two pods of a node cannot share."""
+
+from collections.abc import Iterable, Sequence
+
+from extender.cache.cluster import Cache
+from extender.cache.objects import Objects
+from extender.engine.fit.misfit import Filter, Misfit
+from extender.model.objects import Node, Pod
+from extender.model.storage import CSI_NODE, CsiNode
+
+_TOO_MANY = ("node(s) exceed max volume count",)
+_DISK_IN_USE = ("node(s) had no available disk",)
+
+
+def _attachments(objects: Objects, pods: Iterable[Pod]) -> dict[str, set[tuple[str, str]]]:
+    """By driver, the claims whose volumes it attaches for these pods."""
+    found: dict[str, set[tuple[str, str]]] = {}
+    for pod in pods:
+        for name in pod.claims:
+            if (claim := objects.claim(pod.namespace, name)) and (driver := objects.driver_of(claim)):
+                found.setdefault(driver, set()).add((pod.namespace, name))
+    return found
+
+
+def prepare_limits(cache: Cache, pod: Pod) -> Filter | None:
+    csi_nodes: dict[tuple[str, str], CsiNode] = cache.objects.of(CSI_NODE)
+    if not (pod.claims and csi_nodes and (wanted := _attachments(cache.objects, [pod]))):
+        return None
+
+    def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:
+        csi_node = csi_nodes.get(("", node.name))
+        if csi_node is None or csi_node.limits.keys().isdisjoint(wanted):
+            return None
+        attached = _attachments(cache.objects, (*cache.on_node(node.name), *nominated))
+        for driver, limit in csi_node.limits.items():
+            held = attached.get(driver, set())
+            if (new := wanted.get(driver, set()) - held) and len(held) + len(new) > limit:
+                return _misfit("volumeLimits", _TOO_MANY, f"its attach limit for {driver} is {limit} volumes")
+        return None
+
+    return check
+
+
+def prepare_disks(cache: Cache, pod: Pod) -> Filter | None:
+    if not pod.needs.disks:
+        return None
+    read_only = {disk.name: disk.read_only for disk in pod.needs.disks}
+
+    def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:
+        for other in (*cache.on_node(node.name), *nominated):
+            for disk in other.needs.disks:
+                if disk.name in read_only and not (disk.read_only and read_only[disk.name]):
+                    return _misfit("volumes", _DISK_IN_USE, f"{disk.name} is used by {other}", [other])
+        return None
+
+    return check
+
+
+def _misfit(name: str, reasons: tuple[str, ...], detail: str, holders: Sequence[Pod] = ()) -> Misfit:
+    return Misfit(name, reasons, lambda: detail, holders)

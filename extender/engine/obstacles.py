@@ -1,0 +1,61 @@
+"""Why a pod fits nowhere, tallied as the scheduler tallies it."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from extender.cache.cluster import Cache
+from extender.engine.affinity.filtering import judge
+from extender.engine.fit.chain import Fit
+from extender.engine.fit.misfit import Misfit
+from extender.engine.fit.nodes import STATIC
+from extender.engine.fit.volumes import VOLUME_ELSEWHERE
+from extender.model.objects import Pod
+
+
+class Obstacle(Struct, rename="camel", gc=False):
+    """These field names are public."""
+
+    nodes: int
+    reason: str
+    term: str
+    detail: str = ""  # For one of the nodes.
+    existing: bool = False  # The term belongs to other pods.
+    static: bool = False  # A cordon, a taint or the node's labels.
+
+
+def obstacles(cache: Cache, pod: Pod, *, stock: bool = False, among: Sequence[str] = ()) -> list[Obstacle]:
+    """The commonest first, over all nodes or those given. The pod must not be counted on a node."""
+    fit = Fit(cache, pod)
+    fitting = []
+    counts = Counter[str]()
+    examples: dict[str, tuple[str, Misfit]] = {}
+    for name in among or sorted(cache.topology.nodes):
+        if misfit := fit.misfit(cache.topology.nodes[name]):
+            for reason in misfit.reasons:
+                counts[reason] += 1
+                examples.setdefault(reason, (name, misfit))
+        else:
+            fitting.append(name)
+    found = []
+    for reason, (name, misfit) in examples.items():
+        detail = misfit.detail() if misfit is fit.nowhere else f"{name}: {misfit.detail()}"
+        found.append(Obstacle(counts[reason], reason, "", detail, static=misfit.filter in STATIC))
+    verdict = judge(cache, pod, fitting, stock=stock)
+    for check, count in Counter(verdict.refused.values()).items():
+        term = f"existing pods: {check.term}" if check.existing else str(check.term)
+        found.append(Obstacle(count, check.reason.value, term, "", check.existing))
+    for unjudged, count in Counter(verdict.unjudged.values()).items():
+        found.append(Obstacle(count, unjudged.value, ""))
+    return sorted(found, key=lambda each: (-each.nodes, each.reason, each.term))
+
+
+def summary(found: Sequence[Obstacle]) -> str:
+    counts = Counter[str]()
+    volume = ""
+    for each in found:
+        counts[each.reason] += each.nodes
+        if each.reason == VOLUME_ELSEWHERE:
+            volume = f" ({each.detail.partition(': ')[2]})"
+    return ", ".join(f"{count} {reason}" if count else reason for reason, count in counts.items()) + volume

@@ -1,0 +1,14 @@
+"""Counts and lists as a sentence has them."""
+
+from collections.abc import Iterable
+
+
+def some(names: Iterable[object], most: int = 3) -> str:
+    listed = [str(name) for name in names]
+    if len(listed) > most:
+        return f"{', '.join(listed[:most])} and {len(listed) - most} more"
+    return ", ".join(listed)
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number} {thing}" if number == 1 else f"{number} {thing}s"

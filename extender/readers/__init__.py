@@ -1,0 +1,1 @@
+"""Turns the JSON and YAML of API objects into the model's objects."""

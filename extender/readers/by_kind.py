@@ -1,0 +1,30 @@
+"""The reader of each kind besides pods, nodes and namespaces."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from extender.model.admission import LIMIT_RANGE, PRIORITY_CLASS, QUOTA, RUNTIME_CLASS
+from extender.model.budgets import BUDGET
+from extender.model.kinds import CONTROLLER_KINDS
+from extender.model.storage import CLAIM, CSI_DRIVER, CSI_NODE, STORAGE_CLASS, VOLUME
+from extender.model.workloads import AUTOSCALER
+from extender.readers import admission, storage
+from extender.readers.budgets import read_budget
+from extender.readers.workloads import read_autoscaler, read_workload
+
+# Each takes the JSON, and the namespace for an object that names none.
+READERS: dict[str, Callable[..., Any]] = {
+    CLAIM: storage.read_claim,
+    VOLUME: storage.read_volume,
+    STORAGE_CLASS: storage.read_storage_class,
+    CSI_NODE: storage.read_csi_node,
+    CSI_DRIVER: storage.read_csi_driver,
+    BUDGET: read_budget,
+    AUTOSCALER: read_autoscaler,
+    QUOTA: admission.read_quota,
+    LIMIT_RANGE: admission.read_limit_range,
+    RUNTIME_CLASS: admission.read_runtime_class,
+    PRIORITY_CLASS: admission.read_priority_class,
+    **{kind: partial(read_workload, kind) for kind in CONTROLLER_KINDS},
+}

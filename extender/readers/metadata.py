@@ -1,0 +1,40 @@
+"""The metadata that every kind of object has."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from extender.readers.decoding import Wire
+
+
+class OwnerReference(Wire):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    controller: Any = None
+
+
+class Metadata(Wire):
+    name: str = ""
+    generate_name: str | None = None
+    namespace: str | None = None
+    uid: str | None = None
+    resource_version: str | None = None
+    generation: int = 0
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+    labels: dict[str, str] | None = None
+    annotations: dict[str, Any] | None = None
+    owner_references: list[OwnerReference] | None = None
+
+    @property
+    def controller(self) -> str:
+        """Kind/name, or nothing."""
+        owner = controller_among(self.owner_references or ())
+        return f"{owner.kind}/{owner.name}" if owner else ""
+
+
+def controller_among(owners: Iterable[OwnerReference]) -> OwnerReference | None:
+    for owner in owners:
+        if owner.controller is True:
+            return owner
+    return None

@@ -1,0 +1,399 @@
+"""Reads pods, nodes and namespaces from their JSON, skipping all that decisions do not use.
+
+What replicas have in common is kept as bytes until a cache has been asked, so it is parsed and stored once.
+"""
+
+from datetime import datetime
+from functools import lru_cache
+from sys import intern
+from typing import Any, TypeVar, get_args
+
+import msgspec
+from msgspec import Raw, field
+
+from extender.model.errors import InputError, field_error, join
+from extender.model.needs import NodeConstraints, Toleration
+from extender.model.objects import (
+    DEFAULT_SCHEDULER,
+    DELETION_COST,
+    DO_NOT_DISRUPT,
+    MIN_READY,
+    NO_ANNOTATIONS,
+    OUR_DELETION_COST,
+    PLACEHOLDER_FOR,
+    SAFE_TO_EVICT,
+    Annotations,
+    Namespace,
+    Node,
+    Pod,
+    Taint,
+)
+from extender.model.quantities import Quantity, amounts
+from extender.model.rules import Rules
+from extender.model.selectors import Labels, Selector
+from extender.model.terms import ANNOTATION, NAMESPACE_NAME, SPEC
+from extender.readers.decoding import ABSENT, Wire, convert, decode, decode_any, shared, version_number
+from extender.readers.metadata import OwnerReference, controller_among
+from extender.readers.needs import FitSpec, FitStatus, read_needs, unreadable_needs
+from extender.readers.rules import read_annotation, read_spec_rules
+from extender.readers.selectors import read_node_affinity
+
+W = TypeVar("W", bound=Wire)
+Problems = tuple[str, ...]
+
+
+class _Annotations(Wire):
+    rules: Raw = field(default=ABSENT, name=ANNOTATION)
+    mirror: Raw = field(default=ABSENT, name="kubernetes.io/config.mirror")
+    do_not_disrupt: Any = field(default=None, name=DO_NOT_DISRUPT)
+    safe_to_evict: Any = field(default=None, name=SAFE_TO_EVICT)
+    min_ready: Any = field(default=None, name=MIN_READY)
+    deletion_cost: Any = field(default=None, name=DELETION_COST)
+    our_deletion_cost: Any = field(default=None, name=OUR_DELETION_COST)
+    placeholder_for: Any = field(default=None, name=PLACEHOLDER_FOR)
+
+
+class _Metadata(Wire):
+    name: str | None = None
+    namespace: str | None = None
+    uid: str | None = None
+    resource_version: str | None = None
+    creation_timestamp: Any = None
+    deletion_timestamp: str | None = None
+    labels: Raw = ABSENT
+    annotations: _Annotations | None = None
+    owner_references: list[OwnerReference] | None = None
+
+
+class _Affinity(Wire):
+    pod_affinity: Raw = ABSENT
+    pod_anti_affinity: Raw = ABSENT
+    node_affinity: Raw = ABSENT
+
+
+class _PodSpec(FitSpec):
+    node_name: str | None = None
+    scheduler_name: str | None = None
+    priority: int | None = None
+    priority_class_name: Any = None
+    preemption_policy: str | None = None
+    affinity: _Affinity | None = None
+    node_selector: Raw = ABSENT
+    tolerations: Raw = ABSENT
+    scheduling_gates: Any = None
+    workload_ref: Raw = ABSENT
+    scheduling_group: Raw = ABSENT
+
+
+class _Condition(Wire):
+    type: str | None = None
+    status: str | None = None
+    reason: str | None = None
+    message: str | None = None
+    last_transition_time: Any = None
+
+
+class _PodStatus(FitStatus):
+    phase: str | None = None
+    nominated_node_name: str | None = None
+    conditions: list[_Condition] | None = None
+
+
+class _Object(Wire):
+    metadata: _Metadata | None = None
+
+
+class _Pod(_Object):
+    spec: _PodSpec | None = None
+    status: _PodStatus | None = None
+
+
+class _NodeSpec(Wire):
+    unschedulable: bool | None = None
+    taints: list[Toleration] | None = None  # The same fields as a taint, and each may be null.
+
+
+class _NodeStatus(Wire):
+    allocatable: Raw = ABSENT
+    images: Raw = ABSENT
+
+
+class _Image(Wire):
+    names: list[str] | None = None
+    size_bytes: int = 0
+
+
+class _Node(_Object):
+    spec: _NodeSpec | None = None
+    status: _NodeStatus | None = None
+
+
+# No verdict of ours depends on these, so one that cannot be read must not stop its pod.
+_ADVISORY = {*FitSpec.__struct_fields__, *FitStatus.__struct_fields__, "conditions"}
+_GANG_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io")
+
+
+def _salvage(data: bytes | Raw, kind: type[W], path: str, problems: list[str], notes: list[str]) -> W:
+    """Reads field by field, so that one of the wrong type costs only itself."""
+    given = decode(data, dict[str, Raw], path)
+    values = {}
+    for each in msgspec.structs.fields(kind):
+        value, where = given.get(each.encode_name), join(path, each.encode_name)
+        if value is None or value == ABSENT:
+            continue
+        inner = [t for t in get_args(each.type) if isinstance(t, type) and issubclass(t, Wire)]
+        try:
+            values[each.name] = (
+                _salvage(value, inner[0], where, problems, notes)
+                if inner
+                else decode(value, each.type, where)
+            )
+        except InputError as error:
+            (notes if each.name in _ADVISORY else problems).append(str(error))
+    return kind(**values)
+
+
+def _read(data: bytes | Raw, kind: type[W], notes: list[str]) -> tuple[W, Problems]:
+    try:
+        return decode(data, kind), ()
+    except InputError:
+        problems: list[str] = []
+        return _salvage(data, kind, "", problems, notes), tuple(problems)
+
+
+@shared
+def _labels(data: bytes, path: str = "metadata.labels") -> tuple[Labels, Problems]:
+    if data == b"null":
+        return {}, ()
+    labels, problems = {}, []
+    try:
+        return {intern(key): intern(value) for key, value in decode(data, dict[str, str]).items()}, ()
+    except InputError:
+        pass
+    try:
+        for key, value in decode(data, dict[str, Raw], path).items():
+            try:
+                labels[key] = "" if value == ABSENT else decode(value, str, f"{path}.{key}")
+            except InputError as error:
+                problems.append(str(error))
+                if (literal := bytes(value))[:1] not in b'{["':
+                    labels[key] = literal.decode()  # As typed: 1.10 stays 1.10.
+    except InputError as error:
+        problems.append(str(error))
+    return labels, tuple(problems)
+
+
+@shared
+def _spec_rules(affinity: bytes, anti_affinity: bytes, merge: bool) -> Rules:
+    try:
+        return read_spec_rules(decode_any(affinity, SPEC), decode_any(anti_affinity, SPEC), merge=merge)
+    except InputError as error:
+        return Rules(problems=(str(error),))
+
+
+@shared
+def _constraints(selector: bytes, affinity: bytes, tolerations: bytes) -> NodeConstraints:
+    """These are kube-scheduler's to enforce, so ones that cannot be read rule nothing out."""
+    labels, _ = _labels(selector, "spec.nodeSelector")
+    try:
+        required, preferred = read_node_affinity(decode_any(affinity, SPEC), f"{SPEC}.nodeAffinity")
+        return NodeConstraints(
+            Selector.equal_to(labels),
+            required,
+            convert(decode_any(tolerations) or (), tuple[Toleration, ...], "spec.tolerations"),
+            preferred,
+        )
+    except InputError:
+        return NodeConstraints(Selector.equal_to(labels), tolerations=(Toleration(operator="Exists"),))
+
+
+def _controller(metadata: _Metadata) -> tuple[str, str]:
+    """Kind/name, and the API group."""
+    if metadata.annotations and metadata.annotations.mirror != ABSENT:
+        return "Node/mirror", ""
+    if owner := controller_among(metadata.owner_references or ()):
+        return intern(f"{owner.kind}/{owner.name}"), intern(owner.api_version.rpartition("/")[0])
+    return "", ""
+
+
+@lru_cache(maxsize=4096)
+def seconds_of(timestamp: str) -> int:
+    """Since 1970, or 0 if it is no timestamp."""
+    try:
+        return int(datetime.fromisoformat(timestamp).timestamp())
+    except (ValueError, OverflowError):
+        return 0
+
+
+@lru_cache(maxsize=4096)
+def _shared_annotations(annotations: Annotations) -> Annotations:
+    return annotations
+
+
+def _annotations(given: _Annotations | None) -> Annotations:
+    if given is None:
+        return NO_ANNOTATIONS
+    do_not_disrupt = ""
+    if given.do_not_disrupt is not None and str(given.do_not_disrupt).lower() != "false":
+        do_not_disrupt = DO_NOT_DISRUPT
+    elif given.safe_to_evict is not None and str(given.safe_to_evict).lower() == "false":
+        do_not_disrupt = SAFE_TO_EVICT
+    cost = None
+    if given.deletion_cost is not None:
+        digits = str(given.deletion_cost)
+        cost = int(digits) if digits.removeprefix("-").isdecimal() and len(digits) < 12 else 0
+    annotations = Annotations(
+        do_not_disrupt,
+        None if given.min_ready is None else str(given.min_ready)[:100],
+        cost,
+        cost is not None and given.deletion_cost == given.our_deletion_cost,
+        str(given.placeholder_for or ""),
+    )
+    return _shared_annotations(annotations)
+
+
+def _pending(
+    metadata: _Metadata, spec: _PodSpec, status: _PodStatus, labels: Labels, scheduled: _Condition | None
+) -> dict[str, Any]:
+    """The fields of Pod that only a pod with no node has."""
+    failed = scheduled if scheduled and scheduled.status == "False" else _Condition()
+    gates = spec.scheduling_gates if isinstance(spec.scheduling_gates, list) else ()
+    groups = [
+        bytes(each).decode(errors="replace")
+        for each in (spec.workload_ref, spec.scheduling_group)
+        if each != ABSENT
+    ]
+    groups += [labels[key] for key in _GANG_LABELS if key in labels]
+    return {
+        "version": version_number(metadata.resource_version),
+        "nominated": status.nominated_node_name or "",
+        "message": failed.message or "",
+        "unschedulable": failed.reason == "Unschedulable",
+        "gates": tuple(str(each.get("name")) for each in gates if isinstance(each, dict)),
+        "gang": "".join(groups[0].split()) if groups else "",
+    }
+
+
+class PodReader:
+    def __init__(self, *, allow_cross_namespace_rules: bool = False) -> None:
+        self._cross_namespace = allow_cross_namespace_rules
+
+    def read(self, data: bytes | Raw, *, namespace: str = "default", exact: bool = False) -> Pod:
+        """What cannot be read goes into `Pod.problems`. With `exact`, only the rules may be unreadable."""
+        notes: list[str] = []
+        wire, problems = _read(data, _Pod, notes)
+        metadata, spec = wire.metadata or _Metadata(), wire.spec or _PodSpec()
+        status, affinity = wire.status or _PodStatus(), spec.affinity or _Affinity()
+        namespace = intern(metadata.namespace or namespace)
+        labels, label_problems = _labels(bytes(metadata.labels))
+        problems += label_problems
+        if exact and problems:
+            raise InputError(problems[0])
+
+        # A pod with a UID has been through the API server, which merged its matchLabelKeys.
+        rules = _spec_rules(bytes(affinity.pod_affinity), bytes(affinity.pod_anti_affinity), not metadata.uid)
+        terms, oversized = rules.terms(namespace, labels), rules.oversized
+        problems += rules.problems
+        if metadata.annotations and metadata.annotations.rules != ABSENT:
+            rules = self._annotation(metadata.annotations.rules, namespace)
+            terms += rules.terms(namespace, labels)
+            problems += rules.problems
+        constraints = _constraints(
+            bytes(spec.node_selector), bytes(affinity.node_affinity), bytes(spec.tolerations)
+        )
+        conditions = {each.type: each for each in status.conditions or ()}
+        ready, resize = conditions.get("Ready"), conditions.get("PodResizePending")
+        infeasible = resize is not None and resize.reason == "Infeasible"
+        needs, claims = read_needs(spec, status, metadata.name or "", infeasible)
+        controller, controller_group = _controller(metadata)
+        return Pod(
+            uid=metadata.uid or "",
+            namespace=namespace,
+            name=metadata.name or "",
+            labels=labels,
+            node=intern(spec.node_name or ""),
+            terms=terms,
+            constraints=constraints,
+            priority=spec.priority or 0,
+            scheduler=intern(spec.scheduler_name or DEFAULT_SCHEDULER),
+            controller=controller,
+            controller_group=controller_group,
+            priority_class=intern(str(spec.priority_class_name or "")),
+            annotations=_annotations(metadata.annotations),
+            created=seconds_of(str(metadata.creation_timestamp)),
+            ready_since=seconds_of(str(ready.last_transition_time)) if ready else 0,
+            restarts=max((each.restart_count or 0 for each in status.container_statuses or ()), default=0),
+            unready=ready.status != "True" if ready else status.phase == "Pending",
+            deletion_timestamp=metadata.deletion_timestamp or "",
+            finished=status.phase in ("Succeeded", "Failed"),
+            problems=problems,
+            oversized=oversized,
+            needs=unreadable_needs(notes[0]) if notes else needs,
+            claims=claims,
+            started=status.phase not in (None, "Pending"),
+            ready=ready is not None and ready.status == "True",
+            may_preempt=spec.preemption_policy != "Never",
+            **(
+                {}
+                if spec.node_name
+                else _pending(metadata, spec, status, labels, conditions.get("PodScheduled"))
+            ),
+        )
+
+    def _annotation(self, data: Raw, namespace: str) -> Rules:
+        try:
+            text = decode(data, str, f"annotation {ANNOTATION}")
+        except InputError as error:
+            return Rules(problems=(f"{error} (in YAML, start the value with |)",))
+        return read_annotation(text, namespace, cross_namespace=self._cross_namespace)
+
+
+def _named(wire: _Object) -> tuple[str, Labels, Problems]:
+    if not wire.metadata or not wire.metadata.name:
+        raise field_error("metadata.name", "missing, or not text")
+    return intern(wire.metadata.name), *_labels(bytes(wire.metadata.labels))
+
+
+@shared
+def _allocatable(data: bytes) -> dict[str, int] | None:
+    try:
+        return amounts(decode(data, dict[str, Quantity])) or None
+    except InputError:
+        return None
+
+
+@lru_cache(maxsize=8192)
+def _image(name: str, size: int) -> tuple[str, int]:
+    """Nodes share these."""
+    return name, size
+
+
+def _images(data: bytes) -> tuple[tuple[str, int], ...]:
+    if data == b"null":
+        return ()
+    try:
+        images = decode(data, list[_Image])
+    except InputError:
+        return ()
+    return tuple(_image(name, image.size_bytes) for image in images for name in image.names or ())
+
+
+def read_node(data: bytes | Raw) -> Node:
+    wire, problems = _read(data, _Node, [])
+    name, labels, label_problems = _named(wire)
+    spec = wire.spec or _NodeSpec()
+    return Node(
+        name,
+        labels,
+        tuple(Taint(each.key or "", each.value or "", each.effect or "") for each in spec.taints or ()),
+        bool(spec.unschedulable),
+        _allocatable(bytes(wire.status.allocatable)) if wire.status else None,
+        problems + label_problems,
+        _images(bytes(wire.status.images)) if wire.status else (),
+    )
+
+
+def read_namespace(data: bytes | Raw) -> Namespace:
+    wire, problems = _read(data, _Object, [])
+    name, labels, label_problems = _named(wire)
+    return Namespace(name, {**labels, NAMESPACE_NAME: name}, problems + label_problems)

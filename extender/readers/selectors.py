@@ -1,0 +1,136 @@
+"""Reads label selectors, and what a pod asks of a node."""
+
+import re
+from typing import Any
+
+from extender.model.errors import field_error
+from extender.model.selectors import NodeSelectorTerm, Requirement, Selector
+from extender.readers.decoding import Wire, convert
+
+_LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
+_NODE_OPERATORS = (*_LABEL_OPERATORS, "Gt", "Lt")
+_NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_SYNTAX = {
+    "label key": re.compile(rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}"),
+    "label value": re.compile(f"({_NAME})?"),
+    "namespace name": re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"),
+}
+
+
+class Expression(Wire):
+    key: str
+    operator: str
+    values: list[str] | None = None
+
+
+class LabelSelector(Wire):
+    match_labels: dict[str, str] | None = None
+    match_expressions: list[Expression] | None = None
+
+
+class _NodeSelectorTerm(Wire):
+    match_expressions: list[Expression] | None = None
+    match_fields: list[Expression] | None = None
+
+
+class _NodeSelector(Wire):
+    node_selector_terms: list[_NodeSelectorTerm] | None = None
+
+
+class _NodePreference(Wire):
+    weight: int
+    preference: _NodeSelectorTerm
+
+
+class _NodeAffinity(Wire):
+    required_during_scheduling_ignored_during_execution: _NodeSelector | None = None
+    preferred_during_scheduling_ignored_during_execution: list[_NodePreference] | None = None
+
+
+def check_syntax(kind: str, text: str, path: str) -> None:
+    """What the API server checks in `spec.affinity`. A name that nothing can have is a silent no-op."""
+    if not _SYNTAX[kind].fullmatch(text):
+        raise field_error(path, f"{text[:100]!r} is not a valid {kind}")
+
+
+def _requirements(given: list[Expression] | None, operators: tuple[str, ...], path: str) -> list[Requirement]:
+    requirements = []
+    for position, expression in enumerate(given or ()):
+        operator, values, where = expression.operator, expression.values or (), f"{path}[{position}]"
+        if operator not in operators:
+            known = ", ".join(operators)
+            raise field_error(f"{where}.operator", f"unknown operator {operator[:100]!r} (known: {known})")
+        if bool(values) == (operator in ("Exists", "DoesNotExist")):
+            raise field_error(f"{where}.values", f"{operator} takes {'no' if values else 'some'} values")
+        requirements.append(Requirement(expression.key, operator, tuple(sorted(set(values)))))
+    return requirements
+
+
+def read_selector(given: LabelSelector | None, path: str, *, strict: bool = False) -> Selector | None:
+    if given is None:
+        return None
+    requirements = _requirements(given.match_expressions, _LABEL_OPERATORS, f"{path}.matchExpressions")
+    requirements += Selector.equal_to(given.match_labels or {}).requirements
+    for requirement in requirements if strict else ():
+        check_syntax("label key", requirement.key, path)
+        for value in requirement.values:
+            check_syntax("label value", value, path)
+    return Selector.of(requirements)
+
+
+def _node_term(term: _NodeSelectorTerm, path: str) -> NodeSelectorTerm | None:
+    """None for an empty term, which matches no node."""
+    labels = _requirements(term.match_expressions, _NODE_OPERATORS, f"{path}.matchExpressions")
+    fields = _requirements(term.match_fields, _NODE_OPERATORS, f"{path}.matchFields")
+    return NodeSelectorTerm(Selector.of(labels), Selector.of(fields)) if labels or fields else None
+
+
+def read_node_terms(given: Any, path: str) -> tuple[NodeSelectorTerm, ...] | None:
+    """The terms of which a node must meet one. None when nothing is required."""
+    if given is None:
+        return None
+    terms = enumerate(convert(given, _NodeSelector, path).node_selector_terms or ())
+    return tuple(filter(None, (_node_term(term, f"{path}.nodeSelectorTerms[{i}]") for i, term in terms)))
+
+
+def read_node_affinity(
+    given: Any, path: str, *, strict: bool = False
+) -> tuple[tuple[NodeSelectorTerm, ...] | None, tuple[tuple[int, NodeSelectorTerm], ...]]:
+    """The required terms, and the preferred ones with their weights."""
+    affinity = convert({} if given is None else given, _NodeAffinity, path, strict=strict)
+    required = affinity.required_during_scheduling_ignored_during_execution
+    preferred = affinity.preferred_during_scheduling_ignored_during_execution or ()
+    return read_node_terms(required, f"{path}.requiredDuringSchedulingIgnoredDuringExecution"), tuple(
+        (each.weight, term)
+        for each in preferred
+        if (term := _node_term(each.preference, f"{path}.preferredDuringSchedulingIgnoredDuringExecution"))
+    )
+
+
+_CLAUSE = re.compile(
+    r"\s*(?:!\s*([^\s,=!()]+)|([^\s,=!()]+)(?:\s*(==?|!=)\s*([^\s,=!()]*)|\s+(in|notin)\s*\(([^()]*)\))?)\s*(?:,(?=.)|$)"
+)
+
+
+def parse_selector(text: str) -> Selector:
+    """As kubectl's -l has it."""
+    requirements, position = list[Requirement](), 0
+    while position < len(text) or not requirements:
+        if not (clause := _CLAUSE.match(text, position)):
+            raise field_error(
+                "selector", f"cannot read {text[:100]!r}; write it like app=web,tier in (a,b),!canary"
+            )
+        absent, key, sign, value, word, listed = clause.groups()
+        values = {value} if sign else {each.strip() for each in listed.split(",")} if word else set()
+        operator = (
+            "DoesNotExist"
+            if absent
+            else "Exists"
+            if not values
+            else "NotIn"
+            if sign == "!=" or word == "notin"
+            else "In"
+        )
+        requirements.append(Requirement(absent or key, operator, tuple(sorted(values))))
+        position = clause.end()
+    return Selector.of(requirements)

@@ -1,0 +1,164 @@
+"""Reads claims, volumes, storage classes and what CSI drivers say of themselves."""
+
+from sys import intern
+from typing import Any
+
+from msgspec import Raw
+
+from extender.model.quantities import Quantity, amount
+from extender.model.selectors import Requirement, Selector
+from extender.model.storage import Claim, CsiDriver, CsiNode, StorageClass, Volume
+from extender.readers.decoding import Wire, convert, decode_any, version_number
+from extender.readers.metadata import Metadata
+from extender.readers.selectors import LabelSelector, read_node_terms, read_selector
+
+_SELECTED_NODE = "volume.kubernetes.io/selected-node"
+_OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
+
+
+class _Resources(Wire):
+    requests: dict[str, Quantity] | None = None
+
+
+class _Allocatable(Wire):
+    count: int | None = None
+
+
+class _Driver(Wire):
+    name: str
+    allocatable: _Allocatable | None = None
+
+
+class _Spec(Wire):
+    storage_class_name: str | None = None
+    access_modes: list[str] | None = None
+    volume_mode: str | None = None
+    resources: _Resources | None = None
+    selector: LabelSelector | None = None
+    volume_name: str | None = None
+    capacity: dict[str, Quantity] | None = None
+    node_affinity: dict[str, Any] | None = None
+    claim_ref: Metadata | None = None
+    csi: dict[str, Any] | None = None
+    aws_elastic_block_store: Any = None
+    gce_persistent_disk: Any = None
+    azure_disk: Any = None
+    drivers: list[_Driver] | None = None
+    attach_required: bool | None = None
+    storage_capacity: bool | None = None
+
+
+class _Status(Wire):
+    phase: str | None = None
+
+
+class _Domains(Wire):
+    key: str
+    values: list[str]
+
+
+class _Topology(Wire):
+    match_label_expressions: list[_Domains] | None = None
+
+
+class _Object(Wire):
+    metadata: Metadata | None = None
+    spec: _Spec | None = None
+    status: _Status | None = None
+    provisioner: str = ""
+    volume_binding_mode: str | None = None
+    allowed_topologies: list[_Topology] | None = None
+
+
+def _parts(given: Any) -> tuple[_Object, Metadata, _Spec, dict[str, Any]]:
+    wire = convert(given, _Object, "")
+    metadata = wire.metadata or Metadata()
+    return wire, metadata, wire.spec or _Spec(), metadata.annotations or {}
+
+
+def claim_of(given: Any, namespace: str = "default") -> Claim:
+    """Also for a template, which has no name."""
+    _, metadata, spec, annotations = _parts(given)
+    storage_class = annotations.get(_OLD_CLASS, spec.storage_class_name)
+    return Claim(
+        intern(metadata.namespace or namespace),
+        metadata.name,
+        None if storage_class is None else intern(str(storage_class)),
+        amount("storage", ((spec.resources and spec.resources.requests) or {}).get("storage", 0)),
+        tuple(map(intern, spec.access_modes or ())),
+        intern(spec.volume_mode or "Filesystem"),
+        read_selector(spec.selector, "spec.selector"),
+        spec.volume_name or "",
+        intern(str(annotations.get(_SELECTED_NODE) or "")),
+        bool(metadata.deletion_timestamp),
+        version_number(metadata.resource_version),
+    )
+
+
+def read_claim(data: bytes | Raw, namespace: str = "default") -> Claim:
+    return claim_of(decode_any(data), namespace)
+
+
+def _driver(spec: _Spec) -> str:
+    """The clouds' in-tree disks are served by their CSI drivers."""
+    if spec.aws_elastic_block_store is not None:
+        return "ebs.csi.aws.com"
+    if spec.gce_persistent_disk is not None:
+        return "pd.csi.storage.gke.io"
+    if spec.azure_disk is not None:
+        return "disk.csi.azure.com"
+    return intern(str((spec.csi or {}).get("driver", "")))
+
+
+def read_volume(data: bytes | Raw, namespace: str = "") -> Volume:
+    wire, metadata, spec, annotations = _parts(decode_any(data))
+    phase, owner = (wire.status and wire.status.phase) or "Available", spec.claim_ref
+    return Volume(
+        metadata.name,
+        metadata.labels or {},
+        intern(str(annotations.get(_OLD_CLASS, spec.storage_class_name) or "")),
+        amount("storage", (spec.capacity or {}).get("storage", 0)),
+        tuple(map(intern, spec.access_modes or ())),
+        intern(spec.volume_mode or "Filesystem"),
+        read_node_terms((spec.node_affinity or {}).get("required"), "spec.nodeAffinity.required"),
+        (owner.namespace or "default", owner.name) if owner else None,
+        phase == "Available" and not metadata.deletion_timestamp,
+        version_number(metadata.resource_version),
+        _driver(spec),
+    )
+
+
+def read_storage_class(data: bytes | Raw, namespace: str = "") -> StorageClass:
+    wire, metadata, _, annotations = _parts(decode_any(data))
+    return StorageClass(
+        metadata.name,
+        wire.volume_binding_mode == "WaitForFirstConsumer",
+        wire.provisioner not in ("", "kubernetes.io/no-provisioner"),
+        tuple(
+            Selector.of(
+                Requirement(each.key, "In", tuple(sorted(each.values)))
+                for each in term.match_label_expressions or ()
+            )
+            for term in wire.allowed_topologies or ()
+        ),
+        any(
+            annotations.get(f"storageclass.{group}kubernetes.io/is-default-class") == "true"
+            for group in ("", "beta.")
+        ),
+        wire.provisioner,
+        metadata.creation_timestamp or "",
+    )
+
+
+def read_csi_node(data: bytes | Raw, namespace: str = "") -> CsiNode:
+    _, metadata, spec, _ = _parts(decode_any(data))
+    limits = {}
+    for driver in spec.drivers or ():
+        if driver.allocatable and driver.allocatable.count is not None:
+            limits[driver.name] = driver.allocatable.count
+    return CsiNode(metadata.name, limits)
+
+
+def read_csi_driver(data: bytes | Raw, namespace: str = "") -> CsiDriver:
+    _, metadata, spec, _ = _parts(decode_any(data))
+    return CsiDriver(metadata.name, spec.attach_required is not False, bool(spec.storage_capacity))

@@ -1,0 +1,43 @@
+"""Workloads that are short of replicas, because their pods were never made."""
+
+from collections.abc import Iterator
+
+from extender.model.kinds import CONTROLLER_KINDS
+from extender.model.objects import Pod
+from extender.model.workloads import Workload
+from extender.reports.shapes import Shape
+from extender.simulator.groups import Group
+from extender.simulator.simulator import Simulator
+
+
+class Shortfall(Shape):
+    namespace: str
+    workload: str
+    missing: int
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.workload} lacks {self.missing} of its pods: {self.reason}"
+
+
+def _reason(simulator: Simulator, group: Group, controller: Workload) -> str:
+    with simulator.run() as run:
+        run.controllers.touch(group)
+        run.controllers.step()
+        cause = run.trace.held_back.get(group)
+    said = f"{controller.key[1]} says: {controller.failure}" if controller.failure else ""
+    unknown = "nothing that is known here stops them; look at its Events, and at kube-controller-manager"
+    return ". ".join(filter(None, (str(cause or ""), said))) or unknown
+
+
+def shortfalls(simulator: Simulator, namespace: str | None) -> Iterator[tuple[Shortfall, Pod | None]]:
+    """Each with the pod that its controller would make."""
+    kinds = simulator.cache.objects.by_kind
+    namespaces = {where for kind in CONTROLLER_KINDS for where, _ in kinds.get(kind, ())}
+    for where in sorted(namespaces if namespace is None else namespaces & {namespace}):
+        for group in simulator.short_of_pods(where):
+            if controller := simulator.cluster.controller(group):
+                missing = (controller.replicas or 0) - group.active
+                blueprint = simulator.templates.blueprint(controller)
+                reason = _reason(simulator, group, controller)
+                yield Shortfall(*group.totals.key, missing, reason), blueprint.pod if blueprint else None

@@ -1,0 +1,70 @@
+"""Keeps the gauge of workloads that one failure would take down, with a small share of the processor."""
+
+import logging
+import time
+from contextlib import suppress
+
+from extender.lifecycle.events import Undecided
+from extender.model.errors import InputError
+from extender.reports.resilience import Survey
+from extender.runtime.forecasts import Forecaster, Listed, Watcher, every_pod
+from extender.runtime.pacing import Pacer
+from extender.telemetry.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+MAX_SERIES = 1000
+_EVERY = 10.0
+_LIST_EVERY = 120.0  # Pods and nodes are watched. The other kinds change a verdict far less often.
+
+
+def _say_nothing(progress: str) -> None:
+    """Nobody is waiting for it."""
+
+
+class AtRisk:
+    def __init__(self, forecaster: Forecaster, metrics: Metrics) -> None:
+        self._forecaster = forecaster
+        self._metrics = metrics
+        self._listed: Listed | None = None
+        self._listed_at = 0.0
+        self._seen_at = time.monotonic()  # Of the state that the gauge is about.
+        self._series: set[tuple[str, str, str]] = set()
+        self._unreadable: set[str] = set()
+        metrics.resilience_age.set_function(lambda: time.monotonic() - self._seen_at)
+
+    def _objects(self, watcher: Watcher) -> Listed:
+        if self._listed is None or self._listed.problem or time.monotonic() > self._listed_at + _LIST_EVERY:
+            self._listed = self._forecaster.list_objects(watcher)
+            self._listed_at = time.monotonic()
+        return self._listed
+
+    def _survey(self) -> None:
+        pacer = Pacer()
+        watcher = Watcher(_say_nothing, pacer.pause)
+        listed = self._objects(watcher)
+        seen_at = time.monotonic()
+        errors: list[InputError] = []
+        found = Survey(
+            self._forecaster.simulator(listed, watcher), every_pod, unreadable=errors.append
+        ).at_risk()
+        unreadable = set(map(str, errors[:20]))
+        for text in sorted(unreadable - self._unreadable):
+            log.warning("Resilience takes the default minimum for %s", text)
+        self._unreadable = unreadable
+        series = set(sorted(found)[:MAX_SERIES])
+        for labels in self._series - series:
+            self._metrics.workload_at_risk.remove(*labels)
+        for labels in series:
+            self._metrics.workload_at_risk.labels(*labels).set(1)
+        self._metrics.risks_omitted.set(len(found) - len(series))
+        self._series = series
+        self._seen_at = seen_at
+
+    def step(self) -> None:
+        if self._forecaster.not_ready():
+            time.sleep(0.5)
+            return
+        with suppress(Undecided):
+            self._survey()
+        time.sleep(_EVERY)

@@ -1,0 +1,118 @@
+"""`--ask-for-nodes`: makes and deletes the placeholders. All that it knows of them is in the cluster."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from cachetools import TTLCache
+
+from extender.cache.cluster import Cache
+from extender.kube.api import Api
+from extender.lifecycle.events import Undecided
+from extender.model.errors import ApiError
+from extender.model.objects import Pod
+from extender.planning.placeholders import PRIORITY_CLASS, Plan, Planner, placeholders
+from extender.runtime.core import Runtime
+from extender.runtime.inspection import Inspector
+from extender.runtime.pacing import Pacer
+from extender.simulator.simulator import Options, Simulator
+from extender.telemetry.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+_RETRY = 30.0  # After a refusal.
+_AT_EXIT = 2.0
+
+
+class Placeholders(NamedTuple):
+    image: str
+    most: int
+
+
+class NodeRequests:
+    def __init__(
+        self,
+        runtime: Runtime,
+        inspector: Inspector,
+        api: Api,
+        metrics: Metrics,
+        options: Options,
+        settings: Placeholders,
+    ) -> None:
+        self._runtime = runtime
+        self._inspector = inspector
+        self._api = api
+        self._metrics = metrics
+        self._options = options
+        self._image = settings.image
+        self._most = settings.most
+        self._resting: TTLCache[str, bool] = TTLCache(10_000, _RETRY)
+        self._unseen: TTLCache[str, bool] = TTLCache(10_000, _RETRY)  # Made, and not shown by the watch yet.
+        self._ending = threading.Event()
+
+    def _plan(self, cache: Cache) -> Plan:
+        existing = placeholders(cache)
+        for each in existing:
+            self._unseen.pop(each.annotations.placeholder_for, None)
+        self._metrics.placeholders.set(len(existing))
+        plan = Planner(Simulator(cache, self._options), self._image).plan(self._most, self._resting)
+        room = self._most - len(existing) - len(self._unseen)
+        plan.create = [each for each in plan.create if each[0].uid not in self._unseen][: max(0, room)]
+        return plan
+
+    def _make(self, manifest: dict[str, Any]) -> None:
+        try:
+            self._api.create("pods", manifest)
+        except ApiError as error:
+            if "no PriorityClass" not in str(error):
+                raise
+            with suppress(ApiError):  # The chart makes it. Elsewhere we may have the right to.
+                self._api.create("priorityclasses", PRIORITY_CLASS)
+            self._api.create("pods", manifest)
+
+    def _create(self, pod: Pod, manifest: dict[str, Any]) -> None:
+        try:
+            self._make(manifest)
+        except ApiError as error:
+            if error.status == 409:  # Another replica was quicker.
+                return
+            self._metrics.writes.labels("placeholder", "error").inc()
+            self._resting[pod.uid] = True
+            log.warning("Cannot ask for a node for %s (needs create on pods): %s", pod, error)
+            with suppress(ApiError):
+                self._api.record_event(
+                    pod, "PlaceholderRefused", f"No node can be asked for: {error}"[:1000], True
+                )
+        else:
+            self._metrics.writes.labels("placeholder", "ok").inc()
+            self._unseen[pod.uid] = True
+
+    def _delete(self, placeholder: Pod, timeout: float = 10) -> None:
+        try:
+            self._api.delete_pod(placeholder, timeout)
+        except ApiError as error:
+            if error.status not in (404, 409):
+                log.warning("Cannot delete the placeholder %s (needs delete on pods): %s", placeholder, error)
+
+    def step(self) -> None:
+        pacer = Pacer()
+        try:
+            plan = self._inspector.view(self._plan)
+        except Undecided:
+            return
+        for placeholder in plan.delete:
+            self._delete(placeholder)
+        for pod, manifest in plan.create:
+            if not self._ending.is_set():
+                self._create(pod, manifest)
+        pacer.pause()
+
+    def withdraw_all(self) -> None:
+        """At exit. A replica that goes on makes again those that are needed."""
+        self._ending.set()
+        deadline = time.monotonic() + _AT_EXIT
+        for placeholder in self._runtime.read(lambda context: placeholders(context.cache)):
+            if time.monotonic() < deadline:
+                self._delete(placeholder, _AT_EXIT)

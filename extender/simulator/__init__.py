@@ -1,0 +1,1 @@
+"""What a cluster does next: its controllers, scheduler and kubelets, played on a fork of the cache."""

@@ -1,0 +1,70 @@
+"""The routes that only the page reads. None of their JSON is public."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import get_args
+
+import msgspec
+from flask import Flask, Response, request
+
+from extender.lifecycle.events import Undecided
+from extender.model.selectors import Selector
+from extender.reports import views
+from extender.runtime.answers import Answers
+from extender.runtime.forecasts import Watcher
+from extender.runtime.jobs import Jobs
+from extender.runtime.service import Service
+from extender.simulator.question import Action, Question
+
+
+def _given(name: str) -> str:
+    return request.args.get(name, "")
+
+
+def add_page_data(app: Flask, service: Service) -> None:
+    inspector, forecaster = service.inspector, service.forecaster
+    answers, jobs = Answers(), Jobs()
+    quick: dict[str, Callable[[], object]] = {
+        "summary": lambda: inspector.view(views.summary),
+        "nodes": lambda: inspector.view(views.nodes, _given("key")),
+        "search": lambda: inspector.view(views.search, _given("q")),
+        "node": lambda: inspector.view(views.node, _given("name")),
+        "workload": lambda: inspector.view(views.workload, _given("name"), _given("key")),
+        "pod": lambda: inspector.explain_named(_given("namespace"), _given("name")),
+    }
+
+    def reply(body: bytes, age: float, status: int = 200) -> Response:
+        """The age is that of the data: of the answer, or of a cache that has heard nothing for longer."""
+        if taken_at := service.runtime.read(lambda context: context.cache.objects.taken_at):
+            age = time.time() - taken_at
+        headers = {"X-Age": f"{max(age, service.data_age()):.1f}", "Cache-Control": "no-store"}
+        return Response(body, status, mimetype="application/json", headers=headers)
+
+    def slow_reply(make: Callable[[Watcher], object]) -> Response:
+        body, age, progress = jobs.ask(request.full_path, make)
+        if body is None:
+            return reply(msgspec.json.encode({"progress": progress}), 0, 202)
+        return reply(body, age)
+
+    @app.before_request
+    def refuse_a_stale_cache() -> None:
+        if request.path.startswith("/page/") and (reason := service.runtime.not_ready()):
+            raise Undecided(reason)
+
+    @app.get(f"/page/<any({', '.join(quick)}):question>")
+    def view(question: str) -> Response:
+        return reply(*answers.get(request.full_path, quick[question]))
+
+    @app.get(f"/page/<any({', '.join(get_args(Action))}):action>")
+    def what_if(action: Action) -> Response:
+        nodes = [_given("node")] if _given("node") else []
+        selector = None
+        if not nodes and ("domain" in request.args or action != "replace"):
+            selector = Selector.equal_to({_given("key"): _given("domain")})
+        question = Question(action, nodes, deleted=bool(_given("deleted")))
+        return slow_reply(partial(forecaster.what_if, question, selector))
+
+    @app.get("/page/resilience")
+    def resilience() -> Response:
+        return slow_reply(lambda watcher: views.resilience(forecaster.resilience(watcher)))
