@@ -1,6 +1,7 @@
 PYTHON ?= python3
 KUBERNETES_VERSION ?= 1.34.3
 export KUBERNETES_VERSION
+SEEDS ?= 0:8
 BIN := .venv/bin
 
 .PHONY: run test lint demo bench bench-quick soak soak-cluster mutants accuracy lock clean
@@ -38,7 +39,7 @@ mutants: .venv/.dev
 	$(BIN)/mutmut results
 
 accuracy: .venv/.dev
-	FORECAST_SEEDS=30 $(BIN)/pytest --numprocesses 2 -rP -k as_forecast tests/cluster/test_forecasts.py
+	FORECAST_SEEDS=$(SEEDS) $(BIN)/pytest --numprocesses 3 -rP tests/cluster/test_forecasts.py
 
 lock: .venv/.dev
 	$(BIN)/uv pip compile --quiet --generate-hashes --no-header --no-annotate --python-version 3.12 \

@@ -185,6 +185,7 @@ def cli() -> None:
     "--keep-spread", is_flag=True, help="Set deletion costs, so that ReplicaSets stay spread as they shrink."
 )
 @_flag("--ask-for-nodes", is_flag=True, help="Make a placeholder for a pod that only our rules keep pending.")
+@_flag("--scheduler-version", metavar="TAG", help="Log an error if the API server is too far from it.")
 @_flag("--max-placeholders", type=click.IntRange(1), default=20, help="In the whole cluster.")
 @_flag(
     "--placeholder-image",

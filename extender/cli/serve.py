@@ -4,6 +4,7 @@ import gc
 import logging
 import signal
 import sys
+import threading
 from functools import partial
 from typing import Literal
 
@@ -17,6 +18,7 @@ from extender.model.errors import InputError
 from extender.model.objects import OUR_SCHEDULER
 from extender.runtime.node_requests import Placeholders
 from extender.runtime.service import Service
+from extender.runtime.version_skew import report_skew
 from extender.simulator.simulator import Options
 from extender.telemetry import logs
 from extender.web import server
@@ -49,6 +51,7 @@ class ServeOptions(SourceOptions, kw_only=True):
     ask_for_nodes: bool
     max_placeholders: int
     placeholder_image: str
+    scheduler_version: str | None
     log_format: str
     log_level: str
 
@@ -138,6 +141,10 @@ def run(options: ServeOptions) -> None:
     app = create_app(service, verbs, local_names_only=local)
     _tune_interpreter()
     service.start()
+    if options.scheduler_version and not options.snapshot:
+        threading.Thread(
+            target=report_skew, args=(options.connect(), options.scheduler_version), daemon=True
+        ).start()
     address = f"{'https' if certificates else 'http'}://{options.host}:{listener.getsockname()[1]}"
     log.info("affinity-extender %s is listening on %s", __version__, address)
     server.serve(

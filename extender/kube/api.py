@@ -41,6 +41,10 @@ class Page(Wire):
     items: list[Raw] | None = None
 
 
+class _Version(Wire):
+    git_version: str
+
+
 class _Versioned(Wire):
     metadata: _ListMetadata
 
@@ -188,6 +192,12 @@ class Api:
         """At once, and only this very pod."""
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid}}
         self._request("DELETE", _pod_path(pod.namespace, pod.name), body=options, timeout=timeout, patience=0)
+
+    def server_version(self) -> str:
+        try:
+            return decode(self._request("GET", "/version").data, _Version).git_version
+        except InputError as error:
+            raise ApiError(0, f"the version cannot be read: {error}") from None
 
     def budgets(self, namespace: str | None) -> list[Budget]:
         budgets = []

@@ -1,6 +1,7 @@
 """Requests to the API server. The `kubernetes` client brings configuration, credentials and the pool."""
 
 import math
+import ssl
 import threading
 import time
 from typing import Any
@@ -8,9 +9,11 @@ from urllib.parse import urlencode
 
 import msgspec
 import urllib3
+from kubernetes.client.configuration import Configuration
 from kubernetes.client.rest import RESTClientObject
 from kubernetes.utils.keepalive import tcp_keepalive_socket_options
 from urllib3.exceptions import ConnectTimeoutError, HTTPError, InsecureRequestWarning
+from urllib3.util import create_urllib3_context
 
 from extender import __version__
 from extender.kube.kubeconfig import Access, load
@@ -27,6 +30,18 @@ def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
     wait = response.headers.get("Retry-After", "")
     retry_after = min(float(wait), _MAX_RETRY_AFTER) if wait.isdecimal() else 0
     return read_status(response.data, response.status, response.reason or "", retry_after)
+
+
+def _tls(configuration: Configuration) -> ssl.SSLContext:
+    """The chain and the host name are verified. As for kubectl, the CA needs no key usage or identifiers."""
+    context = create_urllib3_context(
+        cert_reqs=ssl.CERT_REQUIRED if configuration.verify_ssl else ssl.CERT_NONE
+    )
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if configuration.verify_ssl and not (configuration.ssl_ca_cert or configuration.ca_cert_data):
+        context.load_default_certs()
+    return context
 
 
 class _Session:
@@ -47,6 +62,7 @@ class _Session:
         self._authorization = ("", -math.inf)
         try:
             manager = client(configuration).pool_manager
+            manager.connection_pool_kw["ssl_context"] = _tls(configuration)
             # Without a proxy there is one pool, and looking it up for each request is a cost of its own.
             direct = not isinstance(manager, urllib3.ProxyManager)
             self.pool = manager.connection_from_url(self.host) if direct else manager

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from extender.model.workloads import WorkloadKey
-from extender.planning.remedies import Remedies, Remedy, more_nodes, nodes_as_needed
+from extender.planning.remedies import Remedies, Remedy, more_nodes
 from extender.simulator.autoscaler import Model
 from extender.simulator.outcome import Outcome, Result
 from extender.simulator.question import Change, Question, forecast, play
@@ -102,10 +102,14 @@ class Search:
             case.found.append(treatment)
             case.to_try = deque(each for each in case.to_try if not _texts(each) >= _texts(treatment))
         elif len(treatment) == 1:  # There may be a second cause behind the first.
-            # A remedy that did not roll out needs room itself.
-            seconds = (
-                [nodes_as_needed(key)] if key in outcome.unprepared else self._remedies(outcome.results[key])
-            )
+            if key not in outcome.unprepared:
+                seconds = self._remedies(outcome.results[key])
+            elif cause := outcome.unprepared[key]:  # The remedy itself did not roll out.
+                seconds = list(
+                    Remedies(self._simulator, self._question, self._outcome.results[key]).for_cause(cause)
+                )
+            else:
+                seconds = []
             for pair in ((*treatment, second) for second in seconds):
                 texts = _texts(pair)
                 is_needless = any(texts >= _texts(each) for each in case.found)
@@ -127,7 +131,16 @@ class Search:
             models += added
             if self._rounds == _FEWEST_ROUNDS:
                 break
-        return (*fixed, more_nodes(models)) if models else fixed
+        return (*fixed, more_nodes(self._fewest(fixed, models))) if models else fixed
+
+    def _fewest(self, fixed: Treatment, models: list[Model]) -> list[Model]:
+        """Pods that are pending today got nodes too, which the cure may not need."""
+        for _ in range(min(len(models) - 1, self._rounds - _FEWEST_ROUNDS)):
+            changes = [*(each.change for each in fixed), Change(nodes=tuple(models[:-1]))]
+            if play(self._simulator, self._question, changes, self._outcome.seed).verdict != "ok":
+                break
+            models = models[:-1]
+        return models
 
     def proved(self, treatment: Treatment, keys: list[WorkloadKey]) -> Cure | None:
         """If it cures these workloads however ties go, and harms no other."""
@@ -137,7 +150,7 @@ class Search:
         hopeless = set(self._failing) - set(keys)
 
         def is_good(outcome: Outcome) -> bool:
-            concerned = outcome.results.keys() | outcome.unprepared
+            concerned = outcome.results.keys() | outcome.unprepared.keys()
             return not any(self._fails(outcome, key) for key in concerned - hopeless)
 
         outcome = forecast(self._simulator, self._question, [each.change for each in treatment], is_good)

@@ -111,10 +111,10 @@ class Remedies:
         return [
             remedy
             for cause in (*one_of_each.values(), *blocked_unready[:1])
-            for remedy in self._for_cause(cause)
+            for remedy in self.for_cause(cause)
         ]
 
-    def _for_cause(self, cause: Cause) -> Iterator[Remedy]:
+    def for_cause(self, cause: Cause) -> Iterator[Remedy]:
         match cause:
             case BudgetsOverlap():
                 yield from self._one_budget_less(cause.budgets)
@@ -199,7 +199,7 @@ class Remedies:
         quota, rollout = cause.quota, self._result.rollout
         if quota.owner:
             return
-        pods = sum(isinstance(each, OverQuota) for each in self._result.causes)
+        pods = max(1, sum(isinstance(each, OverQuota) for each in self._result.causes))
         if rollout and not rollout.old_pods:
             pods = rollout.wanted - rollout.placements.total()
         elif rollout:

@@ -99,7 +99,7 @@ class Outcome:
     trace: Trace
     had_choice: bool
     added_nodes: list[Model]
-    unprepared: set[WorkloadKey] = field(default_factory=set)  # A change to these did not roll out.
+    unprepared: dict[WorkloadKey, Cause | None] = field(default_factory=dict)  # A change left these short.
     luckier: "Outcome | None" = None  # Another play that ends better.
 
     @property

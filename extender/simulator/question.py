@@ -8,13 +8,13 @@ from extender.cache.objects import Key, Named
 from extender.model.objects import ZONE
 from extender.model.selectors import EVERYTHING
 from extender.model.workloads import DEPLOYMENT_STRATEGY, HASH_LABELS, Workload, WorkloadKey, workload_of
-from extender.simulator.actions.apply import Applied, apply, progress, submit
+from extender.simulator.actions.apply import Applied, apply, submit
 from extender.simulator.actions.drain import Drain
 from extender.simulator.actions.lose import lose
 from extender.simulator.actions.upgrade import upgrade
 from extender.simulator.autoscaler import Model, Pool, add_copy
-from extender.simulator.causes import BudgetsOverlap, Final, NeverEvicted, Refused, StaysTerminating
-from extender.simulator.outcome import Outcome, read_outcome
+from extender.simulator.causes import BudgetsOverlap, Cause, Final, NeverEvicted, Refused, StaysTerminating
+from extender.simulator.outcome import Outcome, read_outcome, read_rollout
 from extender.simulator.run import Run
 from extender.simulator.simulator import Simulator
 
@@ -134,29 +134,41 @@ def play(
     with simulator.run(seed) as run:
         run.trace.explains = explains
         _let_nodes_be_added(run, question, changes)
-        edited = _prepare(run, question, changes)
-        unprepared = {each.workload.key for each in edited if not progress(run, each).is_complete}
-        unprepared |= {
-            key for key, each in run.trace.courses.items() if each.totals.ready < each.ready_before
-        }
-        run.begin_again()
+        unprepared = _unprepared(run, _prepare(run, question, changes))
+        run.begin_again({change.workload for change in changes if change.edit})
         applied = {}
         if question.manifests:
             applied = apply(run, [_edited(each, changes) for each in question.manifests])
-        if question.action and applied:
-            before = read_outcome(run, finished=True, applied=applied)
-            run.begin_again()
-        finished = _act(run, question, changes)
-        drained = set(question.nodes) if question.action == "drain" else ()
-        outcome = read_outcome(
-            run, finished=finished, drained=drained, applied=None if question.action else applied
-        )
-        if question.action and applied:
-            _carry_over(before, outcome)
+        outcome = read_outcome(run, finished=True, applied=applied)
+        if question.action:
+            outcome = _after_action(run, question, changes, outcome)
         outcome.unprepared = unprepared
         if question.afterwards and explains:
             question.afterwards(run, outcome)
         return outcome
+
+
+def _unprepared(run: Run, edited: list[Applied]) -> dict[WorkloadKey, Cause | None]:
+    """The workloads that the changes themselves leave short, each with the cause if it is known."""
+    courses = run.trace.courses.items()
+    found: dict[WorkloadKey, Cause | None] = {
+        key: None for key, each in courses if each.totals.ready < each.ready_before
+    }
+    for each in edited:
+        if not (rollout := read_rollout(run, each)).is_complete:
+            found[each.workload.key] = rollout.cause
+    return found
+
+
+def _after_action(run: Run, question: Question, changes: Sequence[Change], applying: Outcome) -> Outcome:
+    if question.manifests:
+        run.begin_again(applying.results)
+    finished = _act(run, question, changes)
+    drained = set(question.nodes) if question.action == "drain" else ()
+    outcome = read_outcome(run, finished=finished, drained=drained)
+    if question.manifests:
+        _carry_over(applying, outcome)
+    return outcome
 
 
 def _carry_over(applying: Outcome, outcome: Outcome) -> None:

@@ -1,6 +1,6 @@
 """One play: steps the controllers, the scheduler and the kubelets until nothing changes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from extender.model.needs import Toleration
 from extender.model.objects import Node, Pod
 from extender.model.storage import CLAIM
+from extender.model.workloads import WorkloadKey
 from extender.simulator.autoscaler import Autoscaler
 from extender.simulator.chooser import Chooser
 from extender.simulator.controllers.daemonset import node_of, pinned
@@ -100,12 +101,15 @@ class Run:
         while any(step() for step in steps):
             self.simulator.pause()
 
-    def begin_again(self) -> None:
-        """What has happened so far was preparation."""
-        old, self.trace = self.trace, Trace()
-        self.trace.not_starting = old.not_starting
-        self.trace.held_back = old.held_back
-        self.trace.explains = old.explains
+    def begin_again(self, edited: Container[WorkloadKey]) -> None:
+        """What has happened so far was preparation. A workload that it only helped is measured by today."""
+        old = self.trace
+        self.trace = Trace(not_starting=old.not_starting, held_back=old.held_back, explains=old.explains)
+        for key, course in old.courses.items():
+            if key not in edited and course.totals.ready > course.ready_before:
+                own = self.course(course.totals)
+                own.ready_before, own.placed_before = course.ready_before, course.placed_before
+                own.last_node = course.last_node
 
     def course(self, totals: Totals) -> Course:
         """To be asked for before the workload is changed."""

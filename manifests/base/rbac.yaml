@@ -19,9 +19,15 @@ rules:
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [list, watch]
-- apiGroups: [policy]
-  resources: [poddisruptionbudgets]
-  verbs: [list]
+# For the page's forecasts and the gauge of workloads at risk. Scheduling needs only the budgets.
+- {apiGroups: [""], resources: [limitranges, replicationcontrollers, resourcequotas], verbs: [list]}
+- {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
+- {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+- {apiGroups: [batch], resources: [jobs], verbs: [list]}
+- {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list]}
+- {apiGroups: [storage.k8s.io], resources: [csidrivers, csinodes], verbs: [list]}
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]

@@ -6,6 +6,7 @@ mode: replace
 image:
   repository: affinity-extender # Where you pushed the image.
   tag: "" # Default: the chart's appVersion.
+  digest: "" # sha256:..., in place of the tag.
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -17,7 +18,7 @@ resources: # The limits on requests in docs/http.md assume 1Gi.
 scheduler:
   image:
     repository: registry.k8s.io/kube-scheduler
-    tag: "" # Default: the cluster's version.
+    tag: "" # Default: the cluster's version, as Helm knows it. A plain `helm template` knows only its own.
   resources:
     requests: {cpu: 250m, memory: 256Mi}
     limits: {cpu: "4", memory: 4Gi}
@@ -25,6 +26,24 @@ scheduler:
 policy: [] # Cluster-wide rules: see docs/rules.md.
 allowCrossNamespaceRules: false
 preemption: node # "off", node or domain.
+
+# Sets deletion costs, so that ReplicaSets stay spread as they shrink. It grants patch on pods.
+keepSpread:
+  enabled: false
+
+# Makes placeholders, so that autoscalers add nodes for our rules. It grants create and delete on pods.
+askForNodes:
+  enabled: false
+  maxPlaceholders: 20
+  image: registry.k8s.io/pause:3.10
+
+podLabels: {}
+podAnnotations: {}
+podSecurityContext: # On OpenShift, runAsUser and runAsGroup are left out.
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
 
 # Where our own pods run.
 nodeSelector: {}

@@ -2,6 +2,7 @@ from functools import partial
 
 import pytest
 
+from tests.harness.actors import Kubelets, Provisioner
 from tests.harness.control_plane import ControlPlane
 from tests.harness.kubelet import RunningPod
 from tests.harness.processes import wait_for
@@ -69,3 +70,9 @@ def run_pod_on(tmp_path):
         each.stop()
         for container in each.containers.values():
             print(container.process.log[-3000:])
+
+
+@pytest.fixture
+def kubelets(client):
+    with Kubelets(client) as kubelets, Provisioner(client):
+        yield kubelets

@@ -67,6 +67,7 @@ def test_the_chart_and_the_kustomization_install_the_same(plane):
         template["metadata"]["annotations"]["checksum/config"],
         template["spec"]["initContainers"][0]["imagePullPolicy"],
     )
+    template["spec"]["initContainers"][0]["args"].remove("--scheduler-version=v1.34.3")
     del kustomized["Namespace", NAMESPACE]
     assert chart == kustomized
     assert (CHART / "files/alerts.yaml").read_text() == (
@@ -155,6 +156,8 @@ def test_each_mode_in_turn_and_then_none(own_plane, run):
     extras = dict.fromkeys(
         [
             "repair__enabled",
+            "keepSpread__enabled",
+            "askForNodes__enabled",
             "networkPolicy__enabled",
             "monitoring__serviceMonitor__enabled",
             "monitoring__dashboard__enabled",

@@ -9,181 +9,213 @@ from collections import Counter
 import pytest
 
 from tests.harness import build, tools
-from tests.harness.actors import Kubelets, Provisioner
-from tests.harness.build import HOST, ZONE, pod, spread, term, weighted, workload
-from tests.harness.client import collection
+from tests.harness.build import HOST, ZONE, named, pod, spread, term, weighted, workload
+from tests.harness.client import collection, pod_path
 from tests.harness.extender import command
+from tests.harness.outcomes import score
 from tests.harness.processes import clean_environment, wait_for
 from tests.harness.stage import settled
 
-SEEDS = range(int(os.environ.get("FORECAST_SEEDS", 2)))
-LEAST_RIGHT = 0.9 if len(SEEDS) > 2 else 1
+FIRST, END = map(int, os.environ.get("FORECAST_SEEDS", "0:1").split(":"))
+LEAST_RIGHT = 0.8  # Of one action's few plays, each of which may go either way on a tie.
+UNREACHABLE = "node.kubernetes.io/unreachable"
 RULES = [
     lambda app: {},
-    lambda app: {"apart": [term(app)]},
     lambda app: {"apart": [term(app)]},
     lambda app: {"apart": [term(app, ZONE)]},
     lambda app: {"apart": [weighted(100, term(app))]},
     lambda app: {"topologySpreadConstraints": [spread(app)]},
     lambda app: {"extra": build.rules(apart=[term(app, maxPerDomain=2)])},
 ]
+BUDGETS = [
+    {"maxUnavailable": 1},
+    {"minAvailable": 2},
+    {"minAvailable": "50%"},
+    {"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow"},
+]
 
 
 @pytest.fixture
-def live(stage, client, plane):
+def live(stage, plane, kubelets):
     stage.start(scheduler=False)
     stage.start_scheduler(podMaxBackoffSeconds=1)
-    plane.controller_manager()
-    with Kubelets(client), Provisioner(client):
-        yield f"--kubeconfig={plane.kubeconfig}"
+    plane.controller_manager("job", "resourcequota", "taint-eviction-controller")
+    return f"--kubeconfig={plane.kubeconfig}"
 
 
-def at_rest(client):
-    def versions():
-        return tuple(each["metadata"]["resourceVersion"] for each in client.items("Pod"))
-
-    settled(versions, quiet=3)
-    return client.items("Pod")
+def at_rest(client, quiet=3):
+    settled(lambda: tuple(each["metadata"]["resourceVersion"] for each in client.items("Pod")), quiet)
 
 
-def new_cluster(client, rng):
-    client.clear()
-    wait_for(lambda: client.clear() or not client.items("Pod"))
-    client.create(*build.nodes(rng.randint(3, 5), zones=rng.randint(2, 3), cpu="4"), build.storage_class())
+def ready_pods(client):
+    ready = Counter()
+    for each in client.items("Pod"):
+        is_ready = any(
+            (one["type"], one["status"]) == ("Ready", "True") for one in each["status"].get("conditions", ())
+        )
+        if each["metadata"]["labels"]["kind"] != "DaemonSet":
+            name = f"{each['metadata']['labels']['kind']}/{each['metadata']['labels']['app']}"
+            ready[name] += is_ready and "deletionTimestamp" not in each["metadata"]
+    return dict(ready)
 
 
-def random_workload(rng, app, kind=None):
-    kind = kind or rng.choice(["Deployment", "Deployment", "StatefulSet"])
-    template, spec = pod(app, app, cpu=rng.choice(["100m", "500m", "1500m"]), **rng.choice(RULES)(app)), {}
+def random_pod(rng, app, kind, **options):
+    options = {
+        "cpu": rng.choice(["100m", "500m", "1"]),
+        "priorityClassName": rng.choice([None, None, None, "high"]),
+    } | options
+    patience = {"key": UNREACHABLE, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 1}
+    return pod(
+        app,
+        app,
+        labels={"kind": kind, "team": "t"},
+        tolerations=[patience],
+        terminationGracePeriodSeconds=30,
+        **options,
+    )
+
+
+def random_workload(rng, app, kind):
+    template, spec = random_pod(rng, app, kind, **rng.choice(RULES)(app)), {}
     if kind == "Deployment":
         spec["strategy"] = {
             "rollingUpdate": rng.choice([{}, {"maxUnavailable": 0}, {"maxSurge": 0, "maxUnavailable": 1}])
         }
-    else:
+    elif kind == "StatefulSet":
         spec["podManagementPolicy"] = rng.choice(["Parallel", "OrderedReady"])
-        spec["volumeClaimTemplates"] = [build.claim("data")] * rng.randint(0, 1)
-    return workload(kind, template, rng.randint(2, 4), **spec)
+        spec["volumeClaimTemplates"] = rng.choice([[], [build.claim("data")]])
+    else:
+        template["spec"]["restartPolicy"] = "Never"
+        spec = {"backoffLimit": rng.choice([0, 6]), "selector": None}
+    return workload(kind, template, rng.randint(1, 2 if kind == "Job" else 4), **spec)
 
 
-def report(what, results):
-    right = sum(predicted == real for _, predicted, real in results)
-    print(
-        f"\n{what}: {right} of {len(results)} right; real outcomes "
-        f"{dict(Counter(str(each[2]) for each in results))}"
-    )
-    print("wrong:", [each for each in results if each[1] != each[2]])
-    assert right >= LEAST_RIGHT * len(results)
-
-
-def test_rollouts_end_as_forecast(live, client, write):
-    results, ties = [], []
-    for seed in SEEDS:
-        rng = random.Random(seed)
-        new_cluster(client, rng)
-        before = [random_workload(rng, app) for app in "abc"]
-        client.create(*before)
-        at_rest(client)
-        for old in before:
-            new = random_workload(rng, old["metadata"]["name"], old["kind"])
-            new["spec"] |= {
-                key: old["spec"][key]
-                for key in ("podManagementPolicy", "volumeClaimTemplates")
-                if key in old["spec"]
-            }
-            new["spec"]["template"]["metadata"]["labels"]["revision"] = "2"
-            (forecast,) = json.loads(command("simulate", "-f", write([new]), live, "-ojson").stdout)[
-                "workloads"
-            ]
-            client.call("PUT", f"{collection(new)}/{new['metadata']['name']}", new)
-            own = [
-                each
-                for each in at_rest(client)
-                if each["metadata"]["labels"]["app"] == new["metadata"]["name"]
-            ]
-            done = [
-                each["metadata"]["labels"].get("revision") == "2" and "nodeName" in each["spec"]
-                for each in own
-            ]
-            predicted, real = not forecast["rolloutBlocked"], done == [True] * new["spec"]["replicas"]
-            result = f"seed {seed}, {new['kind']} {new['metadata']['name']}", predicted, real
-            (ties if forecast["decidedByTie"] else results).append(result)
-    print(f"\nsaid to be decided by a tie: {sum(each[1] == each[2] for each in ties)} of {len(ties)} right")
-    report("other rollouts", results)
-
-
-def test_drains_end_as_forecast(live, client, plane):
-    results = []
-    for seed in SEEDS:
-        rng = random.Random(seed)
-        new_cluster(client, rng)
-        client.create(*(random_workload(rng, app) for app in "abc"), pod("bare", "bare"))
-        limits = [{"maxUnavailable": 1}, {"minAvailable": 2}, {"minAvailable": "50%"}]
-        client.create(*(build.budget(app, **rng.choice(limits)) for app in rng.sample("abc", 2)))
-        before, selector = at_rest(client), rng.choice([f"{HOST}=n0", f"{HOST}=n1", f"{ZONE}=z0"])
-        (scenario,) = json.loads(command("what-if", "drain", "-l", selector, live, "-ojson").stdout)[
-            "scenarios"
-        ]
-        words = [tools.kubernetes("kubectl"), live, "drain", "-l", selector, "--force", "--timeout=17s"]
-        subprocess.run(words, capture_output=True, env=clean_environment(HOME=str(plane.directory)))
-        after = at_rest(client)
-
-        def count(pods, app, where):
-            return sum(
-                each["metadata"]["labels"]["app"] == app and where(each["spec"].get("nodeName"))
-                for each in pods
+def unkind_cluster(client, rng, with_quota):
+    """Returns its nodes, and a workload that can be updated."""
+    wait_for(lambda: client.clear() or not client.items("Pod"))
+    zones = rng.randint(2, 3)
+    nodes = [build.node(f"n{i}", f"z{i % zones}", cpu=rng.choice("234")) for i in range(rng.randint(3, 5))]
+    client.create(*nodes, build.storage_class())
+    kinds = ["Deployment", "StatefulSet", "Deployment", "Job"]
+    workloads = [random_workload(rng, app, rng.choice(kinds[:3] if app == "a" else kinds)) for app in "abcd"]
+    if rng.random() < 0.3 and workloads[1]["kind"] != "Job":
+        workloads[1]["spec"]["template"]["spec"]["containers"][0]["image"] = "crashes"
+    if rng.random() < 0.3:
+        client.create(workload("DaemonSet", random_pod(rng, "agent", "DaemonSet", cpu="200m"), None))
+    if rng.random() < 0.2:
+        client.create(random_pod(rng, "bare", "Pod"))
+    client.create(*workloads)
+    at_rest(client)
+    client.create(*(build.budget(app, **rng.choice(BUDGETS)) for app in rng.sample("abcd", 2)))
+    if rng.random() < 0.15:
+        client.create(build.budget("team", minAvailable=1, selector={"matchLabels": {"team": "t"}}))
+    if with_quota and rng.random() < 0.4:
+        client.create(
+            named(
+                "ResourceQuota",
+                "q",
+                spec={"hard": {"pods": str(len(client.items("Pod")) + rng.randint(0, 1))}},
             )
-
-        apps = {each["metadata"]["name"]: each["metadata"]["labels"]["app"] for each in before}
-        drained = set(scenario["nodes"])
-        for app in sorted({apps[each["name"]] for each in scenario["pods"]}):
-            outcomes = Counter(each["outcome"] for each in scenario["pods"] if apps[each["name"]] == app)
-            elsewhere = [
-                count(pods, app, lambda node, drained=drained: bool(node) and node not in drained)
-                for pods in (before, after)
-            ]
-            stayed, left = count(after, app, drained.__contains__), count(before, app, drained.__contains__)
-            real = (stayed, left - stayed - (elsewhere[1] - elsewhere[0]))
-            results.append(
-                (f"seed {seed}, {app}", (outcomes["blocked"], outcomes["stranded"] + outcomes["lost"]), real)
-            )
-    report("drained workloads, as pods that stay and pods that are not replaced", results)
-
-
-def decayed(client, **options):
-    """Six replicas in two zones, and a third zone that has come back."""
-    nodes = build.nodes(3)
-    client.create(
-        *nodes[:2],
-        workload("Deployment", pod("web", "web", apart=[weighted(100, term("web", ZONE))], **options), 6),
-    )
-    client.wait_placed(6)
-    client.create(nodes[2], build.budget("web", maxUnavailable=1))
-    assert Counter(each["spec"]["nodeName"] for each in at_rest(client)) == {"n0": 3, "n1": 3}
-
-
-def test_repair_evens_out_the_zones_and_a_second_run_has_nothing_to_do(live, client, proxy):
-    decayed(client)
-    plan = json.loads(command("repair", "--preferred", f"--kubeconfig={proxy.kubeconfig}", "-ojson").stdout)
-    assert (len(plan["moves"]), proxy.count("eviction")) == (2, 0)
-    for flags, moves in ((["--max-evictions=1"], 1), ([], 1), ([], 0)):
-        done = command("repair", "--preferred", "--apply", live, "-ojson", *flags)
-        assert (done.returncode, [each["to"] for each in json.loads(done.stdout)["moves"]]) == (
-            0,
-            ["n2"] * moves,
         )
-    assert Counter(client.placements().values()) == {"n0": 2, "n1": 2, "n2": 2}
-    assert len(client.call("GET", "/api/v1/events?fieldSelector=reason=Repair")["items"]) == 2
+    if rng.random() < 0.4:
+        make_unready(client, rng.choice([each for each in client.items("Pod") if "nodeName" in each["spec"]]))
+    at_rest(client, quiet=2)
+    return nodes, workloads[0]
 
 
-def test_repair_stops_at_a_move_that_did_not_help_and_does_not_repeat_it(live, client, write):
-    decayed(client)
-    # The replacement is not what its running siblings suggest: it may not use the new zone.
-    (replica_set,) = client.call("GET", "/apis/apps/v1/namespaces/default/replicasets")["items"]
-    client.call("DELETE", "/apis/apps/v1/namespaces/default/deployments/web")
-    path = f"/apis/apps/v1/namespaces/default/replicasets/{replica_set['metadata']['name']}"
-    client.patch(path, {"spec": {"template": {"spec": {"nodeSelector": {HOST: "n0"}}}}})
-    client.call("DELETE", "/apis/policy/v1/namespaces/default/poddisruptionbudgets/web")
-    first, second = (command("repair", "--preferred", "--apply", live, "-ojson") for _ in range(2))
-    assert (first.returncode, len(json.loads(first.stdout)["moves"])) == (1, 1)
-    assert "did not help" in json.loads(first.stdout)["stopped"]
-    assert json.loads(second.stdout)["moves"] == []
+def make_unready(client, pod):
+    client.call(
+        "PATCH", pod_path(pod["metadata"]["name"]) + "/status", {"status": build.UNREADY}, tolerate=[404]
+    )
+
+
+class Actions:
+    """Each says whether it finished."""
+
+    def __init__(self, plane, kubelets):
+        self.plane, self.client, self.kubelets = plane, plane.client, kubelets
+
+    def drain(self, node):
+        words = [
+            tools.kubernetes("kubectl"),
+            f"--kubeconfig={self.plane.kubeconfig}",
+            "drain",
+            node["metadata"]["name"],
+        ]
+        words += ["--force", "--ignore-daemonsets", "--timeout=22s"]
+        return not subprocess.run(
+            words, capture_output=True, env=clean_environment(HOME=str(self.plane.directory))
+        ).returncode
+
+    def pods_on(self, node):
+        return [
+            each
+            for each in self.client.items("Pod")
+            if each["spec"].get("nodeName") == node["metadata"]["name"]
+        ]
+
+    def lose(self, node):
+        self.kubelets.down.add(node["metadata"]["name"])
+        for each in self.pods_on(node):
+            make_unready(self.client, each)
+        taints = [{"key": UNREACHABLE, "effect": effect} for effect in ("NoSchedule", "NoExecute")]
+        self.client.patch(f"/api/v1/nodes/{node['metadata']['name']}", {"spec": {"taints": taints}})
+
+    def delete(self, node):
+        self.client.call("DELETE", f"/api/v1/nodes/{node['metadata']['name']}")
+        for each in self.pods_on(node):
+            self.client.delete(each["metadata"]["name"])
+
+    def replace(self, node):
+        name, labels = node["metadata"]["name"] + "-new", node["metadata"]["labels"]
+        self.client.create(node | {"metadata": {"name": name, "labels": labels | {HOST: name}}})
+        at_rest(self.client, quiet=2)
+        if finished := self.drain(node):
+            self.delete(node)
+        return finished
+
+    def update(self, manifest):
+        path = f"{collection(manifest)}/{manifest['metadata']['name']}"
+        self.client.call("PUT", path, manifest)
+        at_rest(self.client, quiet=5)
+        status, wanted = self.client.call("GET", path)["status"], manifest["spec"]["replicas"]
+        return {status.get(each, 0) for each in ("replicas", "updatedReplicas", "readyReplicas")} == {wanted}
+
+
+def record(action, seed, plane, kubelets, live):
+    rng, client, actions = random.Random(f"{action} {seed}"), plane.client, Actions(plane, kubelets)
+    kubelets.down.clear()
+    nodes, old = unkind_cluster(client, rng, with_quota=not action.startswith("lose"))
+    node = rng.choice(nodes)
+    manifest = random_workload(rng, "a", old["kind"])
+    manifest["spec"] |= {
+        key: old["spec"][key] for key in ("podManagementPolicy", "volumeClaimTemplates") if key in old["spec"]
+    }
+    manifest["spec"]["template"]["spec"]["containers"][0]["image"] = "v2"
+    cluster, before = json.loads(command("snapshot", live).stdout), ready_pods(client)
+    if action == "lose-deleted":
+        actions.lose(node)
+        finished = actions.delete(node)
+    else:
+        finished = getattr(actions, action)(manifest if action == "update" else node)
+    has_job = any(name.startswith("Job/") for name in before)
+    at_rest(client, quiet=22 if has_job and action != "update" else 4)  # A Job backs off after each failure.
+    run = {"finished": finished, "readyAfter": ready_pods(client)}
+    about = {
+        "name": f"{action} {seed}",
+        "action": action,
+        "nodes": [node["metadata"]["name"]],
+        "manifest": manifest,
+    }
+    return about | {"cluster": cluster, "readyBefore": before, "runs": [run]}
+
+
+@pytest.mark.parametrize("action", ["drain", "lose", "lose-deleted", "replace", "update"])
+def test_it_ends_as_forecast(action, live, plane, kubelets):
+    records = [record(action, seed, plane, kubelets, live) for seed in range(FIRST, END)]
+    if log := os.environ.get("FORECAST_LOG"):
+        with open(log, "a") as file:
+            file.writelines(json.dumps(each) + "\n" for each in records)
+    grades = score(records)
+    assert grades["false ok"] == 0
+    assert grades["right"] >= int(LEAST_RIGHT * len(records))

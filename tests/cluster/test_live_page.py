@@ -1,9 +1,14 @@
 """The page follows a real API server."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.harness.build import loners, nodes
+from tests.harness.actors import Kubelets
+from tests.harness.build import budget, loners, nodes, pod, workload
+from tests.harness.extender import command
+from tests.harness.processes import wait_for
 from tests.harness.proxy import answer
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -21,3 +26,25 @@ def test_it_refreshes_itself_and_says_when_the_cache_cannot_be_trusted(stage, cl
     outage.times = 1e9
     expect(page.get_by_role("alert")).to_contain_text("stale")
     assert proxy.count("^(POST|PATCH|PUT)") == 0
+
+
+def test_it_gives_the_commands_forecast_and_never_turns_green_for_want_of_budgets(
+    stage, client, plane, proxy, page
+):
+    plane.controller_manager()
+    client.create(*nodes(1), workload("Deployment", pod("web", "web"), 1), budget("web", minAvailable=1))
+    extender = stage.start()
+    with Kubelets(client):
+        wait_for(lambda: "1/1" in plane.kubectl("get", "deploy").stdout)
+    client.create(*nodes(3)[1:])
+    wait_for(lambda: extender.metric("cache_objects", kind="nodes") == 3)
+    for action in ("drain", "lose", "replace"):
+        said = json.loads(
+            command("what-if", action, "n0", "-ojson", f"--kubeconfig={plane.kubeconfig}").stdout
+        )
+        url = f"{extender.url}/page/{action}?node=n0"
+        wait_for(lambda url=url, said=said: extender.pool.request("GET", url).json() == said, action)
+    page.goto(f"{extender.url}/#if=drain&node=n0")
+    expect(page.locator("#verdict")).to_contain_text("Not ok")
+    proxy.fail("GET .*poddisruptionbudgets", answer(503), times=1e9)
+    expect(page.locator("#verdict")).to_contain_text("Unknown")

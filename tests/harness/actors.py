@@ -7,6 +7,7 @@ from contextlib import suppress
 import urllib3
 
 from tests.harness import build
+from tests.harness.client import pod_path
 
 
 class _Actor:
@@ -57,15 +58,27 @@ class Provisioner(_Actor):
 
 
 class Kubelets(_Actor):
-    """Makes placed pods ready, and removes terminating ones."""
+    """Makes placed pods ready, and removes terminating ones. The image `crashes` never becomes ready."""
+
+    def __init__(self, client):
+        super().__init__(client)
+        self.down = set()  # Nodes on which nothing is confirmed.
+        self.starts = True
 
     def step(self):
         for pod in self.client.items("Pod"):
-            name, ns = pod["metadata"]["name"], pod["metadata"]["namespace"]
+            path, uid = (
+                pod_path(pod["metadata"]["name"], pod["metadata"]["namespace"]),
+                pod["metadata"]["uid"],
+            )
+            node = pod["spec"].get("nodeName")
+            if node in self.down:
+                continue
             if "deletionTimestamp" in pod["metadata"]:
-                options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
-                self.client.call("DELETE", f"/api/v1/namespaces/{ns}/pods/{name}", options, [404, 409])
-            elif "nodeName" in pod["spec"] and pod["status"]["phase"] == "Pending":
-                change = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": build.READY}
-                path = f"/api/v1/namespaces/{ns}/pods/{name}/status"
-                self.client.call("PATCH", path, change, [404, 409, 422])
+                self.client.call(
+                    "DELETE", path, {"gracePeriodSeconds": 0, "preconditions": {"uid": uid}}, [404, 409]
+                )
+            elif node and pod["status"]["phase"] == "Pending" and self.starts:
+                crashes = pod["spec"]["containers"][0]["image"] == "crashes"
+                change = {"metadata": {"uid": uid}, "status": build.UNREADY if crashes else build.READY}
+                self.client.call("PATCH", f"{path}/status", change, [404, 409, 422])

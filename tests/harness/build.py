@@ -10,6 +10,7 @@ RULES = "affinity-extender/rules"
 SCHEDULER = "affinity-scheduler"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+UNREADY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}
 
 
 def namespace(name, **labels):
@@ -172,3 +173,13 @@ def owned_by(kind, name, version=None):
         "controller": True,
     }
     return {"ownerReferences": [owner]}
+
+
+def replicas(*where, app="web", kind="ReplicaSet", **options):
+    """Ready pods of one controller, on the nodes of these numbers."""
+    options = {"meta": owned_by(kind, app), "status": READY} | options
+    return [known(f"{app}-{i}", app, on=f"n{n}", **options) for i, n in enumerate(where)]
+
+
+def named(kind, name, version="v1", **fields):
+    return {"apiVersion": version, "kind": kind, "metadata": {"name": name}} | fields

@@ -108,7 +108,7 @@ class Client:
 
     def clear(self):
         """Leaves the cluster without workloads, nodes or namespaces of its own."""
-        self.label("/api/v1/namespaces/default", team=None)
+        self.label("/api/v1/namespaces/default", **{"team": None, "pod-security.kubernetes.io/enforce": None})
         for name in [each["metadata"]["name"] for each in self.items("Namespace")]:
             for group, plural in (
                 ("apps", "deployments"),
@@ -116,10 +116,13 @@ class Client:
                 ("apps", "statefulsets"),
                 ("apps", "daemonsets"),
                 ("apps", "controllerrevisions"),
+                ("batch", "jobs"),
                 ("policy", "poddisruptionbudgets"),
             ):
-                self.call("DELETE", f"/apis/{group}/v1/namespaces/{name}/{plural}")
-            for plural in ("persistentvolumeclaims", "limitranges", "events"):
+                self.call(
+                    "DELETE", f"/apis/{group}/v1/namespaces/{name}/{plural}?propagationPolicy=Background"
+                )
+            for plural in ("persistentvolumeclaims", "limitranges", "resourcequotas", "events"):
                 self.call("DELETE", f"/api/v1/namespaces/{name}/{plural}")
             self.call(
                 "DELETE",
@@ -127,6 +130,10 @@ class Client:
             )
         self.call("DELETE", "/api/v1/persistentvolumes")
         self.call("DELETE", "/apis/storage.k8s.io/v1/storageclasses")
+        for pod in self.items("Pod"):
+            if pod["metadata"].get("finalizers"):  # The Job controller's.
+                path = pod_path(pod["metadata"]["name"], pod["metadata"]["namespace"])
+                self.call("PATCH", path, {"metadata": {"finalizers": None}}, tolerate=[404])
         self.each(
             lambda pod: self.delete(pod["metadata"]["name"], pod["metadata"]["namespace"]), self.items("Pod")
         )

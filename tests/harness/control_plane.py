@@ -166,14 +166,14 @@ class ControlPlane:
             )
         return process
 
-    def controller_manager(self):
+    def controller_manager(self, *more):
         command = [
             tools.kubernetes("kube-controller-manager"),
             f"--kubeconfig={self.kubeconfig}",
             "--secure-port=0",
         ]
         controllers = "--controllers=deployment,replicaset,statefulset,daemonset,disruption"
-        controllers += ",persistentvolume-binder,ephemeral-volume"
+        controllers += ",persistentvolume-binder,ephemeral-volume" + "".join(f",{each}" for each in more)
         return self.run(
             "controllers",
             [

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.harness import tools
-from tests.harness.build import HOST, known, node, nodes, term, weighted
+from tests.harness.build import HOST, budget, known, node, nodes, owned_by, replicas, term, weighted
 
 pytestmark = pytest.mark.xdist_group("browser")
 SHOP = tools.ROOT / "examples/cluster.yaml"
@@ -84,6 +84,7 @@ def test_a_violation_shows_every_conflict_at_once_and_unreadable_rules_count(vis
     )
     expect(page.locator("#unreadable")).to_contain_text("default/odd")
     page.locator("#violations a").first.click()
+    expect(page.locator("#broken p")).to_have_text(["It is too far from:", "It conflicts with:"])
     expect(page.locator("#broken a")).to_have_text(["default/far", "default/rival"])
 
 
@@ -101,6 +102,59 @@ def test_it_says_when_the_server_is_down_and_recovers_alone(visit):
     page.extender.start()
     expect(title(page)).to_contain_text("shop/web-2: 1 of 6")
     expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def fits_the_phone(page):
+    page.set_viewport_size({"width": 375, "height": 700})
+    return page.evaluate(
+        "[...document.querySelectorAll('html, main *')].every((each) => each.getBoundingClientRect().right <= 376)"
+    )
+
+
+def test_resilience_leads_to_its_forecast_and_back_by_keyboard_on_a_phone(visit, write):
+    together = replicas(0, 3, app="api", cpu="1")
+    page = visit(write([*nodes(6), *together, *replicas(0, 1, 2)]), "resilience=1")
+    expect(page.locator("#verdict")).to_contain_text("1 of 2 workloads would go down")
+    expect(page.locator("tbody tr").first).to_contain_text("ReplicaSet/api")
+    assert fits_the_phone(page)
+    page.get_by_role("link", name="down, 0 left").focus()
+    page.keyboard.press("Enter")
+    expect(title(page)).to_have_text("What if z0 is lost?")
+    expect(title(page)).to_be_focused()
+    expect(page.get_by_role("row", name="ReplicaSet/api").first).to_contain_text("outage")
+    assert fits_the_phone(page)
+    page.go_back()
+    expect(title(page)).to_have_text("Resilience")
+
+
+def test_an_upgrade_is_plotted_and_its_cure_has_a_command(visit, write):
+    guarded = [*replicas(1, 2), budget("web", minAvailable=2)]
+    page = visit(write([*nodes(3), *guarded]), "if=replace")
+    expect(page.locator("#verdict")).to_contain_text("It sticks at n1")
+    expect(page.locator("#plot circle")).to_have_count(2)
+    expect(page.locator("#plot circle.stuck")).to_have_count(1)
+    expect(page.locator("pre").first).to_contain_text("kubectl -n default patch pdb web")
+    assert fits_the_phone(page)
+
+
+def test_large_workloads_are_counted_whole_and_hide_no_other(visit, write):
+    waiting = [known(f"big-{i}", "big", cpu="500", meta=owned_by("ReplicaSet", "big")) for i in range(600)]
+    page = visit(write([*nodes(3), *waiting, known("small", cpu="500")]))
+    page.locator("#pending summary").click()
+    expect(page.locator("#pending")).to_contain_text("and 595 more")
+    expect(page.locator("#pending").get_by_role("link", name="default/small")).to_be_visible()
+    page.get_by_role("link", name="ReplicaSet/big").click()
+    expect(page.locator(".card h2").first).to_have_text("Pending: 600 replicas")
+
+
+def test_back_restores_a_search_whose_results_show_each_pods_state(visit):
+    page = visit(SHOP)
+    page.get_by_role("searchbox").fill("web-5")
+    expect(title(page)).to_have_text("Search: web-5")
+    expect(page.locator("main li")).to_have_text("shop/web-5pending")
+    page.go_back()
+    expect(page.get_by_role("searchbox")).to_have_value("")
+    expect(title(page)).to_have_text("6 nodes")
 
 
 def test_a_name_that_is_no_pod_gets_our_own_words(visit):

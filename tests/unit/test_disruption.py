@@ -16,7 +16,6 @@ from extender.simulator.simulator import Options, Simulator
 from tests.harness import build
 from tests.harness.build import (
     HOST,
-    READY,
     ZONE,
     budget,
     claim,
@@ -24,6 +23,7 @@ from tests.harness.build import (
     mounts,
     nodes,
     owned_by,
+    replicas,
     rules,
     spread,
     term,
@@ -33,13 +33,6 @@ from tests.harness.generate import NAMESPACES, NODES, Generator
 from tests.harness.in_process import cache_of
 
 APART = {"apart": [term("web")]}
-
-
-def replicas(*where, app="web", kind="ReplicaSet", **options):
-    return [
-        known(f"{app}-{i}", app, on=f"n{n}", **{"meta": owned_by(kind, app), "status": READY} | options)
-        for i, n in enumerate(where)
-    ]
 
 
 def forecast(items, action, *names, each=None):

@@ -13,6 +13,7 @@ from tests.harness.build import (
     ZONE,
     claim,
     known,
+    named,
     node,
     nodes,
     owned_by,
@@ -50,10 +51,6 @@ def cron_job(job):
 
 def daemons(**rolling):
     return workload("DaemonSet", LONER, None, updateStrategy={"rollingUpdate": rolling})
-
-
-def named(kind, name, version="v1", **fields):
-    return {"apiVersion": version, "kind": kind, "metadata": {"name": name}} | fields
 
 
 @pytest.mark.parametrize(

@@ -33,12 +33,33 @@ export function list(items, total = items.length) {
   return h("ul", {}, present([items.map((item) => h("li", {}, item)), rest && h("li", {}, rest)]));
 }
 
+// On a phone each row becomes a block, in which every cell shows its column's name.
 export function table(header, rows) {
-  const row = (tag, cells) => h("tr", {}, cells.map((cell) => h(tag, {}, cell)));
-  return h("div", { className: "scroll" }, h("table", {}, row("th", header), rows.map((cells) => row("td", cells))));
+  const cell = (content, column) => {
+    const made = h("td", {}, h("div", {}, content));
+    made.dataset.label = header[column];
+    return made;
+  };
+  return h("table", { role: "table" },
+    h("thead", {}, h("tr", {}, header.map((name) => h("th", { scope: "col" }, name)))),
+    h("tbody", {}, rows.map((cells) => h("tr", { role: "row" }, cells.map(cell)))));
 }
+
+export function cut(shown, total, things) {
+  return total > shown && h("p", { className: "muted" }, `The first ${shown} of ${total.toLocaleString("en")} ${things} are shown.`);
+}
+
+export const podState = (pod) => {
+  if (pod.terminating) return "terminating";
+  if (!pod.node) return "pending";
+  return pod.ready ? "ready" : "not ready";
+};
+
+export const cure = (remedy) =>
+  h("div", { className: "note fix" }, h("b", {}, "Cure: "), remedy.text, remedy.commands.map((command) => h("pre", {}, command)));
 
 export const whatIfLinks = (place, words) =>
   h("p", { className: "actions" },
     link({ if: "drain", ...place }, `What if ${words} is drained?`),
-    link({ if: "lose", ...place }, `What if ${words} is lost?`));
+    link({ if: "lose", ...place }, `What if ${words} is lost?`),
+    link({ if: "replace", ...place }, `What if ${words} is upgraded?`));

@@ -1,31 +1,37 @@
 // The first screen, and the results of a search.
-import { count, h, heading, link, list, nodeLink, podLink } from "./dom.js";
+import { count, cut, h, heading, link, list, nodeLink, podLink, podState, workloadLink } from "./dom.js";
 import { grid } from "./grid.js";
 
 function group(id, open, title, ...content) {
   return h("details", { id, open }, h("summary", {}, title), content);
 }
 
-function card(id, title, total, groups) {
+function card(id, title, total, content) {
   return h("section", { id, className: "card" },
     h("h2", {}, `${title} `, h("span", { className: total ? "bad" : "good" }, total.toLocaleString("en"))),
-    total ? groups : h("p", { className: "muted" }, "None"));
+    total ? content : h("p", { className: "muted" }, "None"));
 }
 
-const few = (groups, each) => groups.length <= 2 && each.count <= 5;
 const placed = (pod) => [podLink(pod), pod.node && ` on ${pod.node}`];
+
+function workloadLine(each) {
+  if (each.count === 1) return placed(each.pods[0]);
+  return [`${each.namespace}/`, workloadLink(each.namespace, each.workload), `: ${count(each.count, "pod")}`, list(each.pods.map(placed), each.count)];
+}
+
+function groups(kind, all, total, things) {
+  const made = all.map((each) =>
+    group(`${kind}:${each.title}`, all.length <= 2 && each.count <= 5, [h("b", {}, count(each.count, "pod")), `: ${each.title}`],
+      list(each.workloads.map(workloadLine)), cut(each.workloads.length, each.workloadCount, "workloads")));
+  return [made, cut(all.length, total, things)];
+}
 
 export const overview = {
   title: () => "Cluster",
   questions: ({ key }) => ({ summary: {}, nodes: { key } }),
   render({ summary, nodes }) {
-    const { pending, violations } = summary;
-    const causes = pending.map((each) =>
-      group(`cause:${each.cause}`, few(pending, each), [h("b", {}, count(each.count, "pod")), `: ${each.cause}`],
-        list(each.pods.map(podLink), each.count)));
-    const rules = violations.map((each) =>
-      group(`rule:${each.rule}`, few(violations, each), [h("b", {}, count(each.count, "pod")), `: ${each.rule}`],
-        list(each.pods.map(placed), each.count)));
+    const causes = groups("cause", summary.pending, summary.causeCount, "causes");
+    const rules = groups("rule", summary.violations, summary.ruleCount, "rules");
     const unreadable = list(
       summary.unreadable.map((each) => [podLink(each.pod), h("small", {}, each.problems[0])]), summary.unreadableCount);
     const totals = [
@@ -34,6 +40,8 @@ export const overview = {
     return [
       heading(count(nodes.nodes.length, "node")),
       h("p", { className: "counts" }, totals.map(([total, thing]) => h("span", { className: total ? "bad" : "muted" }, count(total, thing)))),
+      h("p", { className: "actions" },
+        link({ resilience: "1" }, "What would go down with a node or zone?"), link({ if: "replace" }, "What if every node is upgraded?")),
       h("div", { className: "cards" },
         card("pending", "Pending", summary.pendingCount, causes),
         card("violations", "Broken rules", summary.violationCount, rules),
@@ -51,7 +59,7 @@ export const search = {
     const section = (title, { count: total, names }, toLink) =>
       total > 0 && h("section", { className: "card" }, h("h2", {}, `${title} (${total.toLocaleString("en")})`), list(names.map(toLink), total));
     const sections = [
-      section("Pods", found.pods, (pod) => link({ pod }, pod)),
+      section("Pods", { ...found.pods, names: found.pods.pods }, (pod) => [podLink(pod), h("small", {}, podState(pod), pod.node && ` on ${pod.node}`)]),
       section("Workloads", found.workloads, (workload) => link({ workload }, workload)),
       section("Nodes", found.nodes, nodeLink),
     ];

@@ -3,23 +3,33 @@ import { address, h, heading, href } from "./dom.js";
 import { overview, search } from "./overview.js";
 import { domain, node, workload } from "./places.js";
 import { pod } from "./pod.js";
+import { resilience } from "./resilience.js";
 import { whatIf } from "./what-if.js";
 
 const REFRESH = 4000;
+const POLL = 300;
 const PATIENCE = 20000;
-const VIEWS = { q: search, if: whatIf, pod, workload, node, domain };
+const VIEWS = { q: search, if: whatIf, resilience, pod, workload, node, domain };
 const [main, query, errorLine, ageLine] = ["view", "query", "error", "age"].map((id) => document.getElementById(id));
 let shown = { urls: "", answers: null, texts: "", madeAt: 0 };
 let loading = null;
 let timer = 0;
+let typed = ""; // The last search that came from the box. Any other came from Back or a link.
 
 class Refusal extends Error {}
 
+// A long answer is asked for until it is there. The server stops making it when the asking stops.
 async function ask(url, signal) {
-  const response = await fetch(url, { signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]) });
-  const text = await response.text();
-  if (!response.ok) throw Object.assign(new Refusal(JSON.parse(text).Error), { status: response.status });
-  return { text, madeAt: Date.now() - 1000 * response.headers.get("X-Age") };
+  const started = Date.now();
+  for (;;) {
+    const response = await fetch(url, { signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]) });
+    const text = await response.text();
+    if (!response.ok) throw Object.assign(new Refusal(JSON.parse(text).Error), { status: response.status });
+    if (response.status !== 202) return { text, madeAt: Date.now() - 1000 * response.headers.get("X-Age") };
+    const status = main.querySelector("[role=status]");
+    if (status) status.textContent = `${JSON.parse(text).progress}… ${Math.round((Date.now() - started) / 1000)} s`;
+    await new Promise((resolve) => setTimeout(resolve, POLL));
+  }
 }
 
 // A redraw keeps the focus, the open groups and what has been scrolled.
@@ -34,7 +44,8 @@ function draw(...content) {
 
 function showAge() {
   const seconds = Math.max(0, Math.round((Date.now() - shown.madeAt) / 1000));
-  ageLine.textContent = shown.answers ? `Data from ${seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`} ago` : "";
+  const [unit, size] = [["days", 86400], ["h", 3600], ["min", 60]].find(([, each]) => seconds >= 2 * each) ?? ["s", 1];
+  ageLine.textContent = shown.answers ? `Data from ${Math.round(seconds / size)} ${unit} ago` : "";
 }
 
 function report(problem) {
@@ -45,7 +56,8 @@ function report(problem) {
 }
 
 function focusOnArrival() {
-  if (document.activeElement !== query && document.activeElement.id !== "key") {
+  const isTyping = document.activeElement === query && "q" in address();
+  if (!isTyping && document.activeElement.id !== "key") {
     (main.querySelector("#detail:not(.empty) h2") ?? main.querySelector("h1"))?.focus({ preventScroll: true });
   }
 }
@@ -60,7 +72,7 @@ async function load(arriving) {
   const urls = questions.map(([name, given]) => `page/${name}?${new URLSearchParams(Object.entries(given).filter(([, value]) => value != null))}`);
   const grouping = state.key && view !== domain ? ` by ${state.key}` : "";
   document.title = `${view.title(state)}${grouping} · affinity-extender`;
-  if (document.activeElement !== query) query.value = state.q ?? "";
+  if (document.activeElement !== query || (arriving && state.q !== typed)) query.value = state.q ?? "";
   if (urls.join() !== shown.urls) {
     // Another view's answer never stands under this one's address.
     const regrouping = document.activeElement.id === "key";
@@ -88,9 +100,11 @@ async function load(arriving) {
   } catch (error) {
     if (signal.aborted) return;
     const unknown = error instanceof Refusal && error.status < 500;
-    if (unknown || !shown.answers) {
+    // An old verdict must not be read as today's.
+    if (unknown || !shown.answers || view.isForecast) {
       Object.assign(shown, { answers: null, texts: "" });
-      draw(heading(view.title(state)));
+      const verdict = view.isForecast && h("p", { id: "verdict", className: "unsure" }, "Unknown: no forecast can be made now.");
+      draw(heading(view.title(state)), verdict);
     }
     const cause = error instanceof Refusal ? `The server cannot answer: ${error.message}` : "The server does not answer";
     report(unknown ? error.message : `${cause}. ${shown.answers ? "What you see may be out of date. " : ""}Trying again.`);
@@ -102,7 +116,7 @@ async function load(arriving) {
 let typing = 0;
 function lookUp() {
   clearTimeout(typing);
-  const q = query.value.trim();
+  const q = (typed = query.value.trim());
   // One search is one step in the history, however many letters it took.
   if ("q" in address()) location.replace(href({ q: q || null }));
   else if (q) location.hash = href({ q });

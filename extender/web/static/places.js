@@ -1,8 +1,6 @@
 // A node, a domain, and a workload's replicas over both.
-import { count, domainName, h, heading, link, list, nodeLink, podLink, table, whatIfLinks, workloadLink } from "./dom.js";
+import { count, cut, domainName, h, heading, link, list, nodeLink, podLink, podState, table, whatIfLinks, workloadLink } from "./dom.js";
 import { grid } from "./grid.js";
-
-const status = (pod) => (pod.terminating ? "terminating" : pod.ready ? "ready" : pod.node ? "not ready" : "pending");
 
 export const node = {
   title: (state) => `Node ${state.node}`,
@@ -17,8 +15,8 @@ export const node = {
       h("h2", {}, "Free"),
       room.length ? table(["Resource", "Free", "Used"], room) : h("p", { className: "muted" }, "The node does not say what it can allocate."),
       h("h2", {}, count(found.podCount, "pod")),
-      found.podCount > 0 && table(["Pod", "State", "Workload"], found.pods.map((pod) => [podLink(pod), status(pod), workloadLink(pod.namespace, pod.workload)])),
-      list([], found.podCount - found.pods.length),
+      found.podCount > 0 && table(["Pod", "State", "Workload"], found.pods.map((pod) => [podLink(pod), podState(pod), workloadLink(pod.namespace, pod.workload)])),
+      cut(found.pods.length, found.podCount, "pods"),
       h("h2", {}, "Labels"),
       list(Object.entries(found.labels).map(([key, domain]) => link({ key, domain }, `${key}=${domain}`))),
     ];
@@ -42,19 +40,17 @@ export const workload = {
   title: (state) => state.workload,
   questions: ({ workload: name, key }) => ({ workload: { name, key } }),
   render({ workload: found }, { workload: name }) {
-    const replicas = (pods) => list(pods.map((pod) => [podLink(pod), h("small", {}, pod.node && ["on ", nodeLink(pod.node), ", "], status(pod))]));
-    const card = (title, total, pods) =>
-      h("section", { className: "card" }, h("h2", {}, title, `: ${count(total, "replica")}`), replicas(pods));
-    const waiting = found.pods.filter((pod) => !pod.node);
+    const replica = (pod) => [podLink(pod), h("small", {}, pod.node && ["on ", nodeLink(pod.node), ", "], podState(pod))];
+    const card = (title, each) =>
+      h("section", { className: "card" }, h("h2", {}, title, `: ${count(each.count, "replica")}`), list(each.pods.map(replica), each.count));
+    const place = (name) => (name === null ? domainName(null) : link({ key: found.key, domain: name }, domainName(name)));
     return [
       heading(`${name}: ${found.ready} of ${found.count} ready`),
       h("p", { className: "muted" }, `By ${found.key}`),
       h("div", { className: "cards" },
-        waiting.length > 0 && card("Pending", waiting.length, waiting),
-        found.domains.map((each) =>
-          card(each.domain === null ? domainName(null) : link({ key: found.key, domain: each.domain }, domainName(each.domain)),
-            each.count, found.pods.filter((pod) => pod.node && pod.domain === each.domain)))),
-      list([], found.count - found.pods.length),
+        found.pending.count > 0 && card("Pending", found.pending),
+        found.domains.map((each) => card(place(each.domain), each))),
+      cut(found.domains.length, found.domainCount, "domains"),
     ];
   },
 };

@@ -53,7 +53,7 @@ function causes(verdicts, name) {
 const broken = (violation) =>
   h("div", { className: "note broken" },
     h("b", {}, violation.enforced ? "Broken rule: " : "Would break: "), violation.term.text,
-    h("p", {}, violation.otherCount ? "The conflict is with:" : "It has no partner."),
+    h("p", {}, `It ${violation.relation}${violation.otherCount ? ":" : "."}`),
     list(violation.others.map(placed), violation.otherCount));
 
 const LEGEND = [["allowed high", "100", "allowed, with its score"], ["refused", "✕", "refused by a rule"], ["out", "–", "ruled out otherwise"]];

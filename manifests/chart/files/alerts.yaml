@@ -69,3 +69,19 @@ groups:
     labels: {severity: info}
     annotations:
       summary: Running pods break their required rules. Run `kubectl affinity violations -A`.
+  - alert: AffinityWorkloadAtRisk
+    expr: max by (namespace, workload, key) (affinity_extender_workload_at_risk) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The loss of one {{ $labels.key }} would take {{ $labels.namespace }}/{{ $labels.workload }} down. Run `kubectl affinity resilience -A`.
+  - alert: AffinityResilienceStale
+    expr: min(affinity_extender_resilience_age_seconds) > 7200
+    labels: {severity: info}
+    annotations:
+      summary: The gauge of workloads at risk is over two hours old.
+  - alert: AffinityExtenderIllegalMove
+    expr: increase(affinity_extender_illegal_moves_total[1h]) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: The life cycle refused a move of its own, which is a bug. Please report it with the log.

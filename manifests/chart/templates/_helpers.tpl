@@ -3,12 +3,43 @@
 
 {{- define "affinity.name" -}}{{ ternary "affinity-extender" "affinity-scheduler" (eq .Values.mode "watch") }}{{- end }}
 
+{{/* Argo CD gives no patch number, and clouds add a suffix that no image has. */}}
+{{- define "affinity.schedulerTag" -}}
+{{- $given := .Capabilities.KubeVersion.Version }}
+{{- $version := regexFind "^[0-9]+\\.[0-9]+(\\.[0-9]+)?" (trimPrefix "v" $given) }}
+{{- if .Values.scheduler.image.tag }}
+{{- .Values.scheduler.image.tag }}
+{{- else if not $version }}
+{{- fail (printf "The Kubernetes version %q names no kube-scheduler image. Set scheduler.image.tag." $given) }}
+{{- else }}
+{{- printf "v%s" (semver $version).String }}
+{{- end }}
+{{- end }}
+
+{{/* kube-scheduler serves /readyz from 1.31. */}}
+{{- define "affinity.schedulerProbePath" -}}
+{{- $version := regexFind "^v?[0-9]+\\.[0-9]+" (include "affinity.schedulerTag" .) | default "0.0" }}
+{{- ternary "/readyz" "/healthz" (semverCompare ">=1.31" $version) }}
+{{- end }}
+
+{{- define "affinity.image" -}}
+{{- with .Values.image }}
+{{- if .digest }}
+{{- printf "%s@%s" .repository .digest }}
+{{- else }}
+{{- printf "%s:%s" .repository (.tag | default $.Chart.AppVersion) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- define "affinity.pod" -}}
-securityContext:
-  runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  seccompProfile: {type: RuntimeDefault}
+{{- /* An upgrade with --reuse-values may lack this value. */ -}}
+{{- $locked := dict "runAsNonRoot" true "runAsUser" 65532 "runAsGroup" 65532 "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- $context := .Values.podSecurityContext | default $locked }}
+{{- if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}
+{{- $context = omit $context "runAsUser" "runAsGroup" }}
+{{- end }}
+securityContext: {{ toJson $context }}
 {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
 {{- with get $.Values $field }}
 {{ $field }}: {{ toJson . }}
@@ -24,7 +55,7 @@ securityContext:
 {{- end }}
 
 {{- define "affinity.container" -}}
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+image: {{ include "affinity.image" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 command: [affinity-extender]
 resources: {{ toJson .Values.resources }}
@@ -55,6 +86,17 @@ args:
 {{- else }}
 - --scheduler-name=affinity-scheduler
 - --preemption={{ include "affinity.preemption" . }}
+- --scheduler-version={{ include "affinity.schedulerTag" . }}
+{{- end }}
+{{- if (.Values.keepSpread).enabled }}
+- --keep-spread
+{{- end }}
+{{- with .Values.askForNodes }}
+{{- if .enabled }}
+- --ask-for-nodes
+- --max-placeholders={{ .maxPlaceholders }}
+- --placeholder-image={{ .image }}
+{{- end }}
 {{- end }}
 {{ include "affinity.ruleFlags" . }}
 - --log-format=json
@@ -74,14 +116,21 @@ livenessProbe:
   timeoutSeconds: 5
 {{- end }}
 
-{{- define "affinity.readRules" -}}
-- apiGroups: [""]
-  resources: [namespaces, nodes, pods, persistentvolumeclaims, persistentvolumes, limitranges, events]
-  verbs: [list]
-- {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list]}
+{{- define "affinity.forecastRules" -}}
+- {apiGroups: [""], resources: [limitranges, replicationcontrollers, resourcequotas], verbs: [list]}
+- {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+- {apiGroups: [batch], resources: [jobs], verbs: [list]}
 - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list]}
+- {apiGroups: [storage.k8s.io], resources: [csidrivers, csinodes], verbs: [list]}
+{{- end }}
+
+{{- define "affinity.readRules" -}}
+- apiGroups: [""]
+  resources: [namespaces, nodes, pods, persistentvolumeclaims, persistentvolumes, events]
+  verbs: [list]
 - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
+{{ include "affinity.forecastRules" . }}
 {{- end }}

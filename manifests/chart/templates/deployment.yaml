@@ -1,4 +1,15 @@
 {{- $watch := eq .Values.mode "watch" }}
+{{- if and $watch (or (.Values.keepSpread).enabled (.Values.askForNodes).enabled) }}
+{{- fail "keepSpread and askForNodes need mode rules or replace: watch mode promises to change nothing." }}
+{{- end }}
+{{- $labels := dict "app.kubernetes.io/name" (include "affinity.name" .) }}
+{{- if (.Values.askForNodes).enabled }}
+{{- $_ := set $labels "affinity-extender/asks-for-nodes" "true" }}
+{{- end }}
+{{- $annotations := merge (dict) (.Values.podAnnotations | default dict) (dict "prometheus.io/scrape" "true" "prometheus.io/port" "8889") }}
+{{- if not $watch }}
+{{- $_ := set $annotations "checksum/config" (include "affinity.schedulerConfig" . | sha256sum) }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -30,14 +41,8 @@ spec:
       app.kubernetes.io/name: {{ include "affinity.name" . }}
   template:
     metadata:
-      labels:
-        app.kubernetes.io/name: {{ include "affinity.name" . }}
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "8889"
-        {{- if not $watch }}
-        checksum/config: {{ include "affinity.schedulerConfig" . | sha256sum }}
-        {{- end }}
+      labels: {{ merge $labels (.Values.podLabels | default dict) | toJson }}
+      annotations: {{ toJson $annotations }}
     spec:
       serviceAccountName: affinity-extender
       terminationGracePeriodSeconds: 40
@@ -49,10 +54,30 @@ spec:
       volumes:
       {{- else }}
       priorityClassName: affinity-extender
+      {{- if not .Values.affinity }}
+      # On nodes that have no zone, the spread constraints give no score.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            podAffinityTerm:
+              topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: affinity-scheduler
+      {{- end }}
       topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: topology.kubernetes.io/zone
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: affinity-scheduler
       - maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
         labelSelector:
           matchLabels:
             app.kubernetes.io/name: affinity-scheduler
@@ -63,15 +88,14 @@ spec:
         {{- include "affinity.extender" . | nindent 8 }}
       containers:
       - name: scheduler
-        {{- $version := regexFind "^v[0-9]+\\.[0-9]+\\.[0-9]+" .Capabilities.KubeVersion.Version }}
-        image: {{ printf "%s:%s" .Values.scheduler.image.repository (.Values.scheduler.image.tag | default $version) | quote }}
+        image: {{ printf "%s:%s" .Values.scheduler.image.repository (include "affinity.schedulerTag" .) | quote }}
         command: [kube-scheduler]
         args:
         - --config=/etc/affinity-scheduler/scheduler-config.yaml
         - --bind-address=0.0.0.0
         - --secure-port=10259
         readinessProbe:
-          httpGet: {path: /readyz, port: 10259, scheme: HTTPS}
+          httpGet: {path: {{ include "affinity.schedulerProbePath" . }}, port: 10259, scheme: HTTPS}
           periodSeconds: 5
           timeoutSeconds: 3
         # The extender's port, on purpose: a scheduler whose extender is dead or cut off hands the Lease over.

@@ -27,6 +27,7 @@ spec:
       app.kubernetes.io/name: affinity-extender-metrics
   endpoints:
   - port: status
+    honorLabels: true # The namespace of workload_at_risk is the workload's, not ours.
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

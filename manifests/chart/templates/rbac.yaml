@@ -19,9 +19,8 @@ rules:
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [list, watch]
-- apiGroups: [policy]
-  resources: [poddisruptionbudgets]
-  verbs: [list]
+# For the page's forecasts and the gauge of workloads at risk. Scheduling needs only the budgets.
+{{ include "affinity.forecastRules" . }}
 {{- if ne .Values.mode "watch" }}
 - apiGroups: [""]
   resources: [events]
@@ -38,6 +37,12 @@ rules:
 - apiGroups: [""]
   resources: [pods/status]
   verbs: [patch]
+{{- end }}
+{{- if (.Values.keepSpread).enabled }}
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+{{- end }}
+{{- if (.Values.askForNodes).enabled }}
+- {apiGroups: [""], resources: [pods], verbs: [create, delete]}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

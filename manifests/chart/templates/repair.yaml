@@ -37,6 +37,9 @@ spec:
     spec:
       backoffLimit: 0
       template:
+        metadata:
+          labels: {{ toJson (.Values.podLabels | default dict) }}
+          annotations: {{ toJson (.Values.podAnnotations | default dict) }}
         spec:
           serviceAccountName: affinity-repair
           restartPolicy: Never

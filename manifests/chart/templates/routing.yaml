@@ -28,6 +28,7 @@ spec:
     objectSelector:
       matchExpressions:
       - {key: affinity-extender/scheduling, operator: NotIn, values: [disabled]}
+      - {key: affinity-extender/placeholder, operator: DoesNotExist} # An autoscaler must see these refused.
   matchConditions:
   # Defaults are set before admission, so a pod that names no scheduler has this one.
   - name: default-scheduler
