@@ -1,19 +1,28 @@
 """The results as Markdown tables and a chart."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import median
 
 from benchmarks.population import Json
 from benchmarks.workloads import TITLES
 
-_COLOURS = {"plugin": "#c25a10", "extender": "#12579c", "nothing": "#b4b4b4"}
+_COLOURS = {"plugin": "#c25a10", "extender": "#12579c"}
 _PROCESSES = ("scheduler", "apiserver", "etcd", "extender")
-_HEADS = {"plugin": "Plugin", "extender": "Extender", "nothing": "Do-nothing"}
-_NAMES = {"plugin": "built-in plugin", "extender": "affinity-extender", "nothing": "do-nothing extender"}
-
-
-def _valid(runs: Iterable[float | str]) -> list[float]:
-    return [run for run in runs if not isinstance(run, str)]
+_NAMES = {"plugin": "built-in plugin", "extender": "affinity-extender"}
+_MEASURES = {
+    "scaling": "filter + prioritize at the largest size, against a tenth of the pods",
+    "events": "99th percentile of filter under pod events, against none",
+    "reports": "99th percentile of filter under report traffic, against none",
+    "ready": "Time to ready, against only downloading the lists",
+    "direct": "CPU for a filter call on the direct path, against gunicorn and Flask",
+    "volumes": "24 pods whose volumes take 4 s, against the plugin",
+    "behindVolumes": "10 plain pods queued behind those, against the plugin",
+    "preemption": "20 pods that preempt, against the plugin",
+    "simulate": "CPU of `simulate` at {size:,} nodes and replicas, against a tenth",
+    "violations": "CPU of `violations` at {size:,} pods with Exists and NotIn, against a tenth",
+    "yamlCpu": "CPU of `explain` from {size:,} pods in YAML, against JSON",
+    "yamlMemory": "Memory for the same",
+}
 
 
 def _spread(values: Sequence[float], digits: int = 0, unit: str = "") -> str:
@@ -23,96 +32,92 @@ def _spread(values: Sequence[float], digits: int = 0, unit: str = "") -> str:
     return f"{middle} ({min(values):.{digits}f} to {max(values):.{digits}f})" if len(values) > 1 else middle
 
 
-def _ratios(pairs: Iterable[Sequence[float | str]]) -> str:
-    return _spread(
-        [one / other for pair in pairs if len(valid := _valid(pair)) == 2 for one, other in [valid]], 2, "x"
-    )
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    yield from ("", f"| {' | '.join(header)} |", "|---" * len(header) + "|")
+    yield from (f"| {' | '.join(row)} |" for row in rows)
 
 
-def invalid_runs(results: Json) -> list[str]:
-    return [
-        f"{side}, {workload}, {size['pods']} pods: {run}"
-        for size in results["sizes"]
-        for workload, rates in size["rates"].items()
-        for side, runs in rates.items()
-        for run in runs
-        if isinstance(run, str)
-    ]
+def _own_cpu(run: Json) -> float:
+    return run["cpu"].get("extender", 0)
 
 
-def tables(results: Json) -> str:
-    lines = [f"Kubernetes {results['kubernetes']}, Python {results['python']}, {results['machine']}."]
-    for size in reversed(results["sizes"]):
-        lines += ["", f"### {size['nodes']:,} nodes, {size['pods']:,} pods", ""]
-        sides = list(size["cpu"])
-        rivals = [side for side in sides if side != "extender"]
-        heads = ["Workload", *(_HEADS[side] for side in sides)]
-        heads += [f"Extender / {_HEADS[side].lower()}" for side in rivals]
-        lines += [f"| {' | '.join(heads)} |", "|---" * len(heads) + "|"]
-        for workload, rates in size["rates"].items():
-            cells = [_spread(_valid(rates[side])) for side in sides]
-            cells += [_ratios(zip(rates["extender"], rates[side], strict=True)) for side in rivals]
-            lines.append(f"| {TITLES[workload]} | {' | '.join(cells)} |")
-        lines += ["", "| CPU ms a pod | " + " | ".join(_PROCESSES) + " |", "|---" * 5 + "|"]
-        for side, runs in size["cpu"].items():
-            lines.append(
-                f"| {_NAMES[side]} | "
-                + " | ".join(f"{median(run.get(name, 0) for run in runs):.1f}" for name in _PROCESSES)
-                + " |"
-            )
-    pods, events = results["sizes"][-1]["pods"], median(results["events"]["eventsPerSecond"])
-    lines += [
-        "",
-        "### Other measures",
-        "",
-        "| Measure | Figure | Against | Ratio |",
-        "|---|---|---|---|",
-    ]
-    for name, title in (
-        ("scaling", f"filter + prioritize at {pods:,} pods, against {pods // 10:,}"),
-        ("events", f"99th percentile of filter under {events:.0f} pod events/s, against none"),
-        ("reports", "99th percentile of filter under report traffic, against none"),
-        ("ready", "time to ready, against only downloading the lists"),
-        ("direct", "CPU for a filter call on the direct path, against gunicorn and Flask"),
-        ("volumes", "24 pods whose volumes take 4 s, against the plugin"),
-        ("behindVolumes", "10 plain pods queued behind those, against the plugin"),
-        ("preemption", "20 pods that preempt, against the plugin"),
-        ("simulate", "CPU of simulate at {size:,} nodes and replicas, against a tenth"),
-        ("violations", "CPU of violations at {size:,} pods with Exists and NotIn, against a tenth"),
-        ("yamlCpu", "CPU to explain from {size:,} pods in YAML, against JSON"),
-        ("yamlMemory", "memory for the same"),
-    ):
-        pairs, unit = results[name]["pairs"], results[name]["unit"]
-        figures = " | ".join(f"{median(column):.2f} {unit}" for column in zip(*pairs, strict=True))
-        lines.append(f"| {title.format(**results[name])} | {figures} | {_ratios(pairs)} |")
-    memory = results["memory"]
-    lines.append(
-        f"| resident memory at {pods:,} pods | {memory['resident']:.0f} MiB (peak {memory['peak']:.0f}) | | |"
-    )
-    drains, (what, slowest) = results["whatIf"], max(results["costly"], key=lambda each: each[1])
-    lines += [
-        f"| CPU of what-if drain for each of {drains['nodes']:,} nodes, {drains['pods']:,} pods | "
-        f"{drains['seconds']:.0f} s | | |",
-        f"| slowest plain filter beside {len(results['costly'])} costly tenants ({what}) | "
-        f"{slowest:.2f} s | | |",
-    ]
+def _rate(run: Json) -> float:
+    return run["rate"]
+
+
+def _against(runs: list[Json], side: str, figure: Callable[[Json], float]) -> str:
+    """Ours to that side's, each pair from one round of one workload."""
+    theirs = {(run["round"], run["workload"]): figure(run) for run in runs if run["side"] == side}
+    ours = {(run["round"], run["workload"]): figure(run) for run in runs if run["side"] == "extender"}
+    return _spread([ours[key] / theirs[key] for key in ours if theirs.get(key)], 2, "x")
+
+
+def _contest(runs: list[Json]) -> Iterator[str]:
+    yield f"\n### {runs[0]['nodes']:,} nodes, {runs[0]['pods']:,} pods"
+    sides = sorted({run["side"] for run in runs})
+    rivals = [side for side in sides if side != "extender"]
+    rows = []
+    for workload, title in (*TITLES.items(), ("", "all")):
+        if own := [run for run in runs if workload in ("", run["workload"])]:
+            rates = [run["rate"] for run in own if run["side"] == "extender"]
+            rows.append([title, _spread(rates), *(_against(own, side, _rate) for side in rivals)])
+    yield from _table(["Workload", "Pods/s", *(f"Against {side}" for side in rivals)], rows)
+    rows = []
+    for side in sides:
+        cpu = [
+            _spread([run["cpu"].get(name, 0) for run in runs if run["side"] == side], 1)
+            for name in _PROCESSES
+        ]
+        rows.append([side, *cpu, "" if side in ("plugin", "extender") else _against(runs, side, _own_cpu)])
+    yield from _table(["CPU, ms a pod", *_PROCESSES, "Ours against its extender"], rows)
+
+
+def _measure(name: str, measure: Json) -> list[str]:
+    if name == "memory":
+        return [
+            "Resident memory at the largest size",
+            f"{measure['resident']:.0f} MiB (peak {measure['peak']:.0f})",
+            "",
+            "",
+        ]
+    title, unit = _MEASURES.get(name, name).format(**measure), measure["unit"]
+    if "figure" in measure:
+        return [title, f"{measure['figure']:.2f} {unit}", "", ""]
+    figures = [f"{median(column):.2f} {unit}" for column in zip(*measure["pairs"], strict=True)]
+    return [title, *figures, _spread([one / other for one, other in measure["pairs"]], 2, "x")]
+
+
+def _largest_first(runs: list[Json]) -> list[list[Json]]:
+    valid = [run for run in runs if "invalid" not in run]
+    sizes = sorted({run["pods"] for run in valid}, reverse=True)
+    return [[run for run in valid if run["pods"] == size] for size in sizes]
+
+
+def tables(runs: list[Json], measures: dict[str, Json]) -> str:
+    lines = [line for of_a_size in _largest_first(runs) for line in _contest(of_a_size)]
+    if measures:
+        lines.append("\n### Other measures")
+        lines += _table(
+            ["Measure", "Figure", "Against", "Ratio"], (_measure(*each) for each in measures.items())
+        )
     return "\n".join(lines)
 
 
-def chart(results: Json) -> str:
-    size = results["sizes"][-1]
-    sides = list(size["cpu"])
-    step = 9 + 15 * len(sides)
-    rows = {
-        name: {side: median(_valid(rates[side]) or [0]) for side in sides}
-        for name, rates in size["rates"].items()
-    }
+def chart(runs: list[Json]) -> str:
+    largest, sides = _largest_first(runs)[0], list(_NAMES)
+    size, step = largest[0], 9 + 15 * len(sides)
+    rows: dict[str, dict[str, float]] = {}
+    for workload in dict.fromkeys(run["workload"] for run in largest):
+        own = [run for run in largest if run["workload"] == workload]
+        rows[workload] = {
+            side: median([run["rate"] for run in own if run["side"] == side] or [0]) for side in sides
+        }
     scale = 400 / max(max(row.values()) for row in rows.values())
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{70 + step * len(rows)}" '
         'font-family="sans-serif" font-size="13"><rect width="100%" height="100%" fill="white"/>',
         f'<text x="12" y="22" font-weight="bold">Pods placed per second: {size["nodes"]:,} nodes, '
-        f"{size['pods']:,} pods, Kubernetes {results['kubernetes']}</text>",
+        f"{size['pods']:,} pods</text>",
     ]
     for column, side in enumerate(sides):
         x = 300 + 150 * column

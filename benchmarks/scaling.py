@@ -11,11 +11,10 @@ from pathlib import Path
 import yaml
 
 from benchmarks.population import Json, realistic, resident
-from extender.engine.affinity.scoring import Scoring
 from extender.inputs.manifests import read_manifests
 from extender.reports.simulate import simulate
 from extender.reports.violations import audit
-from extender.reports.what_if import scenarios_of, what_if
+from extender.simulator.simulator import Options, Simulator
 from tests.harness import build
 from tests.harness.extender import PROGRAM
 from tests.harness.in_process import READER, as_items, cache_of
@@ -36,7 +35,7 @@ def _simulate(size: int) -> float:
     cache = cache_of(build.nodes(size, zones=10))
     template = build.pod("web", "web", cpu="100m", apart=[build.weighted(100, build.term("web"))])
     manifests = read_manifests(as_items([build.workload("Deployment", template, size)]), "default", READER)
-    return _cpu(lambda: simulate(cache, manifests, Scoring()))
+    return _cpu(lambda: simulate(Simulator(cache, Options()), manifests))
 
 
 def _violations(size: int) -> float:
@@ -100,15 +99,6 @@ def _snapshots(directory: Path, model: Json, pods: int) -> tuple[Path, Path]:
     return directory / "large.yaml", directory / "large.json"
 
 
-def _each_node(nodes: int, pods: int) -> float:
-    running = (realistic(resident(number, nodes)) | {"status": build.READY} for number in range(pods))
-    budgets = (
-        build.budget(f"app-{app}", f"ns-{app % 100}", maxUnavailable=1) for app in range(0, pods // 30, 5)
-    )
-    cache = cache_of([*build.nodes(nodes, zones=10), *running, *budgets])
-    return _cpu(lambda: what_if(cache, "drain", scenarios_of(cache, [], None, build.HOST), Scoring()))
-
-
 def measure(directory: Path, model: Json, rounds: int, shrink: int) -> Iterator[tuple[str, Json]]:
     for name, cost, size in (
         ("simulate", _simulate, 5000 // shrink),
@@ -122,11 +112,3 @@ def measure(directory: Path, model: Json, rounds: int, shrink: int) -> Iterator[
     runs = [[_explain(each) for each in files] for _ in range(rounds)]
     for position, (name, unit) in enumerate((("yamlCpu", "s"), ("yamlMemory", "MiB"))):
         yield name, {"unit": unit, "size": size, "pairs": [[each[position] for each in run] for run in runs]}
-    yield (
-        "whatIf",
-        {
-            "nodes": 5000 // shrink,
-            "pods": 150_000 // shrink,
-            "seconds": _each_node(5000 // shrink, 150_000 // shrink),
-        },
-    )

@@ -1,24 +1,58 @@
 """Pods per second through the real scheduler."""
 
 import signal
+import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from benchmarks.population import Json, Population
 from benchmarks.workloads import measured
 from tests.harness.build import HOST
+from tests.harness.control_plane import ControlPlane
 from tests.harness.extender import Extender
 from tests.harness.oracle import World
 from tests.harness.processes import Process, free_port
+from tests.harness.tools import ROOT
 
-SIDES = ("plugin", "extender", "nothing")
+SIDES = ("plugin", "extender", "keep-spread", "nothing")
 _DEADLINE = 300
 
 
 class InvalidRun(Exception):
     pass
+
+
+def _checkout(commit: str, directory: Path) -> Path:
+    """The product as it was at a commit."""
+    directory.mkdir(exist_ok=True)
+    archive = subprocess.run(
+        ["git", "archive", commit, "extender"], cwd=ROOT, capture_output=True, check=True
+    )
+    subprocess.run(["tar", "-x", "-C", directory], input=archive.stdout, check=True)
+    return directory
+
+
+def _start_helper(plane: ControlPlane, side: str) -> tuple[Process, Extender | Json]:
+    """With what the scheduler is to call. A side that is not one of SIDES is a git commit."""
+    if side == "nothing":
+        process = plane.run("nothing", [sys.executable, "-m", "benchmarks.do_nothing", port := free_port()])
+        verbs = {"filterVerb": "filter", "prioritizeVerb": "prioritize"}
+        return process, verbs | {
+            "urlPrefix": f"http://127.0.0.1:{port}",
+            "weight": 2,
+            "nodeCacheCapable": True,
+        }
+    flags = [f"--kubeconfig={plane.kubeconfig}", "--max-staleness=900", "--preemption=node"]
+    options = {}
+    if side == "keep-spread":
+        flags.append("--keep-spread")
+    elif side != "extender":
+        options["env"] = {"PYTHONPATH": str(_checkout(side, plane.directory / side))}
+    extender = Extender(plane.directory, *flags, **options)
+    return extender, extender
 
 
 class Contest:
@@ -28,27 +62,14 @@ class Contest:
     def __init__(self, population: Population, sides: Sequence[str], stack: ExitStack) -> None:
         self._population = population
         plane = population.plane
-        self.extender = Extender(
-            plane.directory,
-            f"--kubeconfig={plane.kubeconfig}",
-            "--max-staleness=900",
-            "--preemption=node",
-        )
-        stack.callback(self.extender.stop)
-        nothing = plane.run("nothing", [sys.executable, "-m", "benchmarks.do_nothing", port := free_port()])
-        stack.callback(nothing.stop)
-        echo = {
-            "urlPrefix": f"http://127.0.0.1:{port}",
-            "filterVerb": "filter",
-            "prioritizeVerb": "prioritize",
-        }
-        echo |= {"weight": 2, "nodeCacheCapable": True}
         self.cpu: dict[str, float] = {}  # Milliseconds a pod in the last run, by process.
         self.processes: dict[str, list[Process]] = {}
         for side in sides:
-            entry, helpers = {"extender": (self.extender, [self.extender]), "nothing": (echo, [nothing])}.get(
-                side, (None, [])
-            )
+            helpers, entry = [], None
+            if side != "plugin":
+                helper, entry = _start_helper(plane, side)
+                stack.callback(helper.stop)
+                helpers.append(helper)
             scheduler = plane.scheduler(entry, plugin=side == "plugin", name=side)
             stack.callback(scheduler.stop)
             self.processes[side] = [scheduler, *helpers]

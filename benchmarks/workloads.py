@@ -1,7 +1,7 @@
 """The pods that are timed, after upstream's scheduler_perf. They come in groups of 20."""
 
 from benchmarks.population import NAMESPACES, Json, realistic, unique_labels
-from tests.harness.build import ZONE, pod, rules, term, weighted
+from tests.harness.build import ZONE, owned_by, pod, rules, term, weighted
 
 GROUP_SIZE = 20
 TITLES = {
@@ -35,4 +35,7 @@ def measured(workload: str, number: int, side: str) -> Json:
         "capped": {"extra": rules(apart=[term(app, maxPerDomain=3)])},
         "plain": {},
     }
-    return realistic(pod(name, app, **{"ns": "ns-0", "schedulerName": side} | options[workload]))
+    common = {"ns": "ns-0", "schedulerName": side, "meta": owned_by("ReplicaSet", app)}
+    if workload == "statefulset":
+        common["meta"] = owned_by("StatefulSet", app)
+    return realistic(pod(name, app, **common | options[workload]))

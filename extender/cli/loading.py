@@ -20,7 +20,7 @@ def load(
     options: ReportOptions, also: Sequence[str] = (), manifests: Sequence[Item] = (), pods: Iterable[Pod] = ()
 ) -> Cache:
     """`also` names the resources to list besides namespaces, nodes, pods and storage."""
-    gc.disable()  # The process is short-lived, and collections would double the time to load.
+    gc.disable()  # Collections would double the time to load.
     cache, warnings = Cache(), list[str]()
     if options.policy:
         cache.put_policy(load_policy(options.policy))
@@ -48,4 +48,7 @@ def load(
         warn(f"{len(warnings) - _MAX_WARNINGS} more fields cannot be read")
     if lacking := snapshot.lacking_namespaces(cache, pods):
         warn(lacking)
+    gc.freeze()  # Each run of a forecast leaves cycles behind, and collecting those must not walk the cache.
+    gc.set_threshold(100_000)
+    gc.enable()
     return cache

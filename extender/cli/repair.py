@@ -49,6 +49,7 @@ class _Repairer:
         self._evictor = Evictor(options.connect(), options.reader, timeout)
 
     def _reload(self) -> None:
+        gc.unfreeze()
         gc.collect()
         self._cache = within(self._timeout + self._load_time, partial(load, self._options, FOR_FORECASTS))
 

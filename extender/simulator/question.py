@@ -135,7 +135,7 @@ def play(
         run.trace.explains = explains
         _let_nodes_be_added(run, question, changes)
         unprepared = _unprepared(run, _prepare(run, question, changes))
-        run.begin_again({change.workload for change in changes if change.edit})
+        run.begin_again({change.workload for change in changes if change.edit and change.workload})
         applied = {}
         if question.manifests:
             applied = apply(run, [_edited(each, changes) for each in question.manifests])

@@ -149,7 +149,6 @@ def test_a_placeholder_goes_with_its_pod_or_with_us_and_a_refusal_is_an_event(st
     for name in ("p", "q"):
         waiting_pod(client, name, HOST)
     owner = refused_placeholder(client)["metadata"]["ownerReferences"][0]["name"]
-    extender.signal(signal.SIGKILL)
     extender.stop()
     client.delete(owner)
     stage.restart_extender()

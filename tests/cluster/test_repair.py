@@ -88,14 +88,14 @@ def test_repair_ends_while_the_api_server_is_frozen_and_says_where_the_pod_is(
     run = start(live, "--timeout=8" if ending == "in time" else "--timeout=600")
     assert "Evicted" in run.stderr.readline()
     wait_for(lambda: "n2" in client.placements().values())
-    plane.apiserver.signal(signal.SIGSTOP)
+    plane.apiserver.child.send_signal(signal.SIGSTOP)
     frozen_at = time.monotonic()
     try:
         if ending == "interrupted":
             run.send_signal(signal.SIGINT)
         output, errors = run.communicate(timeout=120)
     finally:
-        plane.apiserver.signal(signal.SIGCONT)
+        plane.apiserver.child.send_signal(signal.SIGCONT)
     report = json.loads(output)
     assert time.monotonic() - frozen_at < 40  # A request's own timeout is longer than this.
     assert (run.returncode, "Traceback" in errors) == (130 if ending == "interrupted" else 1, False)

@@ -131,7 +131,10 @@ def test_soak(stage, client, plane):
     client.create(*small, *far, build.storage_class())
     client.create(*(pod(f"anchor{i}", "anchor", on=f"n{i}", priorityClassName="high") for i in range(2)))
     plane.controller_manager()
-    extender, soak = stage.start("--max-staleness=4", "--preemption=node"), Soak(stage)
+    extender, soak = (
+        stage.start("--max-staleness=4", "--preemption=node", "--keep-spread", "--ask-for-nodes"),
+        Soak(stage),
+    )
     started, memory = time.monotonic(), []
 
     def reached():

@@ -192,7 +192,7 @@ def test_an_upgrade_counts_evictions_and_names_lost_spread_and_a_local_volume():
     web, db = scenario.workloads
     assert (scenario.finished, len(scenario.steps), web.ready_after, web.ready_lowest) == (True, 3, 2, 1)
     assert web.evictions > 2
-    assert "were in 2" in web.spread_lost[0]
+    assert "were in 2" in played(items, "replace", "n1", surge=0).workloads[0].spread_lost[0]
     assert "the local volume pv" in db.reason
 
 

@@ -98,9 +98,9 @@ def test_the_cost_goes_in_the_binding(keep_spread, costs):
         for i in range(3)
     ]
     script = Script([*nodes(3), *pods], keep_spread=keep_spread)
-    for pod, node in zip(pods, ("n0", "n0", "n1"), strict=True):
+    for pod, name in zip(pods, ("n0", "n0", "n1"), strict=True):
         script.allowed(pod)
-        script.bind(pod, node)
+        script.bind(pod, name)
     assert [each.deletion_cost for each in script.made("CreateBinding")] == costs
 
 

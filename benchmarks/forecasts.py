@@ -1,0 +1,122 @@
+"""What the forecasts cost, as the CPU time of whole commands on snapshots of unkind shapes."""
+
+import json
+import os
+import subprocess
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarks.population import Json, realistic, resident
+from tests.harness import build
+from tests.harness.build import HOST, ZONE, term, weighted
+from tests.harness.extender import PROGRAM
+
+Shape = Callable[[int], list[Json]]
+POOL = "pool=old"
+
+
+def _nodes(count: int) -> list[Json]:
+    """A third of them, in every zone, are the pool."""
+    pools = ("old" if number // 3 % 3 == 0 else "new" for number in range(count))
+    return [
+        build.node(f"n{number}", f"z{number % 3}", {"pool": pool}, cpu="8")
+        for number, pool in enumerate(pools)
+    ]
+
+
+def _trios(count: int, pods_per_node: int, rule: Callable[[int, str], Json]) -> list[Json]:
+    """Workloads of three, on neighbouring nodes and so in three zones."""
+    pods = []
+    for number in range(count * pods_per_node // 3):
+        app, where = f"app{number}", [(3 * number + each) % (count - count % 3) for each in range(3)]
+        pods += build.replicas(*where, app=app, cpu="300m", ns=f"ns{number % 10}", **rule(number, app))
+    return [*_nodes(count), *pods]
+
+
+def _mixed_rule(number: int, app: str) -> Json:
+    rules: list[Json] = [{}, {"apart": [term(app)]}, {"apart": [weighted(100, term(app))]}] * 3
+    rules.append({"topologySpreadConstraints": [build.spread(app)]})
+    return rules[number % len(rules)]
+
+
+def mixed(count: int) -> list[Json]:
+    """Ten pods to a node. A fifth of the workloads have a budget, and some of those allow nothing."""
+    budgets = [
+        build.budget(f"app{number}", f"ns{number % 10}", minAvailable=3 if number % 25 == 0 else 2)
+        for number in range(0, count * 10 // 3, 5)
+    ]
+    return _trios(count, 10, _mixed_rule) + budgets
+
+
+def crowded(count: int) -> list[Json]:
+    """Small workloads that would like to be apart, and each have two pods on one node."""
+    pods = []
+    for number in range(count):
+        app = f"app{number}"
+        pods += build.replicas(number, number, app=app, apart=[weighted(100, term(app))])
+    return [*_nodes(count), *pods]
+
+
+def zonal(count: int) -> list[Json]:
+    return _trios(count, 3, lambda number, app: {"apart": [term(app, ZONE)]})
+
+
+def everywhere(count: int, **rule: object) -> list[Json]:
+    """One budgeted workload with a pod on every node."""
+    return [*_nodes(count), *build.replicas(*range(count), **rule), build.budget("web", maxUnavailable="10%")]
+
+
+def largest(nodes: int) -> list[Json]:
+    pods = [realistic(resident(number, nodes)) | {"status": build.READY} for number in range(30 * nodes)]
+    budgets = [build.budget(f"app-{app}", f"ns-{app % 100}", maxUnavailable=1) for app in range(0, nodes, 5)]
+    return [*build.nodes(nodes, zones=10), *pods, *budgets]
+
+
+def cpu_seconds(directory: Path, items: list[Json], *commands: str) -> list[float]:
+    snapshot = directory / "shape.json"
+    snapshot.write_text(json.dumps(build.listing(items)))
+    found = []
+    for words in commands:
+        with subprocess.Popen(
+            [PROGRAM, *words.split(), f"--snapshot={snapshot}"], stdout=subprocess.DEVNULL
+        ) as child:
+            _, status, usage = os.wait4(child.pid, 0)
+            child.returncode = os.waitstatus_to_exitcode(status)
+        assert child.returncode in (0, 1), words
+        found.append(usage.ru_utime + usage.ru_stime)
+    return found
+
+
+GROWTH: dict[str, tuple[Shape, str]] = {
+    "`repair --preferred`, many small workloads": (crowded, "repair -A --preferred"),
+    "`lose --each` zone, many workloads with zone anti-affinity": (zonal, f"what-if lose --each {ZONE}"),
+    "A pool's `drain`, a budgeted pod on every node": (
+        lambda count: everywhere(count, apart=[term("web")]),
+        f"what-if drain -l {POOL}",
+    ),
+    "`drain --each` host, one large budgeted workload": (everywhere, f"what-if drain --each {HOST}"),
+    "`resilience -A`": (mixed, "resilience -A"),
+    "`replace` of every node": (lambda count: _trios(count, 10, _mixed_rule), "what-if replace"),
+}
+
+
+def measure(directory: Path, rounds: int, shrink: int) -> Iterator[tuple[str, Json]]:
+    """Each figure comes with the one that it is to be compared with."""
+    large = 1000 // shrink
+    for title, (shape, words) in GROWTH.items():
+        pairs = [
+            [cpu_seconds(directory, shape(size), words)[0] for size in (large, large // 10)]
+            for _ in range(rounds)
+        ]
+        yield f"CPU of {title}: {large:,} nodes, against {large // 10}", {"unit": "s", "pairs": pairs}
+    for size, words in ((30, f"what-if drain -l {POOL}"), (large, f"what-if lose -l {ZONE}=z0")):
+        pairs = [cpu_seconds(directory, mixed(size), words, "violations -A") for _ in range(rounds)]
+        yield (
+            f"CPU of `{words}` with cures, {size:,} nodes, against `violations`",
+            {"unit": "s", "pairs": pairs},
+        )
+    pairs = [cpu_seconds(directory, largest(5 * large), f"what-if drain --each {HOST}", "explain")]
+    title = (
+        f"CPU of `drain --each` host, {5 * large:,} nodes and {150 * large:,} pods, against only loading them"
+    )
+    yield title, {"unit": "s", "pairs": pairs}
