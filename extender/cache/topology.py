@@ -13,7 +13,7 @@ class Topology:
         self.nodes: dict[str, Node] = {}
         self._members: dict[str, dict[str, set[str]]] = {}  # key -> domain -> nodes
         self._domain_of: dict[str, dict[str, str]] = {}  # key -> node -> domain
-        # For results that depend only on the nodes' labels and images, or on their taints too. Changes empty them.
+        # For results that depend only on nodes' labels and images, or on taints too. Changes empty them.
         self.by_labels: LRUCache[Hashable, Any] = LRUCache(64)
         self.by_taints: LRUCache[Hashable, Any] = LRUCache(64)
 

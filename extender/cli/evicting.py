@@ -100,7 +100,8 @@ class Evictor:
         pods = self._workload_pods(pod, self._left())
         if not all(each.healthy for each in pods) or not uids <= {each.uid for each in pods}:
             raise Stop(
-                f"{workload_of(pod)} in {pod.namespace} has a pod that is unready or on its way; run again later"
+                f"{workload_of(pod)} in {pod.namespace} has a pod that is unready or on its way; "
+                "run again later"
             )
 
     def _evict(self, pod: Pod, uids: set[str], move: Move, made: list[Move]) -> None:

@@ -69,7 +69,8 @@ def of_resilience(report: Resilience) -> Iterator[Finding]:
     for each in report.workloads:
         if each.verdict in ("down", "unknown"):
             worst = [failure for failure in each.failures if failure.verdict == each.verdict]
-            headline = f"{each.namespace}/{each.workload} is {each.verdict} with the loss of {some(map(domain_name, worst))}."
+            domains = some(map(domain_name, worst))
+            headline = f"{each.namespace}/{each.workload} is {each.verdict} with the loss of {domains}."
             yield Finding(
                 each.verdict, "error", " ".join(filter(None, (headline, worst[0].reason, *worst[0].cures)))
             )

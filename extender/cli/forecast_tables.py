@@ -220,7 +220,8 @@ def resilience(report: Resilience, namespace: str | None, wide: bool) -> Iterato
     where = f" in namespace {namespace}" if namespace else ""
     unknown = f", and {verdicts['unknown']} unknown" if verdicts["unknown"] else ""
     yield printable(
-        f"{verdicts['down']} of {counted(len(judged), 'workload')}{where} would go down with one failure{unknown}."
+        f"{verdicts['down']} of {counted(len(judged), 'workload')}{where} "
+        f"would go down with one failure{unknown}."
     )
     shown = (
         judged

@@ -90,7 +90,7 @@ _forecasting: Callable[[Any], Any] = _flags(
         "--owner",
         metavar="KIND=WHAT",
         multiple=True,
-        help="What an operator does when its pod goes: replaces, recreates, node, never or unknown. Repeatable.",
+        help="What an owner does when its pod goes: replaces, recreates, node, never or unknown. Repeatable.",
     ),
     _flag("--keep-spread", is_flag=True, help="Take the server's --keep-spread to be on."),
 )

@@ -128,7 +128,7 @@ def _replica_selection(pod: Pod) -> Selection:
 
 
 def cost_at_bind(cache: Cache, pod: Pod, in_flight: Callable[[Pod], int | None]) -> int | None:
-    """The best rank that is free where the pod counts. `in_flight` gives a cost that no watch has shown yet."""
+    """The best rank that is free where the pod counts. `in_flight` gives costs that no watch has shown."""
     if is_others(pod) or not (keys := spread_keys(cache, pod)):
         return None
     step, tally = _step(cache, keys), cache.tally((_replica_selection(pod),))

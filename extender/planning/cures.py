@@ -1,4 +1,4 @@
-"""Finds the changes that make a forecast ok. Each play tries one remedy for every failing workload at once."""
+"""Finds the changes that make a forecast ok. A play tries one remedy for every failing workload at once."""
 
 from collections import deque
 from collections.abc import Callable, Iterable

@@ -1,4 +1,4 @@
-"""`--ask-for-nodes`: pods that say in stock terms why a pod needs a new node, so that an autoscaler adds it."""
+"""`--ask-for-nodes`: pods that tell an autoscaler, in stock terms, which new node a pod needs."""
 
 import hashlib
 from collections.abc import Container, Iterable, Iterator

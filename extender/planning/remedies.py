@@ -207,9 +207,10 @@ class Remedies:
         needed = {name: cause.used.get(name, 0) + pods * cause.asked.get(name, 0) for name in quota.hard}
         raised = {name: value for name, value in needed.items() if value > quota.hard[name]}
         hard = {name: as_quantity(quota_resource(name), value) for name, value in raised.items()}
+        amounts = ", ".join(f"{name}={value}" for name, value in hard.items())
         yield Remedy(
             Harm.QUOTA,
-            f"Raise the quota {quota.namespace}/{quota.name} to {', '.join(f'{k}={v}' for k, v in hard.items())}",
+            f"Raise the quota {quota.namespace}/{quota.name} to {amounts}",
             _patch(quota.namespace, "resourcequota", quota.name, {"hard": hard}),
             Change(
                 objects=(

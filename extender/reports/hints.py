@@ -134,7 +134,8 @@ def about_autoscalers(simulator: Simulator, pod: Pod) -> list[str]:
     if simulator.asks_for_nodes:
         return ["--ask-for-nodes is on, and it has no placeholder: a new node may not help. See its Events."]
     return [
-        "Only annotation or policy rules refuse it, so no autoscaler adds a node unless --ask-for-nodes is on."
+        "Only annotation or policy rules refuse it, "
+        "so no autoscaler adds a node unless --ask-for-nodes is on."
     ]
 
 

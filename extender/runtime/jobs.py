@@ -1,4 +1,4 @@
-"""The page's long answers. Each is made on a thread of its own, for as long as someone keeps asking for it."""
+"""The page's long answers. Each is made on a thread of its own, while someone keeps asking for it."""
 
 import threading
 import time

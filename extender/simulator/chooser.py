@@ -11,7 +11,7 @@ LIKELY, UNLUCKY = 0, 1
 
 
 class Chooser:
-    """Seed 0 makes the likeliest choices, seed 1 lets easy pods take the room first, and others are random."""
+    """Seed 0 makes the likeliest choices, seed 1 lets easy pods go first, and others are random."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed

@@ -186,7 +186,8 @@ class Scheduler:
         if unexplained := self._unexplained.get(self._cluster.group_of(pod)):
             run.doubt(
                 pod,
-                f"The scheduler refuses {unexplained.name} for a reason not known here: {unexplained.message}",
+                f"The scheduler refuses {unexplained.name} for a reason not known here: "
+                f"{unexplained.message}",
             )
         if fit.volumes and fit.volumes.unbound and isinstance(chosen := fit.volumes.bindings(node), dict):
             for claim in fit.volumes.unbound:

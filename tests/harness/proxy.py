@@ -63,7 +63,7 @@ class _Exchange(BaseHTTPRequestHandler):
         except (OSError, http.client.HTTPException):
             self.hang_up()
 
-    do_GET = do_POST = do_PATCH = do_PUT = _handle
+    do_DELETE = do_GET = do_POST = do_PATCH = do_PUT = _handle
 
     def finish(self):
         if self.upstream:

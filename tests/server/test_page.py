@@ -107,7 +107,8 @@ def test_it_says_when_the_server_is_down_and_recovers_alone(visit):
 def fits_the_phone(page):
     page.set_viewport_size({"width": 375, "height": 700})
     return page.evaluate(
-        "[...document.querySelectorAll('html, main *')].every((each) => each.getBoundingClientRect().right <= 376)"
+        "[...document.querySelectorAll('html, main *')]"
+        ".every((each) => each.getBoundingClientRect().right <= 376)"
     )
 
 

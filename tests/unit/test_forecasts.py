@@ -383,7 +383,8 @@ def test_repair_follows_a_preferred_node_only_if_the_whole_score_does(image_size
         ),
         (
             [known("other", on="n0"), known("p", meta={"creationTimestamp": "2020-01-01T00:00:00Z"})],
-            "Its scheduler, affinity-scheduler, has not looked at it. Check that this scheduler runs. It has waited unseen for",
+            "Its scheduler, affinity-scheduler, has not looked at it. "
+            "Check that this scheduler runs. It has waited unseen for",
         ),
     ],
 )

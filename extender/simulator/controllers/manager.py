@@ -140,7 +140,8 @@ class Controllers:
         if workload.failure and not self._cluster.cache.objects.knows(QUOTA):
             run.doubt(
                 pod,
-                f"Its controller cannot make pods today: {workload.failure}. Add resourcequotas to the input.",
+                f"Its controller cannot make pods today: {workload.failure}. "
+                "Add resourcequotas to the input.",
             )
         refusal = (
             blueprint.refusal or self._add_claims(workload, pod) or admission.refusal(self._cluster, pod)
