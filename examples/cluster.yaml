@@ -1,4 +1,4 @@
-# A small shop in three zones, in the form of `kubectl get ns,nodes,pods,pvc,pv,sc,pdb -A -o yaml`.
+# A small shop in three zones, in the form of `kubectl get ns,nodes,pods,jobs,pvc,pv,sc,pdb -A -o yaml`.
 # web-5 waits: each node that it may use has a web pod. The two cache pods break their rule.
 # Each db pod has a zonal volume, and web has a budget.
 apiVersion: v1
@@ -249,6 +249,17 @@ items:
     tolerations: [{key: dedicated, value: batch}]
     nodeName: node-c2
   status: *ready
+- apiVersion: batch/v1
+  kind: Job
+  metadata: {name: report, namespace: batch}
+  spec:
+    template:
+      metadata:
+        labels: {app: report}
+      spec:
+        schedulerName: affinity-scheduler
+        containers: [{name: report, resources: {requests: {cpu: "3"}}}]
+        tolerations: [{key: dedicated, value: batch}]
 - apiVersion: policy/v1
   kind: PodDisruptionBudget
   metadata: {name: web, namespace: shop}

@@ -171,6 +171,7 @@ class Cache(Index):
         new = self.namespace_labels(name)
         if any(each.applies_to.coverage_differs(name, old, new) for each in self.policy):
             self._apply_policy(self.labels.by_namespace.get(name, ()))
+            self.listener.policy_changed()
         self.listener.namespace_changed(name, old, new)
         return True
 

@@ -134,7 +134,7 @@ def run(options: ReportOptions, name: str | None, selector: Selector | None, all
         return 0
     gaps = []
     try:
-        cache = load(options, FOR_FORECASTS)
+        cache = load(options, FOR_FORECASTS, warns_of_refusals=not name)  # One pod's verdicts need none.
     except Forbidden as refusal:
         if all_namespaces:
             raise

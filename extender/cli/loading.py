@@ -17,7 +17,12 @@ _MAX_WARNINGS = 20
 
 
 def load(
-    options: ReportOptions, also: Sequence[str] = (), manifests: Sequence[Item] = (), pods: Iterable[Pod] = ()
+    options: ReportOptions,
+    also: Sequence[str] = (),
+    manifests: Sequence[Item] = (),
+    pods: Iterable[Pod] = (),
+    *,
+    warns_of_refusals: bool = True,
 ) -> Cache:
     """`also` names the resources to list besides namespaces, nodes, pods and storage."""
     gc.disable()  # Collections would double the time to load.
@@ -40,7 +45,8 @@ def load(
         )
     warnings += [problem.message for problem in problems]
     refused = [RESOURCE_OF[kind] for kind in cache.objects.withheld if not cache.objects.knows(kind)]
-    if refused := [each for each in refused if each in also]:  # A pod that has volumes says so itself.
+    refused = [each for each in refused if each in also]  # A pod that has volumes says so itself.
+    if refused and warns_of_refusals:
         warnings.append(f"{', '.join(refused)} may not be listed, so they are not judged")
     for warning in warnings[:_MAX_WARNINGS]:
         warn(warning)

@@ -5,11 +5,15 @@ from msgspec.structs import replace
 from extender.lifecycle.context import Context, Settings
 from extender.lifecycle.effects import ListBudgets, MoreDue, PatchStatus, Reply, Request
 from extender.lifecycle.events import Bind, Filter, Observed, Preempt, Succeeded, Tick, failure
+from extender.lifecycle.informers import key_of
 from extender.lifecycle.machine import handle
 from extender.model.errors import ApiError
 from extender.model.kinds import CORE, KIND_OF, STORAGE
 from extender.readers.by_kind import READERS
-from tests.harness.in_process import cache_of, raw, read
+from extender.readers.objects import read_namespace, read_node
+from tests.harness.in_process import READER, cache_of, raw, read
+
+_READERS = READERS | {"Pod": READER.read, "Node": read_node, "Namespace": read_namespace}
 
 
 def kind_of(request):
@@ -81,8 +85,8 @@ class Script:
         self.version += 1
         resource = next(resource for resource, kind in KIND_OF.items() if kind == item["kind"])
         item = item | {"metadata": item["metadata"] | {"resourceVersion": str(self.version)}}
-        value = read(item) if resource == "pods" else READERS[item["kind"]](raw(item))
-        self.send(Observed(resource, self.version, *([(), [value.uid]] if deleted else [[value]])))
+        value = _READERS[item["kind"]](raw(item))
+        self.send(Observed(resource, self.version, *([(), [key_of(value)]] if deleted else [[value]])))
 
     def call(self, call):
         self.send(call)

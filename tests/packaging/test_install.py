@@ -74,4 +74,6 @@ def test_make_demo():
         sys.executable, "-m", "examples.demo", cwd=tools.ROOT, env=os.environ | {"PYTEST_XDIST_WORKER": "gw4"}
     )
     assert "3 node(s) didn't match pod anti-affinity rules" in output
-    assert len(re.findall(r"worker-\d +n\d", output)) == 6
+    assert len(set(re.findall(r"worker-\d +n\d", output))) == 6
+    assert len(set(re.findall(r"db-\d +n\d", output))) == 3
+    assert "3 volumes were made" in output

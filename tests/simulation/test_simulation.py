@@ -7,6 +7,7 @@ from tests.simulation.diagram import PAGE, diagram
 from tests.simulation.world import play
 
 _MOST_SEEDS = 200
+_LIKELY_SEEDS = (77, 59, 140)  # They only save time. The log of `make soak` shows what each seed takes.
 
 
 @pytest.mark.parametrize("seed", range(1000, 1008))
@@ -16,11 +17,11 @@ def test_the_promise_holds(seed):
 
 def test_every_transition_is_taken():
     untaken = set(ALLOWED.values())
-    for seed in range(_MOST_SEEDS):
+    for seed in (*_LIKELY_SEEDS, *range(_MOST_SEEDS)):
         untaken -= play(seed).taken
         if not untaken:
             break
-    print(f"{len(set(ALLOWED.values()) - untaken)} transitions were taken in {seed + 1} seeds")
+    print(f"{len(set(ALLOWED.values()) - untaken)} transitions were taken")
     assert untaken == set()
 
 

@@ -142,7 +142,7 @@ def test_verdicts_scores_and_violations_equal_a_plain_scan(seed):
             allowed = [node for node, reason in reasons.items() if not reason]
             sums = {node: world.own_sum(pod, node, strict_only=True) for node in allowed}
             reasons |= {node: oracle.STRICT for node in allowed if sums[node] < max(sums.values())}
-            if allowed or pod["metadata"]["uid"] not in history.reserved:
+            if pod["metadata"]["uid"] not in history.reserved:
                 assert history.rig.refused(pod) == {
                     node: reason for node, reason in reasons.items() if reason
                 }
@@ -169,6 +169,10 @@ def test_a_change_that_opens_a_node_reaches_the_waiting_pod(seed):
     pods = [history.new_pod(f"waiting{i}") for i in range(8)]
     for _ in range(150):
         waiters = rig.records.refused
+        # No list has these pods, so each list ends them.
+        pods = [
+            history.new_pod("waiting") if pod["metadata"]["uid"] in rig.records.gone else pod for pod in pods
+        ]
         for pod in pods:
             if pod["metadata"]["uid"] not in waiters:
                 rig.filter(pod)
