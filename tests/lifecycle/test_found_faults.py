@@ -1,18 +1,15 @@
 """Each fault that was found in the life cycle, as the shortest script of events that shows it."""
 
-import json
-
 import pytest
 
 from extender.lifecycle import informers
-from extender.lifecycle.events import Observed, PolicyChanged
+from extender.lifecycle.events import Observed
 from extender.lifecycle.states import Accepted
 from extender.lifecycle.transitions import Cause
-from extender.readers.policy import read_policy
 from tests.harness.build import ZONE, claim, known, mounts, namespace, nodes, rules, term
 from tests.harness.in_process import Rig
 from tests.harness.script import Script
-from tests.unit.test_transitions import FAILED, HIGH, SAMPLE, evict_for_high, sampled
+from tests.lifecycle.test_transitions import FAILED, HIGH, SAMPLE, evict_for_high, sampled
 
 DB = known("db", "db", volumes=mounts("data"))
 FRIEND = known("friend", near=[term("db")])
@@ -132,12 +129,8 @@ def test_a_nomination_that_no_scheduler_was_there_to_try_is_made_again():
 def test_a_pod_is_woken_when_a_namespaces_label_takes_it_out_of_a_policy():
     pod = known("web", "web", status=FAILED)
     script = Script([namespace("default", team="a"), *nodes(1), pod])
-    entry = {
-        "name": "p",
-        "namespaceSelector": {"matchLabels": {"team": "a"}},
-        "rules": rules(near=[term("db")]),
-    }
-    script.send(PolicyChanged(read_policy(json.dumps([entry]))))
+    team = {"matchLabels": {"team": "a"}}
+    script.set_policy({"name": "p", "namespaceSelector": team, "rules": rules(near=[term("db")])})
     assert script.allowed(pod) == []
     script.wait(2)
     assert script.made("Wake") == []
