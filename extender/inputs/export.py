@@ -46,9 +46,9 @@ _CONTAINER = _whole(
     "name image resources restartPolicy", ports=_whole("hostPort containerPort protocol hostIP")
 )
 _POD_SPEC = _whole(
-    "nodeName schedulerName priority priorityClassName preemptionPolicy runtimeClassName affinity nodeSelector "
-    "tolerations topologySpreadConstraints schedulingGates workloadRef schedulingGroup resources overhead "
-    "hostNetwork activeDeadlineSeconds",
+    "nodeName schedulerName priority priorityClassName preemptionPolicy runtimeClassName affinity "
+    "nodeSelector tolerations topologySpreadConstraints schedulingGates workloadRef schedulingGroup "
+    "resources overhead hostNetwork activeDeadlineSeconds",
     containers=_CONTAINER,
     initContainers=_CONTAINER,
     resourceClaims=_whole("name"),
@@ -67,8 +67,8 @@ _MESSAGES_READ = ("PodScheduled", "ReplicaFailure")  # Others can quote a contai
 _CONTAINER_STATUS = _whole("name resources allocatedResources restartCount")
 _WORKLOAD = {
     "spec": _whole(
-        "replicas selector paused strategy updateStrategy ordinals podManagementPolicy parallelism completions "
-        "suspend backoffLimit backoffLimitPerIndex podFailurePolicy podReplacementPolicy",
+        "replicas selector paused strategy updateStrategy ordinals podManagementPolicy parallelism "
+        "completions suspend backoffLimit backoffLimitPerIndex podFailurePolicy podReplacementPolicy",
         template={"metadata": _METADATA, "spec": _POD_SPEC},
         volumeClaimTemplates=_CLAIM,
     ),

@@ -347,7 +347,8 @@ def test_budgets_that_cannot_be_read_stop_all_but_the_schedulers_own_choice(stat
     script.wait(1)
     assert len(script.made("Wake")) == wakes
     assert script.warnings() == [
-        f"Budgets cannot be read for default/high (needs list on poddisruptionbudgets): {INJECTED.format(status)}"
+        "Budgets cannot be read for default/high (needs list on poddisruptionbudgets): "
+        + INJECTED.format(status)
     ]
 
 
