@@ -81,6 +81,7 @@ class Api:
 
     def __init__(self, transport: Transport, reader: PodReader) -> None:
         self._request = transport.request
+        self._post = transport.post
         self._reader = reader
 
     def pages(self, resource: str, namespace: str | None = None, patience: float = 60) -> Iterator[Page]:
@@ -147,10 +148,10 @@ class Api:
         metadata: dict[str, object] = {"name": pod.name, "uid": pod.uid, "resourceVersion": str(pod.version)}
         if deletion_cost is not None:  # The API server copies a Binding's annotations to the pod.
             metadata["annotations"] = _cost_annotations(deletion_cost)
-        target = {"kind": "Node", "name": node}
-        binding = {"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": target}
-        path = _pod_path(pod.namespace, pod.name) + "/binding"
-        self._request("POST", path, {"timeout": f"{BIND_TIMEOUT}s"}, binding, timeout=BIND_TIMEOUT + 2)
+        to = {"kind": "Node", "name": node}
+        binding = {"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": to}
+        target = f"{_pod_path(pod.namespace, pod.name)}/binding?timeout={BIND_TIMEOUT}s"
+        self._post(target, binding, BIND_TIMEOUT + 2)
 
     def patch_status(self, pod: Pod, reason: str, nominate: str | None = None) -> Pod:
         """A status write that always makes a new version. `nominate=""` withdraws a nomination.

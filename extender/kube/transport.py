@@ -4,7 +4,10 @@ import math
 import ssl
 import threading
 import time
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from http.client import responses
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
@@ -17,6 +20,7 @@ from urllib3.util import create_urllib3_context
 
 from extender import __version__
 from extender.kube.kubeconfig import Access, load
+from extender.kube.short_requests import Answer, ShortRequests
 from extender.model.errors import ApiError, InputError
 from extender.readers.status import read_status
 
@@ -24,12 +28,18 @@ _POOL_SIZE = 200  # Above the binds that may be in flight, so no connection is e
 _CONNECT_TIMEOUT = 5.0
 _MAX_RETRY_AFTER = 30.0
 _MAX_RETRIES = 10  # As client-go.
+_PATIENCE = 8.0
+_EVERY_REQUEST = (("Accept", "application/json"), ("User-Agent", f"affinity-extender/{__version__}"))
+_JSON_BODY = ("Content-Type", "application/json")
+_PATCH_BODY = ("Content-Type", "application/strategic-merge-patch+json")
 
 
-def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
-    wait = response.headers.get("Retry-After", "")
-    retry_after = min(float(wait), _MAX_RETRY_AFTER) if wait.isdecimal() else 0
-    return read_status(response.data, response.status, response.reason or "", retry_after)
+T = TypeVar("T")
+
+
+def _refusal(answer: Answer) -> ApiError:
+    retry_after = min(float(answer.retry_after), _MAX_RETRY_AFTER) if answer.retry_after.isdecimal() else 0
+    return read_status(answer.body, answer.status, responses.get(answer.status, ""), retry_after)
 
 
 def _tls(configuration: Configuration) -> ssl.SSLContext:
@@ -48,7 +58,7 @@ class _Session:
     """One loading of the configuration, with its connections."""
 
     def __init__(self, access: Access) -> None:
-        configuration, self.impersonation = access
+        configuration, self._impersonation = access
         if (
             not configuration.verify_ssl
         ):  # The kubeconfig asked for it, and urllib3 would warn at every request.
@@ -66,7 +76,9 @@ class _Session:
             # Without a proxy there is one pool, and looking it up for each request is a cost of its own.
             direct = not isinstance(manager, urllib3.ProxyManager)
             self.pool = manager.connection_from_url(self.host) if direct else manager
-            self.prefix = urllib3.util.parse_url(self.host).path or "" if direct else self.host
+            url = urllib3.util.parse_url(self.host)
+            self.prefix = url.path or "" if direct else self.host
+            self.short = ShortRequests(self.pool, url.netloc or "", _CONNECT_TIMEOUT) if direct else None
         except (HTTPError, ValueError) as error:
             raise InputError(
                 f"the API server's address {self.host!r}, or its proxy, is not usable: {error}"
@@ -81,6 +93,46 @@ class _Session:
                 raise ApiError(0, f"cannot get credentials: {error}", sent=False) from None
             self._authorization = value, time.monotonic()
         return value.strip()
+
+    def headers(self, *more: tuple[str, str]) -> list[tuple[str, str]]:
+        headers = [*self._impersonation, *_EVERY_REQUEST, *more]
+        if token := self.authorization():
+            headers.append(("Authorization", token))
+        if not all(value.isprintable() for _, value in headers):
+            raise ApiError(
+                0, "the credentials, or a name to impersonate, hold a control character", sent=False
+            )
+        return headers
+
+    def send(
+        self, method: str, target: str, data: bytes | None, timeout: float, stream: bool
+    ) -> urllib3.BaseHTTPResponse:
+        more = []
+        if method == "GET" and not stream:
+            more.append(("Accept-Encoding", "gzip"))
+        if data is not None:
+            more.append(_PATCH_BODY if method == "PATCH" else _JSON_BODY)
+        response: urllib3.BaseHTTPResponse = self.pool.urlopen(
+            method,
+            self.prefix + target,
+            body=data,
+            headers=urllib3.HTTPHeaderDict(self.headers(*more)),
+            redirect=False,
+            retries=False,
+            preload_content=not stream,
+            timeout=urllib3.Timeout(connect=_CONNECT_TIMEOUT, read=timeout),
+        )
+        if response.status >= 300:
+            raise _refusal(Answer(response.status, response.headers.get("Retry-After", ""), response.data))
+        return response
+
+    def send_short(self, target: str, data: bytes, timeout: float) -> None:
+        if self.short is None:
+            self.send("POST", target, data, timeout, stream=False)
+            return
+        answer = self.short.post(self.prefix + target, self.headers(_JSON_BODY), data, timeout)
+        if answer.status >= 300:
+            raise _refusal(answer)
 
 
 class Transport:
@@ -100,27 +152,35 @@ class Transport:
         *,
         timeout: float = 10.0,
         stream: bool = False,
-        patience: float = 8.0,
+        patience: float = _PATIENCE,
     ) -> urllib3.BaseHTTPResponse:
         """`timeout` is the longest silence. `patience` bounds the waits that the server asks for."""
-        target = f"{path}?{urlencode(query)}" if query else path
         data = None if body is None else msgspec.json.encode(body)
+        target = f"{path}?{urlencode(query)}" if query else path
+        send = partial(_Session.send, method=method, target=target, data=data, timeout=timeout, stream=stream)
+        return self._patiently(send, patience, only_reads=method == "GET")
+
+    def post(self, target: str, body: object, timeout: float) -> None:
+        """The cheap way, for a write that is made for every pod and whose answer is not read."""
+        send = partial(_Session.send_short, target=target, data=msgspec.json.encode(body), timeout=timeout)
+        self._patiently(send, _PATIENCE, only_reads=False)
+
+    def _patiently(self, send: Callable[[_Session], T], patience: float, *, only_reads: bool) -> T:
         for _ in range(_MAX_RETRIES):
             try:
-                return self._authorized(method, target, data, timeout, stream)
+                return self._authorized(send)
             except ApiError as error:
                 # A 429 was not acted on. A write that got a 5xx may have been.
-                again = error.status == 429 or (method == "GET" and error.status >= 500 and error.retry_after)
-                if not again or (patience := patience - (error.retry_after or 1)) < 0:
+                again = error.status == 429 or (only_reads and error.status >= 500 and error.retry_after)
+                patience -= error.retry_after or 1
+                if not again or patience < 0:
                     raise
                 time.sleep(error.retry_after or 1)
-        return self._authorized(method, target, data, timeout, stream)
+        return self._authorized(send)
 
-    def _authorized(
-        self, method: str, target: str, data: bytes | None, timeout: float, stream: bool
-    ) -> urllib3.BaseHTTPResponse:
+    def _authorized(self, send: Callable[[_Session], T]) -> T:
         try:
-            return self._send(method, target, data, timeout, stream)
+            return self._once(send)
         except ApiError as error:
             if error.status != 401:
                 raise
@@ -130,40 +190,15 @@ class Transport:
                         self._session = _Session(load(*self._source))
                     except InputError as problem:
                         raise ApiError(401, f"credentials were refused, and {problem}") from None
-            return self._send(method, target, data, timeout, stream)
+            return self._once(send)
 
-    def _send(
-        self, method: str, target: str, data: bytes | None, timeout: float, stream: bool
-    ) -> urllib3.BaseHTTPResponse:
+    def _once(self, send: Callable[[_Session], T]) -> T:
         session = self._session
-        headers = urllib3.HTTPHeaderDict(session.impersonation)
-        headers.update({"Accept": "application/json", "User-Agent": f"affinity-extender/{__version__}"})
-        if method == "GET" and not stream:
-            headers["Accept-Encoding"] = "gzip"
-        if data is not None:
-            patch = method == "PATCH"
-            headers["Content-Type"] = (
-                "application/strategic-merge-patch+json" if patch else "application/json"
-            )
-        if token := session.authorization():
-            headers["Authorization"] = token
         try:
-            response: urllib3.BaseHTTPResponse = session.pool.urlopen(
-                method,
-                session.prefix + target,
-                body=data,
-                headers=headers,
-                redirect=False,
-                retries=False,
-                preload_content=not stream,
-                timeout=urllib3.Timeout(connect=_CONNECT_TIMEOUT, read=timeout),
-            )
-            if response.status >= 300:
-                raise _refusal(response)
+            return send(session)
         except (HTTPError, OSError) as error:
             sent = not isinstance(error, ConnectTimeoutError)  # A refused connection is one of these too.
             cause = error if sent else error.__cause__ or error
             raise ApiError(
                 0, f"no answer from the API server at {session.host}: {cause}", sent=sent
             ) from None
-        return response

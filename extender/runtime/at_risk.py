@@ -8,7 +8,7 @@ from extender.lifecycle.events import Undecided
 from extender.model.errors import InputError
 from extender.reports.resilience import Survey
 from extender.runtime.forecasts import Forecaster, Listed, Watcher, every_pod
-from extender.runtime.pacing import Pacer
+from extender.runtime.pacing import Pacer, rest_after
 from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -65,6 +65,7 @@ class AtRisk:
         if self._forecaster.not_ready():
             time.sleep(0.5)
             return
+        used = time.thread_time()
         with suppress(Undecided):
             self._survey()
-        time.sleep(_EVERY)
+        time.sleep(rest_after(time.thread_time() - used, _EVERY))

@@ -23,6 +23,7 @@ from extender.planning.repair import is_improvable
 from extender.reports.explain import Explanation, explain
 from extender.reports.violations import Audit, audit
 from extender.runtime.core import Runtime
+from extender.runtime.pacing import rest_after
 from extender.simulator.simulator import Options, Simulator
 from extender.telemetry.metrics import Metrics
 
@@ -115,6 +116,7 @@ class Inspector:
     def count_violations(self) -> None:
         """One round of the background audit, which sleeps for most of its length."""
         counts = Counter[str]()
+        used = time.thread_time()
         try:
             with self._current() as cache:
                 uids = [
@@ -138,4 +140,4 @@ class Inspector:
         self._metrics.trial_violations.clear()
         for name in trials:
             self._metrics.trial_violations.labels(name).set(counts[f"policy {name}"])
-        time.sleep(AUDIT_EVERY)
+        time.sleep(rest_after(time.thread_time() - used, AUDIT_EVERY))

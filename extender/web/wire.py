@@ -102,9 +102,20 @@ def _bounded(values: list[T], path: str) -> list[T]:
     return values
 
 
+@lru_cache(maxsize=1)
+def _last_names(data: bytes) -> list[str]:
+    """Where filter refuses no node, prioritize gets the very bytes that filter got. Nobody changes the list."""
+    return decode(data, list[str], "NodeNames")
+
+
+def _read_names(data: Raw) -> list[str]:
+    names = _last_names(bytes(data)) if len(data) < _SMALL else decode(data, list[str], "NodeNames")
+    return _bounded(names, "NodeNames")
+
+
 def read_args(fields: Fields, reader: PodReader) -> Args:
     pod = read_pod(fields.raw("Pod"), reader)
-    names = _bounded(fields.get("NodeNames", list[str], []), "NodeNames")
+    names = _read_names(fields.raw("NodeNames")) if "NodeNames" in fields else []
     if names or "Nodes" not in fields:
         if "NodeNames" not in fields:
             raise field_error("NodeNames or Nodes", "missing")

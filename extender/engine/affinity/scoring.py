@@ -54,8 +54,11 @@ def sums(found: Iterable[Contribution], nodes: set[str], topologies: Iterable[To
         for part in found:
             key, counts = part.term.topology_key, part.counts
             domain_of = topology.domain_of(key)
-            for name in topology.within(key, counts, nodes):
-                raw[name] = raw.get(name, 0) + part.weight * counts[domain_of[name]]
+            # With many domains, finding the nodes that are reached would be a second pass over all of them.
+            reached = nodes if len(counts) > len(nodes) else topology.within(key, counts, nodes)
+            for name in reached:
+                if count := counts.get(domain_of.get(name)):  # type: ignore[arg-type]
+                    raw[name] = raw.get(name, 0) + part.weight * count
     return raw
 
 
