@@ -9,9 +9,10 @@ from extender.cli.progress import progress, warn
 from extender.inputs import snapshot
 from extender.inputs.files import Item, load_policy, read_items
 from extender.model.errors import InputError
-from extender.model.kinds import CORE, RESOURCE_OF, STORAGE
+from extender.model.kinds import CORE, RESOURCE_OF, STORAGE, WORKLOAD_KINDS
 from extender.model.objects import Pod
 from extender.runtime.listing import from_cluster
+from extender.simulator.simulator import retrying_pending_pods
 
 _MAX_WARNINGS = 20
 
@@ -35,8 +36,9 @@ def load(
         else:
             items = from_cluster(cache, options.connect(), (*CORE, *STORAGE, *also), show)
         problems = snapshot.fill(cache, items, options.reader, whole=bool(options.snapshot))
-    if manifests:
-        problems += snapshot.add_manifests(cache, manifests, options.reader, options.default_namespace())
+    if any(item.kind not in WORKLOAD_KINDS for item in manifests):
+        with retrying_pending_pods(cache, options.for_simulator()):
+            problems += snapshot.add_manifests(cache, manifests, options.reader, options.default_namespace())
     if not cache.topology.nodes:
         raise InputError(
             f"{', '.join(options.snapshot)}: the snapshot has no nodes; take it with `{snapshot.COMMAND}`"

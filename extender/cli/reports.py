@@ -25,6 +25,7 @@ from extender.reports.simulate import simulate
 from extender.reports.violations import audit
 from extender.reports.what_if import key_of, mark_unknown, scenarios_of, what_if
 from extender.simulator.question import Question
+from extender.simulator.simulator import retrying_pending_pods
 from extender.telemetry.logs import printable
 
 
@@ -104,7 +105,10 @@ def what_if_command(
     cache = load(
         options, FOR_FORECASTS, items, [plain_pod(options.reader, one) for one in manifests.workloads]
     )
-    new_nodes = snapshot.add_nodes(cache, items)
+    new_nodes = []
+    if any(item.kind == "Node" for item in items):
+        with retrying_pending_pods(cache, options.for_simulator()):
+            new_nodes = snapshot.add_nodes(cache, items)
     question = dataclasses.replace(
         question, manifests=manifests.workloads, new_nodes=new_nodes, key=key_of(selector, each)
     )

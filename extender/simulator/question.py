@@ -7,6 +7,7 @@ from typing import Literal
 from extender.cache.objects import Key, Named
 from extender.model.objects import ZONE
 from extender.model.selectors import EVERYTHING
+from extender.model.words import some
 from extender.model.workloads import DEPLOYMENT_STRATEGY, HASH_LABELS, Workload, WorkloadKey, workload_of
 from extender.simulator.actions.apply import Applied, apply, submit
 from extender.simulator.actions.drain import Drain
@@ -127,11 +128,12 @@ def play(
     seed: int = 0,
     *,
     explains: bool = False,
+    places_unexplained: bool = False,
 ) -> Outcome:
     """Without `explains`, nothing is worked out that only a reader needs."""
     if any(change.grows for change in changes):
         simulator.models(EVERYTHING)
-    with simulator.run(seed) as run:
+    with simulator.run(seed, places_unexplained=places_unexplained) as run:
         run.trace.explains = explains
         _let_nodes_be_added(run, question, changes)
         unprepared = _unprepared(run, _prepare(run, question, changes))
@@ -229,7 +231,32 @@ def forecast(
                 own.ready_lowest = min(own.ready_lowest, result.ready_lowest)
         plays = max(plays, _plays_needed(other))
         seed += 1
+    _doubt_unexplained(simulator, question, changes, first, is_good)
     return first
+
+
+def _doubt_unexplained(
+    simulator: Simulator,
+    question: Question,
+    changes: Sequence[Change],
+    outcome: Outcome,
+    is_good: Callable[[Outcome], bool],
+) -> None:
+    """A pod that fits, and that the scheduler refuses today, may yet be placed and take another's room."""
+    batches = simulator.backlog.unexplained_batches
+    rivals = sum(len(each.uids) for each in batches)
+    if not rivals or outcome.trace.fewest_options >= outcome.trace.attempts + rivals:
+        return
+    other = play(simulator, question, changes, places_unexplained=True)
+    if is_good(other):
+        return
+    names = some([str(each.model) for each in batches])
+    doubt = f"It fails if {names} is placed, which seems to fit but is pending. Run explain on that pod."
+    failing = [key for key, result in other.results.items() if result.verdict != "ok"]
+    for key in outcome.results.keys() & failing or outcome.results:
+        outcome.results[key].doubts.append(doubt)
+        for fate in outcome.results[key].fates:
+            fate.outcome, fate.to = "unknown", None
 
 
 def _luckier(simulator: Simulator, question: Question, first: Outcome, plays: int) -> Outcome | None:

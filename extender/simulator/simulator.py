@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from extender.cache.cluster import Cache
 from extender.engine.affinity.scoring import Scoring
 from extender.engine.deletion_cost import cost_at_bind
@@ -46,6 +48,11 @@ class Backlog:
     waitlist: Waitlist
     placeable: list[Batch] = field(default_factory=list)
     unexplained: dict[Group, Pod] = field(default_factory=dict)  # They fit, though the scheduler says not.
+    unexplained_batches: list[Batch] = field(default_factory=list)
+
+    @property
+    def unexplained_uids(self) -> set[str]:
+        return {uid for batch in self.unexplained_batches for uid in batch.uids}
 
 
 def _none_in_flight(pod: Pod) -> None:
@@ -78,10 +85,12 @@ class Simulator:
         self.placer.sample = max(_SMALLEST_SAMPLE, min(SAMPLE, _SCORES_IN_ALL // max(placements, 1)))
 
     @contextmanager
-    def run(self, seed: int = 0) -> Iterator[Run]:
+    def run(self, seed: int = 0, *, places_unexplained: bool = False) -> Iterator[Run]:
         for pool in self.options.pools:
             self.models(pool.selector)
         backlog = self.backlog
+        if places_unexplained:
+            backlog = Backlog(backlog.waitlist, backlog.placeable + backlog.unexplained_batches)
         with self.cluster.fork():
             yield Run(self, seed, backlog)
 
@@ -106,6 +115,7 @@ class Simulator:
             fits = bool(self.placer.search(pod, fit).names)
             if fits and pod.unschedulable and not pod.nominated:
                 backlog.unexplained[self.cluster.group_of(pod)] = pod
+                backlog.unexplained_batches.append(batch)
             elif fits or pod.nominated or (may_preempt(self.cluster, pod) and not pod.unschedulable):
                 backlog.placeable.append(batch)
             else:
@@ -157,3 +167,12 @@ class Simulator:
     def deletion_cost(self, pod: Pod) -> int | None:
         """What the extender would give a pod that has just been placed."""
         return cost_at_bind(self.cache, pod, _none_in_flight) if self.keeps_spread else None
+
+
+@contextmanager
+def retrying_pending_pods(cache: Cache, options: Options) -> Iterator[None]:
+    """For a change to the cache. The scheduler's refusal of a pod that the change lets in is out of date."""
+    before = Simulator(cache, options).backlog.unexplained_uids
+    yield
+    for pod in cache.known(Simulator(cache, options).backlog.unexplained_uids - before):
+        cache.put_pod(replace(pod, unschedulable=False))

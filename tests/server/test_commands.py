@@ -13,7 +13,7 @@ import yaml
 
 from extender import __version__
 from tests.harness import tools
-from tests.harness.build import known, nodes, pod, term
+from tests.harness.build import known, namespace, node, nodes, pod, replicas, term
 from tests.harness.extender import PROGRAM, command
 from tests.harness.processes import clean_environment, free_port
 from tests.harness.tools import ROOT
@@ -204,3 +204,26 @@ def test_json_escapes_what_could_steer_a_terminal(write):
     text = command("explain", "-A", f"--snapshot={write([*nodes(1), known(name)])}", "-ojson").stdout
     assert text.replace("\n", "").isprintable()
     assert json.loads(text)["causes"][0]["pods"][0]["name"] == name
+
+
+@pytest.mark.parametrize("change", ["a new node", "a taint that goes", "a namespace's label"])
+def test_a_pending_pod_takes_the_room_that_a_manifest_opens(write, change):
+    refused = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
+    picky = [term("agent", namespaceSelector={"matchLabels": {"team": "a"}})]
+    waiting = known("waiting", cpu="3", status=refused, priority=1, apart=picky)
+    tainted = node("n1", cpu="4", taints=[{"key": "k", "effect": "NoSchedule"}])
+    before, manifest = {
+        "a new node": ([], node("n1", cpu="4")),
+        "a taint that goes": ([tainted], node("n1", cpu="4", taints=[])),
+        "a namespace's label": (
+            [node("n1", cpu="4"), known("agent", "agent", on="n1", ns="other")],
+            namespace("other", team="b"),
+        ),
+    }[change]
+    cluster = [namespace("default"), namespace("other", team="a"), node("n0", cpu="4"), waiting, *before]
+    snapshot = write([*cluster, *replicas(0, cpu="3", priority=1)])
+    done = command(
+        "what-if", "drain", "n0", "--snapshot", snapshot, "-f", write([manifest], "m.json"), "-ojson"
+    )
+    (scenario,) = json.loads(done.stdout)["scenarios"]
+    assert (scenario["verdict"], [each["outcome"] for each in scenario["pods"]]) == ("not ok", ["stranded"])

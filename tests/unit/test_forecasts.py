@@ -391,3 +391,14 @@ def test_repair_follows_a_preferred_node_only_if_the_whole_score_does(image_size
 def test_a_pending_pod_is_summed_up_by_what_keeps_it_out(items, cause):
     cache = cache_of([*nodes(2), *items])
     assert pending(cache, cache.on_node("")).causes[0].cause.startswith(cause)
+
+
+@pytest.mark.parametrize(("room", "verdict"), [("4", "unknown"), ("8", "ok")])
+def test_a_pod_that_fits_and_is_pending_counts_only_if_it_could_take_the_room(room, verdict):
+    refused = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
+    items = [node("n0", cpu="4"), node("n1", cpu=room), known("odd", cpu="3", status=refused)]
+    scenario = played([*items, *replicas(0, cpu="3")], "drain", "n0")
+    assert (scenario.verdict, ["default/odd" in each for each in scenario.unknown]) == (
+        verdict,
+        [True] * (verdict == "unknown"),
+    )
