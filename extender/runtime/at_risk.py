@@ -7,7 +7,7 @@ from contextlib import suppress
 from extender.lifecycle.events import Undecided
 from extender.model.errors import InputError
 from extender.reports.resilience import Survey
-from extender.runtime.forecasts import Forecaster, Listed, Watcher, every_pod
+from extender.runtime.forecasts import Forecaster, Listed, Watcher, every_pod, free_copies
 from extender.runtime.pacing import Pacer, rest_after
 from extender.telemetry.metrics import Metrics
 
@@ -39,7 +39,7 @@ class AtRisk:
             self._listed_at = time.monotonic()
         return self._listed
 
-    def _survey(self) -> None:
+    def survey(self) -> None:
         pacer = Pacer()
         watcher = Watcher(_say_nothing, pacer.pause)
         listed = self._objects(watcher)
@@ -48,6 +48,7 @@ class AtRisk:
         found = Survey(
             self._forecaster.simulator(listed, watcher), every_pod, unreadable=errors.append
         ).at_risk()
+        free_copies()
         unreadable = set(map(str, errors[:20]))
         for text in sorted(unreadable - self._unreadable):
             log.warning("Resilience takes the default minimum for %s", text)
@@ -67,5 +68,5 @@ class AtRisk:
             return
         used = time.thread_time()
         with suppress(Undecided):
-            self._survey()
+            self.survey()
         time.sleep(rest_after(time.thread_time() - used, _EVERY))

@@ -1,6 +1,7 @@
 """Forecasts in a serving extender. Each has its own copy of the cache, so it holds up nothing else."""
 
 import dataclasses
+import gc
 import logging
 from collections.abc import Callable
 from typing import NamedTuple
@@ -41,6 +42,11 @@ class Listed(NamedTuple):
 
 def every_pod(pod: Pod) -> bool:
     return True
+
+
+def free_copies() -> None:
+    """After a forecast. Its copy of the cache has cycles, and a server hardly ever collects those by itself."""
+    gc.collect()
 
 
 class Forecaster:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from extender.lifecycle.events import Undecided
-from extender.runtime.forecasts import Watcher
+from extender.runtime.forecasts import Watcher, free_copies
 
 _AT_ONCE = 2  # Each has a copy of the cache.
 _MOST = 16
@@ -53,6 +53,7 @@ class _Job:
                 self.started_at = time.monotonic()
                 body = msgspec.json.encode(make(Watcher(self.say, self.pause)))
             finally:
+                free_copies()
                 slots.release()
         except Exception as error:
             self.expires = time.monotonic() + (0 if isinstance(error, _Abandoned) else _SHORTEST)
