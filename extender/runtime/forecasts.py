@@ -45,7 +45,7 @@ def every_pod(pod: Pod) -> bool:
 
 
 def free_copies() -> None:
-    """After a forecast. Its copy of the cache has cycles, and a server hardly ever collects those by itself."""
+    """After a forecast. Its copy of the cache has cycles, which a server hardly ever collects."""
     gc.collect()
 
 

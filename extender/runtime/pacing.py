@@ -9,7 +9,7 @@ _LONGEST_REST = 600.0
 
 
 def rest_after(seconds_of_work: float, at_least: float) -> float:
-    """Between two rounds of a survey of the whole cluster, so that a large one is not surveyed all the time."""
+    """Between two surveys of the whole cluster, so that a large one is not surveyed all the time."""
     return min(max(at_least, _REST_FOR_A_ROUND * seconds_of_work), _LONGEST_REST)
 
 

@@ -104,7 +104,7 @@ def _bounded(values: list[T], path: str) -> list[T]:
 
 @lru_cache(maxsize=1)
 def _last_names(data: bytes) -> list[str]:
-    """Where filter refuses no node, prioritize gets the very bytes that filter got. Nobody changes the list."""
+    """If filter refuses no node, prioritize gets the very bytes that it got. Nobody changes the list."""
     return decode(data, list[str], "NodeNames")
 
 

@@ -1,4 +1,4 @@
-"""Random changes and faults. `make soak-cluster` runs it for ten minutes, and then memory must stay flat too."""
+"""Random changes and faults. `make soak-cluster` runs it for ten minutes, and checks memory too."""
 
 import itertools
 import os
