@@ -27,11 +27,12 @@ def preempt(context: Context, call: Preempt) -> Procedure[Victims]:
     if _open(context, pod, call) is None:
         return {}
     enforcing, budgets = context.settings.preemption != "off", []
-    enough = _enough(context, pod, call.victims)
+    proposals = _with_known_victims(context, call.victims) if enforcing and context.live else call.victims
+    enough = _enough(context, pod, proposals)
     blockers = (
         {}
         if enough or not (enforcing and pod.may_preempt)
-        else candidates(context.cache, pod, call.victims, whole_domain=False)
+        else candidates(context.cache, pod, proposals, whole_domain=False)
     )
     if enforcing and (enough or blockers):
         uids = [uid for node in enough or blockers for uid in (*call.victims[node], *blockers.get(node, ()))]
@@ -42,7 +43,13 @@ def preempt(context: Context, call: Preempt) -> Procedure[Victims]:
             # Without that right the scheduler's own choice stands, as it would with the built-in plugin.
             enough, blockers = enough if error.status == 403 else {}, {}
             return _grant(context, pod, call, enough, blockers, [], retry=error.status != 403)
-    return _grant(context, pod, call, enough, blockers, budgets, retry=False)
+    return _grant(context, pod, call, enough, blockers, budgets, retry=len(proposals) < len(call.victims))
+
+
+def _with_known_victims(context: Context, proposals: Victims) -> Victims:
+    """A budget may protect a pod that the watch has not shown yet."""
+    pods, gone = context.cache.pods, context.records.gone
+    return {node: uids for node, uids in proposals.items() if all(uid in pods or uid in gone for uid in uids)}
 
 
 def _open(context: Context, pod: Pod, call: Preempt) -> Record | None:

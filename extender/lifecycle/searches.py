@@ -38,8 +38,8 @@ class Searches(Listener):
             self.sets.mask(verdict.allowed) & self.sets.eligible(pod.constraints) if verdict.allowed else 0
         )
         search.opened = allowed & (search.opened | ~search.allowed)
-        # A node that our rules refuse was not turned down by the scheduler, so it may be nominated again.
-        search.tried &= allowed
+        # A node that our rules refused was not turned down by the scheduler, so it may be nominated again.
+        search.tried &= allowed & search.allowed
         search.allowed, search.outdated = allowed, False
         self._register(record, search, refusing_terms(verdict))
         self.track(record, search)

@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 from msgspec import Raw
 
 from extender.cache.cluster import Cache
@@ -26,7 +27,7 @@ READER = PodReader(allow_cross_namespace_rules=True)
 
 
 def raw(item):
-    return Raw(json.dumps(item).encode())
+    return Raw(msgspec.json.encode(item))
 
 
 def as_items(items):

@@ -137,3 +137,35 @@ def test_a_pod_is_woken_when_a_namespaces_label_takes_it_out_of_a_policy():
     script.event(namespace("default", team="b"))
     script.wait(2)
     assert len(script.made("Wake")) == 1
+
+
+def test_a_nominated_node_that_our_own_rules_refused_does_not_count_as_turned_down():
+    script, pod = sampled()
+    script.wait(1)
+    script.event(rival := known("rival", "rival", on="n100"))
+    assert script.allowed(pod, ["n100"]) == script.allowed(pod, SAMPLE) == []
+    script.event(rival, deleted=True)
+    script.event(pod)
+    script.wait(5)
+    assert [each.nominate for each in script.made("Nominate")] == ["n100", "n100"]
+
+
+def test_a_nominated_node_that_had_lost_its_partner_does_not_count_as_turned_down():
+    script, pod = sampled()
+    script.wait(1)
+    script.event(known("db", "db"), deleted=True)
+    assert script.allowed(pod, ["n100"]) == script.allowed(pod, SAMPLE) == []
+    script.event(known("next", "db", on="n100"))
+    script.event(pod)
+    script.wait(5)
+    assert [each.nominate for each in script.made("Nominate")] == ["n100", "n100"]
+
+
+@pytest.mark.parametrize(("mode", "at_first"), [("node", {}), ("off", {"n0": ["new"]})])
+def test_a_victim_that_the_watch_has_not_shown_cannot_be_judged_against_budgets(mode, at_first):
+    script = Script([*nodes(1), HIGH], preemption=mode)
+    assert script.preempt(HIGH, n0=["new"]) == at_first
+    script.event(known("new", on="n0"))
+    script.wait(6)
+    assert len(script.made("Wake")) == (mode == "node")
+    assert script.preempt(HIGH, n0=["new"]) == {"n0": ["new"]}

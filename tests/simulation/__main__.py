@@ -1,5 +1,6 @@
 """The long soak. Each seed that passes is a line in the log, so a run goes on where the last one ended."""
 
+import gc
 import json
 import multiprocessing
 import time
@@ -42,6 +43,7 @@ def main(seeds, minutes, jobs, log):
     path.touch()
     passed = {run["seed"]: run for run in map(json.loads, path.read_text().splitlines())}
     broken = 0
+    gc.set_threshold(200_000)
     deadline = time.monotonic() + 60 * minutes
     with multiprocessing.Pool(jobs) as pool, path.open("a", buffering=1) as file:
         for run in pool.imap(_play, [seed for seed in wanted if seed not in passed]):

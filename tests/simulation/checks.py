@@ -111,7 +111,8 @@ class Checks:
             other = self.server.pods[preemptor]
             is_rival = preemptor != name and waiting(other) and priority(pod) <= priority(other)
             if is_rival and at < self._asked_at[name] < at + 290 and not self._refusal(other, held, []):
-                taken = refusal(other, held, self.server.nodes, [on(pod, node)], []) in _REPELLED
+                views = (self.server.nodes, self._checked[binding.call].nodes)  # A node's labels may be news.
+                taken = all(refusal(other, held, each, [on(pod, node)], []) in _REPELLED for each in views)
                 demand(not taken, f"needless victims: {name} took the place of {preemptor}")
 
     def _is_excused(self, binding, pod, repelled):
