@@ -387,3 +387,48 @@ def test_bindings_in_flight_get_different_costs_and_another_persons_cost_stays()
         script.allowed(pod)
         assert script.bind(pod, "n0") == ""
     assert [each.deletion_cost for each in script.made("CreateBinding")] == [0, -1, None]
+
+
+def test_a_pod_that_its_volume_ties_keeps_its_place_when_an_unknown_outcome_turns_out_unbound(tied):
+    tied.failing = {"CreateBinding": 504, "GetPod": 500}
+    tied.bind(DB, "n0")
+    tied.wait(2)
+    tied.failing.clear()
+    tied.wait(1)
+    tied.event(DB)
+    assert (tied.state("db"), tied.records.resets["db"].at) == ("Assumed", pytest.approx(1002.4, abs=0.3))
+
+
+def test_a_pod_with_volumes_that_was_only_offered_keeps_no_place_after_a_failed_bind():
+    script = Script([*nodes(2), DB, claim("data", volume="pv")])
+    script.allowed(DB)
+    script.failing["CreateBinding"] = 403
+    script.bind(DB, "n0")
+    assert script.state("db") is None
+
+
+def test_a_partner_that_is_bound_is_enough_beside_one_in_flight(tied):
+    tied.event(version_of(RIVAL, 0, nodeName="n1"))
+    tied.stalled.add("CreateBinding")
+    tied.start_bind(DB, "n0")
+    tied.allowed(FRIEND)
+    tied.start_bind(FRIEND, "n1")
+    assert (tied.state("db"), tied.state("friend")) == ("Binding", "Binding")
+
+
+def test_a_binding_in_flight_fills_the_gap_that_its_cost_says():
+    def replica(name, cost=None, **options):
+        notes = (
+            {} if cost is None else dict.fromkeys((DELETION_COST, "affinity-extender/deletion-cost"), cost)
+        )
+        meta = owned_by("ReplicaSet", "web") | {"annotations": notes}
+        return known(name, "web", meta=meta, topologySpreadConstraints=[spread("web")], **options)
+
+    pods = [replica("a"), replica("b")]
+    script = Script(
+        [*nodes(1), replica("old", "0", on="n0"), replica("older", "-2", on="n0"), *pods], keep_spread=True
+    )
+    for pod in pods:
+        script.allowed(pod)
+        script.bind(pod, "n0")
+    assert [each.deletion_cost for each in script.made("CreateBinding")] == [-1, -3]

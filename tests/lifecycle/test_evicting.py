@@ -427,3 +427,48 @@ def test_no_eviction_of_ours_follows_the_schedulers_for_five_seconds():
     script.allowed(HIGH)
     script.wait(7, step=0.25)
     assert script.times("Evict") == [5.25]
+
+
+def test_an_eviction_that_is_refused_is_tried_again():
+    script = refused(db("db0", "n0"))
+    script.failing["Evict"] = [429]
+    script.wait(1)
+    assert (victims(script), script.made("Wake")) == (["db0", "db0"], [])
+
+
+def test_a_node_that_closes_for_good_while_budgets_are_read_gets_no_victim():
+    script = refused(db("db0", "n0"))
+    script.stalled.add("CatchUp")
+    script.wait(0.2)
+    script.event(db("peer", "n0", priority=20))
+    script.resume()
+    script.wait(2)
+    assert victims(script) == []
+
+
+def test_a_cleared_node_is_nominated_before_a_better_one_that_sampling_hid():
+    script = Script([*nodes(102), *(db(f"db{i}", f"n{i}") for i in range(102)), HIGH], preemption="node")
+    script.failing["Nominate"] = [403]
+    script.allowed(HIGH, [f"n{i}" for i in range(1, 101)])
+    script.wait(3)
+    assert {each.nominate for each in script.made("Nominate")} == {script.cache.holds["high"].node}
+
+
+def test_a_preemption_that_finds_no_node_brings_no_wake_up():
+    script = Script([*nodes(1), fill("n0"), db("db0", "n0", priority=20), HIGH], preemption="node")
+    assert script.preempt(HIGH, n0=["fill-n0"]) == {}
+    script.wait(5)
+    assert script.made("Wake") == []
+
+
+def test_a_blocker_in_another_namespace_than_the_victim_has_its_budget_read():
+    pod = known("high", priority=10, apart=[term("db", namespaces=["other"])])
+    script = Script([*nodes(1), fill("n0"), db("db0", "n0", ns="other"), pod], preemption="node")
+    script.preempt(pod, n0=["fill-n0"])
+    assert [each.namespace for each in script.made("ListBudgets")] == ["default", "other"]
+
+
+def test_a_node_where_the_blockers_are_not_enough_is_dropped():
+    blockers = [db("low", "n0"), db("peer", "n0", priority=10)]
+    script = Script([*nodes(1), fill("n0"), *blockers, HIGH], preemption="node")
+    assert script.preempt(HIGH, n0=["fill-n0"]) == {}

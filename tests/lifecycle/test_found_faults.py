@@ -114,6 +114,10 @@ def test_a_move_outside_the_table_is_logged_and_counted_and_costs_one_bind(caplo
     assert not rig.records.move(rig.records.get("a"), Accepted("n0", 0, 0), Cause.SUCCEEDED, rig.now)
     assert "Illegal move" in rig.bind(pod, "n0")
     assert "from Offered to Accepted when the write succeeds" in caplog.text
+    assert (caplog.records[0].message, caplog.records[0].fields) == (
+        "Illegal move",
+        {"pod": "default/a", "uid": "a"},
+    )
     assert rig.metric("illegal_moves_total") == 1
     assert rig.bind(pod, "n0") == ""
 

@@ -271,3 +271,66 @@ def test_a_pod_cannot_be_judged_without_its_uid_or_a_namespace_that_matters(watc
     for name in ("x", "y"):
         script.event(known(name, "web", on="n0", ns=name))
     assert script.allowed(known("q", apart=[picky])) == (["n0"] if watched else unknown.format("x, y"))
+
+
+def test_every_pod_is_adopted_with_what_it_needs_to_follow_its_announcement():
+    idle = known("idle", volumes=mounts("other"))
+    script = Script([*nodes(2), idle, nominated("n1"), claim("other"), BOUND])
+    script.wait(0.2)
+    script.event(nominated("n1"))
+    assert script.state("db") == "Offered"
+    script.event(nominated("n0"))
+    assert (script.state("db"), script.cache.pods["db"].node) == ("Assumed", "n0")
+
+
+def test_an_announcement_is_dated_against_the_offer_also_once_the_pod_is_assumed():
+    script = Script([*nodes(2), claim("data")])
+    script.event(failed("earlier"))
+    script.allowed(DB)
+    script.event(SELECTED)
+    script.event(failed("later"))
+    script.event(claim("data"))
+    assert script.state("db") == "Offered"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "passed"),
+    [
+        (A, B, HELD_BACK),
+        (known("a", "db", apart=[term("db")]), B, ["n0"]),
+        (known("a", "web", apart=[term("web")], ns="other"), B, ["n0"]),
+    ],
+)
+def test_only_a_replicas_own_twins_crowd_it_out(earlier, later, passed):
+    script = Script(nodes(1), bind_wait=0.25)
+    script.allowed(earlier)
+    script.wait(1)
+    assert script.allowed(later) == passed
+
+
+@pytest.mark.parametrize(
+    ("owners_term", "rival", "held_back"),
+    [
+        (term("db", maxPerDomain=2), RIVAL, True),
+        (term("db", maxPerDomain=2), known("p", "web"), False),
+        (term("web", maxPerDomain=2), known("p", "web"), False),
+        (term("db"), RIVAL, False),
+    ],
+)
+def test_two_pods_with_no_terms_are_rivals_only_under_a_cap_that_counts_both(owners_term, rival, held_back):
+    script = Script([*nodes(3), known("owner", on="n2", extra=rules(apart=[owners_term])), claim("data")])
+    script.allowed(known("db", "db", volumes=mounts("data")))
+    assert (script.allowed(rival) == HELD_BACK) == held_back
+
+
+def test_match_all_is_met_by_a_single_partner():
+    script = Script([*nodes(2), known("db", "db", on="n0")])
+    assert script.allowed(known("p", extra=rules(near=[term("db", match="all")]))) == ["n0"]
+
+
+def test_a_share_is_rounded_up():
+    script = Script([*nodes(2), known("a", "db", on="n0"), known("b", "db", on="n1")])
+    assert script.allowed(known("p", "db", extra=rules(apart=[term("db", maxPerDomain="1/2")]))) == [
+        "n0",
+        "n1",
+    ]

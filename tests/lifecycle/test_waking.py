@@ -499,3 +499,62 @@ def test_without_the_right_to_make_events_it_asks_once_in_ten_minutes(status, se
         "Refused pods get no Event (needs create and patch on events): the API server answered 403: injected"
     )
     assert script.warnings() == [warning] * (status == 403)
+
+
+def test_a_pod_that_other_pods_limits_keep_out_is_judged_again_every_thirty_seconds(monkeypatch):
+    monkeypatch.setattr("extender.engine.affinity.filtering.MAX_NAMESPACE_TERMS", 1)
+    hog = known("hog", on="n0", apart=[term("other")])
+    script = waiting(SHY, hog)
+    script.event(hog, deleted=True)
+    script.wait(60)
+    assert script.times("Wake") == [pytest.approx(30.3, abs=0.2)]
+
+
+@pytest.mark.parametrize("pod", [SHY, known("p", extra="nonsense: 1", status=FAILED)])
+def test_any_other_waiting_pod_is_not_looked_at_until_it_is_forgotten(pod):
+    script = waiting(pod, BLOCKER)
+    assert (script.records.get("p").due, script.records.get("p").search.outdated) == (1900, False)
+
+
+def test_a_new_node_in_a_removed_ones_place_was_neither_offered_nor_tried():
+    script, pod = hidden(count=1)
+    script.wait(1)
+    script.allowed(pod, SAMPLE)
+    for name in ("n0", "n100"):
+        script.event(node(name), deleted=True)
+    search, sets = script.records.get("p").search, script.context.searches.sets
+    for name in ("a", "b"):
+        script.event(node(name))
+    assert (sets.names(search.offered), search.tried, search.opened) == (set(SAMPLE[1:]), 0, 0)
+
+
+def test_room_on_one_node_that_was_turned_down_gives_no_other_a_second_try():
+    script, pod = hidden()
+    for _ in range(3):
+        script.wait(2)
+        script.allowed(pod, SAMPLE)
+    script.event(node("n101", "z2", cpu="128"))
+    for _ in range(3):
+        script.wait(2)
+        script.allowed(pod, SAMPLE)
+    assert nominees(script) == ["n100", "n101", "n101"]
+
+
+def test_a_refusal_while_our_nomination_does_not_show_turns_no_node_down():
+    script, pod = hidden()
+    script.wait(1)
+    script.event(pod)
+    script.allowed(pod, SAMPLE)
+    script.wait(3)
+    assert nominees(script) == ["n100", "n100"]
+
+
+def test_a_pod_that_has_passed_is_no_longer_tracked():
+    script, pod = hidden()
+    script.allowed(pod, ["n100"])
+    assert script.context.searches._hidden == {}
+
+
+def test_a_name_that_is_no_node_is_in_no_set():
+    sets = Script(nodes(3)).context.searches.sets
+    assert (sets.names(sets.mask(["n0", "unknown"])), sets.mask(["unknown"])) == ({"n0"}, 0)
