@@ -52,6 +52,7 @@ def _preemption(client: Client, side: str) -> dict[str, float]:
     """Half of the preemptors need the room, and half need a blocker gone."""
     client.create(*build.nodes(40, zones=2))
     client.create(*(pod(f"low{i}", "low", on=f"n{i}", cpu="60" if i % 2 else "1") for i in range(40)))
+    _seconds_until_placed(client, [pod("marker", schedulerName=side)])  # The side has then seen the others.
     options = {"priorityClassName": "high", "schedulerName": side}
     urgent = [
         pod(

@@ -91,7 +91,8 @@ def _preempt(context: Context, record: Record, search: Search) -> Procedure[None
         if records.is_in(record, state):
             records.move(record, Waiting(search), Cause.PLANNED, context.now)
         if record.search is search:
-            search.preempt_after = context.now + backoff(search)
+            if not search.opened:  # Otherwise the wait for the scheduler's next try is pause enough.
+                search.preempt_after = context.now + backoff(search)
             if again or search.outdated or search.opened:
                 records.schedule(record, context.now)
             records.schedule(record, min(search.wake_at, search.refused_at + FORGET_AFTER))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from extender.cache.cluster import Cache, Listener
 from extender.cache.selection_index import SelectionIndex
 from extender.engine.affinity.filtering import Verdict, judge
+from extender.engine.affinity.reasons import Reason
 from extender.lifecycle.node_sets import NodeSets
 from extender.lifecycle.records import Records
 from extender.lifecycle.states import Record, Search
@@ -29,6 +30,7 @@ class Searches(Listener):
         self._by_term: dict[Term, dict[Record, None]] = {}
         self._terms: SelectionIndex[Term] = SelectionIndex()
         self._hidden: dict[Record, None] = {}  # Those with allowed nodes that sampling may be hiding.
+        self._kept_out: dict[Record, None] = {}  # Those with nodes whose room is held.
 
     def evaluate(self, record: Record, search: Search) -> Verdict:
         """Judges every node, and notes whether one has become allowed."""
@@ -41,6 +43,11 @@ class Searches(Listener):
         # A node that our rules refused was not turned down by the scheduler, so it may be nominated again.
         search.tried &= allowed & search.allowed
         search.allowed, search.outdated = allowed, False
+        search.held = self.sets.mask(name for name, why in verdict.unjudged.items() if why is Reason.HELD)
+        if search.held:
+            self._kept_out[record] = None
+        else:
+            self._kept_out.pop(record, None)
         self._register(record, search, refusing_terms(verdict))
         self.track(record, search)
         return verdict
@@ -62,6 +69,7 @@ class Searches(Listener):
     def unregister(self, record: Record) -> None:
         if record.search:
             self._register(record, record.search, frozenset())
+        self._kept_out.pop(record, None)
         self._hidden.pop(record, None)
 
     def _register(self, record: Record, search: Search, terms: frozenset[Term]) -> None:
@@ -92,9 +100,15 @@ class Searches(Listener):
                     search.freed |= bit
                 self._records.schedule(record, self._clock() + SETTLE)
 
+    def _concern_kept_out(self, node: str) -> None:
+        bit = self.sets.bit(node)
+        self.concern(each for each in self._kept_out if each.search and each.search.held & bit)
+
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if not self._records.refused:
             return
+        if old and old.node:
+            self._concern_kept_out(old.node)
         if old and new and (old.node, old.nominated) == (new.node, new.nominated) and old.same_rules(new):
             return
         if old and old.node and not (new and new.node == old.node):
@@ -123,6 +137,7 @@ class Searches(Listener):
                 search.tried &= ~bit
                 search.opened &= ~bit
         self._free(bit)
+        self._concern_kept_out(node.name)
         if old is None or new is None or (old.taints, old.cordoned) != (new.taints, new.cordoned):
             self.concern(everyone)
         elif keys := {key for key, _ in old.labels.items() ^ new.labels.items()}:

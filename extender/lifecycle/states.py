@@ -70,6 +70,7 @@ class Search:
     terms: frozenset[Term] = frozenset()  # The terms that refuse it. A change can help only through them.
     allowed: int = 0  # Nodes that our rules allowed when the pod was last evaluated.
     offered: int = 0  # Nodes that passed the scheduler's own filters in its last attempt.
+    held: int = 0  # Nodes that were refused only to keep a preemptor's room.
     tried: int = 0  # Nodes that were nominated, and that the scheduler turned down.
     unanswered: int = 0  # Those of `tried` after whose nomination no attempt was heard of.
     freed: int = 0  # Nodes that have changed, or lost a pod, since they were last nominated.

@@ -271,6 +271,63 @@ def test_the_ledger_forgets_a_victim_that_is_seen_leaving_but_nothing_while_the_
     assert list(script.context.ledger.going()) == ["b"]
 
 
+LARGE = known("high", priority=10, cpu="40", apart=[term("db")], status=FAILED)
+
+
+def cleared(*others):
+    """The victim has gone from the one node, of 64 CPUs, and the nomination is not written yet."""
+    script = refused(db("db0", "n0"), *others, pod=LARGE)
+    script.stalled.add("Nominate")
+    script.wait(1)
+    script.event(db("db0", "n0"), deleted=True)
+    return script
+
+
+@pytest.mark.parametrize(
+    ("rival", "allowed"),
+    [
+        ({"cpu": "25"}, []),
+        ({"cpu": "25", "priority": 10}, []),
+        ({"cpu": "24"}, ["n0"]),
+        ({"cpu": "25", "priority": 11}, ["n0"]),
+    ],
+)
+def test_the_cleared_room_is_kept_from_equal_and_lower_pods_before_the_nomination_lands(rival, allowed):
+    script = cleared()
+    assert script.allowed(known("rival", **rival)) == allowed
+    assert script.allowed(LARGE) == ["n0"]
+
+
+@pytest.mark.parametrize(
+    ("item", "deleted"),
+    [
+        (LARGE, True),
+        (known("small", on="n0", cpu="2", priority=20), True),
+        (known("small", on="n0", cpu="1", priority=20), False),
+        (build.node("n0", "z0", cpu="65"), False),
+    ],
+    ids=["the hold ends", "a pod leaves", "a pod shrinks", "the node grows"],
+)
+def test_a_pod_that_held_room_keeps_out_is_woken_once_there_is_room_for_it(item, deleted):
+    rival = known("rival", cpu="23", status=FAILED)
+    script = cleared(known("small", on="n0", cpu="2", priority=20), rival)
+    assert script.allowed(rival) == []
+    script.wait(2)
+    assert script.state("rival") == "Waiting"
+    script.event(item, deleted=deleted)
+    script.wait(1)
+    assert script.state("rival") == "Woken"
+    assert script.allowed(rival) == ["n0"]
+
+
+def test_two_equals_that_hold_one_node_do_not_keep_each_other_off_it():
+    twins = [known(name, priority=10, cpu="40") for name in ("a", "b")]
+    script = Script([*nodes(1), *twins])
+    for name in ("a", "b"):
+        script.cache.hold(script.cache.pods[name], "n0")
+    assert script.allowed(twins[0]) == ["n0"]
+
+
 def test_a_hold_ends_after_five_minutes():
     script = refused(db("db0", "n0"))
     script.wait(1)

@@ -10,6 +10,7 @@ from extender.cache.cluster import Cache
 from extender.cache.topology import Topology
 from extender.engine.affinity.checks import Check, TooManyCaps, all_checks, interact
 from extender.engine.affinity.reasons import RANK, Reason
+from extender.engine.fit.resources import shortages
 from extender.model.limits import MAX_NAMESPACE_TERMS
 from extender.model.objects import Pod
 from extender.model.terms import SPEC
@@ -84,10 +85,24 @@ def judge(
             verdict = Verdict(allowed, _apply(checks_for(cache, pod, stock=stock), topology, allowed))
             if cache.holds or cache.nominated:
                 _honour_nominees(cache, pod, topology, verdict, stock)
+            held = _held_room(cache, pod, topology, allowed) if cache.holds and not stock else set()
     except TooManyCaps:
         return Verdict(set(), {}, dict.fromkeys(nodes, Reason.NAMESPACE_LIMIT))
-    verdict.unjudged = dict.fromkeys(unknown, Reason.UNKNOWN_NODE)
+    verdict.allowed -= held
+    verdict.unjudged = dict.fromkeys(unknown, Reason.UNKNOWN_NODE) | dict.fromkeys(held, Reason.HELD)
     return verdict
+
+
+def _held_room(cache: Cache, pod: Pod, topology: Topology, among: set[str]) -> set[str]:
+    """The nodes where the pod would take what a preemptor needs. The scheduler knows only of nominations."""
+    holders: dict[str, list[Pod]] = {}
+    for other in cache.holds.values():
+        if other.node in among and other.outranks(pod):
+            holders.setdefault(other.node, []).append(other)
+    # Two equals that hold one node must not keep each other off it.
+    if own := cache.holds.get(pod.uid):
+        holders.pop(own.node, None)
+    return {name for name, pods in holders.items() if shortages(cache, pod, topology.nodes[name], pods)}
 
 
 def _honour_nominees(cache: Cache, pod: Pod, topology: Topology, verdict: Verdict, stock: bool) -> None:

@@ -19,6 +19,7 @@ class Reason(StrEnum):
     MATCH_ALL = "node(s) didn't have every selected pod in their domain (match: all)"
     MAX_PER_DOMAIN = "node(s) would exceed the pod's maxPerDomain"
     EXISTING_MAX_PER_DOMAIN = "node(s) would exceed existing pods maxPerDomain"
+    HELD = "node(s) had no room beside a pod that has preempted there"
     STRICT = "node(s) weren't the best for the pod's strict preferences"
     GANG = "node(s) weren't the one chosen for this member of a pod group"
 
