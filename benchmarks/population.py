@@ -11,6 +11,7 @@ from typing import Any
 import urllib3
 
 from benchmarks import protobuf
+from extender.model.objects import DELETION_COST, OUR_DELETION_COST
 from tests.harness import build
 from tests.harness.client import pod_path
 from tests.harness.control_plane import ControlPlane
@@ -74,6 +75,10 @@ def resident(number: int, nodes: int) -> Json:
         unique_labels(name, ordinal) if kind in (3, 4) else {"pod-template-hash": f"{group * 7919:010x}"}
     )
     owner = {"apiVersion": "apps/v1", "kind": "StatefulSet" if kind in (3, 4) else "ReplicaSet", "name": app}
+    meta: Json = {"ownerReferences": [owner | {"uid": str(uuid.UUID(int=group + 1)), "controller": True}]}
+    if apart and owner["kind"] == "ReplicaSet":
+        # As `--keep-spread` leaves them, so that its first pass over a cluster is not what is timed.
+        meta["annotations"] = {DELETION_COST: "0", OUR_DELETION_COST: "0"}
     return build.pod(
         name,
         app,
@@ -82,7 +87,7 @@ def resident(number: int, nodes: int) -> Json:
         labels=labels,
         apart=apart,
         uid=str(uuid.uuid4()),
-        meta={"ownerReferences": [owner | {"uid": str(uuid.UUID(int=group + 1)), "controller": True}]},
+        meta=meta,
     )
 
 

@@ -41,13 +41,14 @@ def unwrap(stored: bytes) -> bytes:
 
 
 def clone(model: bytes, pod: dict[str, Any]) -> bytes:
-    """With this pod's name, labels, owner, node and anti-affinity."""
+    """With this pod's name, labels, annotations, owner, node and anti-affinity."""
     about, apart = pod["metadata"], pod["spec"].get("affinity", {}).get("podAntiAffinity", {})
     metadata = (
         _field(1, about["name"])
         + _field(3, about["namespace"])
         + _field(5, about["uid"])
         + _map(11, about["labels"])
+        + _map(12, about.get("annotations", {}))
     )
     for owner in about["ownerReferences"]:
         fields = {1: owner["kind"], 3: owner["name"], 4: owner["uid"], 5: owner["apiVersion"], 6: 1}
