@@ -90,7 +90,7 @@ def cpu_seconds(directory: Path, items: list[Json], *commands: str) -> list[floa
 GROWTH: dict[str, tuple[Shape, str]] = {
     "`repair --preferred`, many small workloads": (crowded, "repair -A --preferred"),
     "`lose --each` zone, many workloads with zone anti-affinity": (zonal, f"what-if lose --each {ZONE}"),
-    "A pool's `drain`, a budgeted pod on every node": (
+    "a pool's `drain`, a budgeted pod on every node": (
         lambda count: everywhere(count, apart=[term("web")]),
         f"what-if drain -l {POOL}",
     ),

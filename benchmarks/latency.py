@@ -137,14 +137,10 @@ def measure(
     """Must come last: it lowers the control plane's priority."""
     plane, flags = population.plane, ["--bind-wait=0"]
     with ExitStack() as stack:
-        pairs = []
-        for _ in range(rounds):
-            stack.close()
-            download, started = _download(population), time.perf_counter()
-            live = Extender(plane.directory, f"--kubeconfig={plane.kubeconfig}", *flags)
-            stack.callback(live.stop)
-            pairs.append((time.perf_counter() - started, download))
-        yield "ready", {"unit": "s", "pairs": pairs}
+        download, started = _download(population), time.perf_counter()
+        live = Extender(plane.directory, f"--kubeconfig={plane.kubeconfig}", *flags)
+        stack.callback(live.stop)
+        yield "ready", {"unit": "s", "pairs": [(time.perf_counter() - started, download)]}
 
         wait_for(lambda: live.get("/page/nodes").status == 200)  # The reports' replica is built by then.
         small = Extender(plane.directory, f"--snapshot={smaller}", *flags)

@@ -40,7 +40,8 @@ def _contest(plan: Plan, pods: int, sides: Sequence[str], workloads: Sequence[st
     runs = []
     with _plane() as plane, ExitStack() as stack:
         population = Population(plane)
-        population.grow(plan.nodes, pods)
+        # The first pass of `--keep-spread` over the running pods is not what is timed.
+        population.grow(plan.nodes, pods, costs="keep-spread" in sides)
         contest = Contest(population, sides, stack)
         for position, workload in enumerate(workloads):
             first = (turn + position) % len(sides)
@@ -73,7 +74,7 @@ def _alone(plan: Plan) -> Json:
         population.grow(plan.nodes, pods // 10)
         smaller = latency.save_snapshot(population, "smaller")
         population.grow(plan.nodes, pods)
-        return {"measures": dict(latency.measure(population, smaller, pods // 10, 1))}
+        return {"measures": dict(latency.measure(population, smaller, pods // 10, plan.rounds))}
 
 
 def _costly(plan: Plan) -> Json:

@@ -75,10 +75,6 @@ def resident(number: int, nodes: int) -> Json:
         unique_labels(name, ordinal) if kind in (3, 4) else {"pod-template-hash": f"{group * 7919:010x}"}
     )
     owner = {"apiVersion": "apps/v1", "kind": "StatefulSet" if kind in (3, 4) else "ReplicaSet", "name": app}
-    meta: Json = {"ownerReferences": [owner | {"uid": str(uuid.UUID(int=group + 1)), "controller": True}]}
-    if apart and owner["kind"] == "ReplicaSet":
-        # As `--keep-spread` leaves them, so that its first pass over a cluster is not what is timed.
-        meta["annotations"] = {DELETION_COST: "0", OUR_DELETION_COST: "0"}
     return build.pod(
         name,
         app,
@@ -87,8 +83,15 @@ def resident(number: int, nodes: int) -> Json:
         labels=labels,
         apart=apart,
         uid=str(uuid.uuid4()),
-        meta=meta,
+        meta={"ownerReferences": [owner | {"uid": str(uuid.UUID(int=group + 1)), "controller": True}]},
     )
+
+
+def _with_cost(pod: Json) -> Json:
+    """As `--keep-spread` leaves a resident, which has no other replica on its node."""
+    if "affinity" in pod["spec"] and "pod-template-hash" in pod["metadata"]["labels"]:
+        pod["metadata"]["annotations"] = {DELETION_COST: "0", OUR_DELETION_COST: "0"}
+    return pod
 
 
 class Population:
@@ -113,12 +116,14 @@ class Population:
         client.delete("model", "ns-0")
         self.pod_bytes = len(json.dumps(self.model, separators=(",", ":")))
 
-    def grow(self, nodes: int, pods: int) -> None:
+    def grow(self, nodes: int, pods: int, *, costs: bool = False) -> None:
         added = [build.node(f"n{i}", f"z{i % ZONES}") for i in range(len(self.nodes), nodes)]
         self.plane.client.create(*added)
         self.nodes += added
         kept = 0 if added else len(self.pods)  # With more nodes, the residents are spread anew.
         moved = [resident(i, nodes) for i in range(kept, pods)]
+        if costs:
+            moved = list(map(_with_cost, moved))
         self.pods = self.pods[:kept] + moved
         if moved:
             self.store(moved)
