@@ -5,6 +5,8 @@ from itertools import pairwise
 import pytest
 
 from extender.lifecycle.events import Tick
+from extender.lifecycle.states import Pending
+from extender.lifecycle.transitions import Cause
 from extender.readers.budgets import read_budget
 from tests.harness import build
 from tests.harness.build import READY, ZONE, known, nodes, rules, term
@@ -529,3 +531,21 @@ def test_a_node_where_the_blockers_are_not_enough_is_dropped():
     blockers = [db("low", "n0"), db("peer", "n0", priority=10)]
     script = Script([*nodes(1), fill("n0"), *blockers, HIGH], preemption="node")
     assert script.preempt(HIGH, n0=["fill-n0"]) == {}
+
+
+def test_a_preemptor_counts_once_when_its_hold_becomes_its_place():
+    script = cleared()
+    assert script.bind(LARGE, "n0") == ""
+    assert script.allowed(known("rival", cpu="24")) == ["n0"]
+    assert script.cache.holds == {}
+
+
+def test_a_grant_outlasts_the_pods_search():
+    script = refused(db("db0", "n0"), preemption="off")
+    record = script.records.get("high")
+    record.granted_until = script.now + 5
+    script.records.move(record, Pending(), Cause.EXPIRED, script.now)
+    script.wait(4)
+    assert script.state("high") == "Pending"
+    script.wait(2)
+    assert script.state("high") is None

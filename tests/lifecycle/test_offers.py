@@ -334,3 +334,24 @@ def test_a_share_is_rounded_up():
         "n0",
         "n1",
     ]
+
+
+def test_a_member_of_a_gang_is_held_back_while_a_rivals_node_is_unknown():
+    member = known("m", "web", labels=GANG)
+    script = Script([*nodes(3), A, member])
+    script.allowed(A)
+    assert script.allowed(member) == HELD_BACK
+
+
+def test_a_known_node_stays_allowed_when_all_that_only_the_request_has_are_refused():
+    pod = known("p", apart=[term("web", ZONE)])
+    script = Script([*nodes(2), known("web", "web", on="n1"), pod])
+    script.call(Filter(script.current(pod), ["a", "n0"], [read_node(raw(node("a", "z1")))]))
+    assert script.state("p") == "Offered"
+
+
+def test_a_strict_preference_sees_a_node_that_only_the_request_has():
+    pod = known("p", extra=rules(near=[weighted(1, term("db", ZONE), strict=True)]))
+    script = Script([*nodes(2), known("db", "db", on="n0"), pod])
+    refused = script.call(Filter(script.current(pod), ["a", "n1"], [read_node(raw(node("a", "z0")))]))
+    assert list(refused) == ["n1"]

@@ -558,3 +558,23 @@ def test_a_pod_that_has_passed_is_no_longer_tracked():
 def test_a_name_that_is_no_node_is_in_no_set():
     sets = Script(nodes(3)).context.searches.sets
     assert (sets.names(sets.mask(["n0", "unknown"])), sets.mask(["unknown"])) == ({"n0"}, 0)
+
+
+def test_the_agenda_stays_small_and_whole_when_a_review_is_moved_ever_earlier():
+    script = waiting(SHY, BLOCKER)
+    record = script.records.get("p")
+    for step in range(3000):
+        script.records.schedule(record, script.now + 50 - step / 100)
+    assert len(script.records._agenda) < 1010
+    assert script.records.next_due(script.now + 20) is None
+    assert script.records.next_due(script.now + 21) is record
+
+
+@pytest.mark.parametrize("change", [{"affinity": {}}, {"nodeSelector": {ZONE: "z0"}}])
+def test_a_call_with_other_rules_than_the_watch_has_shown_outdates_the_search(change):
+    script = waiting(SHY, BLOCKER)
+    search = script.records.get("p").search
+    script.records.open(read(version_of(SHY, 200)))
+    assert not search.outdated
+    script.records.open(read(version_of(SHY, 201, **change)))
+    assert search.outdated
