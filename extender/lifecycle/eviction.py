@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from extender.engine.victims import ENOUGH_PLANS, Plan, candidates, plan
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Evict, ListBudgets, Log, Pause, RecordEvent
-from extender.lifecycle.events import Failed, Outcome, Rejected, Succeeded, Unanswered, Undecided
+from extender.lifecycle.events import Bind, Failed, Outcome, Rejected, Succeeded, Unanswered, Undecided
 from extender.lifecycle.procedures import Procedure, Until
 from extender.lifecycle.searches import FORGET_AFTER, SETTLE
 from extender.lifecycle.states import Cleared, Evicting, Hold, Preempting, Record, Search, Waiting
@@ -41,6 +41,11 @@ def scheduler_is_preempting(context: Context, record: Record) -> bool:
     return context.now < record.granted_until or any(
         other.deletion_timestamp and other.priority < pod.priority for other in beside
     )
+
+
+def has_undecided_bind(context: Context, record: Record) -> bool:
+    """A bind that the scheduler has given up can still place the pod, with no victim."""
+    return any(isinstance(call, Bind) and call.uid == record.pod.uid for call in context.procedures.calls())
 
 
 def hold(context: Context, record: Record, node: str, victims: Iterable[Pod]) -> None:
@@ -130,6 +135,7 @@ def _attempt(context: Context, record: Record, state: Preempting) -> Procedure[b
         search.wake_due(context.now)
         or is_clearing(context, record)
         or scheduler_is_preempting(context, record)
+        or has_undecided_bind(context, record)
     ):
         return True
     allowance, uids = (
@@ -180,6 +186,7 @@ def _cheapest(
 def _evict(context: Context, record: Record, search: Search, chosen: Plan) -> Procedure[None]:
     records, state = context.records, Evicting(search)
     records.move(record, state, Cause.PLANNED, context.now)
+    charged_at = context.now  # The caller has charged the victims in this same step.
     spared = {each.uid for each in chosen.victims}
     cause = Cause.SUCCEEDED
     for victim in chosen.victims:
@@ -193,7 +200,7 @@ def _evict(context: Context, record: Record, search: Search, chosen: Plan) -> Pr
             context.warn(f"Cannot preempt for {record.pod} now: {outcome.error}")
             break
         context.procedures.start(_announce(context, victim, record.pod, chosen.node))
-    context.ledger.refund(spared)
+    context.ledger.refund(spared, charged_at)
     none_went = len(spared) == len(chosen.victims)
     if none_went and records.get(record.pod.uid) is record:
         record.hold = None

@@ -14,27 +14,29 @@ class Ledger:
         # A removal that has not shown by then, to a cache that is still trusted, was never made.
         self.lifetime = 30 + max_staleness
         self._cache = cache
-        self._expiry: dict[str, float] = {}
+        # When each victim was charged. Preemptors can share a victim, and each has its own charge.
+        self._charges: dict[str, list[float]] = {}
 
     def charge(self, uids: Iterable[str], now: float) -> None:
-        self._expiry.update(dict.fromkeys(uids, now + self.lifetime))
-
-    def refund(self, uids: Iterable[str]) -> None:
         for uid in uids:
-            self._expiry.pop(uid, None)
+            self._charges.setdefault(uid, []).append(now)
+
+    def refund(self, uids: Iterable[str], charged_at: float) -> None:
+        for uid in uids:
+            charges = self._charges.get(uid, [])
+            if charged_at in charges:
+                charges.remove(charged_at)
+                if not charges:
+                    del self._charges[uid]
 
     def going(self) -> Iterable[str]:
-        return self._expiry.keys()
+        return self._charges.keys()
 
     def allowance(self, budgets: Sequence[Budget]) -> Allowance:
-        return Allowance(self._cache, budgets, self._expiry)
+        return Allowance(self._cache, budgets, self._charges)
 
     def expire(self, now: float) -> None:
-        pods = self._cache.pods
-        self.refund(
-            [
-                uid
-                for uid, at in self._expiry.items()
-                if at <= now or (uid in pods and pods[uid].deletion_timestamp)
-            ]
-        )
+        for uid, charges in list(self._charges.items()):
+            pod = self._cache.pods.get(uid)
+            if charges[-1] + self.lifetime <= now or (pod and pod.deletion_timestamp):
+                del self._charges[uid]

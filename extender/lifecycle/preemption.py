@@ -65,6 +65,8 @@ def _open(context: Context, pod: Pod, call: Preempt) -> Record | None:
     elif context.now < record.granted_until and not _was_taken(context, record, pod):
         # The scheduler can retry before its own nomination shows, with a sample that lacks that node.
         waiting.wait_for(context, record, IN_TRANSIT)
+    elif eviction.has_undecided_bind(context, record):
+        waiting.wait_for(context, record, IN_TRANSIT)
     elif not waiting.retry_instead(context, record, call.victims):
         waiting.wait_for(context, record)
         return record

@@ -35,6 +35,11 @@ class Procedures:
     def __len__(self) -> int:
         return len(self._requests) + len(self._parked)
 
+    def calls(self) -> list[Call]:
+        """The calls that have no reply yet."""
+        parked = [running for _, running in self._parked]
+        return [call for _, call in (*self._requests.values(), *parked) if call]
+
     def start(self, procedure: Procedure[Any], call: Call | None = None) -> None:
         self._advance((procedure, call))
 

@@ -21,8 +21,9 @@ def db(name, node, **options):
     return known(name, "db", on=node, **{"status": READY} | options)
 
 
-def budget(allowed, app="db"):
-    return read_budget(raw(build.budget(app, status={"disruptionsAllowed": allowed, "desiredHealthy": 0})))
+def budget(allowed, app="db", desired_healthy=0):
+    status = {"disruptionsAllowed": allowed, "desiredHealthy": desired_healthy}
+    return read_budget(raw(build.budget(app, status=status)))
 
 
 def victims(script):

@@ -9,6 +9,7 @@ from extender.lifecycle.transitions import Cause
 from tests.harness.build import ZONE, claim, known, mounts, namespace, nodes, rules, term
 from tests.harness.in_process import Rig
 from tests.harness.script import Script
+from tests.lifecycle.test_evicting import budget, db
 from tests.lifecycle.test_transitions import FAILED, HIGH, SAMPLE, evict_for_high, sampled
 
 DB = known("db", "db", volumes=mounts("data"))
@@ -173,3 +174,48 @@ def test_a_victim_that_the_watch_has_not_shown_cannot_be_judged_against_budgets(
     script.wait(6)
     assert len(script.made("Wake")) == (mode == "node")
     assert script.preempt(HIGH, n0=["new"]) == {"n0": ["new"]}
+
+
+def test_a_refused_eviction_leaves_the_charge_of_another_preemptor_with_the_same_victim():
+    second = known("second", "web", priority=10, apart=[term("db")], status=FAILED)
+    third = known("third", priority=10, status=FAILED)
+    script = Script([*nodes(2), db("db0", "n0"), db("db1", "n1"), HIGH, second, third], preemption="node")
+    script.budgets = [budget(allowed=1, desired_healthy=1)]
+    script.stalled = {"Evict"}
+    assert script.allowed(HIGH, ["n0"]) == script.allowed(second, ["n0"]) == []
+    script.wait(1)
+    assert [each.victim.name for each in script.in_flight] == ["db0", "db0"]
+    script.failing["Evict"] = [429]
+    script.finish(script.in_flight.pop(0))
+    assert script.preempt(third, n1=["db1"]) == {}
+
+
+def with_a_late_bind():
+    """The scheduler has given up a bind to n1, which waits here for the watch."""
+    script = Script([*nodes(2), db("db0", "n0"), HIGH], preemption="node")
+    script.stalled = {"CatchUp"}
+    script.start_bind(HIGH, "n1")
+    script.stalled.clear()
+    assert script.allowed(HIGH, ["n0"]) == []
+    return script
+
+
+def test_nothing_is_evicted_for_a_pod_whose_bind_is_undecided():
+    script = with_a_late_bind()
+    script.wait(2)
+    script.resume()
+    assert (script.made("Evict"), script.state("high")) == ([], "Accepted")
+
+
+def test_the_scheduler_gets_no_victim_for_a_pod_whose_bind_is_undecided():
+    assert with_a_late_bind().preempt(HIGH, n0=["db0"]) == {}
+
+
+def test_the_eviction_goes_ahead_once_that_bind_has_failed():
+    script = with_a_late_bind()
+    script.wait(2)
+    assert script.made("Evict") == []
+    script.failing["CatchUp"] = [429]
+    script.resume()
+    script.wait(3)
+    assert [each.victim.name for each in script.made("Evict")] == ["db0"]
