@@ -14,7 +14,7 @@ from extender.kube.transport import Transport
 from extender.model.budgets import Budget
 from extender.model.errors import ApiError, InputError
 from extender.model.kinds import KINDS
-from extender.model.objects import DELETION_COST, OUR_DELETION_COST, Pod
+from extender.model.objects import DELETION_COST, NOMINATED, OUR_DELETION_COST, Pod
 from extender.model.selectors import EVERYTHING
 from extender.readers.budgets import read_budget
 from extender.readers.decoding import Wire, decode
@@ -165,7 +165,10 @@ class Api:
             "message": uuid.uuid4().hex,
             "lastTransitionTime": timestamp(),
         }
-        status: dict[str, object] = {"conditions": [condition]}
+        conditions = [condition]
+        if nominate:
+            conditions.append(condition | {"type": NOMINATED, "message": nominate})
+        status: dict[str, object] = {"conditions": conditions}
         metadata = {"uid": pod.uid}
         if nominate is not None:
             status["nominatedNodeName"] = nominate or None

@@ -57,9 +57,7 @@ def offer(context: Context, record: Record, nodes: Collection[str]) -> None:
         _assume(context, record, next(iter(nodes)), pod.version, None, Cause.PASSED_ONE)
         return
     lifetime = PROVISIONING_LIFETIME if unbound else OFFER_LIFETIME
-    offered = Offered(
-        now, now + lifetime, pod.version, bool(unbound), (pod.nominated, record.nominee), unbound
-    )
+    offered = Offered(now, now + lifetime, pod.version, bool(unbound), pod.nominated, unbound)
     context.records.move(record, offered, Cause.PASSED, now)
 
 
@@ -148,6 +146,12 @@ def storage_changed(context: Context, changed: Named) -> None:
         _follow(context, pod)
 
 
+def _nomination_announces(pod: Pod, offered: Offered) -> bool:
+    """Only the scheduler knows which node it has picked. An extender's nomination is a suggestion."""
+    is_new = pod.nominated not in ("", offered.nominated)
+    return offered.provisioning and is_new and not pod.nominated_by_extender
+
+
 def pod_changed(context: Context, record: Record | None, old: Pod | None, pod: Pod) -> None:
     """For a new version of a pending pod."""
     state = record.state if record else None
@@ -155,7 +159,7 @@ def pod_changed(context: Context, record: Record | None, old: Pod | None, pod: P
         if old is None and pod.claims and pod.scheduler in context.schedulers:
             _follow(context, pod)
     elif isinstance(state, Offered | Assumed) and pod.version > state.version:
-        if isinstance(state, Offered) and state.provisioning and pod.nominated not in ("", *state.nominated):
+        if isinstance(state, Offered) and _nomination_announces(pod, state):
             _assume(context, record, pod.nominated, state.version, state, Cause.ANNOUNCED)
         elif old and pod.message != old.message:
             # The attempt has failed. If the scheduler tries again, filter renews the offer.
@@ -177,6 +181,6 @@ def adopt(context: Context, pods: Iterable[Pod]) -> None:
             continue
         # Its node is unknown, so it keeps its rivals waiting and is nobody's partner.
         lifetime = PROVISIONING_LIFETIME if blind and not pod.unschedulable else OFFER_LIFETIME
-        offered = Offered(now, now + lifetime, pod.version, True, (pod.nominated,), unbound)
+        offered = Offered(now, now + lifetime, pod.version, True, pod.nominated, unbound)
         if record := context.records.open(pod):
             context.records.move(record, offered, Cause.ADOPTED, now)

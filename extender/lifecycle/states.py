@@ -24,7 +24,7 @@ class Offered:
     expires: float
     version: int  # Of the pod. Only what was written later can be about this attempt.
     provisioning: bool = False  # Volumes may be made for it before the bind, which cannot be undone.
-    nominated: tuple[str, ...] = ()  # Nominations from before the offer, which announce nothing.
+    nominated: str = ""  # The nomination from before the offer, which announces nothing.
     unbound: tuple[str, ...] = ()  # Only the claims that were unbound at the offer can announce its node.
 
 

@@ -18,6 +18,7 @@ MIN_READY = "affinity-extender/min-ready"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 OUR_DELETION_COST = "affinity-extender/deletion-cost"
 PLACEHOLDER_FOR = "affinity-extender/placeholder-for"
+NOMINATED = "affinity-extender/Nominated"  # A condition whose message is the last node that we nominated.
 ASKS_FOR_NODES = "affinity-extender/asks-for-nodes"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
@@ -76,6 +77,7 @@ class Pod(Struct, frozen=True, gc=False):
     # The rest is kept only while the pod has no node.
     version: int = 0
     nominated: str = ""
+    nominated_by_extender: bool = False  # This process or another, and not the scheduler.
     message: str = ""  # Of its PodScheduled condition.
     unschedulable: bool = False  # The reason of that condition: the scheduler has parked the pod.
     gates: tuple[str, ...] = ()

@@ -19,6 +19,7 @@ from extender.model.objects import (
     DO_NOT_DISRUPT,
     MIN_READY,
     NO_ANNOTATIONS,
+    NOMINATED,
     OUR_DELETION_COST,
     PLACEHOLDER_FOR,
     SAFE_TO_EVICT,
@@ -253,9 +254,14 @@ def _annotations(given: _Annotations | None) -> Annotations:
 
 
 def _pending(
-    metadata: _Metadata, spec: _PodSpec, status: _PodStatus, labels: Labels, scheduled: _Condition | None
+    metadata: _Metadata,
+    spec: _PodSpec,
+    status: _PodStatus,
+    labels: Labels,
+    conditions: dict[str | None, _Condition],
 ) -> dict[str, Any]:
     """The fields of Pod that only a pod with no node has."""
+    scheduled, our_nomination = conditions.get("PodScheduled"), conditions.get(NOMINATED)
     failed = scheduled if scheduled and scheduled.status == "False" else _Condition()
     gates = spec.scheduling_gates if isinstance(spec.scheduling_gates, list) else ()
     groups = [
@@ -267,6 +273,8 @@ def _pending(
     return {
         "version": version_number(metadata.resource_version),
         "nominated": status.nominated_node_name or "",
+        "nominated_by_extender": our_nomination is not None
+        and our_nomination.message == status.nominated_node_name,
         "message": failed.message or "",
         "unschedulable": failed.reason == "Unschedulable",
         "gates": tuple(str(each.get("name")) for each in gates if isinstance(each, dict)),
@@ -333,11 +341,7 @@ class PodReader:
             started=status.phase not in (None, "Pending"),
             ready=ready is not None and ready.status == "True",
             may_preempt=spec.preemption_policy != "Never",
-            **(
-                {}
-                if spec.node_name
-                else _pending(metadata, spec, status, labels, conditions.get("PodScheduled"))
-            ),
+            **({} if spec.node_name else _pending(metadata, spec, status, labels, conditions)),
         )
 
     def _annotation(self, data: Raw, namespace: str) -> Rules:

@@ -114,6 +114,8 @@ class Script:
         )
         nominated = current.nominated if request.nominate is None else request.nominate
         written = replace(current, version=self.version, nominated=nominated)
+        if request.nominate is not None:
+            written = replace(written, nominated_by_extender=bool(request.nominate))
         if self.shows_writes:
             self.send(Observed("pods", self.version, [written] if known else []))
         self.send(Succeeded(request, written))

@@ -219,3 +219,13 @@ def test_the_eviction_goes_ahead_once_that_bind_has_failed():
     script.resume()
     script.wait(3)
     assert [each.victim.name for each in script.made("Evict")] == ["db0"]
+
+
+@pytest.mark.parametrize(("by_an_extender", "state"), [("n1", "Offered"), ("n0", "Assumed")])
+def test_only_the_schedulers_nomination_announces_a_node(by_an_extender, state):
+    """After a hand-over, the other extender can still nominate a pod that it had refused."""
+    script = Script([*nodes(2), claim("data"), DB])
+    script.allowed(DB)
+    mark = {"type": "affinity-extender/Nominated", "status": "True", "message": by_an_extender}
+    script.event(DB | {"status": {"nominatedNodeName": "n1", "conditions": [mark]}})
+    assert script.state("db") == state

@@ -4,7 +4,16 @@ from collections import Counter
 
 from extender.lifecycle.events import Bind, Filter, Preempt
 from tests.harness.in_process import read
-from tests.simulation.server import is_ours, labels_of, leaving, name_of, node_of, priority, waiting
+from tests.simulation.server import (
+    is_ours,
+    labels_of,
+    leaving,
+    name_of,
+    node_of,
+    priority,
+    waiting,
+    with_condition,
+)
 
 SLOTS = 3  # Pods to a node.
 SAMPLE = 3
@@ -173,7 +182,8 @@ class Scheduler:
             self.room_made()
         if pod := self._pending(name):
             failed = {"type": "PodScheduled", "status": "False", "message": message}
-            status = {"conditions": [failed | {"reason": "Unschedulable" if parked else "SchedulerError"}]}
+            failed["reason"] = "Unschedulable" if parked else "SchedulerError"
+            status = {"conditions": with_condition(pod, failed)}
             if nominate is not None:
                 status |= {"nominatedNodeName": nominate, "ours": False}
             parked = parked and not self.changed_meanwhile

@@ -5,7 +5,7 @@ import itertools
 
 from extender.lifecycle.effects import CreateBinding, Evict, GetPod, ListBudgets, PatchStatus
 from extender.model.errors import ApiError
-from extender.model.objects import DELETION_COST, OUR_DELETION_COST
+from extender.model.objects import DELETION_COST, NOMINATED, OUR_DELETION_COST
 from extender.readers.budgets import read_budget
 from tests.harness import build
 from tests.harness.in_process import raw, read
@@ -60,6 +60,11 @@ def is_ours(pod):
 def with_cost(pod, cost):
     costs = dict.fromkeys((DELETION_COST, OUR_DELETION_COST), str(cost))
     return {"annotations": pod["metadata"].get("annotations", {}) | costs}
+
+
+def with_condition(pod, condition):
+    others = [each for each in pod["status"].get("conditions", ()) if each["type"] != condition["type"]]
+    return sorted([*others, condition], key=lambda each: each["type"])
 
 
 def claim_names(pod):
@@ -170,6 +175,9 @@ class Server:
                 raise ApiError(422, "a bound pod cannot be nominated")
             self.world.checks.nominating(request, pod)
             status |= {"nominatedNodeName": request.nominate, "ours": True}
+        if request.nominate:
+            mark = {"type": NOMINATED, "status": "True", "message": request.nominate}
+            status["conditions"] = with_condition(pod, mark)
         return self.put(pod, status=status)
 
     def _evict(self, victim):
