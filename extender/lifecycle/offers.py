@@ -100,6 +100,8 @@ def _follow(context: Context, pod: Pod) -> None:
         since = offered.version
     elif pod.unschedulable or (record and record.search):
         since = pod.version
+    if isinstance(state, Assumed):  # The watches of claims and volumes can be behind what placed it.
+        since = max(since, state.version)
     version, node = max(_announcements(context, pod, claims), default=(0, ""))
     if not node:
         if record and isinstance(state, Assumed) and not pod.gang:

@@ -6,9 +6,10 @@ from extender.lifecycle import informers
 from extender.lifecycle.events import Observed
 from extender.lifecycle.states import Accepted
 from extender.lifecycle.transitions import Cause
+from extender.readers.storage import read_claim
 from tests.harness.build import ZONE, claim, known, mounts, namespace, nodes, rules, term
-from tests.harness.in_process import Rig
-from tests.harness.script import Script
+from tests.harness.in_process import Rig, raw
+from tests.harness.script import Script, version_of
 from tests.lifecycle.test_evicting import budget, db
 from tests.lifecycle.test_transitions import FAILED, HIGH, SAMPLE, evict_for_high, sampled
 
@@ -229,3 +230,13 @@ def test_only_the_schedulers_nomination_announces_a_node(by_an_extender, state):
     mark = {"type": "affinity-extender/Nominated", "status": "True", "message": by_an_extender}
     script.event(DB | {"status": {"nominatedNodeName": "n1", "conditions": [mark]}})
     assert script.state("db") == state
+
+
+def test_an_earlier_attempts_announcement_that_arrives_late_moves_no_pod():
+    script = Script([*nodes(2), claim("data"), DB])
+    late = read_claim(raw(version_of(claim("data", selected="n0"), script.version + 1)))
+    script.version += 1
+    script.event(DB)
+    assert script.allowed(DB, ["n1"]) == ["n1"]
+    script.send(Observed("persistentvolumeclaims", late.version, [late]))
+    assert script.allowed(known("rival", apart=[term("db")])) == ["n0"]
