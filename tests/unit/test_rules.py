@@ -185,7 +185,7 @@ def test_the_plugins_two_arguments(scoring, best):
         ("#" * 20_000, "larger than 16 KiB"),
         ("just words", "Expected 'object'"),
     ],
-    ids=lambda value: str(value)[-40:].strip("]"),
+    ids=lambda value: type(value).__name__,  # mutmut selects tests by name, so the names stay plain.
 )
 def test_a_bad_annotation_stops_its_own_pod_and_no_other(annotation, named):
     rig = Rig(CLUSTER, reader=PodReader())
