@@ -97,7 +97,7 @@ def test_the_largest_bodies_fit_the_manifests_memory_beside_the_largest_cache(st
             )
         )
     assert statuses == [400, 400, 400, 200]
-    assert extender.mebibytes("VmHWM") - before < 1024 - 300
+    assert extender.mebibytes("VmHWM") - before < 1024 - 330
 
 
 def test_a_malformed_log_call_costs_only_its_own_line(tmp_path):
