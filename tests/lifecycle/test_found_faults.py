@@ -11,7 +11,7 @@ from tests.harness.build import ZONE, claim, known, mounts, namespace, nodes, ru
 from tests.harness.in_process import Rig, raw
 from tests.harness.script import Script, version_of
 from tests.lifecycle.test_evicting import budget, db
-from tests.lifecycle.test_transitions import FAILED, HIGH, SAMPLE, evict_for_high, sampled
+from tests.lifecycle.test_transitions import FAILED, HIGH, LEAVING, SAMPLE, evict_for_high, sampled
 
 DB = known("db", "db", volumes=mounts("data"))
 FRIEND = known("friend", near=[term("db")])
@@ -209,7 +209,30 @@ def test_nothing_is_evicted_for_a_pod_whose_bind_is_undecided():
 
 
 def test_the_scheduler_gets_no_victim_for_a_pod_whose_bind_is_undecided():
-    assert with_a_late_bind().preempt(HIGH, n0=["db0"]) == {}
+    script = with_a_late_bind()
+    assert script.preempt(HIGH, n0=["db0"]) == {}
+    script.wait(6)
+    assert len(script.made("Wake")) == 1
+
+
+def test_the_undecided_bind_of_another_pod_holds_back_no_eviction():
+    other = known("other")
+    script = Script([*nodes(2), db("db0", "n0"), HIGH, other], preemption="node")
+    script.stalled = {"CatchUp"}
+    script.start_bind(other, "n1")
+    assert script.preempt(HIGH, n0=["db0"]) == {"n0": ["db0"]}
+
+
+def test_a_victim_that_left_before_its_eviction_was_refused_needs_no_refund():
+    script = Script([*nodes(1), db("db0", "n0"), HIGH], preemption="node")
+    script.stalled = {"Evict"}
+    script.allowed(HIGH)
+    script.wait(1)
+    script.event(db("db0", "n0", meta=LEAVING))
+    script.wait(1)
+    script.failing["Evict"] = [429]
+    script.resume()
+    assert (script.state("high"), list(script.context.ledger.going())) == ("Waiting", [])
 
 
 def test_the_eviction_goes_ahead_once_that_bind_has_failed():

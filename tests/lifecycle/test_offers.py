@@ -355,3 +355,9 @@ def test_a_strict_preference_sees_a_node_that_only_the_request_has():
     script = Script([*nodes(2), known("db", "db", on="n0"), pod])
     refused = script.call(Filter(script.current(pod), ["a", "n1"], [read_node(raw(node("a", "z0")))]))
     assert list(refused) == ["n1"]
+
+
+def test_a_pod_that_no_rule_concerns_is_not_held_back():
+    script = Script([*nodes(2), DB, claim("data")])
+    script.allowed(DB)
+    assert script.allowed(known("other", "other", apart=[term("other")])) == ["n0", "n1"]

@@ -578,3 +578,13 @@ def test_a_call_with_other_rules_than_the_watch_has_shown_outdates_the_search(ch
     assert not search.outdated
     script.records.open(read(version_of(SHY, 201, **change)))
     assert search.outdated
+
+
+@pytest.mark.parametrize("app", ["a", "b"])
+def test_each_of_two_refusing_terms_can_wake_the_pod(app):
+    pod = known("shy", apart=[term("a"), term("b")], status=FAILED)
+    script = Script([*nodes(2), known("a", "a", on="n0"), known("b", "b", on="n1"), pod])
+    assert script.allowed(pod) == []
+    script.event(known(app), deleted=True)
+    script.wait(2)
+    assert len(script.made("Wake")) == 1

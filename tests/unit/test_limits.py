@@ -6,7 +6,7 @@ import pytest
 
 from extender.cache import index
 from extender.cache.index import Index
-from extender.engine.affinity import filtering
+from extender.engine.affinity import checks, filtering
 from extender.engine.affinity.reasons import Reason
 from extender.lifecycle import context
 from extender.model.limits import MAX_POD_TERMS
@@ -122,3 +122,14 @@ def test_a_report_holds_up_no_verb_and_sees_one_state(monkeypatch):
     thread.join(60)
     assert [each["blockerCount"] for each in answers[0]["nodes"]] == [1, 0]
     assert [each["blockerCount"] for each in rig.post("/explain", pod)["nodes"]] == [0, 0]
+
+
+def test_caps_that_need_no_count_hide_no_other_rule(monkeypatch):
+    monkeypatch.setattr(checks, "MAX_CAPS_ON_A_POD", 3)
+    idle = [term("web", maxPerDomain=100 + i) for i in range(4)]
+    owners = [
+        known("first", on="n0", apart=[term("web")]),
+        known("capped", on="n1", extra=rules(apart=idle)),
+        known("last", on="n2", extra=rules(apart=[term("web")])),
+    ]
+    assert Rig([*nodes(4), *owners]).allowed(known("new", "web")) == ["n1", "n3"]
