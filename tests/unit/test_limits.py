@@ -133,3 +133,28 @@ def test_caps_that_need_no_count_hide_no_other_rule(monkeypatch):
         known("last", on="n2", extra=rules(apart=[term("web")])),
     ]
     assert Rig([*nodes(4), *owners]).allowed(known("new", "web")) == ["n1", "n3"]
+
+
+def test_past_the_limit_a_cap_that_is_reached_still_refuses(monkeypatch):
+    monkeypatch.setattr(checks, "MAX_CAPS_ON_A_POD", 3)
+    idle = [term("web", maxPerDomain=100 + i) for i in range(4)]
+    owner = known("owner", on="n0", extra=rules(apart=[*idle, term("web", ZONE, maxPerDomain=2)]))
+    webs = [known("web0", "web", on="n2"), known("web1", "web", on="n4")]
+    assert Rig([*nodes(5, zones=2), owner, *webs]).allowed(known("new", "web")) == ["n1", "n3"]
+
+
+def test_past_the_limit_the_pods_that_one_cap_leaves_out_still_fill_another(monkeypatch):
+    monkeypatch.setattr(checks, "MAX_CAPS_ON_A_POD", 3)
+    selectors = [{"matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["owner", "old"]}]}] * 4
+    idle = [term(selector, maxPerDomain=100 + i) for i, selector in enumerate(selectors)]
+    not_owner = {"matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["owner"]}]}
+    owner = known("owner", "owner", on="n0", extra=rules(apart=[*idle, term(not_owner, maxPerDomain=2)]))
+    old = [known(f"old{i}", "old", on="n0") for i in range(2)]
+    assert Rig([*nodes(2), owner, *old]).allowed(known("new", "web")) == ["n1"]
+
+
+def test_past_the_limit_a_domain_that_holds_exactly_its_cap_is_full(monkeypatch):
+    monkeypatch.setattr(checks, "MAX_CAPS_ON_A_POD", 3)
+    caps = [term("web", maxPerDomain=cap) for cap in (100, 101, 102, 103, 1)]
+    owner = known("owner", "web", on="n0", extra=rules(apart=caps))
+    assert Rig([*nodes(2), owner]).allowed(known("new", "web")) == ["n1"]
