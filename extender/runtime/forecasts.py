@@ -1,4 +1,4 @@
-"""Forecasts in a serving extender. Each has its own copy of the cache, so it holds up nothing else."""
+"""Forecasts in a serving extender. Each plays on its own copy of the cache, beside the scheduling."""
 
 import dataclasses
 import gc
@@ -45,7 +45,10 @@ def every_pod(pod: Pod) -> bool:
 
 
 def free_copies() -> None:
-    """After a forecast. Its copy of the cache has cycles, which a server hardly ever collects."""
+    """After a forecast. Its copy of the cache has cycles, which a server hardly ever collects.
+
+    Every thread waits for the collection, so it runs only once for each forecast.
+    """
     gc.collect()
 
 
