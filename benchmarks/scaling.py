@@ -14,7 +14,8 @@ from benchmarks.population import Json, realistic, resident
 from extender.inputs.manifests import read_manifests
 from extender.reports.simulate import simulate
 from extender.reports.violations import audit
-from extender.simulator.simulator import Options, Simulator
+from extender.simulator.core.options import Options
+from extender.simulator.simulator import Simulator
 from tests.harness import build
 from tests.harness.extender import PROGRAM
 from tests.harness.in_process import READER, as_items, cache_of

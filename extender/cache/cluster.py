@@ -36,6 +36,8 @@ def _only_status_differs(old: Pod, new: Pod) -> bool:
         unready=new.unready,
         ready_since=new.ready_since,
         restarts=new.restarts,
+        startup=new.startup,
+        finalizers=new.finalizers,
         annotations=new.annotations,
     )
 
@@ -46,7 +48,8 @@ class Cache(Index):
     def __init__(self, max_tallies: int = MAX_TALLIES) -> None:
         super().__init__(max_tallies)
         self.listener = Listener()
-        self.policy: Policy = ()
+        self.policy = Policy()
+        self.version = 0  # It grows with every change, a pod's readiness included.
         self.assumed: set[str] = set()
         self.nominated: dict[str, Uids] = {}  # Pending pods, by their nominated node.
         self.objects = Objects()
@@ -61,10 +64,10 @@ class Cache(Index):
 
     def with_policy(self, pod: Pod) -> Pod:
         """The pod with the terms that the policy gives it now, and none from an earlier policy."""
-        if not (self.policy or pod.trial_terms or (pod.terms and pod.terms[-1].from_policy)):
+        if not (self.policy.entries or pod.trial_terms or (pod.terms and pod.terms[-1].from_policy)):
             return pod
         terms = {True: tuple(term for term in pod.terms if not term.from_policy), False: ()}
-        for entry in self.policy:
+        for entry in self.policy.entries:
             if self.selects(entry.applies_to, pod):
                 terms[entry.enforce] += entry.rules.terms(pod.namespace, pod.labels)
         if (terms[True], terms[False]) == (pod.terms, pod.trial_terms):
@@ -113,6 +116,7 @@ class Cache(Index):
             self.listener.pod_changed(held, None)
 
     def _note(self, kind: str, key: object, new: object) -> None:
+        self.version += 1
         if self.journal is not None:
             self.journal.setdefault(kind, {})[key] = new
 
@@ -169,7 +173,7 @@ class Cache(Index):
         self.relabel_namespace(name, labels)
         self._note("Namespace", name, labels)
         new = self.namespace_labels(name)
-        if any(each.applies_to.coverage_differs(name, old, new) for each in self.policy):
+        if any(entry.applies_to.coverage_differs(name, old, new) for entry in self.policy.entries):
             self._apply_policy(self.labels.by_namespace.get(name, ()))
             self.listener.policy_changed()
         self.listener.namespace_changed(name, old, new)
@@ -178,7 +182,8 @@ class Cache(Index):
     def put_policy(self, policy: Policy) -> bool:
         if policy == self.policy:
             return False
-        changed = set(policy) ^ set(self.policy)
+        changed = set(policy.entries) ^ set(self.policy.entries)
+        self.version += 1
         self.policy = policy
         self._apply_policy({pod.uid for entry in changed for pod in self.selected(entry.applies_to)})
         self.listener.policy_changed()

@@ -20,6 +20,9 @@ class Objects:
         self.by_kind: dict[str, dict[Key, Any]] = {}  # A kind that is absent is unknown, which is not empty.
         self.withheld: dict[str, str] = {}  # Why each of these kinds was asked for, and not got whole.
         self.taken_at = 0  # Of a snapshot that says so, in seconds since 1970.
+        self.shows_pod_security = True  # A snapshot of an earlier format has cut that out of its pods.
+        self.cut_down = ""  # How the input shows that it lacks objects which the cluster has.
+        self.from_manifests: set[tuple[str, Key]] = set()  # Each kind and key that -f has given.
         self.volume_of: dict[Key, Volume] = {}  # By the claim that the volume's claimRef names.
         self.free_volumes: dict[str, Volume] = {}
 

@@ -21,6 +21,8 @@ class Changes(NamedTuple):
     kinds: tuple[str, ...]
     withheld: dict[str, str]
     taken_at: int
+    shows_pod_security: bool
+    cut_down: str
 
 
 def _changes(source: Cache, by_kind: dict[str, dict[Any, Any]]) -> Changes:
@@ -32,6 +34,8 @@ def _changes(source: Cache, by_kind: dict[str, dict[Any, Any]]) -> Changes:
         tuple(objects.by_kind),
         objects.withheld,
         objects.taken_at,
+        objects.shows_pod_security,
+        objects.cut_down,
     )
 
 
@@ -55,6 +59,8 @@ def apply_changes(replica: Cache, changes: Changes, pause: Callable[[], None] = 
     replica.policy, replica.holds = changes.policy, changes.holds
     replica.objects.withheld = dict(changes.withheld)
     replica.objects.taken_at = changes.taken_at
+    replica.objects.shows_pod_security = changes.shows_pod_security
+    replica.objects.cut_down = changes.cut_down
     if not replica.pods:  # The commonest labels are most of an index, and selectors read few of them.
         keys = Counter(key for pod in changes.by_kind["Pod"].values() if pod for key in pod.labels)
         replica.labels.deferred = {key for key, _ in keys.most_common(_DEFERRED_KEYS)}

@@ -4,11 +4,10 @@ from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
 from extender.cli import tables
-from extender.cli.loading import load
+from extender.cli.loading import load, load_for_forecast, require_namespace
 from extender.cli.options import ReportOptions
 from extender.cli.output import show
 from extender.cli.progress import progress
-from extender.cli.reports import read_workloads
 from extender.inputs import snapshot
 from extender.model.errors import ApiError, InputError
 from extender.model.kinds import FOR_FORECASTS
@@ -17,13 +16,12 @@ from extender.model.selectors import EVERYTHING, Selector
 from extender.model.storage import CLAIM
 from extender.model.words import some
 from extender.model.workloads import workload_of
-from extender.readers.templates import plain_pod
+from extender.operations.listing import Forbidden, listed
 from extender.reports.explain import Explanation, explain
 from extender.reports.pending import by_message, pending
 from extender.reports.shapes import PodRef
 from extender.reports.unmade import shortfalls
-from extender.runtime.listing import Forbidden, listed
-from extender.simulator import admission
+from extender.simulator.apiserver import admission
 
 _KINDS = {
     name: kind
@@ -69,26 +67,26 @@ def _named_pod(cache: Cache, options: ReportOptions, given: str) -> Pod:
 
 
 def _from_manifest(options: ReportOptions, name: str | None) -> Explanation:
-    items, manifests = read_workloads(options)
+    cache, manifests = load_for_forecast(options, needs_workloads=True)
     chosen = [each for each in manifests.workloads if name is None or name.rpartition("/")[2] == each.name]
     if len(chosen) != 1:
         raise InputError(
             f"name one workload to explain: {some((each.name for each in manifests.workloads), 10)}"
         )
     workload = replace(chosen[0], revision="simulated-new")
-    cache = load(options, FOR_FORECASTS, items, [plain_pod(options.reader, workload)])
     simulator = options.simulator(cache)
     ordinal = workload.first_ordinal
     while workload.claims and cache.find(workload.namespace, f"{workload.name}-{ordinal}"):
         ordinal += 1  # One more replica has claims of its own.
     pod_name = workload.name if workload.kind == "Pod" else f"{workload.name}-{ordinal}"
     blueprint = simulator.templates.blueprint(workload, pod_name)
-    assert blueprint is not None
+    if blueprint is None:
+        raise InputError(f"{workload.file}: {workload.kind} {workload.name}: spec.template: missing")
     for claim in workload.claims:
         key = workload.namespace, f"{claim.name}-{pod_name}"
         if cache.objects.claim(*key) is None:
             simulator.cluster.put_object(CLAIM, key, replace(claim, name=key[1]))
-    report = explain(cache, blueprint.pod, simulator.options)
+    report = explain(cache, blueprint.pod, simulator.options, options.access)
     report.hints += workload.hints
     if refusal := blueprint.refusal or admission.refusal(simulator.cluster, blueprint.pod):
         report.holdup = f"One more such pod would not be made: {refusal}."
@@ -106,7 +104,7 @@ def _never_made(cache: Cache, options: ReportOptions, given: str) -> Explanation
         return None
     for shortfall, pod in shortfalls(options.simulator(cache), namespace):
         if pod and (shortfall.workload == f"{kind}/{name}" or _belongs(pod, kind, name)):
-            report = explain(cache, pod, options.for_simulator())
+            report = explain(cache, pod, options.for_simulator(), options.access)
             report.holdup = f"{shortfall}."
             report.hints.insert(0, report.holdup)
             return report
@@ -149,10 +147,12 @@ def run(options: ReportOptions, name: str | None, selector: Selector | None, all
         pod = _named_pod(cache, options, name)
         with progress("Judging every node"):
             limited = Explanation(PodRef.of(pod), [], [], " ".join(gaps), pod.message, not_judged=gaps)
-            report = limited if gaps else explain(cache, pod, options.for_simulator())
+            report = limited if gaps else explain(cache, pod, options.for_simulator(), options.access)
         show(report, options.output, tables.explanation)
         return 0
     namespace = None if all_namespaces else options.default_namespace()
+    if namespace and not gaps:
+        require_namespace(cache, options.namespace)
     pods = [
         pod
         for pod in cache.on_node("")

@@ -66,14 +66,16 @@ def of_simulation(report: Simulation, fail_on_hints: bool) -> Iterator[Finding]:
 
 
 def of_resilience(report: Resilience) -> Iterator[Finding]:
-    for each in report.workloads:
-        if each.verdict in ("down", "unknown"):
-            worst = [failure for failure in each.failures if failure.verdict == each.verdict]
+    yield from (Finding("unknown", "error", text) for text in report.unknown)
+    for workload in report.workloads:
+        worst = [failure for failure in workload.failures if failure.verdict == workload.verdict]
+        if worst and workload.verdict in ("down", "unknown"):
             domains = some(map(domain_name, worst))
-            headline = f"{each.namespace}/{each.workload} is {each.verdict} with the loss of {domains}."
-            yield Finding(
-                each.verdict, "error", " ".join(filter(None, (headline, worst[0].reason, *worst[0].cures)))
+            headline = (
+                f"{workload.namespace}/{workload.workload} is {workload.verdict} with the loss of {domains}."
             )
+            parts = (headline, worst[0].reason, *worst[0].cures)
+            yield Finding(workload.verdict, "error", " ".join(filter(None, parts)))
 
 
 def sarif(found: Iterator[Finding]) -> dict[str, object]:

@@ -1,62 +1,129 @@
 """Fills a cache for a report, from files or from one list of a live cluster."""
 
 import gc
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 
 from extender.cache.cluster import Cache
 from extender.cli.options import ReportOptions
 from extender.cli.progress import progress, warn
 from extender.inputs import snapshot
+from extender.inputs.completeness import doubt_budgets
 from extender.inputs.files import Item, load_policy, read_items
+from extender.inputs.manifests import Manifests, read_manifests
+from extender.inputs.overlay import Overlay
 from extender.model.errors import InputError
-from extender.model.kinds import CORE, RESOURCE_OF, STORAGE, WORKLOAD_KINDS
+from extender.model.kinds import CORE, FOR_FORECASTS, RESOURCE_OF, STORAGE, WORKLOAD_KINDS
 from extender.model.objects import Pod
-from extender.runtime.listing import from_cluster
+from extender.model.selectors import Selector
+from extender.model.words import some
+from extender.operations.listing import from_cluster
+from extender.readers.templates import plain_pod
 from extender.simulator.simulator import retrying_pending_pods
 
-_MAX_WARNINGS = 20
+_MOST_WARNINGS = 20
 
 
-def load(
-    options: ReportOptions,
-    also: Sequence[str] = (),
-    manifests: Sequence[Item] = (),
-    pods: Iterable[Pod] = (),
-    *,
-    warns_of_refusals: bool = True,
-) -> Cache:
-    """`also` names the resources to list besides namespaces, nodes, pods and storage."""
-    gc.disable()  # Collections would double the time to load.
-    cache, warnings = Cache(), list[str]()
+def _warn_of(warnings: list[str]) -> None:
+    for warning in warnings[:_MOST_WARNINGS]:
+        warn(warning)
+    if len(warnings) > _MOST_WARNINGS:
+        warn(f"{len(warnings) - _MOST_WARNINGS} more fields cannot be read")
+
+
+def empty_cache(options: ReportOptions) -> Cache:
+    cache = Cache()
     if options.policy:
         cache.put_policy(load_policy(options.policy))
+    return cache
+
+
+def _fill(options: ReportOptions, also: Sequence[str], *, warns_of_refusals: bool) -> Cache:
+    gc.disable()  # Collections would double the time to load.
+    cache = empty_cache(options)
+    warnings: list[str] = []
     with progress("Reading the snapshot" if options.snapshot else "Loading the cluster") as show:
         if options.snapshot:
             items = read_items(options.snapshot, warnings.append, bundle=True)
         else:
+            cache.objects.taken_at = int(time.time())
             items = from_cluster(cache, options.connect(), (*CORE, *STORAGE, *also), show)
         problems = snapshot.fill(cache, items, options.reader, whole=bool(options.snapshot))
-    if any(item.kind not in WORKLOAD_KINDS for item in manifests):
-        with retrying_pending_pods(cache, options.for_simulator()):
-            problems += snapshot.add_manifests(cache, manifests, options.reader, options.default_namespace())
     if not cache.topology.nodes:
-        raise InputError(
-            f"{', '.join(options.snapshot)}: the snapshot has no nodes; take it with `{snapshot.COMMAND}`"
-            if options.snapshot
-            else "the cluster has no nodes"
-        )
+        if options.snapshot:
+            raise InputError(
+                f"{', '.join(options.snapshot)}: the snapshot has no nodes; take it with `{snapshot.COMMAND}`"
+            )
+        raise InputError("the cluster has no nodes")
     warnings += [problem.message for problem in problems]
     refused = [RESOURCE_OF[kind] for kind in cache.objects.withheld if not cache.objects.knows(kind)]
-    refused = [each for each in refused if each in also]  # A pod that has volumes says so itself.
+    refused = [resource for resource in refused if resource in also]  # A pod that has volumes says so itself.
     if refused and warns_of_refusals:
         warnings.append(f"{', '.join(refused)} may not be listed, so they are not judged")
-    for warning in warnings[:_MAX_WARNINGS]:
-        warn(warning)
-    if len(warnings) > _MAX_WARNINGS:
-        warn(f"{len(warnings) - _MAX_WARNINGS} more fields cannot be read")
-    if lacking := snapshot.lacking_namespaces(cache, pods):
-        warn(lacking)
-    gc.freeze()  # Each run of a forecast leaves cycles behind, and collecting those must not walk the cache.
+    _warn_of(warnings)
+    gc.freeze()  # A collection must not walk the cache.
     gc.set_threshold(100_000)
     gc.enable()
     return cache
+
+
+def load(options: ReportOptions, also: Sequence[str] = (), *, warns_of_refusals: bool = True) -> Cache:
+    """`also` names the resources to list besides namespaces, nodes, pods and storage."""
+    cache = _fill(options, also, warns_of_refusals=warns_of_refusals)
+    if lacking := snapshot.lacking_namespaces(cache):
+        warn(lacking)
+    return cache
+
+
+def _read_manifests(options: ReportOptions, *, needs_workloads: bool) -> tuple[list[Item], Manifests]:
+    if "-" in options.filename and "-" in options.snapshot:
+        raise InputError("standard input can be the snapshot or the manifests, not both")
+    if not options.filename:
+        return [], Manifests()
+    items = list(read_items(options.filename, warn))
+    manifests = read_manifests(items, options.default_namespace(), options.reader)
+    files = ", ".join(options.filename)
+    if needs_workloads and not (manifests.workloads or manifests.partial_workloads or manifests.not_judged):
+        raise InputError(f"{files}: none of these kinds found: {', '.join(WORKLOAD_KINDS)}, Rollout")
+    if not items:
+        raise InputError(f"{files}: no objects found")
+    return items, manifests
+
+
+def load_for_forecast(options: ReportOptions, *, needs_workloads: bool = False) -> tuple[Cache, Manifests]:
+    """With what -f gives laid over it. The manifests are read first, so that a slip in them shows at once."""
+    items, manifests = _read_manifests(options, needs_workloads=needs_workloads)
+    cache = _fill(options, FOR_FORECASTS, warns_of_refusals=True)
+    doubt_budgets(cache, there_are_none=options.no_budgets)
+    overlay = Overlay(cache, manifests, options.reader, options.default_namespace() if items else "")
+    if all(item.kind in WORKLOAD_KINDS for item in items):
+        overlay.add(items)
+    else:
+        with retrying_pending_pods(cache, options.for_simulator()):
+            overlay.add(items)
+    _warn_of([problem.message for problem in overlay.problems])
+    pods = [plain_pod(options.reader, workload) for workload in manifests.workloads if workload.template]
+    if lacking := snapshot.lacking_namespaces(cache, pods):
+        warn(lacking)
+    return cache, manifests
+
+
+def require_namespace(cache: Cache, namespace: str | None) -> None:
+    """Nothing is wrong in a namespace that does not exist, so a slip would pass for a good answer."""
+    known = cache.namespaces.keys() | cache.labels.by_namespace.keys()
+    known |= {name for objects in cache.objects.by_kind.values() for name, _ in objects if name}
+    if namespace is not None and namespace not in known:
+        raise InputError(f"there is no namespace {namespace}. There are: {some(sorted(known), 5) or 'none'}")
+
+
+def choosing(namespace: str | None, selector: Selector | None) -> Callable[[Pod], bool]:
+    def selects(pod: Pod) -> bool:
+        return namespace in (None, pod.namespace) and (selector is None or selector.matches(pod.labels))
+
+    return selects
+
+
+def require_match(pods: Iterable[Pod], namespace: str | None, selector: Selector | None) -> None:
+    if selector is not None and not any(map(choosing(namespace, selector), pods)):
+        where = f" in namespace {namespace}" if namespace else ""
+        raise InputError(f"no pod matches the selector {selector}{where}")

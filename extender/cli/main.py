@@ -1,145 +1,23 @@
 """The commands and their flags. Their work is imported only when it is needed, so `--help` is quick."""
 
-import math
 import os
 import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from extender import __version__
+from extender.cli import flags
+from extender.cli.flags import ENV_PREFIX, PORT, Duration, FilePath
 
 if TYPE_CHECKING:
     from extender.cli.options import ReportOptions
 
-F = TypeVar("F", bound=Callable[..., Any])
-ENV_PREFIX = "AFFINITY_EXTENDER"
-_PORT = click.IntRange(0, 65535)
 
-
-class _Seconds(click.ParamType):  # type: ignore[type-arg]
-    name = "seconds"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        seconds: float = click.FLOAT.convert(value, param, ctx)
-        if not (math.isfinite(seconds) and 0 <= seconds <= 86400):
-            self.fail(f"{value} is not from 0 to 86400 seconds", param, ctx)
-        return seconds
-
-
-class _Path(click.Path):
-    """For shell completion only: the readers have better errors."""
-
-    def __init__(self) -> None:
-        super().__init__(readable=False, allow_dash=True)
-
-
-def _flags(*decorators: Callable[[F], F]) -> Callable[[F], F]:
-    def apply(command: F) -> F:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return apply
-
-
-def _flag(name: str, *aliases: str, **settings: Any) -> Callable[[F], F]:
-    """A flag that can come from the environment too."""
-    variable = f"{ENV_PREFIX}_{name.removeprefix('--').replace('-', '_').upper()}"
-    return click.option(name, *aliases, envvar=variable, show_default=True, **settings)
-
-
-def _file(name: str, text: str, **settings: Any) -> Callable[[F], F]:
-    return _flag(name, type=_Path(), metavar="FILE", help=text, **settings)
-
-
-_cluster: Callable[[Any], Any] = _flags(
-    _file("--kubeconfig", "Default: the usual kubeconfig, then the in-cluster account."),
-    _flag("--context", metavar="NAME", help="The kubeconfig's context."),
-)
-_source: Callable[[Any], Any] = _flags(
-    _file("--snapshot", "Read this file, directory or - in place of a cluster. Repeatable.", multiple=True),
-    _cluster,
-    _file("--policy", "Cluster-wide rules."),
-    _flag(
-        "--allow-cross-namespace-rules", is_flag=True, help="Let annotations select pods of other namespaces."
-    ),
-)
-_scoring: Callable[[Any], Any] = _flags(
-    _flag(
-        "--hard-pod-affinity-weight",
-        type=click.IntRange(0, 100),
-        default=1,
-        help="What a placed pod's required affinity adds to a score.",
-    ),
-    _flag(
-        "--ignore-preferred-terms-of-existing-pods",
-        is_flag=True,
-        help="Do not score a pod that has no preferred term of its own.",
-    ),
-)
-_forecasting: Callable[[Any], Any] = _flags(
-    _flag(
-        "--scheduler-name",
-        metavar="NAME",
-        multiple=True,
-        help="A scheduler that calls this extender. Repeatable. [default: affinity-scheduler]",
-    ),
-    click.option(
-        "--owner",
-        metavar="KIND=WHAT",
-        multiple=True,
-        help="What an owner does when its pod goes: replaces, recreates, node, never or unknown. Repeatable.",
-    ),
-    _flag("--keep-spread", is_flag=True, help="Take the server's --keep-spread to be on."),
-)
-_asking: Callable[[Any], Any] = _flag(
-    "--ask-for-nodes", is_flag=True, help="Take the server's --ask-for-nodes to be on."
-)
-_growing: Callable[[Any], Any] = _flags(
-    click.option(
-        "--can-grow",
-        metavar="SELECTOR[:MAX]",
-        multiple=True,
-        help="Let an autoscaler add up to MAX nodes like these. Repeatable.",
-    ),
-    _asking,
-)
-_namespace: Callable[[Any], Any] = click.option(
-    "-n", "--namespace", metavar="NAME", help="Default: the context's namespace."
-)
-_everywhere: Callable[[Any], Any] = click.option(
-    "-A", "--all-namespaces", is_flag=True, help="Look in every namespace."
-)
-
-
-def _output(*more: str) -> Callable[[F], F]:
-    return click.option(
-        "-o", "--output", type=click.Choice(["json", "yaml", "wide", *more]), help="Default: a table."
-    )
-
-
-def _selector(text: str) -> Callable[[F], F]:
-    def parse(_context: click.Context, _parameter: click.Parameter, value: str | None) -> object:
-        from extender.readers.selectors import parse_selector
-
-        return None if value is None else parse_selector(value)
-
-    return click.option("-l", "--selector", metavar="SELECTOR", callback=parse, help=text)
-
-
-def _options(flags: dict[str, Any]) -> "ReportOptions":
+def _options(given: dict[str, Any]) -> "ReportOptions":
     from extender.cli.options import ReportOptions
 
-    return ReportOptions(**flags)
-
-
-def _filename(*, required: bool) -> Callable[[F], F]:
-    text = "Manifests: a file, a directory or -. Repeatable."
-    return click.option(
-        "-f", "--filename", type=_Path(), metavar="FILE", multiple=True, required=required, help=text
-    )
+    return ReportOptions(**given)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -149,189 +27,262 @@ def cli() -> None:
 
 
 @cli.command(epilog=f"Every flag can come from the environment: --bind-wait is {ENV_PREFIX}_BIND_WAIT.")
-@_source
-@_flag("--host", default="127.0.0.1", help="Beyond loopback, this needs the three TLS flags or --insecure.")
-@_flag("--port", type=_PORT, default=8888)
-@_flag("--status-host", default="127.0.0.1", help="Exempt from the TLS rule.")
-@_flag("--status-port", type=_PORT, help="Serves only the probes and /metrics.")
-@_flag("--page-host", default="127.0.0.1", help="Beyond loopback, this needs --insecure.")
-@_flag("--page-port", type=_PORT, help="Serves the page and the reports, with no scheduler verbs.")
-@_flag("--read-only", is_flag=True, help="Serve no scheduler verbs, and write nothing to the cluster.")
-@_file("--tls-cert", "The server's certificate. Reloaded when it changes, as are the next two.")
-@_file("--tls-key", "The server's key.")
-@_file("--client-ca", "Callers need a certificate from this CA.")
-@_flag("--insecure", is_flag=True, help="Let anyone who can reach the port bind pods.")
-@_flag("--bind-wait", type=_Seconds(), default=0.25, help="Longest wait of filter for an earlier pod's bind.")
-@_flag(
+@flags.source
+@flags.flag(
+    "--host", default="127.0.0.1", help="Beyond loopback, this needs the three TLS flags or --insecure."
+)
+@flags.flag("--port", type=PORT, default=8888)
+@flags.flag("--status-host", default="127.0.0.1", help="Exempt from the TLS rule.")
+@flags.flag("--status-port", type=PORT, help="Serves only the probes and /metrics.")
+@flags.flag("--page-host", default="127.0.0.1", help="Beyond loopback, this needs --insecure.")
+@flags.flag("--page-port", type=PORT, help="Serves the page and the reports, with no scheduler verbs.")
+@flags.flag("--read-only", is_flag=True, help="Serve no scheduler verbs, and write nothing to the cluster.")
+@flags.file("--tls-cert", "The server's certificate. Reloaded when it changes, as are the next two.")
+@flags.file("--tls-key", "The server's key.")
+@flags.file("--client-ca", "Callers need a certificate from this CA.")
+@flags.flag("--insecure", is_flag=True, help="Let anyone who can reach the port bind pods.")
+@flags.flag(
+    "--bind-wait", type=Duration(), default=0.25, help="Longest wait of filter for an earlier pod's bind."
+)
+@flags.flag(
     "--max-staleness",
-    type=_Seconds(),
+    type=Duration(),
     default=30.0,
     help="Stop deciding when a watch is down or behind this long.",
 )
-@_flag(
+@flags.flag(
     "--preemption",
     type=click.Choice(["off", "node", "domain"]),
     default="off",
     help="Where lower-priority blockers may be evicted.",
 )
-@_flag(
+@flags.flag(
     "--scheduler-name",
     metavar="NAME",
     multiple=True,
     help="Whose refused pods to adopt after a restart. Repeatable. "
     "[default: affinity-scheduler, default-scheduler]",
 )
-@_flag(
+@flags.flag(
     "--keep-spread", is_flag=True, help="Set deletion costs, so that ReplicaSets stay spread as they shrink."
 )
-@_flag("--ask-for-nodes", is_flag=True, help="Make a placeholder for a pod that only our rules keep pending.")
-@_flag("--scheduler-version", metavar="TAG", help="Log an error if the API server is too far from it.")
-@_flag("--max-placeholders", type=click.IntRange(1), default=20, help="In the whole cluster.")
-@_flag(
+@flags.flag(
+    "--ask-for-nodes", is_flag=True, help="Make a placeholder for a pod that only our rules keep pending."
+)
+@flags.flag("--scheduler-version", metavar="TAG", help="Log an error if the API server is too far from it.")
+@flags.flag("--max-placeholders", type=click.IntRange(1), default=20, help="In the whole cluster.")
+@flags.flag(
     "--placeholder-image",
     metavar="IMAGE",
     default="registry.k8s.io/pause:3.10",
     help="Any that does nothing.",
 )
-@_scoring
-@_flag("--log-format", type=click.Choice(["text", "json"]), default="text")
-@_flag("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
-def serve(**flags: Any) -> None:
+@flags.scoring
+@flags.owners
+@flags.no_budgets
+@flags.growing
+@flags.upgrading
+@flags.flag("--log-format", type=click.Choice(["text", "json"]), default="text")
+@flags.flag("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
+def serve(**given: Any) -> None:
     """Answer kube-scheduler's calls."""
     from extender.cli.serve import ServeOptions, run
 
-    run(ServeOptions(**flags))
+    run(ServeOptions(**given))
 
 
 @cli.command()
 @click.argument("pod", required=False)
-@_filename(required=False)
-@_selector("Explain the pending pods with these labels.")
-@_namespace
-@_everywhere
-@_output()
-@_source
-@_scoring
-@_asking
-def explain(pod: str | None, selector: Any, all_namespaces: bool, **flags: Any) -> int:
+@flags.filename(required=False)
+@flags.selector("Explain the pending pods with these labels.")
+@flags.namespace
+@flags.everywhere
+@flags.output()
+@flags.source
+@flags.scoring
+@flags.asking
+def explain(pod: str | None, selector: Any, all_namespaces: bool, **given: Any) -> int:
     """Say why a pod is pending, and what would help.
 
     POD is NAME, NAMESPACE/NAME, or a workload such as deploy/NAME. With -f, it picks one of several
     workloads. With no POD, every pending pod is explained, grouped by cause.
     """
-    if (pod or flags["filename"]) and (selector or all_namespaces):
+    if (pod or given["filename"]) and (selector or all_namespaces):
         raise click.UsageError("-l and -A choose among pending pods, so give no POD and no -f with them")
     from extender.cli.explain import run
 
-    return run(_options(flags), pod, selector, all_namespaces)
+    return run(_options(given), pod, selector, all_namespaces)
 
 
 @cli.command()
 @click.option("--preferred", is_flag=True, help="Also list preferences that are not met.")
-@_namespace
-@_everywhere
-@_output("name")
-@_source
-def violations(all_namespaces: bool, preferred: bool, **flags: Any) -> int:
+@flags.namespace
+@flags.everywhere
+@flags.output("name")
+@flags.source
+def violations(all_namespaces: bool, preferred: bool, **given: Any) -> int:
     """List running pods whose rules no longer hold. Exit 1 if there are any."""
-    from extender.cli import reports
+    from extender.cli.violations import run
 
-    return reports.violations_command(_options(flags), all_namespaces, preferred)
+    return run(_options(given), all_namespaces, preferred)
 
 
 @cli.command()
-@_filename(required=True)
+@flags.filename(required=True)
 @click.option("--fail-on-hints", is_flag=True, help="Exit 1 for a hint too.")
-@_namespace
-@_output("sarif", "github")
-@_source
-@_scoring
-@_forecasting
-@_growing
-def simulate(fail_on_hints: bool, **flags: Any) -> int:
+@flags.write_cures
+@flags.namespace
+@flags.output("sarif", "github")
+@flags.source
+@flags.scoring
+@flags.forecasting
+@flags.growing
+@flags.asking
+def simulate(fail_on_hints: bool, **given: Any) -> int:
     """Say whether workloads fit and can roll out. Exit 1 if not, or if that is unknown."""
-    from extender.cli import reports
+    from extender.cli import forecasts
 
-    return reports.simulate_command(_options(flags), fail_on_hints)
+    return forecasts.run_simulate(_options(given), fail_on_hints)
+
+
+_ONLY_FOR = {
+    "deleted": ("lose",),
+    "wait": ("drain",),
+    "drain_timeout": ("drain", "replace"),
+    **dict.fromkeys(("provider", "surge", "parallel", "pause", "new_node"), ("replace",)),
+}
+
+
+def _refuse_flags_of_other_actions(context: click.Context, action: str) -> None:
+    for name, actions in _ONLY_FOR.items():
+        is_typed = context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
+        if is_typed and action not in actions:
+            raise click.UsageError(f"--{name.replace('_', '-')} is only for {' and '.join(actions)}")
 
 
 @cli.command("what-if")
 @click.argument("action", type=click.Choice(["drain", "lose", "replace"]))
 @click.argument("nodes", metavar="[NODE]...", nargs=-1)
-@_selector("The nodes with these labels.")
-@click.option("--each", metavar="KEY", help="One scenario for each value of this node label.")
+@flags.selector("The nodes with these labels.")
+@click.option(
+    "--each",
+    "each_key",
+    metavar="[KEY]",
+    is_flag=False,
+    flag_value="node",
+    help="One scenario for each node, zone, pool, or value of another node label.",
+)
 @click.option("--deleted", is_flag=True, help="For lose: the cloud removes the Node objects.")
+@flags.upgrading
+@click.option("--wait", type=Duration(), help="For drain: ask again until it is ok, for at most this long.")
 @click.option(
-    "--surge", type=click.IntRange(0), metavar="N", help="For replace: new nodes made ahead. [default: 1]"
+    "--fail-on",
+    type=click.Choice(["not-ok", "outage"]),
+    default="not-ok",
+    show_default=True,
+    help="With outage, exit 0 where everything is known to keep its minimum.",
 )
-@click.option(
-    "--parallel", type=click.IntRange(1), metavar="N", help="For replace: nodes at a time. [default: 1]"
-)
-@_filename(required=False)
+@flags.filename(required=False)
+@flags.write_cures
 @click.option("-n", "--namespace", metavar="NAME", help="For manifests that name none.")
-@_output()
-@_source
-@_scoring
-@_forecasting
-@_growing
-def what_if(
-    action: Any,
-    nodes: tuple[str, ...],
-    selector: Any,
-    each: str | None,
-    deleted: bool,
-    surge: int | None,
-    parallel: int | None,
-    **flags: Any,
-) -> int:
+@flags.output("markdown")
+@flags.source
+@flags.scoring
+@flags.forecasting
+@flags.growing
+@flags.asking
+@click.pass_context
+def what_if(context: click.Context, /, **given: Any) -> int:
     """Say what draining, losing or replacing nodes would do. Exit 1 unless it is ok.
 
-    With no NODE and no -l, replace upgrades every node.
+    A NODE may be the start of just one name. With no NODE and no -l, replace upgrades every node.
     """
-    if not (nodes or selector or each or action == "replace"):
-        raise click.UsageError("name a NODE, or give -l SELECTOR or --each KEY")
-    if deleted and action != "lose":
-        raise click.UsageError("--deleted is only for lose")
-    if (surge is not None or parallel is not None) and action != "replace":
-        raise click.UsageError("--surge and --parallel are only for replace")
-    from extender.cli import reports
-    from extender.simulator.question import Question
+    from extender.cli.forecasts import Question, run_what_if
 
-    question = Question(
-        action, nodes, deleted=deleted, surge=1 if surge is None else surge, parallel=parallel or 1
-    )
-    return reports.what_if_command(_options(flags), question, selector, each)
+    question = Question(**{name: given.pop(name) for name in Question._fields})
+    if not (question.nodes or question.selector or question.each_key or question.action == "replace"):
+        raise click.UsageError("name a NODE, or give -l SELECTOR or --each KEY")
+    _refuse_flags_of_other_actions(context, question.action)
+    return run_what_if(_options(given), question)
 
 
 @cli.command()
-@_selector("Only the workloads of pods with these labels.")
+@click.argument("nodes", metavar="[NODE]...", nargs=-1)
+@flags.selector("The nodes with these labels.")
+@click.option("--apply", is_flag=True, help="Carry the plan out. Without this, nothing is changed.")
+@click.option(
+    "--undo", is_flag=True, help="Take back every release, and uncordon the nodes that drain cordoned."
+)
+@click.option(
+    "--allow-outage", metavar="WORKLOAD", multiple=True, help="Accept this workload's dip. Repeatable."
+)
+@flags.local_data
+@click.option("--force", is_flag=True, help="Also evict pods that no controller makes again.")
+@click.option(
+    "--ignore-daemonsets", is_flag=True, expose_value=False, help="As in kubectl drain. It is always on."
+)
+@click.option("--pod-selector", metavar="SELECTOR", help="Move only the pods with these labels.")
+@click.option("--grace-period", type=int, default=-1, metavar="SECONDS", help="Default: each pod's own.")
+@click.option(
+    "--timeout",
+    type=Duration(),
+    default="15m",
+    show_default=True,
+    help="Stop after this long with no step forward. 0 never stops.",
+)
+@flags.output("markdown")
+@flags.source
+@flags.scoring
+@flags.forecasting
+@flags.growing
+@flags.asking
+def drain(**given: Any) -> int:
+    """Empty nodes with no downtime, starting a replacement first where one is needed.
+
+    It prints its plan, and exits 1 if that has a blocker.
+    """
+    from extender.cli.drain import Order, run
+
+    order = Order(**{name: given.pop(name) for name in Order._fields})
+    if order.apply and order.undo:
+        raise click.UsageError("give --apply or --undo, not both")
+    if not (order.nodes or order.selector or order.undo):
+        raise click.UsageError("name a NODE, or give -l SELECTOR")
+    return run(_options(given), order)
+
+
+@cli.command()
+@flags.selector("Only the workloads of pods with these labels.")
 @click.option(
     "--key", "keys", metavar="KEY", multiple=True, help="Another node label that fails as one. Repeatable."
 )
 @click.argument("more_keys", metavar="", nargs=-1)
-@_namespace
-@_everywhere
-@_output("name", "sarif", "github")
-@_source
-@_scoring
-@_forecasting
-@_growing
+@flags.filename(required=False)
+@flags.write_cures
+@flags.namespace
+@flags.everywhere
+@flags.output("name", "sarif", "github")
+@flags.source
+@flags.scoring
+@flags.forecasting
+@flags.growing
+@flags.asking
 def resilience(
-    selector: Any, keys: tuple[str, ...], more_keys: tuple[str, ...], all_namespaces: bool, **flags: Any
+    selector: Any, keys: tuple[str, ...], more_keys: tuple[str, ...], all_namespaces: bool, **given: Any
 ) -> int:
     """Say which workloads would go down with one node or zone. Exit 1 if any would, or is unknown."""
     if more_keys and not keys:
         raise click.UsageError(f"unexpected argument {more_keys[0]}: choose workloads with -n and -l")
-    from extender.cli import reports
+    from extender.cli import forecasts
 
-    return reports.resilience_command(_options(flags), all_namespaces, selector, keys + more_keys)
+    return forecasts.run_resilience(_options(given), all_namespaces, selector, keys + more_keys)
 
 
 @cli.command()
-@click.argument("file", type=_Path(), required=False)
-@click.option("-o", "--output", type=_Path(), metavar="FILE", help="The same as FILE.")
-@_cluster
-def snapshot(file: str | None, output: str | None, **flags: Any) -> int:
+@click.argument("file", type=FilePath(), required=False)
+@click.option("-o", "--output", type=FilePath(), metavar="FILE", help="The same as FILE.")
+@flags.cluster
+def snapshot(file: str | None, output: str | None, **given: Any) -> int:
     """Write all that the answers need, and no environment values, arguments or secrets.
 
     It goes to FILE, or to standard output.
@@ -343,31 +294,31 @@ def snapshot(file: str | None, output: str | None, **flags: Any) -> int:
     if file and output:
         raise click.UsageError("give FILE or -o, not both")
     unused = {"snapshot": (), "policy": None, "allow_cross_namespace_rules": False}
-    return run(_options(flags | unused), file or output or "-")
+    return run(_options(given | unused), file or output or "-")
 
 
 @cli.command()
-@_selector("Only pods with these labels.")
+@flags.selector("Only pods with these labels.")
 @click.option("--preferred", is_flag=True, help="Also improve preferences.")
 @click.option("--apply", is_flag=True, help="Evict. Without this, nothing is changed.")
 @click.option("--max-evictions", type=click.IntRange(0), metavar="N", help="Default: as many as help.")
-@click.option("--delete-emptydir-data", is_flag=True, help="Also move pods that have local data.")
+@click.option("--pod", "pods", metavar="NAME", multiple=True, help="Move only this pod. Repeatable.")
+@flags.local_data
 @click.option(
-    "--timeout", type=_Seconds(), default=300.0, show_default=True, help="For each replacement to be ready."
+    "--timeout", type=Duration(), default=300.0, show_default=True, help="For each replacement to be ready."
 )
-@_namespace
-@_everywhere
-@_output()
-@_source
-@_scoring
-@_forecasting
-def repair(selector: Any, all_namespaces: bool, **flags: Any) -> int:
+@flags.namespace
+@flags.everywhere
+@flags.output()
+@flags.source
+@flags.scoring
+@flags.forecasting
+def repair(**given: Any) -> int:
     """Plan the evictions that mend broken rules. Exit 1 if some cannot be mended."""
-    from extender.cli.repair import run
+    from extender.cli.repair import Order, run
 
-    own = ("preferred", "max_evictions", "delete_emptydir_data", "apply", "timeout")
-    choices = {name: flags.pop(name) for name in own}
-    return run(_options(flags), all_namespaces, selector, **choices)
+    order = Order(**{name: given.pop(name) for name in Order._fields})
+    return run(_options(given), order)
 
 
 @cli.command()

@@ -1,22 +1,33 @@
 """The flags that every command shares: where the cluster comes from, and how its rules are read."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from extender.cache.cluster import Cache
 from extender.engine.affinity.scoring import Scoring
+from extender.model.durations import duration_as_flag
 from extender.model.errors import InputError
 from extender.model.objects import OUR_SCHEDULER
+from extender.model.quantities import amount
+from extender.planning.commands import Access
 from extender.readers.objects import PodReader
 from extender.readers.selectors import parse_selector
-from extender.simulator.autoscaler import Pool
-from extender.simulator.owners import Owners, parse_owner
-from extender.simulator.simulator import Options, Simulator
+from extender.simulator.actions.drain import Drain
+from extender.simulator.actions.providers import PROVIDERS
+from extender.simulator.actions.upgrade import Upgrade
+from extender.simulator.core.node_templates import NodeEdit
+from extender.simulator.core.options import Options, Pool
+from extender.simulator.core.owners import Owners, parse_owner
+from extender.simulator.core.timing import DEFAULT_NODE_STARTUP
+from extender.simulator.simulator import Simulator
 
 if TYPE_CHECKING:
     from extender.kube.api import Api
+
+
+_SIZES = re.compile(r"cpu|memory|pods|ephemeral-storage|hugepages-.*|[-a-z.]+/gpu")
 
 
 class SourceOptions(Struct, kw_only=True):
@@ -57,25 +68,106 @@ def _pool(text: str) -> Pool:
         raise InputError(f"--can-grow {text}: {error}") from None
 
 
-class ReportOptions(SourceOptions, kw_only=True):
-    namespace: str | None = None
-    output: str | None = None
-    filename: tuple[str, ...] = ()
+def _node_edit(texts: tuple[str, ...]) -> NodeEdit:
+    sizes: dict[str, int] = {}
+    labels: dict[str, str | None] = {}
+    for text in (part.strip() for given in texts for part in given.split(",")):
+        key, equals, value = text.partition("=")
+        if not equals and key.endswith("-"):
+            labels[key.removesuffix("-")] = None
+        elif not (key and equals):
+            raise InputError(f"--new-node {text}: write it like cpu=8, LABEL=VALUE or LABEL-")
+        elif _SIZES.fullmatch(key):
+            try:
+                sizes[key] = amount(key, value)
+            except InputError as error:
+                raise InputError(f"--new-node {text}: {error}") from None
+        else:
+            labels[key] = value
+    return NodeEdit(sizes, labels)
+
+
+class ForecastOptions(SourceOptions, kw_only=True):
+    """The commands and the server take the same."""
+
     scheduler_name: tuple[str, ...] = ()
     owner: tuple[str, ...] = ()
+    trust: tuple[str, ...] = ()
     can_grow: tuple[str, ...] = ()
     ask_for_nodes: bool = False
     keep_spread: bool = False
+    no_budgets: bool = False
+    preemption: Literal["off", "node", "domain"] = "off"
+    node_startup: float | None = None
+    provider: str | None = None
+    surge: int | None = None
+    parallel: int | None = None
+    pause: float | None = None
+    drain_timeout: float | None = None
+    new_node: tuple[str, ...] = ()
 
     def for_simulator(self) -> Options:
         owners: Owners = {}
         for text in self.owner:
             owners |= parse_owner(text)
-        pools = tuple(map(_pool, self.can_grow))
-        schedulers = self.scheduler_name or (OUR_SCHEDULER,)
         return Options(
-            self.reader, self.scoring, schedulers, owners, pools, self.ask_for_nodes, self.keep_spread
+            reader=self.reader,
+            scoring=self.scoring,
+            our_schedulers=self.scheduler_name or (OUR_SCHEDULER,),
+            owners=owners,
+            pools=tuple(map(_pool, self.can_grow)),
+            ask_for_nodes=self.ask_for_nodes,
+            keep_spread=self.keep_spread,
+            preemption=self.preemption,
+            node_startup=DEFAULT_NODE_STARTUP if self.node_startup is None else self.node_startup,
+            trusted=frozenset(self.trust),
         )
+
+    @property
+    def drain(self) -> Drain:
+        """As in kubectl drain, a time-out of 0 is none."""
+        return Drain(timeout=self.drain_timeout or None)
+
+    @property
+    def upgrade(self) -> Upgrade:
+        return Upgrade(
+            provider=PROVIDERS[self.provider] if self.provider else None,
+            surge=self.surge,
+            parallel=self.parallel,
+            pause=self.pause,
+            drain_timeout=self.drain_timeout or None,
+            node_edit=_node_edit(self.new_node),
+        )
+
+    @property
+    def access(self) -> Access:
+        """The flags that a printed command must repeat, to do what was played."""
+        cluster = {"--kubeconfig": self.kubeconfig, "--context": self.context}
+        settings = [f"--policy={self.policy}"] if self.policy else []
+        repeatable = {"--scheduler-name": self.scheduler_name, "--owner": self.owner, "--trust": self.trust}
+        settings += [f"{flag}={value}" for flag, values in repeatable.items() for value in values]
+        switches = {
+            "--allow-cross-namespace-rules": self.allow_cross_namespace_rules,
+            "--keep-spread": self.keep_spread,
+            "--ignore-preferred-terms-of-existing-pods": self.ignore_preferred_terms_of_existing_pods,
+            f"--hard-pod-affinity-weight={self.hard_pod_affinity_weight}": self.hard_pod_affinity_weight != 1,
+            f"--preemption={self.preemption}": self.preemption != "off",
+        }
+        settings += [flag for flag, is_on in switches.items() if is_on]
+        growth = [f"--can-grow={pool}" for pool in self.can_grow]
+        if growth and self.node_startup is not None:
+            growth.append(f"--node-startup={duration_as_flag(self.node_startup)}")
+        if self.ask_for_nodes:
+            growth.append("--ask-for-nodes")
+        given = [word for flag, value in cluster.items() if value for word in (flag, value)]
+        return Access(tuple(given), tuple(settings), tuple(growth))
+
+
+class ReportOptions(ForecastOptions, kw_only=True):
+    namespace: str | None = None
+    output: str | None = None
+    filename: tuple[str, ...] = ()
+    write_cures: str | None = None
 
     def simulator(self, cache: Cache) -> Simulator:
         options = self.for_simulator()

@@ -9,7 +9,7 @@ import click
 import msgspec
 import yaml
 
-from extender.cli.layout import use_colour
+from extender.cli.layout import use_colour, wrapped
 
 T = TypeVar("T")
 
@@ -31,4 +31,5 @@ def show(report: T, output: str | None, table: Callable[[T, bool], Iterable[str]
             yaml.dump(plain, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False), nl=False
         )
     else:
-        click.echo("\n".join(table(report, output == "wide")), color=use_colour())
+        for text in table(report, output == "wide"):  # Each line is shown as soon as it is known.
+            click.echo("\n".join(wrapped(text)), color=use_colour())

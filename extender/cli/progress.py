@@ -1,5 +1,7 @@
 """A line on the terminal that says what a command is doing, and for how long."""
 
+import shutil
+import signal
 import sys
 import threading
 import time
@@ -8,6 +10,7 @@ from contextlib import contextmanager
 
 import click
 
+from extender.operations.executor import Voice
 from extender.telemetry.logs import printable
 
 _CLEAR = "\r\x1b[K"
@@ -25,11 +28,18 @@ def warn(message: str) -> None:
 @contextmanager
 def progress(text: str) -> Iterator[Callable[[str], None]]:
     """Gives a function that changes the text. Nothing is shown unless standard error is a terminal."""
-    texts, ended, started = [text], threading.Event(), time.monotonic()
+    ended = threading.Event()
+    started = time.monotonic()
+
+    def change(new: str) -> None:
+        nonlocal text
+        text = new
 
     def show() -> None:
         seconds = int(time.monotonic() - started)
-        click.echo(f"{_CLEAR}{printable(texts[0])}...{f' {seconds} s' * (seconds > 1)}", err=True, nl=False)
+        ending = f"... {seconds} s" if seconds > 1 else "..."
+        room = shutil.get_terminal_size().columns - len(ending) - 1  # A line that wraps cannot be cleared.
+        click.echo(f"{_CLEAR}{printable(text)[:room]}{ending}", err=True, nl=False)
 
     def keep_showing() -> None:
         while not ended.wait(0.25):
@@ -41,8 +51,17 @@ def progress(text: str) -> Iterator[Callable[[str], None]]:
         show()
         thread.start()
     try:
-        yield lambda changed: texts.__setitem__(0, changed)
+        yield change
     finally:
         ended.set()
         if on_terminal:
             thread.join()
+
+
+TERMINAL = Voice(say, warn, progress)
+
+
+def hear_interrupts() -> None:
+    """Each of these then raises KeyboardInterrupt. A shell starts background jobs deaf to the first."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)

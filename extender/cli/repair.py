@@ -1,30 +1,42 @@
-"""The repair command. With --apply it makes one move, sees how that ended, and plans again."""
+"""The repair command. Without --apply it only reads."""
 
 import gc
 import signal
 import time
 from contextlib import suppress
-from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from extender.cache.cluster import Cache
 from extender.cli import tables
-from extender.cli.evicting import DID_NOT_HELP, Evictor, Stop, within
-from extender.cli.loading import load
+from extender.cli.loading import choosing, load, require_match, require_namespace
 from extender.cli.options import ReportOptions
 from extender.cli.output import show
-from extender.cli.progress import progress, warn
-from extender.cli.reports import choosing, require_match
+from extender.cli.progress import TERMINAL, hear_interrupts, progress, warn
 from extender.model.errors import ApiError, InputError
 from extender.model.kinds import FOR_FORECASTS
+from extender.model.objects import Pod
 from extender.model.selectors import Selector
+from extender.operations.executor import Executor, within
+from extender.operations.repair import DID_NOT_HELP, Repairer
 from extender.planning.protections import Limits
 from extender.planning.repair import Scope, plan_repair
-from extender.planning.standing import cost
-from extender.reports.repair import Move, Repair
+from extender.reports.repair import Repair
+from extender.simulator.actions.filters import Consent
 
 if TYPE_CHECKING:
     from extender.kube.api import Api
+
+
+class Order(NamedTuple):
+    all_namespaces: bool
+    selector: Selector | None
+    pods: tuple[str, ...]
+    preferred: bool
+    max_evictions: int | None
+    delete_emptydir_data: bool
+    leave_hostpath_data: bool
+    apply: bool
+    timeout: float
 
 
 def _failed_before(api: "Api", namespace: str | None) -> set[tuple[str, str]]:
@@ -34,90 +46,47 @@ def _failed_before(api: "Api", namespace: str | None) -> set[tuple[str, str]]:
     return set()
 
 
-def _plan(options: ReportOptions, cache: Cache, scope: Scope) -> Repair:
-    with progress("Planning"):
-        return Repair.of(plan_repair(options.simulator(cache), scope))
+def _scope(options: ReportOptions, order: Order, cache: Cache) -> Scope:
+    namespace = None if order.all_namespaces else options.default_namespace()
+    if namespace:
+        require_namespace(cache, options.namespace)
+    require_match(cache.pods.values(), namespace, order.selector)
+    is_chosen = choosing(namespace, order.selector)
+    named = {pod.uid: pod.name for pod in cache.pods.values() if pod.name in order.pods and is_chosen(pod)}
+    for name in set(order.pods) - set(named.values()):
+        raise InputError(f"--pod {name}: there is no such pod")
+
+    def selects(pod: Pod) -> bool:
+        return pod.uid in named if order.pods else is_chosen(pod)
+
+    failed = () if options.snapshot else _failed_before(options.connect(), namespace)
+    consent = Consent(order.delete_emptydir_data, order.leave_hostpath_data)
+    return Scope(selects, order.preferred, order.max_evictions, Limits(consent, failed))
 
 
-class _Repairer:
-    def __init__(self, options: ReportOptions, cache: Cache, timeout: float, load_time: float) -> None:
-        self.report = Repair([], [], applied=True)
-        self._options = options
-        self._cache = cache
-        self._timeout = timeout
-        self._load_time = load_time
-        self._evictor = Evictor(options.connect(), options.reader, timeout)
-
-    def _reload(self) -> None:
-        gc.unfreeze()
-        gc.collect()
-        self._cache = within(self._timeout + self._load_time, partial(load, self._options, FOR_FORECASTS))
-
-    def _make(self, move: Move) -> None:
-        before = self._cache
-        pod = before.pods[move.pod.uid]
-        group = self._options.simulator(before).cluster.group_of(pod)
-        new = self._evictor.move(
-            pod, [each for one in group.totals.groups for each in one.pods.values()], move, self.report.moves
-        )
-        places = (pod.node, new.node)
-        cost_before = cost(before, pod, places)
-        self._reload()
-        now = self._cache.pods.get(new.uid)
-        if now and self._cache.counts(now) and cost(self._cache, now, places) >= cost_before:
-            raise self._evictor.did_not_help(
-                pod, f"the move did not help: the replacement of {pod} is on {new.node}"
-            )
-
-    def run(self, scope: Scope) -> int:
-        report = self.report
-        try:
-            while True:
-                plan = _plan(self._options, self._cache, scope._replace(max_evictions=1))
-                report.unmendable = plan.unmendable
-                if not plan.moves or len(report.moves) == scope.max_evictions:
-                    return int(bool(plan.unmendable))
-                self._make(plan.moves[0])
-        except (Stop, ApiError, InputError) as reason:
-            report.stopped = str(reason)
-            return 1
-        except KeyboardInterrupt:
-            report.stopped = "interrupted; a pod that was evicted is replaced by its controller as usual"
-            with suppress(KeyboardInterrupt):
-                self._evictor.look_once_more()
-            return 130
-
-
-def run(
-    options: ReportOptions,
-    all_namespaces: bool,
-    selector: Selector | None,
-    *,
-    preferred: bool,
-    max_evictions: int | None,
-    delete_emptydir_data: bool,
-    apply: bool,
-    timeout: float,
-) -> int:
-    if apply and options.snapshot:
+def run(options: ReportOptions, order: Order) -> int:
+    if order.apply and options.snapshot:
         raise InputError("--apply needs a cluster, not --snapshot")
-    namespace = None if all_namespaces else options.default_namespace()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts background jobs deaf to it.
+    hear_interrupts()
     started = time.monotonic()
     cache = load(options, FOR_FORECASTS)
-    load_time = 2 * (time.monotonic() - started)
-    require_match(cache.pods.values(), namespace, selector)
-    failed = () if options.snapshot else _failed_before(options.connect(), namespace)
-    scope = Scope(
-        choosing(namespace, selector), preferred, max_evictions, Limits(delete_emptydir_data, failed)
-    )
-    if apply:
-        repairer = _Repairer(options, cache, timeout, load_time)
-        status, report = repairer.run(scope), repairer.report
+    patience = order.timeout + 2 * (time.monotonic() - started)
+    scope = _scope(options, order, cache)
+
+    def reload() -> Cache:
+        gc.unfreeze()
+        gc.collect()
+        return within(patience, lambda: load(options, FOR_FORECASTS))
+
+    if order.apply:
+        executor = Executor(options.connect(), TERMINAL)
+        repairer = Repairer(executor, options.simulator, reload, order.timeout)
+        status = repairer.run(cache, scope)
+        report = repairer.report
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # All that is left is to say what was done.
     else:
-        report = _plan(options, cache, scope)
+        with progress("Planning"):
+            report = Repair.of(plan_repair(options.simulator(cache), scope))
         status = int(bool(report.unmendable))
     show(report, options.output, tables.repair)
     return status

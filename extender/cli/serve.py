@@ -6,20 +6,19 @@ import signal
 import sys
 import threading
 from functools import partial
-from typing import Literal
 
 from extender import __version__
 from extender.cache.cluster import Cache
-from extender.cli.options import SourceOptions
+from extender.cli.options import ForecastOptions
 from extender.inputs import snapshot
+from extender.inputs.completeness import doubt_budgets
 from extender.inputs.files import read_items
 from extender.lifecycle.context import DEFAULT_SCHEDULER_NAMES, Settings
 from extender.model.errors import InputError
-from extender.model.objects import OUR_SCHEDULER
+from extender.runtime.forecasts import Questions
 from extender.runtime.node_requests import Placeholders
 from extender.runtime.service import Service
 from extender.runtime.version_skew import report_skew
-from extender.simulator.simulator import Options
 from extender.telemetry import logs
 from extender.web import server
 from extender.web.app import create_app, status_app
@@ -31,7 +30,7 @@ from extender.web.verbs import Verbs
 log = logging.getLogger(__name__)
 
 
-class ServeOptions(SourceOptions, kw_only=True):
+class ServeOptions(ForecastOptions, kw_only=True):
     host: str
     port: int
     status_host: str
@@ -45,10 +44,6 @@ class ServeOptions(SourceOptions, kw_only=True):
     insecure: bool
     bind_wait: float
     max_staleness: float
-    preemption: Literal["off", "node", "domain"]
-    scheduler_name: tuple[str, ...]
-    keep_spread: bool
-    ask_for_nodes: bool
     max_placeholders: int
     placeholder_image: str
     scheduler_version: str | None
@@ -92,13 +87,6 @@ def _service(options: ServeOptions) -> Service:
     for flag, is_on in (("--keep-spread", options.keep_spread), ("--ask-for-nodes", options.ask_for_nodes)):
         if is_on and (options.read_only or options.snapshot):
             raise InputError(f"{flag} writes to a cluster, so it cannot go with --read-only or --snapshot")
-    simulating = Options(
-        options.reader,
-        options.scoring,
-        options.scheduler_name or (OUR_SCHEDULER,),
-        ask_for_nodes=options.ask_for_nodes,
-        keep_spread=options.keep_spread,
-    )
     placeholders = Placeholders(options.placeholder_image, options.max_placeholders)
     cache = Cache()
     service = Service(
@@ -107,7 +95,8 @@ def _service(options: ServeOptions) -> Service:
         options.reader,
         None if options.snapshot else options.connect(),
         policy=options.policy,
-        options=simulating,
+        options=options.for_simulator(),
+        questions=Questions(options.drain, options.upgrade, options.access),
         placeholders=placeholders if options.ask_for_nodes else None,
     )
     if options.snapshot:
@@ -116,6 +105,7 @@ def _service(options: ServeOptions) -> Service:
         ):
             service.metrics.unreadable.labels(problem.resource).inc()
             log.warning("%s", problem.message)
+        doubt_budgets(cache, there_are_none=options.no_budgets)
         if not cache.topology.nodes:
             log.warning("The snapshot has no nodes, so no pod counts and every node name is refused")
         if lacking := snapshot.lacking_namespaces(cache):

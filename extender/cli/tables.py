@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from extender.cli.layout import ALL, detail, hint_lines, obstacle_lines, table
+from extender.cli.layout import ALL, command_lines, detail, hint_lines, obstacle_lines, table
 from extender.model.words import counted, some
 from extender.reports.explain import Explanation, NodeReport
 from extender.reports.pending import Pending
@@ -83,7 +83,9 @@ def explanation(report: Explanation, wide: bool) -> Iterator[str]:
     ending = [printable(f"Would refuse {some(each.nodes)}: {_whose(each.term)}") for each in report.trials]
     ending += hint_lines(hint for hint in report.hints if hint != report.holdup)
     ending += map(printable, report.not_judged)
-    ending += [f"{click.style('Fix:', fg='green')} {printable(str(fix))}" for fix in report.fixes]
+    for position, fix in enumerate(report.fixes):
+        ending.append(f"{click.style('Or:' if position else 'Fix:', fg='green')} {printable(str(fix))}")
+        ending += command_lines(fix.commands)
     yield from [""] * bool(ending) + ending
 
 
@@ -111,6 +113,11 @@ def _others(violation: Violation, wide: bool) -> str:
 
 
 def violations(report: Audit, namespace: str | None, wide: bool) -> Iterator[str]:
+    for pod in report.released:
+        yield printable(
+            f"{pod} was released from its ReplicaSet by a drain that did not finish. "
+            f"Run kubectl affinity drain {pod.node} with --apply, or with --undo."
+        )
     for flawed in report.unreadable[: ALL if wide else 10]:
         yield printable(f"Not judged: {flawed.pod}: {flawed.problems[0]}")
     if not report.violations:

@@ -4,9 +4,11 @@ from typing import Any
 
 import msgspec
 
+from extender.inputs import scrubbing
 from extender.model import objects
 from extender.model.kinds import CONTROLLER_KINDS, Kind
 from extender.model.terms import ANNOTATION
+from extender.model.webhooks import MUTATING, VALIDATING
 from extender.readers.digest import template_digest
 from extender.readers.workloads import DIGEST, REVISION
 
@@ -27,6 +29,12 @@ _ANNOTATIONS = (
     objects.PLACEHOLDER_FOR,
     objects.DO_NOT_DISRUPT,
     objects.SAFE_TO_EVICT,
+    objects.OUR_DO_NOT_DISRUPT,
+    objects.RELEASED,
+    objects.CORDONED,
+    objects.INDEX_FAILURES,
+    objects.HELM_RELEASE,
+    objects.ARGO_TRACKING,
     "kubernetes.io/config.mirror",
     "volume.kubernetes.io/selected-node",
     "volume.beta.kubernetes.io/storage-class",
@@ -34,7 +42,8 @@ _ANNOTATIONS = (
     "storageclass.beta.kubernetes.io/is-default-class",
 )
 _METADATA = _whole(
-    "name namespace uid generation creationTimestamp deletionTimestamp labels",
+    "name namespace uid generation creationTimestamp deletionTimestamp "
+    "deletionGracePeriodSeconds labels finalizers",
     annotations=dict.fromkeys(_ANNOTATIONS),
     ownerReferences=_whole("apiVersion kind name controller"),
 )
@@ -43,17 +52,21 @@ _CLAIM = {
     "spec": _whole("storageClassName accessModes volumeMode resources selector volumeName"),
 }
 _CONTAINER = _whole(
-    "name image resources restartPolicy", ports=_whole("hostPort containerPort protocol hostIP")
+    "name image resources restartPolicy",
+    ports=_whole("hostPort containerPort protocol hostIP"),
+    readinessProbe=_whole("initialDelaySeconds"),
+    startupProbe=_whole("initialDelaySeconds"),
+    volumeMounts=_whole("name readOnly"),
 )
 _POD_SPEC = _whole(
     "nodeName schedulerName priority priorityClassName preemptionPolicy runtimeClassName affinity "
     "nodeSelector tolerations topologySpreadConstraints schedulingGates workloadRef schedulingGroup "
-    "resources overhead hostNetwork activeDeadlineSeconds",
+    "resources overhead hostNetwork activeDeadlineSeconds terminationGracePeriodSeconds readinessGates",
     containers=_CONTAINER,
     initContainers=_CONTAINER,
     resourceClaims=_whole("name"),
     volumes=_whole(
-        "name emptyDir",
+        "name emptyDir hostPath",
         persistentVolumeClaim=_whole("claimName"),
         ephemeral={"volumeClaimTemplate": _CLAIM},
         awsElasticBlockStore=_whole("volumeID"),
@@ -63,20 +76,33 @@ _POD_SPEC = _whole(
     ),
 )
 _CONDITIONS = _whole("type status reason message lastTransitionTime")
-_MESSAGES_READ = ("PodScheduled", "ReplicaFailure")  # Others can quote a container's output.
 _CONTAINER_STATUS = _whole("name resources allocatedResources restartCount")
 _WORKLOAD = {
     "spec": _whole(
-        "replicas selector paused strategy updateStrategy ordinals podManagementPolicy parallelism "
+        "replicas selector paused strategy updateStrategy ordinals "
+        "podManagementPolicy parallelism minReadySeconds "
         "completions suspend backoffLimit backoffLimitPerIndex podFailurePolicy podReplacementPolicy",
         template={"metadata": _METADATA, "spec": _POD_SPEC},
         volumeClaimTemplates=_CLAIM,
     ),
-    "status": _whole("updateRevision succeeded failed", conditions=_CONDITIONS),
+    "status": _whole(
+        "updateRevision succeeded failed replicas currentNumberScheduled", conditions=_CONDITIONS
+    ),
+}
+_BACKEND = {"service": _whole("name")}
+_WEBHOOKS = {
+    "webhooks": _whole(
+        "name rules failurePolicy namespaceSelector objectSelector",
+        clientConfig={"service": _whole("namespace name")},
+        matchConditions=_whole("name expression"),
+    )
 }
 _BY_KIND: dict[str, Fields] = {
     "Namespace": {},
-    "Node": {"spec": _whole("unschedulable taints"), "status": _whole("allocatable images")},
+    "Node": {
+        "spec": _whole("unschedulable taints"),
+        "status": _whole("allocatable images", conditions=_whole("type status")),
+    },
     "Pod": {
         "spec": _POD_SPEC,
         "status": _whole(
@@ -95,6 +121,8 @@ _BY_KIND: dict[str, Fields] = {
             awsElasticBlockStore={},
             gcePersistentDisk={},
             azureDisk={},
+            local={},
+            hostPath={},
         ),
         "status": _whole("phase"),
     },
@@ -113,6 +141,12 @@ _BY_KIND: dict[str, Fields] = {
     "LimitRange": _whole("spec"),
     "RuntimeClass": _whole("overhead scheduling"),
     "PriorityClass": _whole("value preemptionPolicy globalDefault"),
+    "Service": {"spec": _whole("type selector externalIPs")},
+    "Ingress": {"spec": {"defaultBackend": _BACKEND, "rules": {"http": {"paths": {"backend": _BACKEND}}}}},
+    "HTTPRoute": {"spec": {"rules": {"backendRefs": _whole("kind namespace name")}}},
+    "APIService": {"spec": {"service": _whole("namespace name")}},
+    MUTATING: _WEBHOOKS,
+    VALIDATING: _WEBHOOKS,
     **dict.fromkeys(CONTROLLER_KINDS, _WORKLOAD),
 }
 
@@ -130,9 +164,16 @@ def _kept(value: Any, fields: Fields | None) -> Any:
 def cut_down(kind: Kind, given: dict[str, Any]) -> dict[str, Any]:
     kept: dict[str, Any] = _kept(given, {"metadata": _METADATA} | _BY_KIND[kind.name])
     for condition in (kept.get("status") or {}).get("conditions") or ():
-        if condition.get("type") not in _MESSAGES_READ:
+        if condition.get("type") == "ReplicaFailure":
+            condition["message"] = scrubbing.refusal_without_free_text(condition)
+        elif condition.get("type") != "PodScheduled":  # Others can quote a container's output.
             condition.pop("message", None)
+    if kind.name == "Pod":
+        scrubbing.add_pod_facts(kept, given)
+    if kind.name in (MUTATING, VALIDATING):
+        scrubbing.blank_match_conditions(kept)
     if kind.name in CONTROLLER_KINDS and (template := (given.get("spec") or {}).get("template")):
+        scrubbing.add_pod_facts(kept["spec"]["template"], template)
         annotations = kept["metadata"].get("annotations") or {}
         kept["metadata"]["annotations"] = annotations | {
             DIGEST: template_digest(msgspec.json.encode(template))

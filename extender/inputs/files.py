@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from extender.model.errors import InputError
+from extender.model.kinds import KINDS
 from extender.model.policy import Policy
 from extender.model.words import some
 from extender.readers.decoding import ABSENT, Wire, decode
@@ -22,16 +23,8 @@ _SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 # `kubectl cluster-info dump` puts each container's log between its lists.
 _LOGS = re.compile(r"^==== START logs for (.*) ====\r?\n(?s:.*?)==== END logs for \1 ====\r?$", re.MULTILINE)
 _BETWEEN = re.compile(r"(?:[\s\ufeff]|---)*")
-_OWN_GROUPS = (
-    "",
-    "apps",
-    "batch",
-    "policy",
-    "autoscaling",
-    "storage.k8s.io",
-    "node.k8s.io",
-    "scheduling.k8s.io",
-)
+_GROUP_OF = {kind.name: kind.group for kind in KINDS.values()}
+_BUILT_IN_GROUPS = {kind.group for kind in KINDS.values() if not kind.is_custom}
 _MAX_LIST_DEPTH = 10
 _MAX_NAMED = 20
 _LOOKS_LIKE_OBJECTS = re.compile(r"""(?s)\A(?=.*?\bkind["']?\s*:)(?=.*?\b(?:metadata|items)["']?\s*:)""")
@@ -139,7 +132,8 @@ def _objects(document: Raw, implied_kind: str = "", depth: int = 0) -> Iterator[
                 raise InputError("kind: missing")
             # Other groups reuse the core's kinds: longhorn.io has a Node.
             group = (envelope.api_version or "").rpartition("/")[0]
-            yield kind if group in _OWN_GROUPS else f"{kind}.{group}", document
+            is_ours = group in _BUILT_IN_GROUPS or group == _GROUP_OF.get(kind)
+            yield kind if is_ours else f"{kind}.{group}", document
             return
         items, implied_kind = envelope.items, kind.removesuffix("List")
     elif first != b"[":

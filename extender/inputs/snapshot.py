@@ -1,5 +1,6 @@
 """Fills a cache once, from files or from one list of a live cluster."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -7,19 +8,23 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
+from extender.inputs import completeness
 from extender.inputs.files import Item
+from extender.inputs.manifests import OUR_GROUP
 from extender.model.admission import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS, SYSTEM_PRIORITIES
 from extender.model.errors import InputError, field_error
-from extender.model.kinds import CORE, KIND_OF, KINDS, WORKLOAD_KINDS
+from extender.model.kinds import CORE, KIND_OF, KINDS
 from extender.model.objects import Pod
 from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME
 from extender.model.workloads import made_up_uid
 from extender.readers.by_kind import READERS
-from extender.readers.decoding import Wire, decode, decode_any
+from extender.readers.decoding import Wire, decode
 from extender.readers.objects import PodReader, read_namespace, read_node, seconds_of
 
 COMMAND = "kubectl affinity snapshot"
-RECORD_KIND, RECORD_GROUP = "Snapshot", "affinity-extender"
+RECORD_KIND = "Snapshot"
+FORMAT = 4
+_FIRST_WITH_POD_SECURITY = 4
 
 
 class Record(Wire):
@@ -28,6 +33,8 @@ class Record(Wire):
     taken_at: str = ""
     listed: list[str] = []  # noqa: RUF012 - msgspec copies it
     refused: list[str] = []  # noqa: RUF012
+    format: int = 3  # The earlier formats have no number.
+    counts: dict[str, int] = {}  # noqa: RUF012 - by kind
 
 
 class Problem(NamedTuple):
@@ -73,6 +80,7 @@ def withhold(cache: Cache, resource: str) -> None:
 
 def _note_record(cache: Cache, record: Record) -> None:
     cache.objects.taken_at = seconds_of(record.taken_at)
+    cache.objects.shows_pod_security = record.format >= _FIRST_WITH_POD_SECURITY
     for resource in KINDS.keys() - CORE:
         if resource in record.listed:
             cache.objects.declare(KIND_OF[resource])
@@ -93,38 +101,50 @@ def _declare_empty_kinds(cache: Cache) -> None:
             objects.declare(kind)
 
 
+def _put(cache: Cache, item: Item, reader: PodReader, namespace: str) -> tuple[str, tuple[str, ...]]:
+    """Returns what to call the object, and each part of it that could not be read."""
+    if item.kind == "Pod":
+        pod = reader.read(item.data)
+        return str(pod), _put_pod(cache, pod)
+    if item.kind == "Node":
+        node = read_node(item.data)
+        cache.put_node(node)
+        return node.name, node.problems
+    if item.kind == "Namespace":
+        read = read_namespace(item.data)
+        cache.put_namespace(read)
+        return read.name, read.problems
+    if item.kind in READERS:
+        return f"(object {item.position})", _put_optional(cache, item, READERS[item.kind], namespace)
+    return "", ()
+
+
 def fill(
     cache: Cache, items: Iterable[Item], reader: PodReader, namespace: str = "default", *, whole: bool = True
 ) -> list[Problem]:
     """Returns each part of an object that could not be read. `whole` is for a snapshot."""
     warnings = []
+    record = Record()
+    counts = Counter[str]()
     for item in items:
+        counts[item.kind] += 1
         try:
-            if item.kind == "Pod":
-                pod = reader.read(item.data)
-                name, problems = str(pod), _put_pod(cache, pod)
-            elif item.kind == "Node":
-                cache.put_node(node := read_node(item.data))
-                name, problems = node.name, node.problems
-            elif item.kind == "Namespace":
-                cache.put_namespace(read := read_namespace(item.data))
-                name, problems = read.name, read.problems
-            elif reader_of_kind := READERS.get(item.kind):
-                name, problems = (
-                    f"(object {item.position})",
-                    _put_optional(cache, item, reader_of_kind, namespace),
-                )
-            else:
-                if item.kind == f"{RECORD_KIND}.{RECORD_GROUP}":
-                    _note_record(cache, decode(item.data, Record))
-                continue
+            if item.kind == f"{RECORD_KIND}.{OUR_GROUP}":
+                record = decode(item.data, Record)
+                _note_record(cache, record)
+            name, problems = _put(cache, item, reader, namespace)
         except InputError as error:
             raise InputError(f"{item.file}: {item.kind}, object {item.position}: {error}") from None
-        warnings += [
-            Problem(f"{item.kind.lower()}s", f"{item.file}: {item.kind} {name}: {each}") for each in problems
-        ]
+        for problem in problems:
+            warnings.append(Problem(f"{item.kind.lower()}s", f"{item.file}: {item.kind} {name}: {problem}"))
+    objects = cache.objects
     if whole:
         _declare_empty_kinds(cache)
+        if record.counts:
+            objects.cut_down = completeness.missing_objects(record.counts, counts)
+        else:
+            objects.cut_down = completeness.missing_pods(cache)
+    objects.cut_down = objects.cut_down or completeness.withheld_workloads(cache)
     return warnings
 
 
@@ -136,7 +156,7 @@ def lacking_namespaces(cache: Cache, also: Iterable[Pod] = ()) -> str:
     )
     if not missing:
         return ""
-    selections = [entry.applies_to for entry in cache.policy]
+    selections = [entry.applies_to for entry in cache.policy.entries]
     selections += {term.selection for pod in (*cache.pods.values(), *extra) for term in pod.terms}
     if not any(selection.needs_namespace_labels for selection in selections):
         return ""
@@ -144,49 +164,3 @@ def lacking_namespaces(cache: Cache, also: Iterable[Pod] = ()) -> str:
         f"a namespaceSelector needs the labels of Namespaces that are missing: {', '.join(missing[:10])}"
         f"{', ...' * (len(missing) > 10)}. Take snapshots with `{COMMAND}`"
     )
-
-
-def add_manifests(cache: Cache, items: Iterable[Item], reader: PodReader, namespace: str) -> list[Problem]:
-    """The objects that would be applied along with the workloads."""
-    problems = []
-    for item in items:
-        stored = item.kind in (CLAIM, VOLUME, STORAGE_CLASS)
-        if item.kind in ("Node", *WORKLOAD_KINDS) or (stored and not cache.objects.knows(item.kind)):
-            continue
-        if not stored:
-            problems += fill(cache, [item], reader, namespace, whole=False)
-            continue
-        problems += fill(scratch := Cache(), [item], reader, namespace, whole=False)
-        for key, value in scratch.objects.of(item.kind).items():
-            if key not in cache.objects.of(item.kind):  # One that exists keeps what it is bound to.
-                cache.put_object(
-                    item.kind, key, replace(value, planned=True) if item.kind == CLAIM else value
-                )
-    return problems
-
-
-def add_nodes(cache: Cache, items: Iterable[Item]) -> list[str]:
-    """Returns the names of those that are new. One that exists keeps what the manifest leaves out."""
-    new = []
-    for item in items:
-        if item.kind != "Node":
-            continue
-        try:
-            node = read_node(item.data)
-        except InputError as error:
-            raise InputError(f"{item.file}: Node, object {item.position}: {error}") from None
-        if node.problems:
-            raise InputError(f"{item.file}: Node {node.name}: {node.problems[0]}")
-        if old := cache.topology.nodes.get(node.name):
-            spec = decode_any(item.data).get("spec") or {}
-            node = replace(
-                old,
-                labels={**old.labels, **node.labels},
-                taints=node.taints if "taints" in spec else old.taints,
-                cordoned=node.cordoned if "unschedulable" in spec else old.cordoned,
-                allocatable=node.allocatable or old.allocatable,
-            )
-        else:
-            new.append(node.name)
-        cache.put_node(node)
-    return new

@@ -17,7 +17,7 @@ from extender.model.kinds import KINDS
 from extender.model.objects import DELETION_COST, NOMINATED, OUR_DELETION_COST, Pod
 from extender.model.selectors import EVERYTHING
 from extender.readers.budgets import read_budget
-from extender.readers.decoding import Wire, decode
+from extender.readers.decoding import Wire, decode, decode_any
 from extender.readers.metadata import Metadata
 from extender.readers.objects import PodReader
 from extender.telemetry.timestamps import timestamp
@@ -189,6 +189,23 @@ class Api:
         metadata = {"resourceVersion": version, "annotations": _cost_annotations(cost)}
         self._request("PATCH", path, body={"metadata": metadata})
 
+    def patch_pod_metadata(self, pod: Pod, metadata: dict[str, Any]) -> None:
+        """Only of this version of this very pod. Any other answers 409."""
+        exact = {"uid": pod.uid, "resourceVersion": str(pod.version)}
+        self._request(
+            "PATCH", _pod_path(pod.namespace, pod.name), body={"metadata": metadata | exact}, patience=0
+        )
+
+    def patch_node(self, name: str, patch: dict[str, Any]) -> None:
+        self._request("PATCH", f"{_collection('nodes')}/{quote(name, safe='')}", body=patch)
+
+    def call(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
+        """One quick request, for an object of a kind that we have no reader for."""
+        try:
+            return decode_any(self._request(method, path, body=body, timeout=5, patience=0).data)
+        except InputError as error:
+            raise ApiError(0, f"the answer to {method} {path} cannot be read: {error}") from None
+
     def create(self, resource: str, item: dict[str, Any]) -> None:
         self._request("POST", _collection(resource, item["metadata"].get("namespace")), body=item)
 
@@ -218,12 +235,12 @@ class Api:
                 )  # It could protect anyone.
         return budgets
 
-    def evict(self, victim: Pod) -> None:
+    def evict(self, victim: Pod, grace_period: int | None = None) -> None:
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": victim.name, "namespace": victim.namespace},
-            "deleteOptions": {"preconditions": {"uid": victim.uid}},
+            "deleteOptions": {"preconditions": {"uid": victim.uid}, "gracePeriodSeconds": grace_period},
         }
         # A budget refuses with 429 too, so that is not retried here.
         self._request(

@@ -61,6 +61,11 @@ class Freshness:
         silences = (now - watch.heard_at for resource, watch in self.watches.items() if resource in CORE)
         return max(self.lag(now), max(silences, default=0))
 
+    def has_broken_watch(self) -> bool:
+        """Whether one has failed since it was last heard from."""
+        watches = (watch for resource, watch in self.watches.items() if resource in CORE)
+        return any(watch.failed_at > watch.heard_at for watch in watches)
+
     def follows(self, resource: str, now: float) -> bool:
         watch = self.watches.get(resource)
         return watch is not None and watch.synced and now - watch.heard_at <= self.limit

@@ -8,8 +8,10 @@ from msgspec import Struct
 from extender.model.quantities import Quantity
 from extender.model.selectors import Requirement
 
-QUOTA, LIMIT_RANGE = "ResourceQuota", "LimitRange"
-RUNTIME_CLASS, PRIORITY_CLASS = "RuntimeClass", "PriorityClass"
+QUOTA = "ResourceQuota"
+LIMIT_RANGE = "LimitRange"
+RUNTIME_CLASS = "RuntimeClass"
+PRIORITY_CLASS = "PriorityClass"
 SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
@@ -20,6 +22,7 @@ class Quota(Struct, frozen=True, gc=False):
     used: Mapping[str, int]
     scopes: tuple[Requirement, ...]
     owner: str = ""
+    document: bytes = b""  # As JSON, for a patch to be applied to.
 
 
 class Bounds(Struct, frozen=True, gc=False):

@@ -23,6 +23,7 @@ class Budget(Struct, frozen=True, gc=False):
     current_healthy: int = 0
     sync_failed: bool = False  # The disruption controller cannot count its pods, and allows nothing.
     owner: str = ""  # Kind/name of an operator that would undo an edit.
+    document: bytes = b""  # As JSON, for a patch to be applied to.
 
     @property
     def needs_scale(self) -> bool:

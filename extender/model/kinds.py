@@ -7,12 +7,18 @@ class Kind(NamedTuple):
     name: str
     group_version: str
     namespaced: bool
+    is_custom: bool = False  # A cluster that lacks its definition has no such objects.
+
+    @property
+    def group(self) -> str:
+        return self.group_version.rpartition("/")[0]
 
     @property
     def prefix(self) -> str:
         return "/api/v1" if self.group_version == "v1" else f"/apis/{self.group_version}"
 
 
+_ADMISSION = "admissionregistration.k8s.io/v1"
 KINDS = {
     "namespaces": Kind("Namespace", "v1", False),
     "nodes": Kind("Node", "v1", False),
@@ -34,6 +40,12 @@ KINDS = {
     "limitranges": Kind("LimitRange", "v1", True),
     "runtimeclasses": Kind("RuntimeClass", "node.k8s.io/v1", False),
     "priorityclasses": Kind("PriorityClass", "scheduling.k8s.io/v1", False),
+    "services": Kind("Service", "v1", True),
+    "ingresses": Kind("Ingress", "networking.k8s.io/v1", True),
+    "httproutes": Kind("HTTPRoute", "gateway.networking.k8s.io/v1", True, is_custom=True),
+    "mutatingwebhookconfigurations": Kind("MutatingWebhookConfiguration", _ADMISSION, False),
+    "validatingwebhookconfigurations": Kind("ValidatingWebhookConfiguration", _ADMISSION, False),
+    "apiservices": Kind("APIService", "apiregistration.k8s.io/v1", False),
 }
 KIND_OF = {resource: kind.name for resource, kind in KINDS.items()}
 RESOURCE_OF = {kind: resource for resource, kind in KIND_OF.items()}
@@ -42,3 +54,7 @@ STORAGE = ("persistentvolumeclaims", "persistentvolumes", "storageclasses")
 FOR_FORECASTS = tuple(resource for resource in KINDS if resource not in (*CORE, *STORAGE))
 CONTROLLER_KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "Job", "DaemonSet", "ReplicationController")
 WORKLOAD_KINDS = ("Pod", *CONTROLLER_KINDS, "CronJob")
+
+
+def kind_named(name: str) -> Kind:
+    return KINDS[RESOURCE_OF[name]]

@@ -7,7 +7,7 @@ from extender.model.objects import MIN_READY
 from extender.model.quantities import share_of
 
 
-def min_ready(text: str, replicas: int) -> int:
+def min_ready(text: str, replicas: int, path: str = f"annotation {MIN_READY}") -> int:
     value = text.strip().lower()
     if value == "majority":
         return replicas // 2 + 1
@@ -15,6 +15,4 @@ def min_ready(text: str, replicas: int) -> int:
         return int(value)
     if re.fullmatch("(100|[0-9]{1,2})%", value):
         return share_of(value, replicas, MIN_READY)
-    raise field_error(
-        f"annotation {MIN_READY}", f"{text!r} is not a whole number, a percentage up to 100%, or majority"
-    )
+    raise field_error(path, f"{text!r} is not a whole number, a percentage up to 100%, or majority")

@@ -1,4 +1,4 @@
-"""What a pod asks of a node besides affinity terms. kube-scheduler enforces all of it."""
+"""What a pod's spec asks for besides affinity terms. Kubernetes itself enforces all of it."""
 
 from msgspec import Struct, field
 
@@ -63,18 +63,30 @@ class Disk(Struct, frozen=True, gc=False):
     read_only: bool
 
 
+class Lifetime(Struct, frozen=True, gc=False):
+    """What a pod's spec says of its start and its end. Times are in seconds."""
+
+    probe_delay: int = 0
+    pre_stop: int = 0  # How long its preStop hook sleeps.
+    grace_period: int = 30
+    readiness_gates: tuple[str, ...] = ()
+
+
 class Needs(Struct, frozen=True, cache_hash=True, gc=False):
     requests: Amounts = (("pods", 1),)
     ports: tuple[HostPort, ...] = ()
     spread: tuple[Spread, ...] = ()
     ephemeral: tuple[Claim, ...] = ()  # Each is named after its volume.
-    local_data: bool = False
+    has_empty_dir: bool = False
     not_judged: tuple[str, ...] = ()
     limits: Amounts = ()
     padding: Amounts = ()  # What the scheduler's scores count for containers that request nothing.
     containers: tuple[Container, ...] = ()
     disks: tuple[Disk, ...] = ()
     has_deadline: bool = False
+    writable_host_paths: tuple[str, ...] = ()
+    lifetime: Lifetime = Lifetime()
+    failed_security_checks: tuple[str, ...] = ()  # Of the Pod Security Standards.
 
 
 NO_NEEDS = Needs()

@@ -22,6 +22,16 @@ NOMINATED = "affinity-extender/Nominated"  # A condition whose message is the la
 ASKS_FOR_NODES = "affinity-extender/asks-for-nodes"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+ARCHITECTURE = "kubernetes.io/arch"
+OUR_DO_NOT_DISRUPT = "affinity-extender/do-not-disrupt"  # The two annotations above are ours.
+RELEASED = "affinity-extender/released"  # On a pod that `drain` took from its ReplicaSet: that one's name.
+CORDONED = "affinity-extender/cordoned"  # On a node that `drain` cordoned.
+HELM_RELEASE = "meta.helm.sh/release-name"
+ARGO_TRACKING = "argocd.argoproj.io/tracking-id"
+INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
+JOB_FINALIZER = "batch.kubernetes.io/job-tracking"
+CONTROL_PLANE = "ControlPlane"  # The kind that stands for the controller of these components' mirror pods.
+COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
 
 class Taint(Struct, frozen=True, gc=False):
@@ -30,7 +40,9 @@ class Taint(Struct, frozen=True, gc=False):
     effect: str = ""
 
     def __str__(self) -> str:
-        return f"{self.key}{'=' * bool(self.value)}{self.value}:{self.effect}"
+        if self.value:
+            return f"{self.key}={self.value}:{self.effect}"
+        return f"{self.key}:{self.effect}"
 
 
 class Annotations(Struct, frozen=True, gc=False):
@@ -39,6 +51,9 @@ class Annotations(Struct, frozen=True, gc=False):
     deletion_cost: int | None = None
     cost_is_ours: bool = False
     placeholder_for: str = ""  # The UID of the pod that this one asks for a node for.
+    has_our_do_not_disrupt: bool = False
+    released_from: str = ""  # The name of a ReplicaSet.
+    index_failures: int = 0  # Of an indexed Job's pod.
 
 
 NO_ANNOTATIONS = Annotations()
@@ -58,9 +73,7 @@ class Pod(Struct, frozen=True, gc=False):
     deletion_timestamp: str = ""
     finished: bool = False
     problems: tuple[str, ...] = ()  # What could not be read, each with its field.
-    oversized: bool = (
-        False  # Past the limits for a pod. Of spec.affinity only required anti-affinity is kept.
-    )
+    oversized: bool = False  # Past the limits. Of spec.affinity only required anti-affinity is kept.
     trial_terms: tuple[Term, ...] = ()  # From policy entries with `enforce: false`.
     needs: Needs = NO_NEEDS
     claims: tuple[str, ...] = ()
@@ -74,6 +87,8 @@ class Pod(Struct, frozen=True, gc=False):
     created: int = 0  # These two are seconds since 1970.
     ready_since: int = 0
     restarts: int = 0
+    startup: int | None = None  # Seconds from PodScheduled to Ready, if its conditions still show that.
+    finalizers: tuple[str, ...] = ()  # But for the Job controller's, which that always lifts.
     # The rest is kept only while the pod has no node.
     version: int = 0
     nominated: str = ""
@@ -114,13 +129,16 @@ class Node(Struct, frozen=True, gc=False):
     allocatable: Mapping[str, int] | None = None  # None when the input does not say.
     problems: tuple[str, ...] = ()
     images: tuple[tuple[str, int], ...] = ()  # Each name, with the size.
+    unready: bool = False  # Its Ready condition says so.
+    do_not_disrupt: bool = False  # By Karpenter's annotation.
+    cordoned_by_drain: bool = False
 
     @property
     def is_down(self) -> bool:
-        """No kubelet acts for it."""
-        return bool(self.taints) and any(
-            each.key in DOWN and each.effect == "NoExecute" for each in self.taints
-        )
+        """No kubelet acts for it. A dead node may have either taint, or only its condition."""
+        if self.unready:
+            return True
+        return bool(self.taints) and any(taint.key in DOWN for taint in self.taints)
 
 
 class Namespace(Struct, frozen=True, gc=False):

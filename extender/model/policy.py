@@ -1,4 +1,4 @@
-"""Cluster-wide rules, which apply to pods that do not carry them."""
+"""Cluster-wide rules and minimums, which apply to pods that do not carry them."""
 
 from msgspec import Struct
 
@@ -13,4 +13,12 @@ class PolicyEntry(Struct, frozen=True, gc=False):
     rules: Rules
 
 
-Policy = tuple[PolicyEntry, ...]
+class MinReadyEntry(Struct, frozen=True, gc=False):
+    applies_to: Selection
+    workload: str  # Kind/name, or nothing for every workload whose pods are selected.
+    min_ready: str
+
+
+class Policy(Struct, frozen=True, gc=False):
+    entries: tuple[PolicyEntry, ...] = ()
+    minimums: tuple[MinReadyEntry, ...] = ()

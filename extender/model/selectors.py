@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from msgspec import Struct
 
@@ -29,6 +30,12 @@ class Requirement(Struct, frozen=True, order=True, gc=False):
         except ValueError:
             return False
         return difference > 0 if self.operator == "Gt" else difference < 0
+
+    def as_json(self) -> dict[str, Any]:
+        expression: dict[str, Any] = {"key": self.key, "operator": self.operator}
+        if self.values:
+            expression["values"] = list(self.values)
+        return expression
 
     def _lists(self, value: str | None) -> bool:
         position = bisect_left(self.values, value or "")
@@ -65,6 +72,21 @@ class Selector(Struct, frozen=True, cache_hash=True, gc=False):
             if not requirement.matches(labels):
                 return False
         return True
+
+    @property
+    def keys(self) -> set[str]:
+        return {requirement.key for requirement in self.requirements}
+
+    def as_json(self) -> dict[str, Any]:
+        """As a LabelSelector."""
+        found: dict[str, Any] = {}
+        for requirement in self.requirements:
+            is_equality = requirement.operator == "In" and len(requirement.values) == 1
+            if is_equality and requirement.key not in found.get("matchLabels", ()):
+                found.setdefault("matchLabels", {})[requirement.key] = requirement.values[0]
+            else:
+                found.setdefault("matchExpressions", []).append(requirement.as_json())
+        return found
 
     def __str__(self) -> str:
         return ",".join(map(str, self.requirements)) or "any labels"

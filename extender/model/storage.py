@@ -4,8 +4,11 @@ from msgspec import Struct
 
 from extender.model.selectors import Labels, NodeSelectorTerm, Selector
 
-CLAIM, VOLUME, STORAGE_CLASS = "PersistentVolumeClaim", "PersistentVolume", "StorageClass"
-CSI_NODE, CSI_DRIVER = "CSINode", "CSIDriver"
+CLAIM = "PersistentVolumeClaim"
+VOLUME = "PersistentVolume"
+STORAGE_CLASS = "StorageClass"
+CSI_NODE = "CSINode"
+CSI_DRIVER = "CSIDriver"
 
 
 class Claim(Struct, frozen=True, gc=False):
@@ -37,6 +40,14 @@ class Volume(Struct, frozen=True, gc=False):
     driver: str = ""  # Of a volume that is attached to its node.
     namespace: str = ""
 
+    @property
+    def is_local(self) -> bool:
+        """Whether it is tied to a host."""
+        keys = (
+            requirement.key for term in self.node_affinity or () for requirement in term.labels.requirements
+        )
+        return any(key.endswith(("/hostname", "/nodename", "/node")) for key in keys)
+
 
 class StorageClass(Struct, frozen=True, gc=False):
     name: str
@@ -52,6 +63,7 @@ class StorageClass(Struct, frozen=True, gc=False):
 class CsiNode(Struct, frozen=True, gc=False):
     name: str
     limits: dict[str, int]  # The most volumes that each driver can attach.
+    drivers: frozenset[str] = frozenset()
     namespace: str = ""
 
 
@@ -59,4 +71,5 @@ class CsiDriver(Struct, frozen=True, gc=False):
     name: str
     attach_required: bool
     tracks_capacity: bool
+    keeps_pods_off: bool = False  # The scheduler refuses a node that lacks the driver.
     namespace: str = ""

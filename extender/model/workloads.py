@@ -1,7 +1,6 @@
 """Workloads, from a cluster or from a manifest, and the autoscalers that set their replicas."""
 
 import uuid
-from collections.abc import Callable
 
 from msgspec import Struct
 
@@ -12,7 +11,12 @@ from extender.model.storage import Claim
 AUTOSCALER = "HorizontalPodAutoscaler"
 HASH_LABELS = {"Deployment": "pod-template-hash", "Rollout": "rollouts-pod-template-hash"}
 REVISION_LABEL = "controller-revision-hash"
-NAME_LABEL, INDEX_LABEL = "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"
+NAME_LABEL = "statefulset.kubernetes.io/pod-name"
+INDEX_LABEL = "apps.kubernetes.io/pod-index"
+# From Kubernetes 1.35, binding copies these from the node to the pod.
+TOPOLOGY_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
+
+SIMULATED = "simulated-"  # What the revision of a template that a forecast applies begins with.
 
 WorkloadKey = tuple[str, str]  # The namespace, and Kind/name.
 
@@ -24,17 +28,25 @@ def made_up_uid(namespace: str, name: str) -> str:
 
 def workload_of(pod: Pod) -> str:
     """Kind/name of what people call the pod's workload: the Deployment, and not its ReplicaSet."""
+    if pod.annotations.released_from and not pod.controller:
+        return f"Deployment/{pod.annotations.released_from.rpartition('-')[0]}"
     kind, _, name = pod.controller.partition("/")
     if kind == "ReplicaSet":
         for owner, label in HASH_LABELS.items():
-            if label in pod.labels and name.endswith(suffix := f"-{pod.labels[label]}"):
+            suffix = f"-{pod.labels.get(label)}"
+            if label in pod.labels and name.endswith(suffix):
                 return f"{owner}/{name.removesuffix(suffix)}"
     return pod.controller or f"Pod/{pod.name}"
 
 
+def is_released(pod: Pod) -> bool:
+    """Whether `drain` has taken it from its ReplicaSet, so that a replacement starts before it goes."""
+    return bool(pod.annotations.released_from) and not pod.controller
+
+
 def shared_labels(pod: Pod) -> dict[str, str]:
-    """Those that every pod of its workload has, whatever its revision."""
-    own = (*HASH_LABELS.values(), REVISION_LABEL, NAME_LABEL, INDEX_LABEL)
+    """Those that every pod of its workload has, whatever its revision and its node."""
+    own = (*HASH_LABELS.values(), REVISION_LABEL, NAME_LABEL, INDEX_LABEL, *TOPOLOGY_LABELS)
     return {key: value for key, value in pod.labels.items() if key not in own}
 
 
@@ -52,6 +64,7 @@ class Strategy(Struct, frozen=True, gc=False):
     unavailable: int | str = 1
     all_at_once: bool = False  # No old pod goes until every new one is ready.
     partition: int = 0
+    states_unavailable: bool = False
 
 
 DEPLOYMENT_STRATEGY = Strategy(surge="25%", unavailable="25%")
@@ -59,6 +72,7 @@ DEPLOYMENT_STRATEGY = Strategy(surge="25%", unavailable="25%")
 
 class JobPolicy(Struct, frozen=True, gc=False):
     failures_left: int = 6  # One more than these fails the Job.
+    failures_per_index: int | None = None
     on_disruption: str = "Count"  # The podFailurePolicy's action, or "" if an exit code decides.
     replaces_terminating: bool = True
 
@@ -86,11 +100,16 @@ class Workload(Struct, frozen=True, gc=False):
     claims: tuple[Claim, ...] = ()
     job: JobPolicy = JobPolicy()
     failure: str = ""  # Why its controller says that it cannot make a pod.
+    uid: str = ""
+    min_ready: str | None = None  # The annotation on the workload itself.
+    min_ready_seconds: int = 0
+    counted_pods: int | None = None  # How many pods its status says that it has.
+    document: bytes = b""  # As JSON and without the template, for a patch to be applied to.
     # The rest is only for a workload that a forecast applies.
     applied: bool = False
     previous: "Workload | None" = None  # What made the pods that run now.
-    edits: tuple[Callable[[Pod], Pod], ...] = ()  # Changes to the template.
     hook: Hook | None = None
+    is_whole: bool = True  # Its manifest gives all of it, and is no patch.
     file: str = ""
     line: int = 0
     hints: tuple[str, ...] = ()
@@ -98,6 +117,15 @@ class Workload(Struct, frozen=True, gc=False):
     @property
     def key(self) -> WorkloadKey:
         return self.namespace, f"{self.kind}/{self.name}"
+
+    @property
+    def kind_and_name(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+    @property
+    def is_changed(self) -> bool:
+        """Whether a forecast has given it a new template."""
+        return self.revision.startswith(SIMULATED)
 
     def owns(self, pod: Pod) -> bool:
         if pod.namespace != self.namespace:
@@ -120,3 +148,4 @@ class Autoscaler(Struct, frozen=True, gc=False):
     least: int
     most: int
     owner: str = ""
+    document: bytes = b""  # As JSON, for a patch to be applied to.

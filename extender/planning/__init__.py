@@ -1,1 +1,1 @@
-"""Searches over changes, each judged by a run of the simulator: cures, fixes and repair."""
+"""Searches over changes, each judged by plays of the simulator: fixes, repair's moves and placeholders."""

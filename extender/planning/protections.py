@@ -8,22 +8,24 @@ from extender.model.admission import SYSTEM_PRIORITIES
 from extender.model.budgets import BUDGET
 from extender.model.objects import Pod
 from extender.model.workloads import WorkloadKey
-from extender.simulator.cluster import Cluster
-from extender.simulator.disruption import eviction_refusal
-from extender.simulator.owners import Behaviour
+from extender.simulator.actions.filters import Consent, missing_consent
+from extender.simulator.core.budgets import budget_refusal
+from extender.simulator.core.minimum import outage_if_evicted
+from extender.simulator.core.owners import Behaviour
+from extender.simulator.simulator import Simulator
 
 
 class Limits(NamedTuple):
-    may_lose_local_data: bool = False
+    consent: Consent = Consent()
     failed: Collection[WorkloadKey] = ()  # Workloads for which a move did not help.
 
 
-def _belongs_to_its_node(cluster: Cluster, pod: Pod, limits: Limits) -> str:
-    return "it belongs to its node" if cluster.group_of(pod).belongs_to_nodes else ""
+def _belongs_to_its_node(simulator: Simulator, pod: Pod, limits: Limits) -> str:
+    return "it belongs to its node" if simulator.cluster.group_of(pod).belongs_to_nodes else ""
 
 
-def _has_no_known_owner(cluster: Cluster, pod: Pod, limits: Limits) -> str:
-    group = cluster.group_of(pod)
+def _has_no_known_owner(simulator: Simulator, pod: Pod, limits: Limits) -> str:
+    group = simulator.cluster.group_of(pod)
     if not pod.controller:
         return "no controller makes another"
     if group.owner.behaviour is Behaviour.NEVER:
@@ -33,55 +35,62 @@ def _has_no_known_owner(cluster: Cluster, pod: Pod, limits: Limits) -> str:
     return ""
 
 
-def _is_system_critical(cluster: Cluster, pod: Pod, limits: Limits) -> str:
+def _is_system_critical(simulator: Simulator, pod: Pod, limits: Limits) -> str:
     critical = pod.priority >= min(SYSTEM_PRIORITIES.values()) or pod.priority_class in SYSTEM_PRIORITIES
     return "it is system-critical" if critical else ""
 
 
-def _asks_not_to_be_disrupted(cluster: Cluster, pod: Pod, limits: Limits) -> str:
+def _asks_not_to_be_disrupted(simulator: Simulator, pod: Pod, limits: Limits) -> str:
+    """Those that we set are only there to keep autoscalers away."""
     annotation = pod.annotations.do_not_disrupt
-    return f"its annotation {annotation} asks that it is not disrupted" if annotation else ""
+    if annotation and not pod.annotations.has_our_do_not_disrupt:
+        return f"its annotation {annotation} asks that it is not disrupted"
+    return ""
 
 
-def _is_a_job(cluster: Cluster, pod: Pod, limits: Limits) -> str:
+def _is_a_job(simulator: Simulator, pod: Pod, limits: Limits) -> str:
     return "it is a Job's pod, whose work would be lost" if pod.controller.startswith("Job/") else ""
 
 
-def _has_local_data(cluster: Cluster, pod: Pod, limits: Limits) -> str:
-    if pod.needs.local_data and not limits.may_lose_local_data:
-        return "it has local data (emptyDir); --delete-emptydir-data allows the move"
-    return ""
+def _has_local_data(simulator: Simulator, pod: Pod, limits: Limits) -> str:
+    return str(missing_consent(pod, limits.consent) or "")
 
 
-def _has_unknown_volumes(cluster: Cluster, pod: Pod, limits: Limits) -> str:
-    if pod.claims and (volumes := Fit(cluster.cache, pod).volumes) and volumes.not_judged:
-        return "it is not known where its volumes let it go"
-    return ""
+def _has_unknown_volumes(simulator: Simulator, pod: Pod, limits: Limits) -> str:
+    volumes = Fit(simulator.cache, pod).volumes if pod.claims else None
+    return "it is not known where its volumes let it go" if volumes and volumes.not_judged else ""
 
 
-def _failed_before(cluster: Cluster, pod: Pod, limits: Limits) -> str:
-    failed = cluster.group_of(pod).totals.key in limits.failed
+def _failed_before(simulator: Simulator, pod: Pod, limits: Limits) -> str:
+    failed = simulator.cluster.group_of(pod).totals.key in limits.failed
     return "an earlier move of this workload did not help" if failed else ""
 
 
-def _workload_is_unsettled(cluster: Cluster, pod: Pod, limits: Limits) -> str:
-    totals = cluster.group_of(pod).totals
-    for group in totals.groups:
-        if other := next(iter(group.unhealthy.values()), None):
-            return f"its workload has a pod that is unready or on its way: {other.name}"
-    if sum(group.active for group in totals.groups) < cluster.replicas(totals.key):
+def _workload_is_unsettled(simulator: Simulator, pod: Pod, limits: Limits) -> str:
+    cluster = simulator.cluster
+    key = cluster.group_of(pod).totals.key
+    groups = cluster.groups_of(key)
+    for group in groups:
+        for name in group.unhealthy:
+            return f"its workload has a pod that is unready or on its way: {name}"
+    if sum(group.active for group in groups) < cluster.replicas(key):
         return "its workload has fewer pods than it wants"
     return ""
 
 
-def _budget_forbids(cluster: Cluster, pod: Pod, limits: Limits) -> str:
-    if why := cluster.cache.objects.withheld.get(BUDGET):
-        return f"it is not known whether a budget protects it: {why}"
-    return str(eviction_refusal(cluster, pod) or "")
+def _budget_forbids(simulator: Simulator, pod: Pod, limits: Limits) -> str:
+    objects = simulator.cache.objects
+    if BUDGET in objects.withheld:
+        return f"it is not known whether a budget protects it: {objects.withheld[BUDGET]}"
+    return str(budget_refusal(simulator.cluster, pod) or "")
 
 
-# A quota, a LimitRange or an ordinal that would stop the replacement shows in the run that follows.
-PROTECTIONS: tuple[Callable[[Cluster, Pod, Limits], str], ...] = (
+def _is_needed_to_stay_up(simulator: Simulator, pod: Pod, limits: Limits) -> str:
+    return outage_if_evicted(simulator.cluster, simulator.dependencies, pod)
+
+
+# A quota, a webhook or an ordinal that would stop the replacement shows in the play that follows.
+PROTECTIONS: tuple[Callable[[Simulator, Pod, Limits], str], ...] = (
     _belongs_to_its_node,
     _has_no_known_owner,
     _is_system_critical,
@@ -92,8 +101,9 @@ PROTECTIONS: tuple[Callable[[Cluster, Pod, Limits], str], ...] = (
     _failed_before,
     _workload_is_unsettled,
     _budget_forbids,
+    _is_needed_to_stay_up,
 )
 
 
-def protection(cluster: Cluster, pod: Pod, limits: Limits) -> str:
-    return next(filter(None, (check(cluster, pod, limits) for check in PROTECTIONS)), "")
+def protection(simulator: Simulator, pod: Pod, limits: Limits) -> str:
+    return next(filter(None, (check(simulator, pod, limits) for check in PROTECTIONS)), "")

@@ -12,16 +12,29 @@ from extender.engine.affinity.checks import Check
 from extender.engine.affinity.parties import Parties
 from extender.engine.fit import spread
 from extender.engine.fit.chain import Fit
+from extender.forecast.history import History
+from extender.forecast.verdict import Judge
 from extender.model.objects import Pod
 from extender.model.terms import SPEC
+from extender.planning.placement_cost import (
+    best_possible_score,
+    broken_rules,
+    cost,
+    preference_score,
+    preferences,
+)
 from extender.planning.protections import Limits, protection
-from extender.planning.standing import best_possible_score, broken_rules, cost, preference_score, preferences
-from extender.simulator.outcome import read_outcome
-from extender.simulator.run import Run
+from extender.simulator.actions.evictions import announce
+from extender.simulator.core.chooser import LIKELY, Variant
+from extender.simulator.core.cluster import is_new
+from extender.simulator.core.unschedulable import equivalence_class
+from extender.simulator.diagnosis import Diagnosis
+from extender.simulator.play import Play, playing
 from extender.simulator.simulator import Simulator
-from extender.simulator.waitlist import likeness
 
 _PLAYS = 8
+# `--apply` plans again before each eviction, so the later moves of a long plan need only their likely play.
+_MOVES_TRIED_IN_FULL = 50
 _OTHER_PARTIES = 5
 
 
@@ -45,103 +58,107 @@ class Unmendable(NamedTuple):
 
 
 @dataclass
-class Plan:
+class RepairPlan:
     moves: list[Move] = field(default_factory=list)
     unmendable: dict[str, Unmendable] = field(default_factory=dict)
 
 
-class Trial(NamedTuple):
-    node: str = ""  # Where the replacement goes, if that is strictly better.
+class Landing(NamedTuple):
+    pod: Pod | None = None  # The replacement, if it is ready and better placed.
     reason: str = ""  # Why not, if not.
 
 
-def _evict(run: Run, pod: Pod) -> Trial:
-    """Where the replacement is then ready, with no other pod harmed."""
-    with run.simulator.placer.sampling(pod.node):
-        run.disrupt(pod)
-        run.settle()
-    result = read_outcome(run, finished=True).results[run.cluster.group_of(pod).totals.key]
-    fate = result.fates[0]
-    if result.doubts:
-        return Trial(reason=f"it is not known whether it comes back: {result.doubts[0]}")
-    if run.trace.preempted:
-        return Trial(reason=f"its replacement would preempt {run.trace.preempted[0]}")
-    successor = run.cluster.cache.pods.get(run.trace.displaced[pod.uid].successor)
+def _evict(play: Play, pod: Pod) -> Landing:
+    """The replacement, if it is then ready and no other pod is harmed."""
+    simulator = play.simulator
+    with simulator.placer.sampling(pod.node):
+        announce(play, pod)
+        if refusal := play.api.evict(pod):
+            return Landing(reason=str(refusal))
+        play.clock.settle()
+    history = History(play.cluster, play.log, 0)
+    totals = play.cluster.group_of(pod).totals
+    workload = history.of(totals)
+    successor = simulator.cache.pods.get(history.displaced[pod.uid].successor)
+    for doubt in workload.doubts:
+        return Landing(reason=f"it is not known whether it comes back: {doubt}")
+    if history.preempted:
+        return Landing(reason=f"its replacement would preempt {history.preempted[0]}")
+    if workload.impairments:
+        return Landing(reason=str(workload.impairments[0]))
+    if successor and successor.ready:
+        return Landing(successor)
+    result = Judge(simulator, history, Diagnosis(simulator, play.log, explains=True)).results({})[totals.key]
     if successor and not successor.node:
-        return Trial(reason=f"its replacement would fit nowhere: {fate.cause}")
-    if successor is None or not successor.ready:
-        return Trial(reason=f"it would not come back: {fate.cause}")
-    return Trial(successor.node)
+        return Landing(reason=f"its replacement would fit nowhere: {result.fates[0].cause}")
+    return Landing(reason=f"it would not come back: {result.fates[0].cause}")
 
 
-def _judge(run: Run, pod: Pod, *, for_preference: bool) -> Trial:
-    cache = run.cluster.cache
-    if not (trial := _evict(run, pod)).node:
-        return trial
-    if trial.node == pod.node:
-        return Trial(reason="the scheduler would put it back")
-    successor = cache.pods[run.trace.displaced[pod.uid].successor]
-    places = (pod.node, trial.node)
+def _judge(play: Play, pod: Pod, *, for_preference: bool) -> Landing:
+    cache = play.cluster.cache
+    landing = _evict(play, pod)
+    successor = landing.pod
+    if successor is None:
+        return landing
+    if successor.node == pod.node:
+        return Landing(reason="the scheduler would put it back")
+    places = (pod.node, successor.node)
     after = cost(cache, successor, places)
     with cache.supposing(gone=[successor], present=[pod]):
         before = cost(cache, pod, places)
-    if after < before if for_preference else after.required < before.required:
-        return trial
-    return Trial(reason=f"the scheduler would move it to {trial.node}, which is no better")
+    is_better = after < before if for_preference else after.required < before.required
+    if is_better:
+        return landing
+    return Landing(reason=f"the scheduler would move it to {successor.node}, which is no better")
 
 
-def try_move(simulator: Simulator, pod: Pod, *, for_preference: bool) -> Trial:
-    """It must end well however ties and races go."""
-    first = Trial()
-    for seed in range(_PLAYS):
-        with simulator.run(seed) as run:
-            trial = _judge(run, pod, for_preference=for_preference)
-            if not trial.node:
-                return trial
-            first = first if seed else trial
-            if seed and not (run.chooser.had_choice or run.trace.anything_waited):
+def make_move(simulator: Simulator, pod: Pod, *, for_preference: bool, plays: int) -> Landing:
+    """If it ends well however ties and races go, the likely play is kept, for later moves to build on."""
+    for seed in (*range(1, plays), LIKELY):
+        with playing(simulator, Variant(seed)) as play:
+            landing = _judge(play, pod, for_preference=for_preference)
+            if landing.pod is None:
                 break
-    return first
+            play.fork.is_committed = seed == LIKELY
+    return landing
 
 
-class Planner:
+class RepairPlanner:
     def __init__(self, simulator: Simulator, scope: Scope) -> None:
         self._simulator = simulator
         self._cache = simulator.cache
         self._scope = scope
-        self._plan = Plan()
+        self._plan = RepairPlan()
         self._tried: dict[Hashable, str] = {}  # Why a replica on some node stays, until the next move.
 
     def _try(self, pod: Pod, mends: list[str], *, for_preference: bool = False) -> Move | str:
         simulator = self._simulator
-        if why := protection(simulator.cluster, pod, self._scope.limits):
+        if why := protection(simulator, pod, self._scope.limits):
             return why
-        alike = (likeness(pod), pod.controller, pod.node, for_preference)
+        alike = (equivalence_class(pod), pod.controller, pod.node, for_preference)
         if alike in self._tried:
             return self._tried[alike]
-        trial = try_move(simulator, pod, for_preference=for_preference)
-        if not trial.node:
-            self._tried[alike] = trial.reason
-            return trial.reason
+        plays = _PLAYS if len(self._plan.moves) < _MOVES_TRIED_IN_FULL else 1
+        landing = make_move(simulator, pod, for_preference=for_preference, plays=plays)
+        if landing.pod is None:
+            self._tried[alike] = landing.reason
+            return landing.reason
         self._tried.clear()
-        run = Run(simulator, 0, simulator.backlog)  # In the plan's own fork, so later moves build on it.
-        node = _evict(run, pod).node
-        run.keep()
-        return Move(pod, node, mends)
+        return Move(pod, landing.pod.node, mends)
 
     def _mend(self, pod: Pod, rules: list[str]) -> Move | str:
         """Moves the pod or, failing that, a pod that is too near to it."""
         checks = [check for term, check in broken(self._cache, pod) if not term.trial]
         only_ours = len(checks) == len(rules) and all(check.term.source != SPEC for check in checks)
         reason = ""
-        for each in self._parties(pod, checks):
+        for party in self._parties(pod, checks):
             result: Move | str = "it has been moved once already, or is not among the chosen pods"
-            if only_ours and self._simulator.placer.is_stock(each):
+            if only_ours and self._simulator.placer.is_stock(party):
                 result = (
                     "the default scheduler, which would place its replacement, does not enforce this rule"
                 )
-            elif self._scope.selects(each) and not Run.is_new(each) and not each.deletion_timestamp:
-                result = self._try(each, rules)
+            elif self._scope.selects(party) and not is_new(party.uid) and not party.deletion_timestamp:
+                result = self._try(party, rules)
             if isinstance(result, Move):
                 return result
             reason = reason or result
@@ -149,19 +166,24 @@ class Planner:
 
     def _parties(self, pod: Pod, checks: list[Check]) -> Iterator[Pod]:
         yield pod
-        labels, parties = self._cache.topology.nodes[pod.node].labels, Parties(self._cache)
+        labels = self._cache.topology.nodes[pod.node].labels
+        parties = Parties(self._cache)
         for check in checks:
             blockers = parties.blockers(check, labels.get(check.term.topology_key))
-            yield from (each for each in blockers[:_OTHER_PARTIES] if each.uid != pod.uid)
+            yield from (blocker for blocker in blockers[:_OTHER_PARTIES] if blocker.uid != pod.uid)
 
     def _required_moves(self, uids: list[str]) -> Iterator[Move]:
         self._plan.unmendable.clear()
         for uid in uids:
-            if (pod := self._cache.pods.get(uid)) and (rules := broken_rules(self._cache, pod)):
-                if isinstance(result := self._mend(pod, rules), Move):
-                    yield result
-                else:
-                    self._plan.unmendable[uid] = Unmendable(pod, result, rules)
+            pod = self._cache.pods.get(uid)
+            rules = broken_rules(self._cache, pod) if pod else []
+            if pod is None or not rules:
+                continue
+            result = self._mend(pod, rules)
+            if isinstance(result, Move):
+                yield result
+            else:
+                self._plan.unmendable[uid] = Unmendable(pod, result, rules)
 
     def _preferred_moves(self, uids: list[str]) -> Iterator[Move]:
         """The worst placed go first. Once one has gone, those that were as badly placed may no longer be."""
@@ -174,23 +196,22 @@ class Planner:
                     yield result
 
     def _moves(self, uids: list[str]) -> Iterator[Move]:
+        """Round after round, until one makes no move."""
         while True:
-            count = 0
-            for moves in (
-                self._required_moves(uids),
-                self._preferred_moves(uids if self._scope.preferred else []),
-            ):
-                for move in moves:
-                    count += 1
-                    yield move
-            if not count:
+            moves_before = len(self._plan.moves)
+            yield from self._required_moves(uids)
+            if self._scope.preferred:
+                yield from self._preferred_moves(uids)
+            if len(self._plan.moves) == moves_before:
                 return
 
-    def plan(self, pods: Iterable[Pod]) -> Plan:
+    def plan(self, pods: Iterable[Pod]) -> RepairPlan:
         chosen = [pod for pod in pods if self._may_matter(pod) and self._scope.selects(pod)]
         uids = [pod.uid for pod in sorted(chosen, key=self._rank)]
-        with self._simulator.run():
-            self._plan.moves = list(islice(self._moves(uids), self._scope.max_evictions))
+        self._simulator.take_stock()
+        with self._simulator.cluster.fork():
+            for move in islice(self._moves(uids), self._scope.max_evictions):
+                self._plan.moves.append(move)
         return self._plan
 
     def _rank(self, pod: Pod) -> tuple[int, int, str]:
@@ -205,19 +226,24 @@ class Planner:
         return has_rules and self._cache.counts(pod) and not (pod.deletion_timestamp or pod.oversized)
 
 
-def plan_repair(simulator: Simulator, scope: Scope) -> Plan:
-    return Planner(simulator, scope).plan(list(simulator.cache.pods.values()))
+def plan_repair(simulator: Simulator, scope: Scope) -> RepairPlan:
+    pods = list(simulator.cache.pods.values())
+    simulator.expect(min(len(pods), scope.max_evictions or len(pods)))
+    return RepairPlanner(simulator, scope).plan(pods)
 
 
 def is_improvable(simulator: Simulator, pod: Pod) -> bool:
     """Whether a pod like this one would be placed strictly better, whoever made it."""
-    cache, placer = simulator.cache, simulator.placer
+    cache = simulator.cache
+    placer = simulator.placer
     new = replace(pod, node="")
-    with cache.supposing(present=[new]), placer.sampling(pod.node):
+    with simulator.cluster.fork(), placer.sampling(pod.node):
+        simulator.cluster.put_pod(new)
         best = placer.best(new, placer.search(new, Fit(cache, new)).names)
     if not best or pod.node in best:
         return False
     places = (pod.node, best[0])
     before = cost(cache, pod, places)
-    with cache.supposing(present=[moved := replace(pod, node=best[0])]):
+    moved = replace(pod, node=best[0])
+    with cache.supposing(present=[moved]):
         return cost(cache, moved, places) < before

@@ -8,7 +8,7 @@ from extender.model.admission import Bounds, LimitRange, PriorityClass, Quota, R
 from extender.model.quantities import Quantity, amount, amounts
 from extender.model.selectors import Requirement
 from extender.readers.decoding import Wire, convert, decode_any
-from extender.readers.metadata import Metadata
+from extender.readers.metadata import Metadata, document_of
 
 _Quantities = dict[str, Quantity] | None
 
@@ -79,6 +79,7 @@ def read_quota(data: bytes | Raw, namespace: str = "default") -> Quota:
         _quota_amounts((wire.status or _Status()).used),
         tuple(scopes),
         wire.metadata.controller,
+        document_of(decode_any(data)),
     )
 
 

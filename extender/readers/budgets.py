@@ -4,7 +4,7 @@ from msgspec import Raw, field
 
 from extender.model.budgets import Budget
 from extender.readers.decoding import Wire, convert, decode_any
-from extender.readers.metadata import Metadata
+from extender.readers.metadata import Metadata, document_of
 from extender.readers.selectors import LabelSelector, read_selector
 
 
@@ -35,8 +35,10 @@ class _Budget(Wire):
 
 
 def read_budget(data: bytes | Raw, namespace: str = "default") -> Budget:
-    wire = convert(decode_any(data), _Budget, "")
-    spec, status = wire.spec, wire.status or _Status()
+    given = decode_any(data)
+    wire = convert(given, _Budget, "")
+    spec = wire.spec
+    status = wire.status or _Status()
     budget = Budget(
         wire.metadata.namespace or namespace,
         wire.metadata.name,
@@ -48,8 +50,9 @@ def read_budget(data: bytes | Raw, namespace: str = "default") -> Budget:
         spec.max_unavailable,
         spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
         status.current_healthy,
-        any(each.reason == "SyncFailed" for each in status.conditions or ()),
+        any(condition.reason == "SyncFailed" for condition in status.conditions or ()),
         wire.metadata.controller,
+        document_of(given),
     )
     budget.desired_of(1)  # Raises for a share that cannot be read.
     return budget

@@ -7,10 +7,13 @@ from typing import Any
 from extender.model.admission import LIMIT_RANGE, PRIORITY_CLASS, QUOTA, RUNTIME_CLASS
 from extender.model.budgets import BUDGET
 from extender.model.kinds import CONTROLLER_KINDS
+from extender.model.services import API_SERVICE, HTTP_ROUTE, INGRESS, SERVICE
 from extender.model.storage import CLAIM, CSI_DRIVER, CSI_NODE, STORAGE_CLASS, VOLUME
+from extender.model.webhooks import MUTATING, VALIDATING
 from extender.model.workloads import AUTOSCALER
-from extender.readers import admission, storage
+from extender.readers import admission, services, storage
 from extender.readers.budgets import read_budget
+from extender.readers.webhooks import read_webhook_configuration
 from extender.readers.workloads import read_autoscaler, read_workload
 
 # Each takes the JSON, and the namespace for an object that names none.
@@ -26,5 +29,11 @@ READERS: dict[str, Callable[..., Any]] = {
     LIMIT_RANGE: admission.read_limit_range,
     RUNTIME_CLASS: admission.read_runtime_class,
     PRIORITY_CLASS: admission.read_priority_class,
+    SERVICE: services.read_service,
+    INGRESS: services.read_route,
+    HTTP_ROUTE: services.read_route,
+    API_SERVICE: services.read_api_service,
+    MUTATING: partial(read_webhook_configuration, MUTATING),
+    VALIDATING: partial(read_webhook_configuration, VALIDATING),
     **{kind: partial(read_workload, kind) for kind in CONTROLLER_KINDS},
 }

@@ -88,5 +88,13 @@ def version_number(resource_version: str | None) -> int:
     return int(text) if text.isascii() and text.isdigit() and len(text) < 30 else 0
 
 
+def whole_number(text: object) -> int:
+    """Of an annotation. 0 when it is absent, or no number."""
+    digits = str(text).strip()
+    if digits.removeprefix("-").isdecimal() and len(digits) < 12:
+        return int(digits)
+    return 0
+
+
 class Wire(msgspec.Struct, rename="camel", gc=False):
     """The base of every struct that mirrors a part of an API object."""

@@ -68,6 +68,6 @@ def template_digest(template: bytes) -> str:
 
 
 def same_template(one: Workload, other: Workload) -> bool:
-    if one.edits != other.edits or not (one.template and other.template):
+    if not (one.template and other.template):
         return False
     return (one.digest or template_digest(one.template)) == (other.digest or template_digest(other.template))

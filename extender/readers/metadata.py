@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+import msgspec
+
 from extender.readers.decoding import Wire
 
 
@@ -38,3 +40,13 @@ def controller_among(owners: Iterable[OwnerReference]) -> OwnerReference | None:
         if owner.controller is True:
             return owner
     return None
+
+
+def document_of(given: dict[str, Any]) -> bytes:
+    """An object as JSON, without the two fields that repeat all the others."""
+    metadata = dict(given.get("metadata") or {})
+    metadata.pop("managedFields", None)
+    if metadata.get("annotations"):
+        metadata["annotations"] = dict(metadata["annotations"])
+        metadata["annotations"].pop("kubectl.kubernetes.io/last-applied-configuration", None)
+    return msgspec.json.encode(given | {"metadata": metadata})

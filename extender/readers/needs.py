@@ -1,4 +1,4 @@
-"""Reads a pod's requests, host ports, topology spread and volumes."""
+"""Reads a pod's requests, host ports, topology spread and the rest of its needs."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -12,21 +12,29 @@ from msgspec.structs import replace
 
 from extender.model.errors import InputError
 from extender.model.needs import NO_NEEDS, Container, Disk, HostPort, Needs, Spread
+from extender.model.pod_security import STANDARDS
 from extender.model.quantities import Amounts, Quantity, amounts
-from extender.model.storage import Claim
 from extender.readers.decoding import ABSENT, Wire, convert, decode_any, shared
+from extender.readers.lifetime import read_lifetime
+from extender.readers.pod_security import failed_checks
+from extender.readers.pod_volumes import PodVolume, PodVolumes
 from extender.readers.selectors import LabelSelector, read_selector
 from extender.readers.storage import claim_of
 
 _SCORED_AS = {"cpu": 100, "memory": 200 * 1024**2}  # For a container that requests none.
 
 
-class _RawContainer(Wire):
+class _RawContainer(Wire, omit_defaults=True):
     name: Raw = ABSENT
     image: Raw = ABSENT
     resources: Raw = ABSENT
     ports: Raw = ABSENT
     restart_policy: Raw = ABSENT
+    security_context: Raw = ABSENT
+    readiness_probe: Raw = ABSENT
+    startup_probe: Raw = ABSENT
+    liveness_probe: Raw = ABSENT
+    lifecycle: Raw = ABSENT
 
 
 class _RawStatus(Wire):
@@ -36,34 +44,24 @@ class _RawStatus(Wire):
     restart_count: int | None = None
 
 
-class _Source(Wire):
-    claim_name: str = ""
-    volume_claim_template: Raw = ABSENT
-
-
-class _Volume(Wire):
-    name: str = ""
-    persistent_volume_claim: _Source | None = None
-    ephemeral: _Source | None = None
-    empty_dir: Raw = ABSENT
-    gce_persistent_disk: dict[str, Any] | None = None
-    aws_elastic_block_store: dict[str, Any] | None = None
-    iscsi: dict[str, Any] | None = None
-    rbd: dict[str, Any] | None = None
-
-
 class FitSpec(Wire):
     """The part of a PodSpec that is read here."""
 
     containers: list[_RawContainer] | None = None
     init_containers: list[_RawContainer] | None = None
-    volumes: list[_Volume] | None = None
+    volumes: list[PodVolume] | None = None
     resources: Raw = ABSENT
     overhead: Raw = ABSENT
     host_network: Raw = ABSENT
     topology_spread_constraints: Raw = ABSENT
     resource_claims: Raw = ABSENT
     active_deadline_seconds: Raw = ABSENT
+    termination_grace_period_seconds: Raw = ABSENT
+    readiness_gates: Raw = ABSENT
+    security_context: Raw = ABSENT
+    host_pid: Raw = msgspec.field(default=ABSENT, name="hostPID")
+    host_ipc: Raw = msgspec.field(default=ABSENT, name="hostIPC")
+    os: Raw = ABSENT
 
 
 class FitStatus(Wire):
@@ -114,7 +112,9 @@ class _Spec(Wire):
     topology_spread_constraints: list[_Spread] | None = None
     resource_claims: list[Any] | None = None
     ephemeral: list[tuple[str, Any]] = []  # noqa: RUF012 - msgspec copies it
-    local_data: bool = False
+    has_empty_dir: bool = False
+    writable_host_paths: tuple[str, ...] = ()
+    security_verdict: str | None = None
     disks: tuple[Disk, ...] = ()
     has_deadline: bool = False
 
@@ -216,66 +216,49 @@ def unreadable_needs(problem: str) -> Needs:
     return replace(NO_NEEDS, not_judged=(f"Resources, ports and topology spread cannot be read: {problem}",))
 
 
+def _failed_security_checks(spec: _Spec, given: Any) -> tuple[str, ...]:
+    """A snapshot keeps the verdict in place of the fields that give it."""
+    if spec.security_verdict is None:
+        return failed_checks(given)
+    return tuple(check for check in spec.security_verdict.split(",") if check in STANDARDS)
+
+
 @shared
 def _needs(data: bytes) -> Needs:
     try:
-        spec = convert(decode_any(data), _Spec, "spec")
-        ephemeral: list[Claim] = [replace(claim_of(given or {}), name=name) for name, given in spec.ephemeral]
+        given = decode_any(data)
+        spec = convert(given, _Spec, "spec")
+        ephemeral = [replace(claim_of(template or {}), name=name) for name, template in spec.ephemeral]
         requests = _requests(spec)
         needs = Needs(
-            _sorted(requests),
-            _ports(spec),
-            tuple(map(_spread, spec.topology_spread_constraints or ())),
-            tuple(ephemeral),
-            spec.local_data,
-            ("Dynamic resource allocation is not judged.",) if spec.resource_claims else (),
-            _sorted(_limits(spec)),
-            _sorted(_padding(spec, requests)),
-            tuple(map(_container, (*(spec.containers or ()), *(spec.init_containers or ())))),
-            spec.disks,
-            spec.has_deadline,
+            requests=_sorted(requests),
+            ports=_ports(spec),
+            spread=tuple(map(_spread, spec.topology_spread_constraints or ())),
+            ephemeral=tuple(ephemeral),
+            has_empty_dir=spec.has_empty_dir,
+            not_judged=("Dynamic resource allocation is not judged.",) if spec.resource_claims else (),
+            limits=_sorted(_limits(spec)),
+            padding=_sorted(_padding(spec, requests)),
+            containers=tuple(map(_container, (*(spec.containers or ()), *(spec.init_containers or ())))),
+            disks=spec.disks,
+            has_deadline=spec.has_deadline,
+            writable_host_paths=spec.writable_host_paths,
+            lifetime=read_lifetime(given),
+            failed_security_checks=_failed_security_checks(spec, given),
         )
     except InputError as error:
         return unreadable_needs(str(error))
     return _interned(needs) if len(data) < 8192 else needs
 
 
-def _disk(volume: _Volume) -> Disk | None:
-    if source := volume.aws_elastic_block_store:
-        return Disk(f"EBS volume {source.get('volumeID')}", read_only=False)  # It is never shared.
-    if source := volume.gce_persistent_disk:
-        name = f"GCE disk {source.get('pdName')}"
-    elif source := volume.iscsi:
-        name = f"iSCSI target {source.get('iqn')}"
-    elif source := volume.rbd:
-        name = f"RBD image {source.get('pool') or 'rbd'}/{source.get('image')}"
-    else:
-        return None
-    return Disk(name, source.get("readOnly") is True)
-
-
 def read_needs(
-    spec: FitSpec, status: FitStatus, pod_name: str, infeasible: bool
-) -> tuple[Needs, tuple[str, ...]]:
-    """With the names of the pod's claims. Replicas give the same bytes here, so they are parsed once."""
-    claims = []
-    ephemeral = []
-    disks = []
-    local_data = False
-    for volume in spec.volumes or ():
-        if volume.persistent_volume_claim:
-            claims.append(volume.persistent_volume_claim.claim_name)
-        elif volume.ephemeral:
-            claims.append(f"{pod_name}-{volume.name}")
-            ephemeral.append((volume.name, volume.ephemeral.volume_claim_template))
-        elif volume.empty_dir != ABSENT:
-            local_data = True
-        elif disk := _disk(volume):
-            disks.append(disk)
+    spec: FitSpec, status: FitStatus, volumes: PodVolumes, infeasible: bool, security_verdict: str | None
+) -> Needs:
+    """Replicas give the same bytes here, so they are parsed once."""
     statuses = [
-        {"name": each.name, "resources": each.resources, "allocatedResources": each.allocated_resources}
-        for each in (*(status.container_statuses or ()), *(status.init_container_statuses or ()))
-        if each.resources != ABSENT
+        {"name": held.name, "resources": held.resources, "allocatedResources": held.allocated_resources}
+        for held in (*(status.container_statuses or ()), *(status.init_container_statuses or ()))
+        if held.resources != ABSENT
     ]
     data = msgspec.json.encode(
         {
@@ -286,12 +269,22 @@ def read_needs(
             "resources": spec.resources,
             "overhead": spec.overhead,
             "hostNetwork": spec.host_network,
+            "hostPID": spec.host_pid,
+            "hostIPC": spec.host_ipc,
+            "os": spec.os,
+            "securityContext": spec.security_context,
+            "securityVerdict": security_verdict,
+            "terminationGracePeriodSeconds": spec.termination_grace_period_seconds,
+            "readinessGates": spec.readiness_gates,
             "topologySpreadConstraints": spec.topology_spread_constraints,
             "resourceClaims": spec.resource_claims,
-            "ephemeral": ephemeral,
-            "localData": local_data,
-            "disks": disks,
             "hasDeadline": spec.active_deadline_seconds != ABSENT,
+            "ephemeral": volumes.ephemeral,
+            "disks": volumes.disks,
+            "writableHostPaths": volumes.writable_host_paths,
+            "hasEmptyDir": volumes.has_empty_dir,
+            "hasHostPath": volumes.has_host_path,
+            "hasRestrictedVolume": volumes.has_restricted_volume,
         }
     )
-    return _needs(data), tuple(claims)
+    return _needs(data)

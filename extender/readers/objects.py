@@ -14,14 +14,21 @@ from msgspec import Raw, field
 from extender.model.errors import InputError, field_error, join
 from extender.model.needs import NodeConstraints, Toleration
 from extender.model.objects import (
+    COMPONENTS,
+    CONTROL_PLANE,
+    CORDONED,
     DEFAULT_SCHEDULER,
     DELETION_COST,
     DO_NOT_DISRUPT,
+    INDEX_FAILURES,
+    JOB_FINALIZER,
     MIN_READY,
     NO_ANNOTATIONS,
     NOMINATED,
     OUR_DELETION_COST,
+    OUR_DO_NOT_DISRUPT,
     PLACEHOLDER_FOR,
+    RELEASED,
     SAFE_TO_EVICT,
     Annotations,
     Namespace,
@@ -29,13 +36,24 @@ from extender.model.objects import (
     Pod,
     Taint,
 )
+from extender.model.pod_security import VERDICT
 from extender.model.quantities import Quantity, amounts
 from extender.model.rules import Rules
 from extender.model.selectors import Labels, Selector
 from extender.model.terms import ANNOTATION, NAMESPACE_NAME, SPEC
-from extender.readers.decoding import ABSENT, Wire, convert, decode, decode_any, shared, version_number
+from extender.readers.decoding import (
+    ABSENT,
+    Wire,
+    convert,
+    decode,
+    decode_any,
+    shared,
+    version_number,
+    whole_number,
+)
 from extender.readers.metadata import OwnerReference, controller_among
 from extender.readers.needs import FitSpec, FitStatus, read_needs, unreadable_needs
+from extender.readers.pod_volumes import PodVolumes, read_pod_volumes
 from extender.readers.rules import read_annotation, read_spec_rules
 from extender.readers.selectors import read_node_affinity
 
@@ -52,6 +70,11 @@ class _Annotations(Wire):
     deletion_cost: Any = field(default=None, name=DELETION_COST)
     our_deletion_cost: Any = field(default=None, name=OUR_DELETION_COST)
     placeholder_for: Any = field(default=None, name=PLACEHOLDER_FOR)
+    our_do_not_disrupt: Any = field(default=None, name=OUR_DO_NOT_DISRUPT)
+    released: Any = field(default=None, name=RELEASED)
+    cordoned: Any = field(default=None, name=CORDONED)
+    index_failures: Any = field(default=None, name=INDEX_FAILURES)
+    security_verdict: Any = field(default=None, name=VERDICT)
 
 
 class _Metadata(Wire):
@@ -64,6 +87,7 @@ class _Metadata(Wire):
     labels: Raw = ABSENT
     annotations: _Annotations | None = None
     owner_references: list[OwnerReference] | None = None
+    finalizers: Any = None
 
 
 class _Affinity(Wire):
@@ -117,6 +141,7 @@ class _NodeSpec(Wire):
 class _NodeStatus(Wire):
     allocatable: Raw = ABSENT
     images: Raw = ABSENT
+    conditions: list[_Condition] | None = None
 
 
 class _Image(Wire):
@@ -131,6 +156,8 @@ class _Node(_Object):
 
 # No verdict of ours depends on these, so one that cannot be read must not stop its pod.
 _ADVISORY = {*FitSpec.__struct_fields__, *FitStatus.__struct_fields__, "conditions"}
+_NO_ANNOTATIONS = _Annotations()
+_NO_VOLUMES = PodVolumes()
 _GANG_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io")
 
 
@@ -208,10 +235,19 @@ def _constraints(selector: bytes, affinity: bytes, tolerations: bytes) -> NodeCo
         return NodeConstraints(Selector.equal_to(labels), tolerations=(Toleration(operator="Exists"),))
 
 
+def _mirror_controller(metadata: _Metadata) -> str:
+    """The kubelet names a mirror pod after its manifest and its node."""
+    if metadata.namespace == "kube-system":
+        for component in COMPONENTS:
+            if (metadata.name or "").startswith(f"{component}-"):
+                return f"{CONTROL_PLANE}/{component}"
+    return "Node/mirror"
+
+
 def _controller(metadata: _Metadata) -> tuple[str, str]:
     """Kind/name, and the API group."""
     if metadata.annotations and metadata.annotations.mirror != ABSENT:
-        return "Node/mirror", ""
+        return _mirror_controller(metadata), ""
     if owner := controller_among(metadata.owner_references or ()):
         return intern(f"{owner.kind}/{owner.name}"), intern(owner.api_version.rpartition("/")[0])
     return "", ""
@@ -231,26 +267,50 @@ def _shared_annotations(annotations: Annotations) -> Annotations:
     return annotations
 
 
-def _annotations(given: _Annotations | None) -> Annotations:
-    if given is None:
-        return NO_ANNOTATIONS
-    do_not_disrupt = ""
+def _do_not_disrupt(given: _Annotations) -> str:
     if given.do_not_disrupt is not None and str(given.do_not_disrupt).lower() != "false":
-        do_not_disrupt = DO_NOT_DISRUPT
-    elif given.safe_to_evict is not None and str(given.safe_to_evict).lower() == "false":
-        do_not_disrupt = SAFE_TO_EVICT
-    cost = None
-    if given.deletion_cost is not None:
-        digits = str(given.deletion_cost)
-        cost = int(digits) if digits.removeprefix("-").isdecimal() and len(digits) < 12 else 0
+        return DO_NOT_DISRUPT
+    if given.safe_to_evict is not None and str(given.safe_to_evict).lower() == "false":
+        return SAFE_TO_EVICT
+    return ""
+
+
+def _annotations(given: _Annotations | None) -> Annotations:
+    if given is None or given == _NO_ANNOTATIONS:
+        return NO_ANNOTATIONS
+    cost = None if given.deletion_cost is None else whole_number(given.deletion_cost)
     annotations = Annotations(
-        do_not_disrupt,
-        None if given.min_ready is None else str(given.min_ready)[:100],
-        cost,
-        cost is not None and given.deletion_cost == given.our_deletion_cost,
-        str(given.placeholder_for or ""),
+        do_not_disrupt=_do_not_disrupt(given),
+        min_ready=None if given.min_ready is None else str(given.min_ready)[:100],
+        deletion_cost=cost,
+        cost_is_ours=cost is not None and given.deletion_cost == given.our_deletion_cost,
+        placeholder_for=str(given.placeholder_for or ""),
+        has_our_do_not_disrupt=given.our_do_not_disrupt is not None,
+        released_from=str(given.released or ""),
+        index_failures=whole_number(given.index_failures),
     )
     return _shared_annotations(annotations)
+
+
+def _finalizers(metadata: _Metadata) -> tuple[str, ...]:
+    if not isinstance(metadata.finalizers, list):
+        return ()
+    return tuple(str(name) for name in metadata.finalizers if name != JOB_FINALIZER)
+
+
+def _startup(scheduled: _Condition | None, ready_since: int) -> int | None:
+    scheduled_at = seconds_of(str(scheduled.last_transition_time)) if scheduled else 0
+    return ready_since - scheduled_at if 0 < scheduled_at <= ready_since else None
+
+
+def _pod_volumes(spec: _PodSpec, name: str, data: bytes | Raw, notes: list[str]) -> PodVolumes:
+    if not spec.volumes:
+        return _NO_VOLUMES
+    try:
+        return read_pod_volumes(spec.volumes, name, data)
+    except InputError as error:
+        notes.append(str(error))
+        return _NO_VOLUMES
 
 
 def _pending(
@@ -290,8 +350,11 @@ class PodReader:
         """What cannot be read goes into `Pod.problems`. With `exact`, only the rules may be unreadable."""
         notes: list[str] = []
         wire, problems = _read(data, _Pod, notes)
-        metadata, spec = wire.metadata or _Metadata(), wire.spec or _PodSpec()
-        status, affinity = wire.status or _PodStatus(), spec.affinity or _Affinity()
+        metadata = wire.metadata or _Metadata()
+        spec = wire.spec or _PodSpec()
+        status = wire.status or _PodStatus()
+        affinity = spec.affinity or _Affinity()
+        annotations = metadata.annotations or _NO_ANNOTATIONS
         namespace = intern(metadata.namespace or namespace)
         labels, label_problems = _labels(bytes(metadata.labels))
         problems += label_problems
@@ -300,19 +363,28 @@ class PodReader:
 
         # A pod with a UID has been through the API server, which merged its matchLabelKeys.
         rules = _spec_rules(bytes(affinity.pod_affinity), bytes(affinity.pod_anti_affinity), not metadata.uid)
-        terms, oversized = rules.terms(namespace, labels), rules.oversized
+        terms = rules.terms(namespace, labels)
+        oversized = rules.oversized
         problems += rules.problems
-        if metadata.annotations and metadata.annotations.rules != ABSENT:
-            rules = self._annotation(metadata.annotations.rules, namespace)
+        if annotations.rules != ABSENT:
+            rules = self._annotation(annotations.rules, namespace)
             terms += rules.terms(namespace, labels)
             problems += rules.problems
         constraints = _constraints(
             bytes(spec.node_selector), bytes(affinity.node_affinity), bytes(spec.tolerations)
         )
-        conditions = {each.type: each for each in status.conditions or ()}
-        ready, resize = conditions.get("Ready"), conditions.get("PodResizePending")
+        conditions = {condition.type: condition for condition in status.conditions or ()}
+        ready = conditions.get("Ready")
+        is_ready = ready is not None and ready.status == "True"
+        ready_since = seconds_of(str(ready.last_transition_time)) if ready else 0
+        restarts = max((held.restart_count or 0 for held in status.container_statuses or ()), default=0)
+        startup = None
+        if is_ready and not restarts:
+            startup = _startup(conditions.get("PodScheduled"), ready_since)
+        resize = conditions.get("PodResizePending")
         infeasible = resize is not None and resize.reason == "Infeasible"
-        needs, claims = read_needs(spec, status, metadata.name or "", infeasible)
+        volumes = _pod_volumes(spec, metadata.name or "", data, notes)
+        needs = read_needs(spec, status, volumes, infeasible, annotations.security_verdict)
         controller, controller_group = _controller(metadata)
         return Pod(
             uid=metadata.uid or "",
@@ -329,17 +401,19 @@ class PodReader:
             priority_class=intern(str(spec.priority_class_name or "")),
             annotations=_annotations(metadata.annotations),
             created=seconds_of(str(metadata.creation_timestamp)),
-            ready_since=seconds_of(str(ready.last_transition_time)) if ready else 0,
-            restarts=max((each.restart_count or 0 for each in status.container_statuses or ()), default=0),
+            ready_since=ready_since,
+            restarts=restarts,
+            startup=startup,
+            finalizers=_finalizers(metadata),
             unready=ready.status != "True" if ready else status.phase == "Pending",
             deletion_timestamp=metadata.deletion_timestamp or "",
             finished=status.phase in ("Succeeded", "Failed"),
             problems=problems,
             oversized=oversized,
             needs=unreadable_needs(notes[0]) if notes else needs,
-            claims=claims,
+            claims=tuple(volumes.claims),
             started=status.phase not in (None, "Pending"),
-            ready=ready is not None and ready.status == "True",
+            ready=is_ready,
             may_preempt=spec.preemption_policy != "Never",
             **({} if spec.node_name else _pending(metadata, spec, status, labels, conditions)),
         )
@@ -386,14 +460,21 @@ def read_node(data: bytes | Raw) -> Node:
     wire, problems = _read(data, _Node, [])
     name, labels, label_problems = _named(wire)
     spec = wire.spec or _NodeSpec()
+    status = wire.status or _NodeStatus()
+    annotations = (wire.metadata or _Metadata()).annotations or _NO_ANNOTATIONS
+    taints = [Taint(taint.key or "", taint.value or "", taint.effect or "") for taint in spec.taints or ()]
+    conditions = {condition.type: condition.status for condition in status.conditions or ()}
     return Node(
-        name,
-        labels,
-        tuple(Taint(each.key or "", each.value or "", each.effect or "") for each in spec.taints or ()),
-        bool(spec.unschedulable),
-        _allocatable(bytes(wire.status.allocatable)) if wire.status else None,
-        problems + label_problems,
-        _images(bytes(wire.status.images)) if wire.status else (),
+        name=name,
+        labels=labels,
+        taints=tuple(taints),
+        cordoned=bool(spec.unschedulable),
+        allocatable=_allocatable(bytes(status.allocatable)),
+        problems=problems + label_problems,
+        images=_images(bytes(status.images)),
+        unready=conditions.get("Ready", "True") != "True",
+        do_not_disrupt=_do_not_disrupt(annotations) == DO_NOT_DISRUPT,
+        cordoned_by_drain=bool(spec.unschedulable) and annotations.cordoned is not None,
     )
 
 

@@ -46,6 +46,7 @@ class _Spec(Wire):
     drivers: list[_Driver] | None = None
     attach_required: bool | None = None
     storage_capacity: bool | None = None
+    prevent_pod_scheduling_if_missing: bool | None = None
 
 
 class _Status(Wire):
@@ -156,9 +157,14 @@ def read_csi_node(data: bytes | Raw, namespace: str = "") -> CsiNode:
     for driver in spec.drivers or ():
         if driver.allocatable and driver.allocatable.count is not None:
             limits[driver.name] = driver.allocatable.count
-    return CsiNode(metadata.name, limits)
+    return CsiNode(metadata.name, limits, frozenset(driver.name for driver in spec.drivers or ()))
 
 
 def read_csi_driver(data: bytes | Raw, namespace: str = "") -> CsiDriver:
     _, metadata, spec, _ = _parts(decode_any(data))
-    return CsiDriver(metadata.name, spec.attach_required is not False, bool(spec.storage_capacity))
+    return CsiDriver(
+        metadata.name,
+        attach_required=spec.attach_required is not False,
+        tracks_capacity=bool(spec.storage_capacity),
+        keeps_pods_off=bool(spec.prevent_pod_scheduling_if_missing),
+    )

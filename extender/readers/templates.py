@@ -37,7 +37,7 @@ def template_pod(
         "annotations": metadata.get("annotations"),
     }
     pod = reader.read(msgspec.json.encode({"metadata": own, "spec": spec}), exact=exact)
-    controller = "" if workload.kind == "Pod" else workload.key[1]
+    controller = "" if workload.kind == "Pod" else workload.kind_and_name
     return replace(
         pod, uid=uid or made_up_uid(workload.namespace, f"{workload.kind}/{name}"), controller=controller
     )

@@ -8,10 +8,11 @@ from msgspec import Meta, Raw, field
 from msgspec.structs import replace
 
 from extender.model.errors import field_error
+from extender.model.objects import MIN_READY
 from extender.model.quantities import share_of
 from extender.model.workloads import DEPLOYMENT_STRATEGY, Autoscaler, Hook, JobPolicy, Strategy, Workload
-from extender.readers.decoding import Wire, convert, decode_any
-from extender.readers.metadata import Metadata
+from extender.readers.decoding import Wire, convert, decode_any, whole_number
+from extender.readers.metadata import Metadata, document_of
 from extender.readers.selectors import LabelSelector, read_selector
 from extender.readers.storage import claim_of
 
@@ -20,6 +21,9 @@ REVISION = "deployment.kubernetes.io/revision"
 MAX_REPLICAS = 150_000
 _Count = Annotated[int, Meta(ge=0, le=MAX_REPLICAS)]
 _Natural = Annotated[int, Meta(ge=0)]
+_PATCHED_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
+_NO_JOB = JobPolicy()
+_KILLED = (137, 143)  # The exit codes of a container that SIGKILL or SIGTERM ends.
 _ARGO_HOOKS = {"PreSync": ("pre-install", "pre-upgrade"), "PostSync": ("post-install", "post-upgrade")}
 
 
@@ -58,10 +62,15 @@ class _Condition(Wire):
     message: str | None = None
 
 
+class _ExitCodes(Wire):
+    operator: str = "In"
+    values: list[Any] | None = None
+
+
 class _FailureRule(Wire):
     action: str = "Count"
     on_pod_conditions: list[_Condition] | None = None
-    on_exit_codes: Any = None
+    on_exit_codes: _ExitCodes | None = None
 
 
 class _FailurePolicy(Wire):
@@ -78,6 +87,7 @@ class _Spec(Wire):
     selector: dict[str, Any] | None = None
     replicas: _Count | None = None
     paused: bool | None = None
+    min_ready_seconds: _Natural | None = None
     strategy: _Strategy | None = None
     update_strategy: _Strategy | None = None
     ordinals: _Ordinals | None = None
@@ -99,6 +109,10 @@ class _Status(Wire):
     update_revision: str = ""
     succeeded: int = 0
     failed: int = 0
+    observed_generation: int | None = None
+    replicas: int | None = None
+    active: int | None = None
+    current_number_scheduled: int | None = None
     conditions: list[_Condition] | None = None
 
 
@@ -113,7 +127,12 @@ def _with_counts(default: Strategy, given: _Rolling, path: str) -> Strategy:
     unavailable = default.unavailable if given.max_unavailable is None else given.max_unavailable
     share_of(surge, 1, f"{path}.maxSurge")
     share_of(unavailable, 1, f"{path}.maxUnavailable")
-    return Strategy(surge=surge, unavailable=unavailable, partition=given.partition or 0)
+    return Strategy(
+        surge=surge,
+        unavailable=unavailable,
+        partition=given.partition or 0,
+        states_unavailable=given.max_unavailable is not None,
+    )
 
 
 def _argo_strategy(strategy: _Strategy) -> Strategy:
@@ -131,9 +150,11 @@ def _strategy(kind: str, spec: _Spec) -> Strategy:
     if kind == "Rollout":
         return _argo_strategy(spec.strategy or _Strategy())
     if kind == "Deployment":
-        path, given, default = "spec.strategy", spec.strategy or _Strategy(), DEPLOYMENT_STRATEGY
-    else:
-        path, given, default = "spec.updateStrategy", spec.update_strategy or _Strategy(), Strategy()
+        return _update_strategy(spec.strategy or _Strategy(), DEPLOYMENT_STRATEGY, "spec.strategy")
+    return _update_strategy(spec.update_strategy or _Strategy(), Strategy(), "spec.updateStrategy")
+
+
+def _update_strategy(given: _Strategy, default: Strategy, path: str) -> Strategy:
     if given.type in ("Recreate", "OnDelete"):
         return Strategy(given.type)
     if given.type not in (None, "RollingUpdate"):
@@ -141,24 +162,61 @@ def _strategy(kind: str, spec: _Spec) -> Strategy:
     return _with_counts(default, given.rolling_update or _Rolling(), f"{path}.rollingUpdate")
 
 
+def _matches(rule: _FailureRule, exit_code: int) -> bool:
+    """For a pod that a disruption ended with this exit code."""
+    if rule.on_exit_codes:
+        is_listed = exit_code in map(whole_number, rule.on_exit_codes.values or ())
+        return is_listed == (rule.on_exit_codes.operator == "In")
+    conditions = rule.on_pod_conditions or ()
+    return any(wanted.type == "DisruptionTarget" and str(wanted.status) == "True" for wanted in conditions)
+
+
+def _action_for(rules: list[_FailureRule], exit_code: int) -> str:
+    """The first rule that matches decides.
+
+    Nothing if a container's own exit code could fail the Job first.
+    """
+    may_fail = False
+    for rule in rules:
+        if _matches(rule, exit_code):
+            return "" if may_fail and not rule.action.startswith("Fail") else rule.action
+        if rule.on_exit_codes and rule.action.startswith("Fail"):
+            may_fail = True
+    return "" if may_fail else "Count"
+
+
 def _on_disruption(policy: _FailurePolicy) -> str:
-    for rule in policy.rules or ():
-        if rule.on_exit_codes is not None and rule.action.startswith("Fail"):
-            return ""
-        if any(each.type == "DisruptionTarget" for each in rule.on_pod_conditions or ()):
-            return rule.action
-    return "Count"
+    actions = {_action_for(policy.rules or [], exit_code) for exit_code in _KILLED}
+    return actions.pop() if len(actions) == 1 else ""
 
 
 def _job_policy(spec: _Spec, status: _Status) -> JobPolicy:
-    limit = 6
-    if spec.backoff_limit is not None:
-        limit = spec.backoff_limit
-    if spec.backoff_limit_per_index is not None:
-        limit = spec.backoff_limit_per_index
+    limit = spec.backoff_limit
+    if limit is None:
+        limit = 6 if spec.backoff_limit_per_index is None else 2**31 - 1
     waits = spec.pod_replacement_policy == "Failed" or spec.pod_failure_policy is not None
-    action = _on_disruption(spec.pod_failure_policy or _FailurePolicy())
-    return JobPolicy(max(0, limit - status.failed), action, replaces_terminating=not waits)
+    return JobPolicy(
+        failures_left=max(0, limit - status.failed),
+        failures_per_index=spec.backoff_limit_per_index,
+        on_disruption=_on_disruption(spec.pod_failure_policy or _FailurePolicy()),
+        replaces_terminating=not waits,
+    )
+
+
+def _counted_pods(status: _Status) -> int | None:
+    """None if the status does not tell. A controller leaves a count of 0 out."""
+    for count in (status.replicas, status.active, status.current_number_scheduled):
+        if count is not None:
+            return count
+    return None if status.observed_generation is None else 0
+
+
+def _document(kind: str, given: dict[str, Any]) -> bytes:
+    if kind not in _PATCHED_KINDS:
+        return b""
+    spec = dict(given.get("spec") or {})
+    spec.pop("template", None)
+    return document_of({"metadata": given.get("metadata"), "spec": spec})
 
 
 def _job_replicas(spec: _Spec, status: _Status, conditions: dict[str, _Condition]) -> int:
@@ -170,17 +228,12 @@ def _job_replicas(spec: _Spec, status: _Status, conditions: dict[str, _Condition
     return max(0, min(parallelism, spec.completions - status.succeeded))
 
 
-def _whole_number(text: object) -> int:
-    digits = str(text).strip()
-    return int(digits) if digits.removeprefix("-").isdecimal() and len(digits) < 12 else 0
-
-
 def _hook(annotations: dict[str, Any]) -> Hook | None:
     if "helm.sh/hook" in annotations:
         events = frozenset(each.strip() for each in str(annotations["helm.sh/hook"]).split(","))
-        return Hook(events, _whole_number(annotations.get("helm.sh/hook-weight")))
+        return Hook(events, whole_number(annotations.get("helm.sh/hook-weight")))
     if argo := _ARGO_HOOKS.get(str(annotations.get("argocd.argoproj.io/hook"))):
-        return Hook(frozenset(argo), _whole_number(annotations.get("argocd.argoproj.io/sync-wave")))
+        return Hook(frozenset(argo), whole_number(annotations.get("argocd.argoproj.io/sync-wave")))
     return None
 
 
@@ -190,8 +243,11 @@ def spec_path(kind: str) -> str:
 
 def workload_from(kind: str, given: Any, namespace: str) -> Workload:
     whole = convert(given, _Object, "")
-    metadata, status, body = whole.metadata, whole.status or _Status(), whole.spec
-    if not (name := metadata.name or metadata.generate_name):
+    metadata = whole.metadata
+    status = whole.status or _Status()
+    body = whole.spec
+    name = metadata.name or metadata.generate_name
+    if not name:
         raise field_error("metadata.name", "missing")
     if kind == "Pod":
         body = {"replicas": 1, "template": {"metadata": given.get("metadata"), "spec": body}}
@@ -200,14 +256,16 @@ def workload_from(kind: str, given: Any, namespace: str) -> Workload:
     spec = convert(body or {}, _Spec, spec_path(kind))
     namespace = metadata.namespace or namespace
     annotations = metadata.annotations or {}
-    conditions = {each.type: each for each in status.conditions or () if str(each.status) == "True"}
+    conditions = {
+        condition.type: condition for condition in status.conditions or () if str(condition.status) == "True"
+    }
     selector = None
     if spec.selector is not None:
         wire = {"matchLabels": spec.selector} if kind == "ReplicationController" else spec.selector
         selector = read_selector(convert(wire, LabelSelector, "spec.selector"), "spec.selector")
     claims = [
-        replace(claim_of(each), namespace=namespace, planned=True)
-        for each in spec.volume_claim_templates or ()
+        replace(claim_of(template), namespace=namespace, planned=True)
+        for template in spec.volume_claim_templates or ()
     ]
     return Workload(
         kind,
@@ -220,14 +278,19 @@ def workload_from(kind: str, given: Any, namespace: str) -> Workload:
         strategy=_strategy(kind, spec),
         owner=metadata.controller,
         revision=status.update_revision,
-        generation=_whole_number(annotations.get(REVISION)),
+        generation=whole_number(annotations.get(REVISION)),
         paused=bool(spec.paused),
         first_ordinal=(spec.ordinals or _Ordinals()).start,
         ordered=kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
         claims=tuple(claims),
-        job=_job_policy(spec, status),
+        job=_job_policy(spec, status) if kind in ("Job", "CronJob") else _NO_JOB,
         failure=conditions.get("ReplicaFailure", _Condition()).message or "",
         hook=_hook(annotations),
+        uid=metadata.uid or "",
+        min_ready=str(annotations[MIN_READY])[:100] if MIN_READY in annotations else None,
+        min_ready_seconds=spec.min_ready_seconds or 0,
+        counted_pods=_counted_pods(status),
+        document=_document(kind, given),
     )
 
 
@@ -239,7 +302,8 @@ def read_workload(kind: str, data: bytes | Raw, namespace: str = "default") -> W
 
 
 def read_autoscaler(data: bytes | Raw, namespace: str = "default") -> Autoscaler:
-    whole = convert(decode_any(data), _Object, "")
+    given = decode_any(data)
+    whole = convert(given, _Object, "")
     spec = convert(whole.spec or {}, _Spec, "spec")
     return Autoscaler(
         whole.metadata.namespace or namespace,
@@ -248,4 +312,5 @@ def read_autoscaler(data: bytes | Raw, namespace: str = "default") -> Autoscaler
         1 if spec.min_replicas is None else spec.min_replicas,
         spec.max_replicas,
         whole.metadata.controller,
+        document_of(given),
     )

@@ -25,11 +25,14 @@ NUMBERS = frozenset(
     | {"partition", "start", "minAvailable", "minReplicas", "maxReplicas", "setWeight", "previewReplicaCount"}
     | {"generation", "observedGeneration", "disruptionsAllowed", "desiredHealthy", "currentHealthy"}
     | {"backoffLimit", "backoffLimitPerIndex", "succeeded", "failed", "count", "sizeBytes", "restartCount"}
-    | {"tolerationSeconds"}
+    | {"tolerationSeconds", "terminationGracePeriodSeconds", "initialDelaySeconds", "seconds", "runAsUser"}
+    | {"minReadySeconds", "active", "currentNumberScheduled", "format"}
 )
 FLAGS = frozenset(
     {"unschedulable", "controller", "ignoreTerminating", "strict", "enforce", "hostNetwork", "globalDefault"}
     | {"dynamicStableScale", "paused", "suspend", "attachRequired", "storageCapacity", "readOnly"}
+    | {"privileged", "allowPrivilegeEscalation", "runAsNonRoot", "hostProcess", "hostPID", "hostIPC"}
+    | {"preventPodSchedulingIfMissing"}
 )
 _RULE_KEYS = frozenset(
     {"podAffinity", "podAntiAffinity", "nodeAffinity", "topologySpreadConstraints", ANNOTATION}

@@ -1,22 +1,144 @@
-"""Cures as the reports give them."""
+"""Cures as the reports give them: each sentence and each command comes from a fix that was played."""
 
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from dataclasses import field as dataclass_field
+from itertools import islice
+
+from msgspec import field
+
+from extender.forecast.outcome import Outcome, Result
+from extender.forecast.scenario import Scenario
+from extender.model.objects import MIN_READY
 from extender.model.words import some
-from extender.planning.cures import Cure
+from extender.model.workloads import WorkloadKey
+from extender.planning.candidates import lost_zones
+from extender.planning.changes import Change, Fix, harm_of, with_fix
+from extender.planning.commands import Access, command_of
+from extender.planning.paced_drain import paced_drain_fix
+from extender.planning.search import Search, Solution
+from extender.planning.side_effects import SideEffects
+from extender.planning.trials import ScenarioTrial
 from extender.reports.shapes import Shape
+from extender.simulator.actions import writes
+from extender.simulator.actions.action import Action
+from extender.simulator.simulator import Simulator
+
+_MOST_ALTERNATIVES = 3
+STOPPED = "The search for a cure stopped at its limit. Ask about fewer nodes, or cure the others first."
+
+
+class CureStep(Shape):
+    text: str
+    command: str  # Nothing for a step that is taken in a manifest, or outside Kubernetes.
 
 
 class Remedy(Shape):
+    """One way out. All of its steps are needed, in their order."""
+
     text: str
     commands: list[str]
     complete: bool  # Otherwise something is still not ok after it.
-
-    @classmethod
-    def of(cls, cure: Cure, *, names_what_it_cures: bool = True) -> "Remedy":
-        first, *others = (each.text for each in cure.remedies)
-        text = ", and ".join([first, *(each[0].lower() + each[1:] for each in others)]) + "."
-        if names_what_it_cures and not cure.is_complete:
-            text += f" This cures only {some(name for _, name in cure.cures)}."
-        return cls(text, [each.command for each in cure.remedies if each.command], cure.is_complete)
+    steps: list[CureStep] = field(default_factory=list)
 
     def __str__(self) -> str:
         return f"{self.text} Run: {' && '.join(self.commands)}" if self.commands else self.text
+
+
+@dataclass
+class Advice:
+    remedies: list[Remedy] = dataclass_field(default_factory=list)  # Alternatives, the least harmful first.
+    by_workload: dict[WorkloadKey, Remedy] = dataclass_field(default_factory=dict)
+    why_none: dict[WorkloadKey, str] = dataclass_field(default_factory=dict)
+
+    @property
+    def no_cure(self) -> list[str]:
+        by_reason: dict[str, list[str]] = {}
+        for (_, workload), reason in self.why_none.items():
+            by_reason.setdefault(reason, []).append(workload)
+        return [f"{some(workloads)}: {reason}" for reason, workloads in by_reason.items()]
+
+
+def sentence(change: Change) -> str:
+    text = str(change)
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def fits_in_files(change: Change) -> bool:
+    return isinstance(change.write, writes.Patch | writes.Create | writes.Delete | writes.AddNodes)
+
+
+class Advisor:
+    """`base` has the manifests of the question. `chosen` gathers the best fixes, for `--write-cures`."""
+
+    def __init__(self, simulator: Simulator, base: Scenario, access: Access) -> None:
+        self.side_effects = SideEffects(simulator, base)
+        self.chosen: list[Fix] = []
+        self._simulator = simulator
+        self._access = access
+
+    def _is_in_manifests(self, change: Change) -> bool:
+        """A command would then act on the cluster's object, and not on the one that was played."""
+        target = getattr(change.write, "target", None)
+        given = self._simulator.cache.objects.from_manifests
+        return target is not None and (target.kind, (target.namespace, target.name)) in given
+
+    def _step(self, change: Change, action: Action | None) -> CureStep:
+        if self._is_in_manifests(change):
+            return CureStep(f"{sentence(change)[:-1]}, in its manifest.", "")
+        return CureStep(sentence(change), command_of(change, self._access, action))
+
+    def remedy(
+        self, fix: Fix, action: Action | None, *, complete: bool, only: Collection[WorkloadKey] = ()
+    ) -> Remedy:
+        steps = [self._step(change, action) for change in fix]
+        first, *others = (step.text.removesuffix(".") for step in steps)
+        text = ", and ".join([first, *(other[0].lower() + other[1:] for other in others)]) + "."
+        if only:
+            text += f" This cures only {some(workload for _, workload in only)}."
+        return Remedy(text, [step.command for step in steps if step.command], complete, steps)
+
+    def why_no_cure(self, search: Search, key: WorkloadKey) -> str:
+        if node := search.harmed_nodes.get(key):
+            return f"No cure was found that does not make the drain of {node} worse."
+        return STOPPED if search.stopped_at_limit else "No cure was found."
+
+    def _why_none(self, search: Search, scenario: Scenario, result: Result) -> str:
+        reason = self.why_no_cure(search, result.key)
+        zones = lost_zones(self._simulator, scenario)
+        if zones and result.falls_short and not search.stopped_at_limit:
+            return f"Nothing that was tried helps until the zone {some(sorted(zones))} returns."
+        if result.has_outage and not result.falls_short and result.replicas <= 1:
+            return f'{reason} To accept its dip, give it the annotation {MIN_READY}: "0".'
+        return reason
+
+    def _choose(self, solutions: Iterable[Solution]) -> None:
+        def rank(solution: Solution) -> tuple[int, bool, tuple[int, int]]:
+            return len(solution.uncured), not all(map(fits_in_files, solution.fix)), harm_of(solution.fix)
+
+        self.chosen.append(min(solutions, key=rank).fix)
+
+    def advise(self, scenario: Scenario, outcome: Outcome) -> Advice:
+        trial = ScenarioTrial(self._simulator, scenario, outcome)
+        search = Search(trial, trial.first_failures, self.side_effects)
+        solutions = list(islice(search.solutions(), _MOST_ALTERNATIVES))
+        if solutions:
+            self._choose(solutions)
+        if paced := paced_drain_fix(self._simulator, scenario, outcome):
+            solutions.append(Solution(paced, dict.fromkeys(trial.first_failures, paced), set()))
+        solutions.sort(key=lambda solution: len(solution.uncured))
+        advice = Advice()
+        for solution in solutions:
+            action = with_fix(scenario, solution.fix).action
+            is_complete = not solution.uncured and not outcome.all_doubts
+            only = solution.by_workload.keys() if solution.uncured else ()
+            advice.remedies.append(self.remedy(solution.fix, action, complete=is_complete, only=only))
+            for key, fix in solution.by_workload.items():
+                if key not in advice.by_workload:
+                    is_all = is_complete and fix == solution.fix
+                    advice.by_workload[key] = self.remedy(fix, action, complete=is_all)
+        for key in trial.first_failures.keys() - advice.by_workload.keys():
+            if key in outcome.results:
+                advice.why_none[key] = self._why_none(search, scenario, outcome.results[key])
+        advice.why_none = dict(sorted(advice.why_none.items()))
+        return advice

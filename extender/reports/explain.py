@@ -15,13 +15,16 @@ from extender.engine.affinity.reasons import Reason
 from extender.engine.affinity.scoring import Scoring, contributions, score, strictly_best
 from extender.engine.fit import resources
 from extender.engine.fit.chain import Fit
+from extender.engine.mistakes import about_rules
 from extender.model.objects import Pod
 from extender.model.words import some
-from extender.planning.fixes import Fix, fixes
+from extender.planning.commands import Access, command_of
+from extender.planning.opening import Opening, openings
 from extender.reports import hints
 from extender.reports.shapes import PodRef, Shape, TermRef
 from extender.reports.violations import Violation, violations_of
-from extender.simulator.simulator import Options, Simulator
+from extender.simulator.core.options import Options
+from extender.simulator.simulator import Simulator
 
 _PROMISING = 3  # Nodes for each cause, on which fixes are tried.
 _BLOCKERS_IN_ALL = 50_000  # Shared among the nodes, as a zone's blockers are listed for each of its nodes.
@@ -54,6 +57,22 @@ class Trial(Shape):
 
     term: TermRef
     nodes: list[str]
+
+
+class Fix(Shape):
+    """All of its changes are needed to open the node."""
+
+    node: str
+    changes: list[str]
+    commands: list[str]
+
+    @classmethod
+    def of(cls, opening: Opening, access: Access) -> "Fix":
+        commands = [command_of(change, access) for change in opening.fix]
+        return cls(opening.node, [str(change) for change in opening.fix], list(filter(None, commands)))
+
+    def __str__(self) -> str:
+        return f"{', and '.join(self.changes)}: opens {self.node}"
 
 
 class Explanation(Shape):
@@ -171,7 +190,7 @@ def _promising(cache: Cache, pod: Pod, reports: dict[str, NodeReport]) -> list[s
     return [name for names in islice(by_cause.values(), 6) for name in names[:_PROMISING]]
 
 
-def explain(cache: Cache, pod: Pod, options: Options) -> Explanation:
+def explain(cache: Cache, pod: Pod, options: Options, access: Access = Access()) -> Explanation:
     """A running pod is judged as if it were placed anew."""
     pod, scoring = cache.with_policy(pod), options.scoring
     simulator = Simulator(cache, dataclasses.replace(options, our_schedulers=(pod.scheduler,)))
@@ -190,12 +209,13 @@ def explain(cache: Cache, pod: Pod, options: Options) -> Explanation:
             _add_scores(cache, pod, scoring, verdict.allowed, best, reports)
             report.trials = _trials(cache, pod, best)
         elif not (verdict.unjudged or fit.nowhere):
-            report.fixes = fixes(simulator, pod, _promising(cache, pod, reports))
+            found = openings(simulator, pod, _promising(cache, pod, reports))
+            report.fixes = [Fix.of(opening, access) for opening in found]
     holdups = hints.Holdups(cache)
     report.holdup = holdups.of(pod) + holdups.waited([pod])
     if report.holdup:
         report.hints.append(report.holdup)
-    report.hints += hints.about_rules(cache, pod) + hints.about_blockers(blockers)
+    report.hints += about_rules(cache, pod) + hints.about_blockers(blockers)
     if not (best or pod.node):
         report.hints += hints.about_autoscalers(simulator, pod)
     report.not_judged = fit.caveats()

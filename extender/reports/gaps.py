@@ -7,7 +7,12 @@ from extender.model.admission import LIMIT_RANGE, QUOTA
 from extender.model.budgets import BUDGET
 from extender.model.kinds import CONTROLLER_KINDS, RESOURCE_OF
 from extender.model.objects import Pod
+from extender.model.services import SERVICE
 from extender.model.storage import CLAIM, CSI_NODE
+from extender.model.webhooks import MUTATING, VALIDATING
+from extender.model.words import counted
+from extender.simulator.core.timing import DEFAULT_NODE_STARTUP, DEFAULT_STARTUP
+from extender.simulator.simulator import Simulator
 
 
 def gaps(cache: Cache, pods: Collection[Pod], *, evicts: bool) -> list[str]:
@@ -21,6 +26,26 @@ def gaps(cache: Cache, pods: Collection[Pod], *, evicts: bool) -> list[str]:
         wanted += [QUOTA, LIMIT_RANGE]
     if any(pod.claims for pod in pods):
         wanted += [CLAIM, CSI_NODE]
-    if lacking := [RESOURCE_OF[kind] for kind in wanted if not objects.knows(kind)]:
+    lacking = [RESOURCE_OF[kind] for kind in wanted if not objects.knows(kind)]
+    if pods and not (objects.knows(MUTATING) or objects.knows(VALIDATING)):
+        lacking.append("webhooks")
+    if lacking:
         found.append(f"Not in the input, so not judged: {', '.join(lacking)}.")
+    if pods and not objects.knows(SERVICE):
+        found.append("The input has no Services, so every workload but a Job counts as served.")
+    return found
+
+
+def assumed_times(simulator: Simulator, pods: Collection[Pod], *, adds_nodes: bool = False) -> list[str]:
+    examples = {(pod.namespace, pod.controller): pod for pod in pods}
+    groups = map(simulator.cluster.group_of, examples.values())
+    keys = {group.totals.key for group in groups if not group.belongs_to_nodes}
+    found = []
+    if unseen := sum(simulator.startup_of(key) is None for key in keys):
+        found.append(
+            f"No start-up time shows for {counted(unseen, 'workload')}: the "
+            f"default of {DEFAULT_STARTUP} s is assumed."
+        )
+    if (adds_nodes or simulator.options.pools) and simulator.options.node_startup == DEFAULT_NODE_STARTUP:
+        found.append(f"A new node is taken to be ready after {DEFAULT_NODE_STARTUP} s: see --node-startup.")
     return found

@@ -15,8 +15,9 @@ from extender.model.objects import Pod
 from extender.reports.hints import Holdups
 from extender.reports.shapes import PodRef, Shape
 from extender.reports.unmade import Shortfall
-from extender.simulator.simulator import Options, Simulator
-from extender.simulator.waitlist import likeness
+from extender.simulator.core.options import Options
+from extender.simulator.core.unschedulable import equivalence_class
+from extender.simulator.simulator import Simulator
 
 _TOO_MANY = "Not judged here, as so many different pods are pending"
 
@@ -81,7 +82,7 @@ def pending(cache: Cache, pods: Iterable[Pod], most: float = inf) -> Pending:
     causes: dict[str, Cause] = {}
     known: dict[Hashable, _Judged] = {}
     for pod in sorted(waiting, key=str):
-        alike = likeness(pod)
+        alike = equivalence_class(pod)
         if alike not in known and len(known) < most:
             known[alike] = _judge(simulator, pod)
         judged = known.get(alike, _Judged(_TOO_MANY, []))

@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from extender.planning.repair import Plan
+from extender.planning.repair import RepairPlan
 from extender.reports.shapes import PodRef, Shape
 
 
@@ -26,7 +26,7 @@ class Repair(Shape):
     stopped: str = ""
 
     @classmethod
-    def of(cls, plan: Plan) -> "Repair":
+    def of(cls, plan: RepairPlan) -> "Repair":
         moves = [Move(PodRef.of(each.pod), each.pod.node, each.to, each.mends) for each in plan.moves]
         return cls(
             moves, [Unmendable(PodRef.of(pod), why, rules) for pod, why, rules in plan.unmendable.values()]

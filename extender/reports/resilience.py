@@ -1,27 +1,32 @@
 """Which workloads would go down with any one node, zone or other failure domain."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import field
 
+from extender.forecast.one_play import play_once, played
+from extender.forecast.outcome import Outcome, Result
+from extender.forecast.plays import forecast
+from extender.forecast.scenario import Scenario
 from extender.model.errors import InputError
-from extender.model.min_ready import min_ready
 from extender.model.objects import HOSTNAME, ZONE, Pod
 from extender.model.workloads import WorkloadKey
-from extender.planning.cures import Goal, Search
-from extender.reports.cures import Remedy
-from extender.reports.gaps import gaps
+from extender.planning.search import MOST_WORKLOADS, Search
+from extender.planning.trials import SpreadTrial
+from extender.reports import impact
+from extender.reports.cures import STOPPED, Advisor, Remedy
+from extender.reports.gaps import assumed_times, gaps
+from extender.reports.scenarios import label_key
 from extender.reports.shapes import Shape
-from extender.reports.what_if import reason_of
-from extender.simulator.outcome import Outcome, Result
-from extender.simulator.question import Question, forecast, play
+from extender.simulator.actions.lose import Lose
+from extender.simulator.core.dependencies import WIDEST_FIRST, Exposure
 from extender.simulator.simulator import Simulator
 
 Verdict = Literal["down", "unknown", "degraded", "dip"]
 WORST_FIRST: tuple[Verdict, ...] = ("down", "unknown", "degraded", "dip")
-_MAX_CURED = 20  # Failure domains.
+_SAMPLES = 4  # For each domain.
 
 
 class Failure(Shape):
@@ -32,6 +37,7 @@ class Failure(Shape):
     ready_after: int
     recovers: bool | None  # By itself. None if that is not known.
     reason: str
+    seconds_down: int | None
     cures: list[str] = field(default_factory=list)
     remedies: list[Remedy] = field(default_factory=list)
 
@@ -41,20 +47,32 @@ class WorkloadResilience(Shape):
     workload: str
     replicas: int
     ready: int
-    minimum: int  # 0 for a single replica that does not ask for one.
+    minimum: int
     single_replica: bool
+    minimum_source: str
+    exposure: Exposure
     verdict: Verdict = "dip"
     failures: list[Failure] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    no_cure: str = ""
+
+    @property
+    def only_moves(self) -> bool:
+        """Such single replicas are listed apart."""
+        return self.single_replica and self.verdict == "dip"
 
 
 class Resilience(Shape):
     keys: list[str]
     workloads: list[WorkloadResilience]
     not_judged: list[str]
+    unknown: list[str] = field(default_factory=list)  # Why the answer as a whole cannot be relied on.
 
     @property
     def ok(self) -> bool:
-        return not any(each.verdict in ("down", "unknown") for each in self.workloads)
+        return not self.unknown and not any(
+            workload.verdict in ("down", "unknown") for workload in self.workloads
+        )
 
 
 class Domain(NamedTuple):
@@ -62,164 +80,247 @@ class Domain(NamedTuple):
     name: str
     nodes: list[str]
 
+    @property
+    def loss(self) -> Scenario:
+        return Scenario(Lose(tuple(self.nodes)), key=self.key)
 
-def _stop(error: InputError) -> None:
-    raise error
+
+Failures = dict[WorkloadKey, Failure]
+Mapper = Callable[[Callable[[Domain], Failures], Iterable[Domain]], Iterable[Failures]]
 
 
 def _ignore(done: int, total: int) -> None:
     """Nobody is watching."""
 
 
-class Survey:
-    """`unreadable` hears of each min-ready annotation that cannot be read, which then does not count."""
+def apply_for_good(simulator: Simulator, base: Scenario) -> list[str]:
+    """Makes what -f gives a part of the cluster. Returns what did not go well."""
+    if not (base.manifests or base.writes):
+        return []
+    with played(simulator, base, explains=True) as result:
+        result.play.fork.is_committed = True
+        outcome = result.outcome
+    problems = [impact.reason_of(result) for result in outcome.results.values() if result.verdict != "ok"]
+    problems += [
+        f"{workload} does not get its pods: {cause}" for (_, workload), cause in outcome.unprepared.items()
+    ]
+    return [f"With -f, {problem}" for problem in problems]
 
+
+class Survey:
     def __init__(
-        self,
-        simulator: Simulator,
-        selects: Callable[[Pod], bool],
-        keys: Sequence[str] = (),
-        unreadable: Callable[[InputError], None] = _stop,
+        self, simulator: Simulator, selects: Callable[[Pod], bool], keys: Sequence[str] = ()
     ) -> None:
         self._simulator = simulator
         self._cache = simulator.cache
-        self._unreadable = unreadable
-        if absent := [key for key in keys if not self._cache.topology.domains(key)]:
-            raise InputError(f"--key {absent[0]}: none of the nodes has this label")
+        keys = [label_key(self._cache, key) for key in keys]
+        for key in keys:
+            if key != HOSTNAME and not self._cache.topology.domains(key):
+                raise InputError(f"--key {key}: none of the nodes has this label")
         self.keys = list(dict.fromkeys([HOSTNAME, ZONE, *keys]))
         self.workloads: dict[WorkloadKey, WorkloadResilience] = {}
-        self._models: list[Pod] = []
-        self._annotated: set[WorkloadKey] = set()
+        self.unreadable: dict[WorkloadKey, str] = {}  # Why the minimum of each of these is not known.
+        self._examples: dict[WorkloadKey, Pod] = {}
+        self._needs_every_pod: set[WorkloadKey] = (
+            set()
+        )  # Single replicas that are down even if they only move.
+        simulator.take_stock()
         for pod in list(self._cache.pods.values()):
-            simulator.pause()
             if pod.node and not pod.deletion_timestamp and selects(pod):
                 self._add(pod)
-        self._lowest_priority = min((pod.priority for pod in self._models), default=0)
+        self._lowest_priority = min((pod.priority for pod in self._examples.values()), default=0)
+        simulator.expect(len(self.keys) * len(self._cache.pods), len(self._cache.topology.nodes))
 
     def _add(self, pod: Pod) -> None:
-        cluster = self._simulator.cluster
-        group = cluster.group_of(pod)
-        key, asked = group.totals.key, pod.annotations.min_ready
-        if group.belongs_to_nodes or (group.kind == "Job" and asked is None):
+        simulator = self._simulator
+        group = simulator.cluster.group_of(pod)
+        key = group.totals.key
+        if key in self.workloads:
             return
-        if key not in self.workloads:
-            replicas = cluster.replicas(key)
-            single = replicas <= 1
-            self.workloads[key] = WorkloadResilience(
-                *key, replicas, group.totals.ready, int(not single), single
-            )
-            self._models.append(pod)
-        if asked is not None:
-            try:
-                self._raise_minimum(self.workloads[key], min_ready(asked, self.workloads[key].replicas))
-            except InputError as error:
-                self._unreadable(InputError(f"pod {pod}: {error}"))
-
-    def _raise_minimum(self, workload: WorkloadResilience, minimum: int) -> None:
-        """The annotation takes the default's place. Where pods disagree, the highest counts."""
-        key = workload.namespace, workload.workload
-        workload.minimum = max(minimum, workload.minimum) if key in self._annotated else minimum
-        self._annotated.add(key)
+        simulator.pause()
+        minimum = simulator.minimum(pod)
+        if (group.belongs_to_nodes or group.kind == "Job") and not minimum.ready:
+            return
+        replicas = simulator.cluster.replicas(key)
+        dependencies = simulator.dependencies
+        exposure = dependencies.exposure(group.totals, dependencies.services_of(pod))
+        self.workloads[key] = WorkloadResilience(
+            *key, replicas, group.totals.ready, minimum.ready, replicas <= 1, minimum.source.value, exposure
+        )
+        self._examples[key] = pod
+        if minimum.is_stated or exposure == "cluster":
+            self._needs_every_pod.add(key)
+        if minimum.problem:
+            self.unreadable[key] = minimum.problem
 
     def _domains(self) -> Iterator[Domain]:
         topology = self._cache.topology
-        yield from (Domain(HOSTNAME, name, [name]) for name in sorted(topology.nodes))
+        for name in sorted(topology.nodes):
+            yield Domain(HOSTNAME, name, [name])
         for key in self.keys[1:]:
-            yield from (
-                Domain(key, name, sorted(nodes)) for name, nodes in sorted(topology.domains(key).items())
-            )
+            for name, nodes in sorted(topology.domains(key).items()):
+                yield Domain(key, name, sorted(nodes))
 
     def _pods(self, domain: Domain) -> list[tuple[WorkloadKey, Pod]]:
-        groups = (
-            (self._simulator.cluster.group_of(pod), pod)
-            for name in domain.nodes
-            for pod in self._cache.on_node(name)
-        )
-        return [(group.totals.key, pod) for group, pod in groups if not group.belongs_to_nodes]
+        group_of = self._simulator.cluster.group_of
+        return [(group_of(pod).totals.key, pod) for name in domain.nodes for pod in self._cache.on_node(name)]
 
     def _may_cascade(self, pods: list[tuple[WorkloadKey, Pod]]) -> bool:
         """Whether a replacement could preempt pods outside the domain."""
-        return any(pod.may_preempt and pod.priority > self._lowest_priority for _, pod in pods)
+        group_of = self._simulator.cluster.group_of
+        higher = (pod for _, pod in pods if pod.may_preempt and pod.priority > self._lowest_priority)
+        return any(not group_of(pod).belongs_to_nodes for pod in higher)
+
+    def _may_move_in_peace(self, key: WorkloadKey) -> bool:
+        return self.workloads[key].single_replica and key not in self._needs_every_pod
 
     def _is_down(self, result: Result) -> bool:
-        workload = self.workloads.get(result.key)
-        if workload is None:
+        if result.key not in self.workloads:
             return False
-        minimum = workload.minimum
-        if (
-            result.replicas != workload.replicas
-            and result.fates
-            and result.fates[0].pod.annotations.min_ready
-        ):
-            minimum = min_ready(result.fates[0].pod.annotations.min_ready, result.replicas)
-        return result.ready_lowest < minimum
+        return result.is_gone if self._may_move_in_peace(result.key) else result.is_down
 
     def _failure(self, domain: Domain, result: Result) -> Failure:
         recovers = None if result.doubts else not result.falls_short
         verdict: Verdict = "dip" if recovers else "degraded"
         if self._is_down(result):
             verdict = "down"
-        elif result.doubts:
-            verdict = "unknown" if self.workloads[result.key].minimum else "dip"
+        elif result.doubts and not result.minimum.accepts_dip:
+            verdict = "unknown"
         reason = ""
         if result.doubts:
             reason = result.doubts[0]
-        elif result.falls_short:
-            reason = reason_of(result)
+        elif result.falls_short or verdict == "down":
+            reason = impact.reason_of(result)
+        reason = reason or "".join(impact.quorum_hints(result))
+        seconds_down = impact.whole_seconds(result.seconds_down)
         return Failure(
-            domain.key, domain.name, verdict, result.ready_lowest, result.ready_after, recovers, reason
+            domain.key,
+            domain.name,
+            verdict,
+            result.ready_lowest,
+            result.ready.after,
+            recovers,
+            reason,
+            seconds_down,
         )
 
-    def _add_cures(self, question: Question, outcome: Outcome, failures: dict[WorkloadKey, Failure]) -> None:
-        search = Search(
-            self._simulator, question, outcome, Goal(self._is_down, self._is_down, only_dips=True)
-        )
-        for key, cure in search.first_of_each().items():
-            failures[key].remedies = [Remedy.of(cure, names_what_it_cures=False)]
-            failures[key].cures = [str(each) for each in failures[key].remedies]
+    def _has_nothing_worse(self, outcome: Outcome) -> bool:
+        """Other plays are only worth making while none has shown more than a dip."""
+        return not any(result.falls_short for result in outcome.results.values())
 
-    def report(self, progress: Callable[[int, int], None] = _ignore) -> Resilience:
+    def _outcome(self, domain: Domain) -> Outcome:
+        self._simulator.renew_allowance()
+        return forecast(self._simulator, domain.loss, self._has_nothing_worse, most_samples=_SAMPLES)
+
+    def _play(self, domain: Domain) -> Failures:
+        pods = self._pods(domain)
+        if not (any(key in self.workloads for key, _ in pods) or self._may_cascade(pods)):
+            return {}
+        results = self._outcome(domain).results
+        return {
+            key: self._failure(domain, result) for key, result in results.items() if key in self.workloads
+        }
+
+    def report(self, progress: Callable[[int, int], None] = _ignore, mapper: Mapper = map) -> Resilience:
         domains = list(self._domains())
-        self._simulator.expect(len(self.keys) * len(self._cache.pods))
-        cured = 0
-        for done, domain in enumerate(domains):
+        for done, failures in enumerate(mapper(self._play, domains)):
             progress(done, len(domains))
-            pods = self._pods(domain)
-            if not (any(key in self.workloads for key, _ in pods) or self._may_cascade(pods)):
-                continue
-            question = Question("lose", domain.nodes, key=domain.key)
-            outcome = forecast(self._simulator, question, tells_luck=False)
-            results = [each for each in outcome.results.values() if each.key in self.workloads]
-            failures = {each.key: self._failure(domain, each) for each in results}
-            if cured < _MAX_CURED and any(each.verdict == "down" for each in failures.values()):
-                cured += 1
-                self._add_cures(question, outcome, failures)
             for key, failure in failures.items():
                 self.workloads[key].failures.append(failure)
+        cut_down = self._cache.objects.cut_down
         for workload in self.workloads.values():
-            workload.failures.sort(key=lambda each: (WORST_FIRST.index(each.verdict), each.ready_lowest))
+            workload.failures.sort(
+                key=lambda failure: (WORST_FIRST.index(failure.verdict), failure.ready_lowest)
+            )
             if workload.failures:
                 workload.verdict = workload.failures[0].verdict
-        ordered = sorted(
-            self.workloads.items(), key=lambda each: (WORST_FIRST.index(each[1].verdict), each[0])
-        )
+            if cut_down and workload.verdict != "down":
+                workload.verdict = "unknown"
+        for key, problem in self.unreadable.items():
+            self.workloads[key].notes.append(problem)
         keys = [key for key in self.keys if key == HOSTNAME or self._cache.topology.domains(key)]
-        return Resilience(keys, [each for _, each in ordered], gaps(self._cache, self._models, evicts=False))
+        pods = self._examples.values()
+        not_judged = gaps(self._cache, pods, evicts=False) + assumed_times(self._simulator, pods)
+        return Resilience(
+            keys, sorted(self.workloads.values(), key=_rank), not_judged, [cut_down] if cut_down else []
+        )
+
+    def _worst_results(self, workloads: list[WorkloadResilience]) -> dict[WorkloadKey, Result]:
+        domains = {(domain.key, domain.name): domain for domain in self._domains()}
+        outcomes: dict[tuple[str, str], Outcome] = {}
+        results = {}
+        for workload in workloads:
+            key = workload.namespace, workload.workload
+            down = [
+                (failure.key, failure.domain) for failure in workload.failures if failure.verdict == "down"
+            ]
+            name = next((name for name in down if name in outcomes), down[0])
+            if name not in outcomes:
+                outcomes[name] = self._outcome(domains[name])
+            if key in outcomes[name].results:
+                results[key] = outcomes[name].results[key]
+        return results
+
+    def _cure(
+        self, advisor: Advisor, results: dict[WorkloadKey, Result], keys: dict[WorkloadKey, list[str]]
+    ) -> None:
+        """`keys` has, for each workload, those that its cure must hold for."""
+        trial = SpreadTrial(self._simulator, Scenario(), {key: results[key] for key in keys}, keys)
+        search = Search(trial, trial.first_failures, advisor.side_effects)
+        solution = next(search.solutions(), None)
+        if solution:
+            advisor.chosen.append(solution.fix)
+        for key, labels in keys.items():
+            workload = self.workloads[key]
+            if solution is None or key not in solution.by_workload:
+                workload.no_cure = workload.no_cure or advisor.why_no_cure(search, key)
+                continue
+            down = [failure for failure in workload.failures if failure.verdict == "down"]
+            is_complete = all(failure.key in labels for failure in down)
+            remedy = advisor.remedy(solution.by_workload[key], None, complete=is_complete)
+            for failure in down:
+                if failure.key in labels:
+                    failure.remedies = [remedy]
+                    failure.cures = [str(remedy)]
+
+    def add_cures(self, advisor: Advisor) -> None:
+        """What nothing keeps up through the loss of a zone may still be kept up through a node's."""
+        down = sorted(
+            (workload for workload in self.workloads.values() if workload.verdict == "down"), key=_rank
+        )
+        for workload in down[MOST_WORKLOADS:]:
+            workload.no_cure = STOPPED
+        results = self._worst_results(down[:MOST_WORKLOADS])
+        keys = {}
+        for key in results:
+            failures = self.workloads[key].failures
+            keys[key] = sorted({failure.key for failure in failures if failure.verdict == "down"})
+        if keys:
+            self._cure(advisor, results, keys)
+        uncured = [key for key in keys if self.workloads[key].no_cure and HOSTNAME in keys[key] != [HOSTNAME]]
+        if uncured:
+            self._cure(advisor, results, {key: [HOSTNAME] for key in uncured})
 
     def at_risk(self) -> set[tuple[str, str, str]]:
         """Namespace, workload and key of each `down`. A domain is played only where counting will not do."""
-        self._simulator.expect(len(self.keys) * len(self._cache.pods))
         found = set()
         for domain in self._domains():
             self._simulator.pause()
             pods = self._pods(domain)
-            lost = Counter[WorkloadKey]()
-            for key, pod in pods:
-                lost[key] += pod.healthy
+            lost = Counter(key for key, pod in pods if pod.healthy and key in self.workloads)
+            needs_play = self._may_cascade(pods)
             for key, count in lost.items():
-                if (workload := self.workloads.get(key)) and workload.ready - count < workload.minimum:
+                workload = self.workloads[key]
+                if self._may_move_in_peace(key):
+                    needs_play |= (*key, domain.key) not in found
+                elif workload.ready - count < min(workload.minimum, workload.replicas):
                     found.add((*key, domain.key))
-            if self._may_cascade(pods):
-                outcome = play(self._simulator, Question("lose", domain.nodes))
-                found |= {(*each.key, domain.key) for each in outcome.results.values() if self._is_down(each)}
+            if needs_play:
+                results = play_once(self._simulator, domain.loss).results.values()
+                found |= {(*result.key, domain.key) for result in results if self._is_down(result)}
         return found
+
+
+def _rank(workload: WorkloadResilience) -> tuple[int, int, str, str]:
+    exposure = WIDEST_FIRST.index(workload.exposure) if workload.verdict == "down" else 0
+    return WORST_FIRST.index(workload.verdict), exposure, workload.namespace, workload.workload

@@ -5,23 +5,21 @@ from collections.abc import Sequence
 from msgspec import field
 from msgspec.structs import replace
 
-from extender.engine.fit.chain import Fit
 from extender.engine.obstacles import Obstacle
-from extender.inputs.manifests import Manifests, Unjudged
+from extender.forecast.outcome import Outcome, Result, Rollout, Verdict, worst
+from extender.forecast.plays import forecast, is_ok
+from extender.forecast.scenario import Scenario
+from extender.inputs.manifests import Unjudged
 from extender.model.words import some
-from extender.model.workloads import Workload, WorkloadKey
-from extender.planning.cures import Search
-from extender.readers.workloads import MAX_REPLICAS
-from extender.reports import hints
-from extender.reports.cures import Remedy
-from extender.reports.gaps import gaps
+from extender.model.workloads import Workload
+from extender.planning.candidates import Candidates
+from extender.planning.changes import with_fix
+from extender.reports.cures import Advisor, Remedy
+from extender.reports.gaps import assumed_times, gaps
+from extender.reports.impact import how_long, reason_of, whole_seconds
 from extender.reports.shapes import Shape
-from extender.reports.what_if import reason_of
-from extender.simulator.actions.apply import ROLLING_KINDS, Applied, autoscaler_of, submit, withdraw
-from extender.simulator.causes import Cause, Unschedulable
-from extender.simulator.outcome import Outcome, Result, Rollout, Verdict, read_rollout, worst
-from extender.simulator.question import Question, forecast
-from extender.simulator.run import Run
+from extender.simulator.actions.apply import ROLLING_KINDS
+from extender.simulator.core.causes import Cause, Unschedulable
 from extender.simulator.simulator import Simulator
 
 
@@ -47,6 +45,9 @@ class WorkloadReport(Shape):
     ready_before: int = 0
     ready_lowest: int = 0
     ready_after: int = 0
+    seconds: int = 0
+    seconds_down: int | None = 0
+    decided_by_timing: bool = False
 
 
 class Simulation(Shape):
@@ -59,6 +60,9 @@ class Simulation(Shape):
     not_given: list[str] = field(default_factory=list)
     cures: list[str] = field(default_factory=list)
     remedies: list[Remedy] = field(default_factory=list)
+    no_cure: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+    rests_on_sample: bool = False
 
 
 def _obstacles(cause: Cause | None) -> list[Obstacle]:
@@ -67,133 +71,154 @@ def _obstacles(cause: Cause | None) -> list[Obstacle]:
     return [Obstacle(0, str(cause), "")] if cause else []
 
 
-def _afresh(run: Run, applied: Applied, replicas: int | None) -> Rollout:
-    """How far it would get with no old pod in the way."""
-    with run.branch() as branch:
-        withdraw(branch, applied)
-        again = submit(branch, replace(applied.workload, replicas=replicas), restart=True)
-        branch.settle()
-        return read_rollout(branch, again)
-
-
-def _next_rollout(run: Run, applied: Applied) -> Rollout:
-    with run.branch() as branch:
-        again = submit(branch, applied.workload, restart=True)
-        branch.settle()
-        return read_rollout(branch, again)
-
-
 def _way_out(workload: Workload, stalled: Sequence[Obstacle], update: bool) -> str:
     if workload.strategy.all_at_once:
         return (
             "This strategy needs the old and the new set at once. Use a canary that may scale the old "
             "set down, or add room."
         )
-    if update and any(each.existing for each in stalled):
+    if update and any(obstacle.existing for obstacle in stalled):
         return (
             "The running pods' own rule repels the new ones, whatever the new template says. "
             "Roll out once with maxUnavailable of 1 or more."
         )
     text = "No new pod fits until an old one goes, and no more old ones may go. Allow a larger maxUnavailable"
-    if workload.kind == "Deployment" and any(each.term for each in stalled):
+    if workload.kind == "Deployment" and any(obstacle.term for obstacle in stalled):
         text += ", or add matchLabelKeys: [pod-template-hash], which helps once the running pods have it"
     return f"{text}."
 
 
-def _autoscaler_hints(run: Run, rollout: Rollout) -> list[str]:
-    scaler = autoscaler_of(run.cluster, rollout.applied.workload.key)
-    if scaler is None or scaler.most <= rollout.wanted:
-        return []
-    fitting = _afresh(run, rollout.applied, min(scaler.most, MAX_REPLICAS)).placements.total()
-    if fitting >= scaler.most:
-        return []
-    return [f"Its autoscaler may ask for {scaler.most} replicas, and only {fitting} fit."]
+def _hints(result: Result, rollout: Rollout) -> list[str]:
+    workload = rollout.applied.workload
+    hints = [*workload.hints, *result.notes]
+    if result.verdict == "ok" and result.ready_lowest == 0 < min(result.ready.before, rollout.wanted):
+        hints.append(f"Its own strategy takes it to zero: it is down {how_long(result.seconds_down)}.")
+    for counts in result.spread_lost:
+        hints.append(
+            f"It ends with its required spread broken, as the old pods counted for the new ones: {counts}."
+        )
+    following = result.outlook.next_rollout
+    if following and rollout.applied.is_update and not following.is_complete:
+        hints.append(f"Its template is unchanged, but its next rollout would be blocked: {following.cause}")
+    return hints
 
 
-def _report(run: Run, result: Result, rollout: Rollout) -> WorkloadReport:
-    applied, cache = rollout.applied, run.cluster.cache
+def _report(result: Result, rollout: Rollout, outcome: Outcome) -> WorkloadReport:
+    applied = rollout.applied
     workload = applied.workload
-    rolls = workload.kind in ROLLING_KINDS
-    advice = [*workload.hints, *result.notes]
-    fitted = stalled = rollout
-    if rollout.old_pods:
-        fitted = _afresh(run, applied, workload.replicas)
-    elif rollout.is_complete and rolls and not (applied.is_update and applied.rolls_out):
-        following = _next_rollout(run, applied)
-        if not applied.is_update:
-            stalled = following
-        elif not following.is_complete:
-            advice.append(
-                f"Its template is unchanged, but its next rollout would be blocked: {following.cause}"
-            )
-    blocked = rolls and not stalled.is_complete
-    if blocked and fitted.is_complete and isinstance(stalled.cause, Unschedulable):
-        advice.append(_way_out(workload, stalled.cause.obstacles, applied.is_update))
-    caveats = []
-    first_name = f"{workload.name}-{workload.first_ordinal}" if workload.kind == "StatefulSet" else ""
-    if blueprint := run.simulator.templates.blueprint(workload, first_name):
-        advice += hints.about_rules(cache, blueprint.pod)
-        caveats = Fit(cache, blueprint.pod).caveats()
-    verdict = "not ok" if blocked and result.verdict == "ok" else result.verdict
+    outlook = result.outlook
+    fitted = outlook.afresh or rollout
+    stalled = rollout
+    if outlook.next_rollout and not applied.is_update:
+        stalled = outlook.next_rollout
+    is_blocked = workload.kind in ROLLING_KINDS and not stalled.is_complete
+    hints = _hints(result, rollout)
+    if is_blocked and fitted.is_complete and isinstance(stalled.cause, Unschedulable):
+        hints.append(_way_out(workload, stalled.cause.obstacles, applied.is_update))
+    hints += outlook.hints
+    is_by_tie = outcome.decided_by_tie and result.verdict != "ok"
+    if is_by_tie:
+        hints.append("A tie between nodes, or a race, decides this. With other choices it rolls out.")
+    doubts = [*result.doubts, *outcome.doubts]
+    verdict = worst([result.verdict, "unknown" if doubts else "ok"])
+    if is_blocked and result.verdict == "ok":
+        verdict = "not ok"
     return WorkloadReport(
         kind=workload.kind,
         namespace=workload.namespace,
         name=workload.name,
         replicas=rollout.wanted,
         placeable=fitted.placements.total(),
-        rollout_blocked=blocked,
+        rollout_blocked=is_blocked,
         update=applied.is_update,
         placements=dict(sorted(fitted.placements.items())),
         stopped_by=_obstacles(fitted.cause),
-        rollout_stopped_by=_obstacles(stalled.cause) if blocked else [],
-        hints=advice + _autoscaler_hints(run, rollout),
+        rollout_stopped_by=_obstacles(stalled.cause) if is_blocked else [],
+        hints=hints,
         file=workload.file,
         line=workload.line,
-        not_judged=list(dict.fromkeys(caveats + result.doubts)),
+        decided_by_tie=is_by_tie,
+        not_judged=list(dict.fromkeys(outlook.not_judged + doubts)),
         ok=verdict == "ok",
         verdict=verdict,
-        unknown=result.doubts,
-        ready_before=result.ready_before,
+        unknown=doubts,
+        ready_before=result.ready.before,
         ready_lowest=result.ready_lowest,
-        ready_after=result.ready_after,
+        ready_after=result.ready.after,
+        seconds=round(rollout.seconds),
+        seconds_down=whole_seconds(result.seconds_down),
+        decided_by_timing=outcome.decided_by_timing and result.verdict != "ok",
     )
 
 
-def simulate(simulator: Simulator, manifests: Manifests) -> Simulation:
+def _is_ok_and_spread(outcome: Outcome) -> bool:
+    return is_ok(outcome) and not any(result.spread_lost for result in outcome.results.values())
+
+
+def _show_lost_spread(simulator: Simulator, scenario: Scenario, outcome: Outcome) -> None:
+    """Which old pod goes first is a matter of luck, so the likely play may keep a spread that others lose."""
+    examples = [result.example for result in outcome.results.values() if result.rollout and result.example]
+    if not any(constraint.required for pod in examples for constraint in pod.needs.spread):
+        return
+    unlucky = forecast(simulator, scenario, _is_ok_and_spread, explains=False)
+    for key, result in unlucky.results.items():
+        if key in outcome.results:
+            outcome.results[key].spread_lost = outcome.results[key].spread_lost or result.spread_lost
+
+
+def _spread_cures(
+    simulator: Simulator, scenario: Scenario, outcome: Outcome, advisor: Advisor
+) -> list[Remedy]:
+    broken = [result for result in outcome.results.values() if result.spread_lost]
+    fix = tuple(
+        change for result in broken for change in Candidates(simulator, scenario, result).for_lost_spread()
+    )
+    if not fix or not _is_ok_and_spread(
+        forecast(simulator, with_fix(scenario, fix), _is_ok_and_spread, explains=False)
+    ):
+        return []
+    advisor.chosen.append(fix)
+    return [advisor.remedy(fix, None, complete=True)]
+
+
+def simulate(
+    simulator: Simulator, scenario: Scenario, not_judged: list[Unjudged], advisor: Advisor
+) -> Simulation:
     """The workloads share the cluster, as after one `kubectl apply`."""
-    reports: dict[WorkloadKey, WorkloadReport] = {}
-
-    def describe(run: Run, outcome: Outcome) -> None:
-        for key, result in outcome.results.items():
-            if result.rollout:
-                reports[key] = _report(run, result, result.rollout)
-
-    simulator.expect(sum(each.replicas or 1 for each in manifests.workloads))
-    question = Question(manifests=manifests.workloads, afterwards=describe)
-    outcome = forecast(simulator, question)
-    for key, report in reports.items():
-        if outcome.luckier and outcome.results[key].verdict != "ok":
-            report.decided_by_tie = True
-            report.hints.append(
-                "A tie between nodes, or a race, decides this. With other choices it rolls out."
-            )
-    in_file_order = dict.fromkeys(each.key for each in manifests.workloads if each.key in reports)
-    simulation = Simulation([reports[key] for key in in_file_order], manifests.not_judged)
+    simulator.expect(sum(workload.replicas or 1 for workload in scenario.manifests))
+    outcome = forecast(simulator, scenario)
+    if outcome.verdict == "ok":
+        _show_lost_spread(simulator, scenario, outcome)
+    simulation = Simulation([], not_judged, unknown=outcome.doubts, rests_on_sample=outcome.rests_on_sample)
+    for key in dict.fromkeys(workload.key for workload in scenario.manifests):
+        result = outcome.results.get(key)
+        if result and result.rollout:
+            simulation.workloads.append(_report(result, result.rollout, outcome))
     simulation.harmed = [
-        reason_of(each) for each in outcome.results.values() if not each.rollout and reason_of(each)
+        reason_of(result) for result in outcome.results.values() if reason_of(result) and not result.rollout
     ]
-    verdicts = [outcome.verdict, *(each.verdict for each in reports.values())]
-    if manifests.not_judged:
+    simulation.harmed += [
+        f"{workload} does not get its pods: {cause}" for (_, workload), cause in outcome.unprepared.items()
+    ]
+    verdicts = [outcome.verdict, *(report.verdict for report in simulation.workloads)]
+    if not_judged:
         verdicts.append("unknown")
     simulation.verdict = worst(verdicts)
     simulation.ok = simulation.verdict == "ok"
-    if outcome.trace.preempted:
-        simulation.note = f"These pods would be preempted: {some(outcome.trace.preempted, 10)}."
-    models = filter(None, map(simulator.templates.blueprint, manifests.workloads))
+    if outcome.preempted:
+        simulation.note = f"These pods would be preempted: {some(outcome.preempted, 10)}."
+    blueprints = list(filter(None, map(simulator.templates.blueprint, scenario.manifests)))
     simulation.not_given = gaps(
-        simulator.cache, [replace(each.pod, controller="") for each in models], evicts=False
+        simulator.cache, [replace(item.pod, controller="") for item in blueprints], evicts=False
+    )
+    simulation.not_given += assumed_times(
+        simulator, [result.example for result in outcome.results.values() if result.example]
     )
     if outcome.verdict == "not ok":
-        simulation.remedies = [Remedy.of(each) for each in Search(simulator, question, outcome).cures()]
-        simulation.cures = [str(each) for each in simulation.remedies]
+        advice = advisor.advise(scenario, outcome)
+        simulation.remedies = advice.remedies
+        simulation.no_cure = advice.no_cure
+    else:
+        simulation.remedies = _spread_cures(simulator, scenario, outcome, advisor)
+    simulation.cures = [str(remedy) for remedy in simulation.remedies]
     return simulation

@@ -6,7 +6,9 @@ from extender.model.kinds import CONTROLLER_KINDS
 from extender.model.objects import Pod
 from extender.model.workloads import Workload
 from extender.reports.shapes import Shape
-from extender.simulator.groups import Group
+from extender.simulator.core.groups import Group
+from extender.simulator.diagnosis import Diagnosis
+from extender.simulator.play import playing
 from extender.simulator.simulator import Simulator
 
 
@@ -21,11 +23,11 @@ class Shortfall(Shape):
 
 
 def _reason(simulator: Simulator, group: Group, controller: Workload) -> str:
-    with simulator.run() as run:
-        run.controllers.touch(group)
-        run.controllers.step()
-        cause = run.trace.held_back.get(group)
-    said = f"{controller.key[1]} says: {controller.failure}" if controller.failure else ""
+    with playing(simulator) as play:
+        play.api.apply_workload(controller, is_rescaled=False)
+        play.clock.sleep(0)
+        cause = Diagnosis(simulator, play.log, explains=False).held_back.get(group)
+    said = f"{controller.kind_and_name} says: {controller.failure}" if controller.failure else ""
     unknown = "nothing that is known here stops them; look at its Events, and at kube-controller-manager"
     return ". ".join(filter(None, (str(cause or ""), said))) or unknown
 

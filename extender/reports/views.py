@@ -79,7 +79,7 @@ def summary(cache: Cache) -> Json:
 
 def resilience(report: Resilience) -> Json:
     """For each workload its worst node, and every domain of the other keys."""
-    judged = [each for each in report.workloads if each.minimum or not each.single_replica]
+    judged = [each for each in report.workloads if not each.only_moves]
     columns = sorted(
         {(one.key, one.domain) for each in judged for one in each.failures if one.key != HOSTNAME}
     )
@@ -89,7 +89,7 @@ def resilience(report: Resilience) -> Json:
         worst_node = next((one for one in each.failures if one.key == HOSTNAME), None)
         cells = [worst_node, *(by_domain.get(column) for column in columns[:_FOUND])]
         rows.append({"workload": replace(each, failures=[]), "cells": cells})
-    singles = [each for each in report.workloads if each.single_replica and not each.minimum]
+    singles = [each for each in report.workloads if each.only_moves]
     return {
         "verdicts": Counter(each.verdict for each in judged),
         "count": len(judged),
@@ -99,6 +99,7 @@ def resilience(report: Resilience) -> Json:
         "singleCount": len(singles),
         "singles": [replace(each, failures=[]) for each in singles[:_LISTED]],
         "notJudged": report.not_judged,
+        "unknown": report.unknown,
     }
 
 

@@ -9,6 +9,7 @@ from extender.engine.affinity.audit import broken
 from extender.engine.affinity.checks import Check, selections_of
 from extender.engine.fit import spread
 from extender.model.objects import Pod
+from extender.model.workloads import is_released
 from extender.reports.shapes import PodRef, Shape, TermRef
 
 _MAX_OTHERS = 20
@@ -40,6 +41,7 @@ class Unreadable(Shape):
 class Audit(Shape):
     violations: list[Violation]
     unreadable: list[Unreadable]
+    released: list[PodRef]  # By a drain, which has yet to evict them.
 
 
 def _others(cache: Cache, pod: Pod, check: Check, domain: str | None) -> tuple[list[Pod], int]:
@@ -138,17 +140,19 @@ def audit(
     improvable: Callable[[Pod], bool] | None = None,
 ) -> Audit:
     violations = []
-    for pod in [
-        pod
-        for pod in cache.pods.values()
-        if (pod.terms or pod.trial_terms or pod.needs.spread) and namespace in (None, pod.namespace)
-    ]:
+    released = []
+    for pod in list(cache.pods.values()):
+        if namespace not in (None, pod.namespace):
+            continue
+        if is_released(pod) and not pod.deletion_timestamp:
+            released.append(PodRef.of(pod))
+        if not (pod.terms or pod.trial_terms or pod.needs.spread):
+            continue
         found = list(violations_of(cache, pod, preferred))
-        if improvable and (wishes := [each for each in found if not each.required]):
-            better = improvable(pod)
-            for each in wishes:
-                each.improvable = better
+        if improvable and (wishes := [violation for violation in found if not violation.required]):
+            is_improvable = improvable(pod)
+            for wish in wishes:
+                wish.improvable = is_improvable
         violations += found
-    return Audit(
-        sorted(violations, key=lambda each: (each.pod.namespace, each.pod.name)), unreadable(cache, namespace)
-    )
+    violations.sort(key=lambda violation: (violation.pod.namespace, violation.pod.name))
+    return Audit(violations, unreadable(cache, namespace), sorted(released, key=str))

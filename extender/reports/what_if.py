@@ -1,166 +1,61 @@
 """What draining, losing or replacing some nodes would do."""
 
-import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 
-from msgspec import field
-
-from extender.cache.cluster import Cache
-from extender.model.errors import InputError
-from extender.model.selectors import Selector
-from extender.model.words import some
+from extender.forecast import lost_spread
+from extender.forecast.outcome import Outcome, Result
+from extender.forecast.plays import forecast
+from extender.forecast.scenario import Scenario
 from extender.model.workloads import WorkloadKey
-from extender.planning.cures import Search
-from extender.reports import lost_spread
-from extender.reports.cures import Remedy
-from extender.reports.gaps import gaps
-from extender.reports.shapes import Shape
-from extender.simulator import outcome as simulated
-from extender.simulator.outcome import Fate, Outcome, Result, Verdict
-from extender.simulator.question import Action, Question, forecast
-from extender.simulator.run import Run
+from extender.planning.commands import Access
+from extender.reports import impact
+from extender.reports.cures import Advisor
+from extender.reports.gaps import assumed_times, gaps
+from extender.reports.what_if_shapes import (
+    Blocker,
+    BudgetFigure,
+    Forecast,
+    PodOutcome,
+    ScenarioReport,
+    Step,
+    WorkloadOutcome,
+)
+from extender.simulator.actions.upgrade import Upgrade
+from extender.simulator.core.causes import Cause
 from extender.simulator.simulator import Simulator
 
-_MAX_CURED = 20  # Scenarios.
+_MOST_CURED = 20  # Scenarios.
+
+Mapper = Callable[[Callable[[str], ScenarioReport], Iterable[str]], Iterable[ScenarioReport]]
 
 
-class PodOutcome(Shape):
-    namespace: str
-    name: str
-    node: str
-    to: str | None
-    reason: str
-    outcome: simulated.PodOutcome
-    workload: str
-
-
-class BudgetFigure(Shape):
-    name: str
-    wants: int
-    has: int
-
-
-class WorkloadOutcome(Shape):
-    namespace: str
-    workload: str
-    ready_before: int
-    ready_after: int
-    budget: int | None  # The most ready pods that one of its budgets wants.
-    under_budget: bool
-    reason: str
-    ready_lowest: int
-    verdict: Verdict
-    outage: bool
-    evictions: int
-    budgets: list[BudgetFigure]
-    notes: list[str]
-    spread_lost: list[str]
-
-
-class Step(Shape):
-    nodes: list[str]
-    ready_lowest: int
-    ready_after: int
-    state: str
-
-
-class Scenario(Shape):
-    name: str
-    nodes: list[str]
-    ok: bool
-    pods: list[PodOutcome]
-    workloads: list[WorkloadOutcome]
-    verdict: Verdict
-    finished: bool
-    unknown: list[str]
-    decided_by_tie: bool
-    nodes_added: int
-    steps: list[Step]
-    stuck_at: str | None
-    cures: list[str] = field(default_factory=list)
-    remedies: list[Remedy] = field(default_factory=list)
-
-
-class Forecast(Shape):
-    action: Action
-    scenarios: list[Scenario]
-    not_judged: list[str]
-
-
-def scenarios_of(
-    cache: Cache, names: Sequence[str], selector: Selector | None, each: str | None
-) -> dict[str, list[str]]:
-    nodes = cache.topology.nodes
-    if unknown := [name for name in names if name not in nodes]:
-        raise InputError(f"there is no node {some(unknown)}")
-    chosen = set(names)
-    if selector is not None:
-        if not (matching := [name for name, node in nodes.items() if selector.matches(node.labels)]):
-            raise InputError(f"no node matches the selector {selector}")
-        chosen.update(matching)
-    ordered = sorted(chosen or nodes)
-    if each is None:
-        return {some(ordered): ordered}
-    groups: dict[str, list[str]] = {}
-    for name in ordered:
-        if each in nodes[name].labels:
-            groups.setdefault(f"{each}={nodes[name].labels[each]}", []).append(name)
-    if not groups:
-        raise InputError(f"none of the nodes has the label {each}")
-    return dict(sorted(groups.items()))
-
-
-def key_of(selector: Selector | None, each: str | None) -> str:
-    """The label that names the failure domain, if one does."""
-    requirements = selector.requirements if selector else ()
-    if len(requirements) == 1 and requirements[0].operator == "In" and len(requirements[0].values) == 1:
-        return each or requirements[0].key
-    return each or ""
-
-
-def _pod_reason(fate: Fate, result: Result) -> str:
-    parts = [f"preempted by {fate.preempted_by}"] if fate.preempted_by else []
-    if fate.outcome == "unknown":
-        parts.append(result.doubts[0])
-    elif fate.cause:
-        parts.append(str(fate.cause))
-    return "; ".join(parts)
-
-
-def reason_of(result: Result) -> str:
-    """Why a workload is not ok, or not known to be."""
-    if result.verdict == "unknown":
-        return f"{result.key[1]} is unknown: {result.doubts[0]}"
-    if result.verdict == "ok":
-        return ""
-    failing = [fate for fate in result.fates if fate.outcome not in ("moves", "unknown")]
-    if fate := min(failing, key=lambda each: each.outcome != "stranded", default=None):
-        state = "returns" if fate.outcome == "returns" else f"is {fate.outcome}"
-        return f"{fate.pod.name} {state}: {_pod_reason(fate, result)}"
-    if result.rollout and not result.rollout.is_complete:
-        return f"{result.key[1]} does not roll out: {result.rollout.cause or 'it is paused'}"
-    if result.has_outage:
-        return f"{result.key[1]} has an outage: for a while none of its pods is ready"
-    cause = next(filter(None, (fate.cause for fate in result.fates)), "")
-    return f"{result.key[1]} ends with fewer ready pods: {cause}".removesuffix(": ")
-
-
-def _workload(result: Result, spread_lost: list[str]) -> WorkloadOutcome:
-    budgets = [BudgetFigure(budget.name, each.desired, each.healthy) for budget, each in result.budgets]
+def _workload(simulator: Simulator, result: Result, outcome: Outcome) -> WorkloadOutcome:
+    budgets = [BudgetFigure(budget.name, status.desired, status.healthy) for budget, status in result.budgets]
+    spread_lost = []
+    if result.key in outcome.layouts:
+        before = lost_spread.layout(simulator.cluster, result.key)
+        spread_lost = lost_spread.between(before, outcome.layouts[result.key])
     return WorkloadOutcome(
-        *result.key,
-        ready_before=result.ready_before,
-        ready_after=result.ready_after,
-        budget=max((each.wants for each in budgets), default=None),
-        under_budget=result.falls_short and any(each.has < each.wants for each in budgets),
-        reason=reason_of(result),
+        namespace=result.namespace,
+        workload=result.workload,
+        ready_before=result.ready.before,
+        ready_after=result.ready.after,
+        budget=max((budget.wants for budget in budgets), default=None),
+        under_budget=result.falls_short and any(budget.has < budget.wants for budget in budgets),
+        reason=impact.reason_of(result),
         ready_lowest=result.ready_lowest,
         verdict=result.verdict,
-        outage=result.has_outage,
+        outage=result.is_down,
         evictions=result.evictions,
         budgets=budgets,
-        notes=result.notes,
+        notes=[*result.notes, *impact.quorum_hints(result)],
         spread_lost=spread_lost,
+        seconds_down=impact.whole_seconds(result.seconds_down),
+        minimum=result.minimum.ready,
+        minimum_source=result.minimum.source.value,
+        exposure=impact.exposure_of(simulator, result),
+        services_down=sorted({service.name for service in result.services_down}),
     )
 
 
@@ -168,85 +63,186 @@ def _pods(outcome: Outcome) -> list[PodOutcome]:
     found = []
     for result in outcome.results.values():
         for fate in result.fates:
-            pod, reason = fate.pod, _pod_reason(fate, result)
+            pod = fate.pod
+            reason = impact.pod_reason(fate, result)
             found.append(
-                PodOutcome(pod.namespace, pod.name, pod.node, fate.to, reason, fate.outcome, result.key[1])
+                PodOutcome(
+                    pod.namespace,
+                    pod.name,
+                    pod.node,
+                    fate.to,
+                    reason,
+                    fate.outcome,
+                    result.workload,
+                    fate.was_released,
+                )
             )
-    return sorted(found, key=lambda each: (each.node, each.namespace, each.name))
+    return sorted(found, key=lambda pod: (pod.node, pod.namespace, pod.name))
 
 
-def _scenario(simulator: Simulator, name: str, question: Question) -> tuple[Scenario, Outcome]:
-    spread_after: dict[WorkloadKey, lost_spread.Layout] = {}
+def _blockers(result: Result) -> list[Blocker]:
+    """Pods of one fate and one kind of cause are told together."""
+    blocker = partial(Blocker, result.namespace, result.workload, after=result.comes_after or None)
+    found: dict[object, Blocker] = {}
+    for fate in result.fates:
+        if fate.outcome in ("moves", "unknown"):
+            continue
+        budgets = fate.cause.budget_names if fate.cause else []
+        key = fate.outcome, type(fate.cause), tuple(budgets), bool(fate.preempted_by)
+        if key not in found:
+            found[key] = blocker(fate.outcome, impact.pod_reason(fate, result), [], budgets)
+        found[key].pods.append(fate.pod.name)
+    others = []
+    if result.rollout and not result.rollout.is_complete:
+        others.append(blocker("stalled", str(result.rollout.cause or "it is paused"), [], []))
+    if result.impairments:
+        others.append(blocker("harmed", str(result.impairments[0]), [], []))
+    is_explained = result.seconds_down is None and bool(found)
+    if result.has_outage and not is_explained:
+        pods = [fate.pod.name for fate in result.fates]
+        others.append(blocker("outage", impact.outage_in_words(result), pods, []))
+    if not (found or others):
+        others.append(blocker("degraded", impact.reason_of(result), [], []))
+    return [*found.values(), *others]
 
-    def note_spread(run: Run, outcome: Outcome) -> None:
-        spread_after.update({key: lost_spread.layout(run.cluster, key) for key in outcome.results})
 
-    watched = (
-        dataclasses.replace(question, afterwards=note_spread) if question.action == "replace" else question
+def _unprepared(key: WorkloadKey, cause: Cause | None) -> Blocker:
+    return Blocker(
+        *key, "harmed", str(cause or "what -f gives leaves it with too few ready pods"), [], [], None
     )
-    outcome = forecast(simulator, watched)
+
+
+def _steps(outcome: Outcome) -> Iterator[Step]:
+    """The counts are of all the workloads that the action moves."""
     results = outcome.results.values()
-    workloads = []
+    changes = []
     for result in results:
-        lost = []
-        if result.key in spread_after:
-            lost = lost_spread.between(
-                lost_spread.layout(simulator.cluster, result.key), spread_after[result.key]
-            )
-        workloads.append(_workload(result, lost))
-    ready = sum(result.ready_before for result in results)
-    steps = [
-        Step(each.nodes, ready + each.ready_lowest, ready + each.ready_after, each.state)
-        for each in outcome.trace.steps
-    ]
-    pods = _pods(outcome)
-    scenario = Scenario(
-        name,
-        list(question.nodes),
-        outcome.verdict == "ok",
-        pods,
-        workloads,
-        outcome.verdict,
-        outcome.finished,
-        unknown=list(dict.fromkeys(doubt for result in results for doubt in result.doubts)),
-        decided_by_tie=outcome.luckier is not None,
-        nodes_added=len(outcome.added_nodes),
-        steps=steps,
-        stuck_at=outcome.trace.stuck_at or None,
+        previous = result.ready.before
+        for count in result.ready.counts():
+            changes.append((count.at, count.ready - previous))
+            previous = count.ready
+    changes.sort(key=lambda change: change[0])
+    ready = sum(result.ready.before for result in results)
+    position = 0
+    for number, step in enumerate(outcome.steps, 1):
+        lowest = ready
+        is_last = number == len(outcome.steps)
+        while position < len(changes) and (is_last or changes[position][0] <= step.at):
+            ready += changes[position][1]
+            lowest = min(lowest, ready)
+            position += 1
+        yield Step(
+            step.nodes,
+            lowest,
+            ready,
+            step.state,
+            round(step.began - outcome.began),
+            round(step.at - outcome.began),
+        )
+
+
+def _summary(simulator: Simulator, outcome: Outcome) -> str:
+    if outage := impact.what_users_see(simulator, outcome.results.values()):
+        return outage
+    if outcome.all_doubts:
+        return "What users will see is not known."
+    if outcome.verdict == "ok":
+        return "Nobody notices."
+    return "Every workload keeps its minimum."
+
+
+def scenario_report(simulator: Simulator, name: str, scenario: Scenario, outcome: Outcome) -> ScenarioReport:
+    action = scenario.action
+    assert action is not None
+    workloads = [_workload(simulator, result, outcome) for result in outcome.results.values()]
+    blockers = [_unprepared(key, cause) for key, cause in outcome.unprepared.items()]
+    for workload in sorted(workloads, key=lambda workload: workload.rank):
+        if workload.verdict == "not ok":
+            blockers += _blockers(outcome.results[workload.namespace, workload.workload])
+    return ScenarioReport(
+        name=name,
+        nodes=list(action.nodes),
+        ok=outcome.verdict == "ok",
+        pods=_pods(outcome),
+        workloads=workloads,
+        verdict=outcome.verdict,
+        finished=outcome.ending.finished,
+        unknown=outcome.all_doubts,
+        decided_by_tie=outcome.decided_by_tie,
+        nodes_added=len(outcome.provisioned),
+        steps=list(_steps(outcome)),
+        stuck_at=outcome.ending.stuck_at or None,
+        seconds=round(outcome.ending.seconds),
+        summary=_summary(simulator, outcome),
+        provider=", ".join(action.providers(simulator.cluster)) or None,
+        decided_by_timing=outcome.decided_by_timing,
+        timing=str(outcome.variant.timing) if outcome.decided_by_timing else "",
+        rests_on_sample=outcome.rests_on_sample,
+        blockers=blockers,
     )
-    return scenario, outcome
 
 
 def _ignore(done: int, total: int) -> None:
     """Nobody is watching."""
 
 
-def what_if(
-    simulator: Simulator,
-    question: Question,
-    scenarios: Mapping[str, list[str]],
-    progress: Callable[[int, int], None] = _ignore,
-) -> Forecast:
-    """Each scenario puts the question about its own nodes, and starts from today's state."""
-    assert question.action is not None
-    cache = simulator.cache
-    simulator.expect(sum(len(cache.by_node.get(name, ())) for nodes in scenarios.values() for name in nodes))
-    played: list[Scenario] = []
-    examples = {}  # A pod for each way in which the input could fall short.
-    cured = 0
-    for name, nodes in scenarios.items():
-        own = dataclasses.replace(question, nodes=nodes)
-        scenario, outcome = _scenario(simulator, name, own)
-        if outcome.verdict == "not ok" and cured < _MAX_CURED:
-            cured += 1
-            scenario.remedies = [Remedy.of(each) for each in Search(simulator, own, outcome).cures()]
-            scenario.cures = [str(each) for each in scenario.remedies]
-        for result in outcome.results.values():
-            for fate in result.fates[:1]:
-                examples[fate.pod.controller.partition("/")[0], bool(fate.pod.claims)] = fate.pod
-        played.append(scenario)
-        progress(len(played), len(scenarios))
-    return Forecast(question.action, played, gaps(cache, examples.values(), evicts=question.action != "lose"))
+class WhatIf:
+    """Each scenario starts from today's state. The verdicts come first, as cures take longer."""
+
+    def __init__(self, simulator: Simulator, scenarios: Mapping[str, Scenario], access: Access) -> None:
+        self._simulator = simulator
+        self._scenarios = scenarios
+        self._first = next(iter(scenarios.values()))
+        self.advisor = Advisor(simulator, self._first, access)
+        self._failing: dict[str, Outcome] = {}
+        self._cured = 0
+        cache = simulator.cache
+        nodes = [name for scenario in scenarios.values() if scenario.action for name in scenario.action.nodes]
+        self._pods = [pod for name in nodes for pod in cache.on_node(name)]
+        simulator.expect(len(self._pods), len(scenarios))
+        simulator.take_stock()
+
+    def _outcome(self, name: str) -> Outcome:
+        self._simulator.renew_allowance()
+        return forecast(self._simulator, self._scenarios[name])
+
+    def _play(self, name: str) -> ScenarioReport:
+        outcome = self._outcome(name)
+        if outcome.verdict == "not ok" and len(self._failing) < _MOST_CURED:
+            self._failing[name] = outcome
+        return scenario_report(self._simulator, name, self._scenarios[name], outcome)
+
+    def verdicts(self, progress: Callable[[int, int], None] = _ignore, mapper: Mapper = map) -> Forecast:
+        action = self._first.action
+        assert action is not None
+        reports = []
+        for report in mapper(self._play, self._scenarios):
+            reports.append(report)
+            progress(len(reports), len(self._scenarios))
+        not_judged = gaps(self._simulator.cache, self._pods, evicts=action.evicts)
+        not_judged += assumed_times(self._simulator, self._pods, adds_nodes=isinstance(action, Upgrade))
+        return Forecast(action.verb, reports, not_judged)
+
+    def add_cures(self, report: ScenarioReport) -> None:
+        if report.verdict != "not ok":
+            return
+        self._cured += 1
+        if self._cured > _MOST_CURED:
+            report.no_cure = [f"Cures are sought for {_MOST_CURED} scenarios. Ask about this one alone."]
+            return
+        outcome = self._failing.pop(report.name, None) or self._outcome(report.name)
+        advice = self.advisor.advise(self._scenarios[report.name], outcome)
+        report.remedies = advice.remedies
+        report.cures = [str(remedy) for remedy in advice.remedies]
+        report.no_cure = advice.no_cure
+        for blocker in report.blockers:
+            blocker.cure = advice.by_workload.get((blocker.namespace, blocker.workload))
+
+    def report(self) -> Forecast:
+        report = self.verdicts()
+        for scenario in report.scenarios:
+            self.add_cures(scenario)
+        return report
 
 
 def mark_unknown(report: Forecast, why: str) -> None:
@@ -254,10 +250,14 @@ def mark_unknown(report: Forecast, why: str) -> None:
     for scenario in report.scenarios:
         scenario.ok = False
         scenario.verdict = "unknown"
+        scenario.summary = "What users will see is not known."
         scenario.unknown.insert(0, why)
         scenario.cures = []
         scenario.remedies = []
+        scenario.blockers = []
         for pod in scenario.pods:
-            pod.outcome, pod.to, pod.reason = "unknown", None, why
+            pod.outcome = "unknown"
+            pod.to = None
+            pod.reason = why
         for workload in scenario.workloads:
             workload.verdict = "unknown"

@@ -5,9 +5,8 @@ import time
 from contextlib import suppress
 
 from extender.lifecycle.events import Undecided
-from extender.model.errors import InputError
 from extender.reports.resilience import Survey
-from extender.runtime.forecasts import Forecaster, Listed, Watcher, every_pod, free_copies
+from extender.runtime.forecasts import UNWATCHED, Forecaster, Listed, Watcher, every_pod, free_copies
 from extender.runtime.pacing import Pacer, rest_after
 from extender.telemetry.metrics import Metrics
 
@@ -16,10 +15,6 @@ log = logging.getLogger(__name__)
 MAX_SERIES = 1000
 _EVERY = 10.0
 _LIST_EVERY = 120.0  # Pods and nodes are watched. The other kinds change a verdict far less often.
-
-
-def _say_nothing(progress: str) -> None:
-    """Nobody is waiting for it."""
 
 
 class AtRisk:
@@ -34,24 +29,27 @@ class AtRisk:
         metrics.resilience_age.set_function(lambda: time.monotonic() - self._seen_at)
 
     def _objects(self, watcher: Watcher) -> Listed:
-        if self._listed is None or self._listed.problem or time.monotonic() > self._listed_at + _LIST_EVERY:
+        is_old = time.monotonic() > self._listed_at + _LIST_EVERY
+        if self._listed is None or is_old or self._listed.problem or self._listed.objects.cut_down:
             self._listed = self._forecaster.list_objects(watcher)
             self._listed_at = time.monotonic()
         return self._listed
 
     def survey(self) -> None:
         pacer = Pacer()
-        watcher = Watcher(_say_nothing, pacer.pause)
+        watcher = UNWATCHED._replace(pause=pacer.pause)
         listed = self._objects(watcher)
+        # The series stay as they are, and their age grows, for as long as the answer is not known.
+        if problem := listed.problem or listed.objects.cut_down:
+            raise Undecided(problem)
         seen_at = time.monotonic()
-        errors: list[InputError] = []
-        found = Survey(
-            self._forecaster.simulator(listed, watcher), every_pod, unreadable=errors.append
-        ).at_risk()
-        free_copies()
-        unreadable = set(map(str, errors[:20]))
+        survey = Survey(self._forecaster.simulator(listed, watcher), every_pod)
+        found = survey.at_risk()
+        unreadable = {
+            f"{namespace}: {problem}" for (namespace, _), problem in sorted(survey.unreadable.items())[:20]
+        }
         for text in sorted(unreadable - self._unreadable):
-            log.warning("Resilience takes the default minimum for %s", text)
+            log.warning("Resilience takes a default minimum in %s", text)
         self._unreadable = unreadable
         series = set(sorted(found)[:MAX_SERIES])
         for labels in self._series - series:
@@ -69,4 +67,5 @@ class AtRisk:
         used = time.thread_time()
         with suppress(Undecided):
             self.survey()
+        free_copies()
         time.sleep(rest_after(time.thread_time() - used, _EVERY))

@@ -1,14 +1,18 @@
 """Forecasts in a serving extender. Each plays on its own copy of the cache, beside the scheduling."""
 
-import dataclasses
 import gc
 import logging
-from collections.abc import Callable
-from typing import NamedTuple
+import threading
+import time
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
 from extender.cache.objects import Objects
 from extender.cache.replica import apply_changes, everything
+from extender.forecast.scenario import Scenario
 from extender.inputs import snapshot
 from extender.kube.api import Api
 from extender.lifecycle.events import Undecided
@@ -16,14 +20,35 @@ from extender.model.errors import InputError
 from extender.model.kinds import FOR_FORECASTS, RESOURCE_OF
 from extender.model.objects import Pod
 from extender.model.selectors import Selector
+from extender.operations.listing import from_cluster
+from extender.planning.commands import Access
+from extender.reports.cures import Advisor
 from extender.reports.resilience import Resilience, Survey
-from extender.reports.what_if import Forecast, key_of, mark_unknown, scenarios_of, what_if
+from extender.reports.scenarios import scenarios_of
+from extender.reports.what_if import WhatIf, mark_unknown
+from extender.reports.what_if_shapes import Forecast
 from extender.runtime.core import Runtime
-from extender.runtime.listing import from_cluster
-from extender.simulator.question import Question
-from extender.simulator.simulator import Options, Simulator
+from extender.simulator.actions.action import Action
+from extender.simulator.actions.drain import Drain
+from extender.simulator.actions.upgrade import Upgrade
+from extender.simulator.core.options import Options
+from extender.simulator.simulator import Simulator
 
 log = logging.getLogger(__name__)
+
+
+_REST_FOR_LISTING = 10  # While the page is read, the lists take at most a tenth of the time.
+_SHORTEST_REST = 1.0
+_QUICK_LIST = 0.3  # A reader waits this long for the lists.
+_SILENCE = 3.0
+
+
+class Questions(NamedTuple):
+    """How the server's flags shape the page's forecasts."""
+
+    drain: Drain = Drain()
+    upgrade: Upgrade = Upgrade()
+    access: Access = Access()
 
 
 class Watcher(NamedTuple):
@@ -40,6 +65,22 @@ class Listed(NamedTuple):
     problem: str = ""  # Why they could not be.
 
 
+def _nothing(*_: object) -> None:
+    """Nobody is waiting."""
+
+
+UNWATCHED = Watcher(_nothing, _nothing)
+
+
+def _essence(objects: Objects) -> dict[Hashable, Any]:
+    """Without the documents, which change with every status."""
+    found: dict[Hashable, Any] = dict(objects.withheld.items())
+    for kind, values in objects.by_kind.items():
+        for key, value in values.items():
+            found[kind, key] = replace(value, document=b"") if hasattr(value, "document") else value
+    return found
+
+
 def every_pod(pod: Pod) -> bool:
     return True
 
@@ -53,12 +94,60 @@ def free_copies() -> None:
 
 
 class Forecaster:
-    def __init__(self, runtime: Runtime, options: Options, api: Api | None) -> None:
+    def __init__(self, runtime: Runtime, options: Options, api: Api | None, questions: Questions) -> None:
+        self.questions = questions
+        self.not_ready = runtime.not_ready
         self._runtime = runtime
         self._options = options
         self._api = api
         self._lacking: list[str] = []
-        self.not_ready = runtime.not_ready
+        self._lock = threading.Lock()
+        self._essence: dict[Hashable, Any] = {}
+        self._list_changes = 0
+        self._lister: threading.Thread | None = None
+        self._list_began = 0.0
+        self._list_seconds = 0.0
+        self._list_failed = False
+
+    def _list_again(self) -> None:
+        listed = self.list_objects(UNWATCHED)
+        self._list_failed = bool(listed.problem)
+        if not listed.problem:
+            self._list_seconds = time.monotonic() - self._list_began
+
+    def revision(self) -> Hashable:
+        """It changes when the cluster does. The kinds that are not watched are listed again for this."""
+        with self._lock:
+            rest = max(_SHORTEST_REST, _REST_FOR_LISTING * self._list_seconds)
+            is_due = time.monotonic() > self._list_began + rest and not (
+                self._lister and self._lister.is_alive()
+            )
+            if self._api and is_due:
+                self._list_began = time.monotonic()
+                self._lister = threading.Thread(target=self._list_again, name="lists", daemon=True)
+                self._lister.start()
+        if self._lister:
+            self._lister.join(_QUICK_LIST)
+        return self._runtime.read(
+            lambda context: (context.cache.version, context.cache.policy)
+        ), self._list_changes
+
+    def is_out_of_touch(self) -> bool:
+        """Whether a watch is down or the API server is silent, well before scheduling stops for that."""
+        is_listing = self._lister is not None and self._lister.is_alive()
+        is_overdue = time.monotonic() > self._list_began + _SILENCE + 3 * self._list_seconds
+        if is_listing and is_overdue and self._list_seconds:
+            return True
+        is_recent = time.monotonic() < self._list_began + 2 * _SILENCE
+        return (self._list_failed and is_recent) or self._runtime.read(
+            lambda context: context.freshness.has_broken_watch()
+        )
+
+    def _note_changes(self, objects: Objects) -> None:
+        essence = _essence(objects)
+        with self._lock:
+            self._list_changes += bool(self._essence) and essence != self._essence
+            self._essence = essence
 
     def list_objects(self, watcher: Watcher) -> Listed:
         scratch = Cache()
@@ -71,6 +160,7 @@ class Forecaster:
             return Listed(
                 scratch.objects, f"Budgets and workloads could not be refreshed ({error}). Try again later."
             )
+        self._note_changes(scratch.objects)
         lacking = [RESOURCE_OF[kind] for kind in scratch.objects.withheld if not scratch.objects.knows(kind)]
         if lacking and lacking != self._lacking:
             log.warning("Forecasts lack %s (needs list on them). Scheduling does not", ", ".join(lacking))
@@ -86,14 +176,17 @@ class Forecaster:
         cache.holds = {}  # The commands cannot see them either.
         cache.objects.by_kind.update(listed.objects.by_kind)
         cache.objects.withheld.update(listed.objects.withheld)
+        if self._api:
+            cache.objects.cut_down = listed.objects.cut_down
+            cache.objects.taken_at = int(time.time())
         return Simulator(cache, self._options, watcher.pause)
 
-    def what_if(self, question: Question, selector: Selector | None, watcher: Watcher) -> Forecast:
+    def what_if(self, action: Action, selector: Selector | None, watcher: Watcher) -> Forecast:
         listed = self.list_objects(watcher)
         simulator = self.simulator(listed, watcher)
-        scenarios = scenarios_of(simulator.cache, question.nodes, selector, None)
+        scenarios = scenarios_of(simulator.cache, Scenario(action), selector)
         watcher.say("Playing the forecast")
-        report = what_if(simulator, dataclasses.replace(question, key=key_of(selector, None)), scenarios)
+        report = WhatIf(simulator, scenarios, self.questions.access).report()
         if problem := listed.problem or self._runtime.not_ready():
             mark_unknown(report, problem)
         return report
@@ -102,8 +195,9 @@ class Forecaster:
         listed = self.list_objects(watcher)
         if listed.problem:
             raise Undecided(listed.problem)
-        unreadable: list[InputError] = []
-        survey = Survey(self.simulator(listed, watcher), every_pod, unreadable=unreadable.append)
+        simulator = self.simulator(listed, watcher)
+        survey = Survey(simulator, every_pod)
         report = survey.report(lambda done, total: watcher.say(f"Played {done:,} of {total:,} failures"))
-        report.not_judged += [f"Not judged: {error}" for error in unreadable[:10]]
+        watcher.say("Looking for cures")
+        survey.add_cures(Advisor(simulator, Scenario(), self.questions.access))
         return report

@@ -19,12 +19,14 @@ from extender.lifecycle.events import Undecided
 from extender.lifecycle.records import Reset
 from extender.model.objects import Pod
 from extender.model.workloads import workload_of
+from extender.planning.commands import Access
 from extender.planning.repair import is_improvable
 from extender.reports.explain import Explanation, explain
 from extender.reports.violations import Audit, audit
 from extender.runtime.core import Runtime
 from extender.runtime.pacing import rest_after
-from extender.simulator.simulator import Options, Simulator
+from extender.simulator.core.options import Options
+from extender.simulator.simulator import Simulator
 from extender.telemetry.metrics import Metrics
 
 AUDIT_EVERY = 15.0
@@ -71,7 +73,8 @@ def _look_up(context: Context, namespace: str, name: str) -> tuple[Pod, dict[str
 class Inspector:
     """Reports take turns on a replica of the cache, which is brought up to date between them."""
 
-    def __init__(self, runtime: Runtime, options: Options, metrics: Metrics) -> None:
+    def __init__(self, runtime: Runtime, options: Options, metrics: Metrics, access: Access) -> None:
+        self._access = access
         self._runtime = runtime
         self._options = options
         self._metrics = metrics
@@ -92,12 +95,12 @@ class Inspector:
 
     def explain(self, pod: Pod) -> Explanation:
         with self._current() as cache:
-            return explain(cache, pod, self._options)
+            return explain(cache, pod, self._options, self._access)
 
     def explain_named(self, namespace: str, name: str) -> dict[str, Any]:
         with self._current() as cache:
             pod, placement = self._runtime.read(lambda context: _look_up(context, namespace, name))
-            report = explain(cache, cache.pods.get(pod.uid, pod), self._options)
+            report = explain(cache, cache.pods.get(pod.uid, pod), self._options, self._access)
             return _fields(report) | {"placement": placement, "workload": workload_of(pod)}
 
     def view(self, make: Callable[..., Any], *arguments: Any) -> Any:
@@ -124,7 +127,7 @@ class Inspector:
                     for pod in cache.pods.values()
                     if pod.trial_terms or pod.needs.spread or any(term.required for term in pod.terms)
                 ]
-                trials = [entry.name for entry in cache.policy if not entry.enforce]
+                trials = [entry.name for entry in cache.policy.entries if not entry.enforce]
             while uids:
                 with self._current() as cache:
                     until = time.monotonic() + _AUDIT_SLICE

@@ -15,9 +15,9 @@ _AT_ONCE = 2  # Each has a copy of the cache.
 _MOST = 16
 _QUICK = 0.7  # An answer that is ready by then is given at once.
 _READER_GONE = 4.0  # The page asks every second while it waits.
-_SHORTEST = 2.0
-_REST_FOR_WORK = 20  # An answer is kept this many times as long as it took to make.
-_LONGEST = 300.0
+_SHORTEST_REST = 1.0
+_REST_FOR_WORK = 3  # An answer that is overtaken is made again after this many times the work that it took.
+_FORGOTTEN_AFTER = 300.0
 
 
 class _Abandoned(Exception):
@@ -25,65 +25,86 @@ class _Abandoned(Exception):
 
 
 class Reply(NamedTuple):
-    body: bytes | None  # None while it is being made.
-    age: float
-    progress: str
+    body: bytes | None  # None while the first answer is being made.
+    age: float = 0
+    progress: str = ""
+    is_overtaken: bool = False
 
 
 class _Job:
-    def __init__(self) -> None:
+    def __init__(self, revision: Hashable, earlier: "_Job | None") -> None:
         self.result: Future[bytes] = Future()
+        self.revision = revision  # Of the cluster, taken before the job reads it.
+        self.earlier = earlier  # The last one that gave an answer, until this one has.
         self.progress = "Waiting for another forecast"
-        self.asked_at = self.started_at = time.monotonic()
-        self.expires = float("inf")
+        self.asked_at = time.monotonic()
+        self.started_at = self.asked_at
+        self.rests_until = float("inf")
+
+    @property
+    def has_answer(self) -> bool:
+        return self.result.done() and self.result.exception() is None
 
     def say(self, progress: str) -> None:
         self.pause()
         self.progress = progress
 
     def pause(self) -> None:
-        if time.monotonic() > self.asked_at + _READER_GONE:
+        patience = (
+            _FORGOTTEN_AFTER if self.earlier else _READER_GONE
+        )  # A reader with an answer asks less often.
+        if time.monotonic() > self.asked_at + patience:
             raise _Abandoned
+
+    def _make(self, make: Callable[[Watcher], object], slots: threading.Semaphore) -> bytes:
+        while not slots.acquire(timeout=0.2):
+            self.pause()
+        try:
+            self.started_at = time.monotonic()
+            return msgspec.json.encode(make(Watcher(self.say, self.pause)))
+        finally:
+            free_copies()
+            slots.release()
 
     def run(self, make: Callable[[Watcher], object], slots: threading.Semaphore) -> None:
         try:
-            while not slots.acquire(timeout=0.2):
-                self.pause()
-            try:
-                self.started_at = time.monotonic()
-                body = msgspec.json.encode(make(Watcher(self.say, self.pause)))
-            finally:
-                free_copies()
-                slots.release()
+            body = self._make(make, slots)
         except Exception as error:
-            self.expires = time.monotonic() + (0 if isinstance(error, _Abandoned) else _SHORTEST)
+            self.rests_until = time.monotonic() + (0 if isinstance(error, _Abandoned) else _SHORTEST_REST)
             self.result.set_exception(error)
         else:
-            self.expires = time.monotonic() + min(
-                _LONGEST, max(_SHORTEST, _REST_FOR_WORK * time.thread_time())
-            )
+            self.rests_until = time.monotonic() + _REST_FOR_WORK * time.thread_time()
             self.result.set_result(body)
+            self.earlier = None
 
 
 class Jobs:
-    def __init__(self) -> None:
+    """`revision` changes when the cluster does. An answer is kept for as long as it has not."""
+
+    def __init__(self, revision: Callable[[], Hashable]) -> None:
+        self._revision = revision
         self._jobs: dict[Hashable, _Job] = {}
         self._lock = threading.Lock()
         self._slots = threading.Semaphore(_AT_ONCE)
 
-    def _job(self, question: Hashable, make: Callable[[Watcher], object]) -> _Job:
+    def _job(self, question: Hashable, make: Callable[[Watcher], object], revision: Hashable) -> _Job:
         with self._lock:
             now = time.monotonic()
-            self._jobs = {key: job for key, job in self._jobs.items() if job.expires > now}
-            if question not in self._jobs:
-                if len(self._jobs) >= _MOST:
-                    self._forget_one()
-                job = self._jobs[question] = _Job()
+            self._jobs = {
+                key: job for key, job in self._jobs.items() if job.asked_at + _FORGOTTEN_AFTER > now
+            }
+            job = self._jobs.get(question)
+            if job is None and len(self._jobs) >= _MOST:
+                self._forget_one()
+            if job is None or (now > job.rests_until and not (job.has_answer and job.revision == revision)):
+                earlier = job if job is None or job.has_answer else job.earlier
+                job = _Job(revision, earlier)
+                self._jobs[question] = job
                 threading.Thread(
                     target=job.run, args=(make, self._slots), name="forecast", daemon=True
                 ).start()
-            self._jobs[question].asked_at = now
-            return self._jobs[question]
+            job.asked_at = now
+            return job
 
     def _forget_one(self) -> None:
         finished = [key for key, job in self._jobs.items() if job.result.done()]
@@ -92,8 +113,14 @@ class Jobs:
         del self._jobs[finished[0]]
 
     def ask(self, question: Hashable, make: Callable[[Watcher], object]) -> Reply:
-        job = self._job(question, make)
+        job = self._job(question, make, self._revision())
+        earlier = job.earlier
         try:
-            return Reply(job.result.result(_QUICK), time.monotonic() - job.started_at, "")
+            body = job.result.result(_QUICK)
         except (TimeoutError, _Abandoned):
-            return Reply(None, 0, job.progress)
+            if earlier is None:
+                return Reply(None, progress=job.progress)
+            return Reply(earlier.result.result(), time.monotonic() - earlier.started_at, is_overtaken=True)
+        if job.revision == self._revision():
+            return Reply(body)
+        return Reply(body, time.monotonic() - job.started_at, is_overtaken=True)

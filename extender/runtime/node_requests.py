@@ -13,11 +13,13 @@ from extender.kube.api import Api
 from extender.lifecycle.events import Undecided
 from extender.model.errors import ApiError
 from extender.model.objects import Pod
-from extender.planning.placeholders import PRIORITY_CLASS, Plan, Planner, placeholders
+from extender.planning.placeholders import PlaceholderPlan, placeholders, plan_placeholders
 from extender.runtime.core import Runtime
 from extender.runtime.inspection import Inspector
 from extender.runtime.pacing import Pacer
-from extender.simulator.simulator import Options, Simulator
+from extender.simulator.core.options import Options
+from extender.simulator.placeholders import PRIORITY_CLASS
+from extender.simulator.simulator import Simulator
 from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -52,12 +54,12 @@ class NodeRequests:
         self._unseen: TTLCache[str, bool] = TTLCache(10_000, _RETRY)  # Made, and not shown by the watch yet.
         self._ending = threading.Event()
 
-    def _plan(self, cache: Cache) -> Plan:
+    def _plan(self, cache: Cache) -> PlaceholderPlan:
         existing = placeholders(cache)
         for each in existing:
             self._unseen.pop(each.annotations.placeholder_for, None)
         self._metrics.placeholders.set(len(existing))
-        plan = Planner(Simulator(cache, self._options), self._image).plan(self._most, self._resting)
+        plan = plan_placeholders(Simulator(cache, self._options), self._image, self._most, self._resting)
         room = self._most - len(existing) - len(self._unseen)
         plan.create = [each for each in plan.create if each[0].uid not in self._unseen][: max(0, room)]
         return plan

@@ -12,7 +12,7 @@ from extender.model.kinds import CORE, STORAGE
 from extender.readers.objects import PodReader
 from extender.runtime.at_risk import AtRisk
 from extender.runtime.core import Runtime
-from extender.runtime.forecasts import Forecaster
+from extender.runtime.forecasts import Forecaster, Questions
 from extender.runtime.informer import Informer
 from extender.runtime.inspection import Inspector
 from extender.runtime.loop import Loop
@@ -21,7 +21,7 @@ from extender.runtime.node_requests import NodeRequests, Placeholders
 from extender.runtime.policy_file import PolicyFile
 from extender.runtime.requests import perform
 from extender.runtime.spread_keeper import SpreadKeeper
-from extender.simulator.simulator import Options
+from extender.simulator.core.options import Options
 from extender.telemetry.metrics import Metrics
 
 
@@ -37,6 +37,7 @@ class Service:
         *,
         policy: str | None = None,
         options: Options | None = None,
+        questions: Questions = Questions(),
         placeholders: Placeholders | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
@@ -46,8 +47,8 @@ class Service:
         meters = Meters(self.metrics, context, clock)
         self.runtime = runtime = Runtime(context, partial(perform, api, self.metrics), meters, clock)
         options = options or Options(reader, settings.scoring)
-        self.inspector = Inspector(runtime, options, self.metrics)
-        self.forecaster = Forecaster(runtime, options, api)
+        self.inspector = Inspector(runtime, options, self.metrics, questions.access)
+        self.forecaster = Forecaster(runtime, options, api, questions)
         self.data_age: Callable[[], float] = lambda: context.freshness.age(clock())
         self._loops = [Loop(*step) for step in runtime.steps()]
         self._loops.append(Loop("audit", self.inspector.count_violations))

@@ -1,1 +1,1 @@
-"""What a cluster does next: its controllers, scheduler and kubelets, played on a fork of the cache."""
+"""A cluster in time: an API server, the components that watch it, and the actions of people."""

@@ -1,37 +1,59 @@
-"""Why a pod is not ready at the end of a run."""
+"""Why a pod is not ready, or a controller makes none, at this point of a play."""
+
+from collections.abc import Hashable, Iterable
 
 from extender.engine.obstacles import obstacles
 from extender.model.objects import Pod
-from extender.simulator.causes import Cause, Unschedulable
-from extender.simulator.controllers.daemonset import node_of
-from extender.simulator.placement import SAMPLE, interleaved
-from extender.simulator.run import Run
-from extender.simulator.waitlist import likeness
+from extender.simulator.core import log
+from extender.simulator.core.causes import Cause, Unschedulable
+from extender.simulator.core.daemons import node_of
+from extender.simulator.core.groups import Group
+from extender.simulator.core.placement import SAMPLE, interleaved
+from extender.simulator.core.unschedulable import equivalence_class
+from extender.simulator.simulator import Simulator
 
 _SMALL_SAMPLE = 12
 
 
-def why_not_ready(run: Run, pod: Pod) -> Cause | None:
-    """None for a pod that is ready, or was not before the run either."""
-    if pod.node:
-        return None if pod.ready else run.trace.not_starting.get(pod.uid)
-    if not run.trace.explains:
-        return Unschedulable(pod, [])
-    key = likeness(pod)
-    if key not in run.trace.unschedulable:
-        run.trace.unschedulable[key] = _tally(run, pod)
-    return run.trace.unschedulable[key]
+class Diagnosis:
+    """Without `explains`, nothing is worked out that only a reader needs."""
 
+    def __init__(self, simulator: Simulator, entries: Iterable[log.Entry], *, explains: bool) -> None:
+        self.held_back: dict[Group, Cause | None] = {}
+        self._simulator = simulator
+        self._explains = explains
+        self._not_starting: dict[str, Cause] = {}
+        self._unschedulable: dict[Hashable, Unschedulable] = {}
+        for entry in entries:
+            if type(entry) is log.HeldBack:
+                self.held_back[entry.group] = entry.cause
+            elif type(entry) is log.NotStarting:
+                self._not_starting[entry.pod.uid] = entry.cause
 
-def _tally(run: Run, pod: Pod) -> Unschedulable:
-    """Of every node, until a forecast has tallied so many that it goes on with samples."""
-    simulator, cache = run.simulator, run.cluster.cache
-    names = interleaved(cache.topology)
-    sampled = len(names) > SAMPLE and simulator.tallies_left < len(names)
-    if run.cluster.group_of(pod).belongs_to_nodes:  # The other nodes are no obstacle to it.
-        names, sampled = [name for name in [node_of(pod)] if name in cache.topology.nodes], False
-    elif sampled:
-        names = names[:: len(names) // _SMALL_SAMPLE | 1]
-    simulator.tallies_left -= len(names)
-    found = obstacles(cache, pod, stock=simulator.placer.is_stock(pod), among=sorted(names))
-    return Unschedulable(pod, found, sampled)
+    def why_not_ready(self, pod: Pod) -> Cause | None:
+        """None for a pod that is ready, or was not before the play either."""
+        if pod.ready:
+            return None
+        if pod.node or pod.uid in self._not_starting:
+            return self._not_starting.get(pod.uid)
+        if not self._explains:
+            return Unschedulable(pod, [])
+        key = equivalence_class(pod)
+        if key not in self._unschedulable:
+            self._unschedulable[key] = self._tally(pod)
+        return self._unschedulable[key]
+
+    def _tally(self, pod: Pod) -> Unschedulable:
+        """Of every node, until a forecast has tallied so many that it goes on with samples."""
+        simulator = self._simulator
+        cache = simulator.cache
+        names = interleaved(cache.topology)
+        is_sample = len(names) > SAMPLE and simulator.tallies_left < len(names)
+        if simulator.cluster.group_of(pod).belongs_to_nodes:  # The other nodes are no obstacle to it.
+            names = list(cache.topology.nodes.keys() & {node_of(pod)})
+            is_sample = False
+        elif is_sample:
+            names = names[:: len(names) // _SMALL_SAMPLE | 1]
+        simulator.tallies_left -= len(names)
+        found = obstacles(cache, pod, stock=simulator.placer.is_stock(pod), among=sorted(names))
+        return Unschedulable(pod, found, is_sample)

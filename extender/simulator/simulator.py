@@ -1,4 +1,4 @@
-"""What all runs over one state of a cluster share."""
+"""What all plays over one state of a cluster share."""
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -8,63 +8,48 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
-from extender.engine.affinity.scoring import Scoring
-from extender.engine.deletion_cost import cost_at_bind
 from extender.engine.fit.chain import Fit
-from extender.model.objects import ASKS_FOR_NODES, DEFAULT_SCHEDULER, OUR_SCHEDULER, Pod
-from extender.model.selectors import Selector
-from extender.readers.objects import PodReader
-from extender.simulator.autoscaler import Model, Pool, distinct_models
-from extender.simulator.cluster import Cluster
-from extender.simulator.groups import Group
-from extender.simulator.owners import Behaviour, Owners
-from extender.simulator.placement import SAMPLE, Placer
-from extender.simulator.preemption import may_preempt
-from extender.simulator.run import Run
-from extender.simulator.templates import Templates
-from extender.simulator.waitlist import Batch, Waitlist, likeness
+from extender.model.objects import ARCHITECTURE, ASKS_FOR_NODES, DEFAULT_SCHEDULER, Pod
+from extender.model.storage import CSI_NODE
+from extender.model.workloads import WorkloadKey
+from extender.simulator.apiserver.templates import Templates
+from extender.simulator.core.cluster import Cluster
+from extender.simulator.core.daemons import runs_on
+from extender.simulator.core.dependencies import Dependencies
+from extender.simulator.core.groups import Group
+from extender.simulator.core.minimum import Minimum, minimum_of
+from extender.simulator.core.node_templates import NodeTemplate, NodeTemplates
+from extender.simulator.core.options import Options
+from extender.simulator.core.placement import SAMPLE, Placer, may_preempt
+from extender.simulator.core.timing import observed_startup
+from extender.simulator.core.unschedulable import Batch, UnschedulablePods, equivalence_class
 
 _SCORES_IN_ALL = 40_000
 _SMALLEST_SAMPLE = 3
 _NODES_TALLIED = 30_000
-_ATTEMPTS_FOR_LUCK = 400
-
-
-@dataclass(frozen=True)
-class Options:
-    reader: PodReader = field(default_factory=PodReader)
-    scoring: Scoring = field(default_factory=Scoring)
-    our_schedulers: tuple[str, ...] = (OUR_SCHEDULER,)
-    owners: Owners = field(default_factory=dict)
-    pools: tuple[Pool, ...] = ()
-    ask_for_nodes: bool = False
-    keep_spread: bool = False
+_SPARE_ATTEMPTS = 6_000
+_TRIAL_NODE = "a new node"
 
 
 @dataclass
 class Backlog:
     """The pods that are pending today."""
 
-    waitlist: Waitlist
+    unschedulable: UnschedulablePods
     placeable: list[Batch] = field(default_factory=list)
-    unexplained: dict[Group, Pod] = field(default_factory=dict)  # They fit, though the scheduler says not.
-    unexplained_batches: list[Batch] = field(default_factory=list)
+    unexplained: list[Batch] = field(default_factory=list)  # They fit, though the scheduler says not.
 
     @property
     def unexplained_uids(self) -> set[str]:
-        return {uid for batch in self.unexplained_batches for uid in batch.uids}
-
-
-def _none_in_flight(pod: Pod) -> None:
-    """In a run, a pod has its cost as soon as it has its node."""
+        return {uid for batch in self.unexplained for uid in batch.uids}
 
 
 def _go_on() -> None:
-    """Nobody waits for the processor, or wants to stop the run."""
+    """Nobody waits for the processor, or wants to stop the play."""
 
 
 class Simulator:
-    """The cache is left as it was after each run. `pause` is called between steps, and may raise."""
+    """The cache is left as it was after each play. `pause` is called between steps, and may raise."""
 
     def __init__(self, cache: Cache, options: Options, pause: Callable[[], None] = _go_on) -> None:
         self.cache = cache
@@ -72,70 +57,117 @@ class Simulator:
         self.pause = pause
         self.cluster = Cluster(cache, options.owners)
         self.templates = Templates(self.cluster, options.reader)
+        self.node_templates = NodeTemplates(self.cluster)
         self.placer = Placer(self.cluster, options.scoring, options.our_schedulers)
         self.lacks_namespaces = bool(cache.labels.by_namespace.keys() - cache.namespaces.keys())
-        self.pods_kept = 0
-        self.replays_left = _ATTEMPTS_FOR_LUCK
+        # These two bound the work that only improves the wording of an answer that is not ok.
+        self.spare_attempts = _SPARE_ATTEMPTS
         self.tallies_left = _NODES_TALLIED
-        self._models: dict[Selector, list[Model]] = {}
+        self._scenarios = 1
         self._short: dict[str, list[Group]] = {}
+        self._startups: dict[WorkloadKey, int | None] = {}
 
-    def expect(self, placements: int) -> None:
+    def expect(self, placements: int, scenarios: int = 1) -> None:
         """The more pods there are to place in a large cluster, the fewer nodes are scored for each."""
         self.placer.sample = max(_SMALLEST_SAMPLE, min(SAMPLE, _SCORES_IN_ALL // max(placements, 1)))
+        self._scenarios = scenarios
 
-    @contextmanager
-    def run(self, seed: int = 0, *, places_unexplained: bool = False) -> Iterator[Run]:
-        for pool in self.options.pools:
-            self.models(pool.selector)
-        backlog = self.backlog
-        if places_unexplained:
-            backlog = Backlog(backlog.waitlist, backlog.placeable + backlog.unexplained_batches)
-        with self.cluster.fork():
-            yield Run(self, seed, backlog)
+    def renew_allowance(self) -> None:
+        """Each scenario gets the same share, so that its answer does not depend on the others."""
+        self.spare_attempts = _SPARE_ATTEMPTS // self._scenarios
+        self.tallies_left = _NODES_TALLIED // self._scenarios
 
-    def models(self, selector: Selector) -> list[Model]:
-        """To be asked first outside a run."""
-        if selector not in self._models:
-            self._models[selector] = distinct_models(self.cluster, selector)
-        return self._models[selector]
+    def take_stock(self) -> None:
+        """Works out all that is about today's cluster, before a play changes it."""
+        _ = self.backlog, self.dependencies, self.cluster.now, self.keeps_spread, self.architectures
+
+    @cached_property
+    def dependencies(self) -> Dependencies:
+        return Dependencies(self.cluster, nodes_grow=bool(self.options.pools))
+
+    def minimum(self, *pods: Pod) -> Minimum:
+        """Of the workload that these pods belong to."""
+        return minimum_of(self.cluster, self.dependencies, pods)
 
     @cached_property
     def backlog(self) -> Backlog:
-        backlog = Backlog(Waitlist(self.cache))
+        backlog = Backlog(UnschedulablePods(self.cache))
         batches: dict[Hashable, Batch] = {}
         schedulers = (DEFAULT_SCHEDULER, *self.options.our_schedulers)
-        for pod in sorted(self.cache.on_node(""), key=lambda each: (each.created, str(each))):
+        for pod in sorted(self.cache.on_node(""), key=lambda pod: (pod.created, str(pod))):
             is_placeholder = bool(pod.annotations.placeholder_for)
             if not (pod.gates or pod.deletion_timestamp or is_placeholder) and pod.scheduler in schedulers:
-                key = likeness(pod)
+                key = equivalence_class(pod)
                 batches.setdefault(key, Batch(key, pod)).uids.append(pod.uid)
         for batch in batches.values():
-            pod, fit = batch.model, Fit(self.cache, batch.model)
-            fits = bool(self.placer.search(pod, fit).names)
+            pod = batch.example
+            fits = self.fits_somewhere(pod)
             if fits and pod.unschedulable and not pod.nominated:
-                backlog.unexplained[self.cluster.group_of(pod)] = pod
-                backlog.unexplained_batches.append(batch)
+                backlog.unexplained.append(batch)
             elif fits or pod.nominated or (may_preempt(self.cluster, pod) and not pod.unschedulable):
                 backlog.placeable.append(batch)
             else:
                 batch.worth_trying = set()
-                backlog.waitlist.park(batch)
+                backlog.unschedulable.park(batch)
         return backlog
+
+    def fits_somewhere(self, pod: Pod) -> bool:
+        return bool(self.placer.search(pod, Fit(self.cache, pod)).names)
+
+    def fits_on_new_node(self, template: NodeTemplate, pod: Pod) -> bool:
+        """Beside the daemons that such a node would get."""
+        cluster = self.cluster
+        node = template.node(_TRIAL_NODE)
+        daemons = list(template.daemons)
+        with cluster.fork():
+            if csi_node := cluster.objects(CSI_NODE, "").get(template.like.name):
+                cluster.put_object(CSI_NODE, ("", node.name), replace(csi_node, name=node.name))
+            # Most templates fail on their labels or their size, which costs no change to the topology.
+            if Fit(self.cache, replace(pod, needs=replace(pod.needs, spread=()))).misfit(node):
+                return False
+            cluster.put_node(node.name, node)
+            for blueprint in map(self.templates.blueprint, cluster.daemon_sets()):
+                if blueprint and runs_on(blueprint.pod, node):
+                    daemons.append(blueprint.pod)
+            placed = [replace(daemon, uid=f"daemon-{i}", node=node.name) for i, daemon in enumerate(daemons)]
+            with self.cache.supposing(present=placed):
+                return bool(self.placer.open_among(pod, [node.name]))
 
     @cached_property
     def keeps_spread(self) -> bool:
         """Whether the cluster's extender sets deletion costs."""
-        return self.options.keep_spread or any(
-            pod.annotations.cost_is_ours for pod in self.cache.pods.values()
-        )
+        if self.options.keep_spread:
+            return True
+        return any(pod.annotations.cost_is_ours for pod in self.cache.pods.values())
 
     @cached_property
     def asks_for_nodes(self) -> bool:
         """Whether the cluster's extender makes placeholders. The chart says so in a label of its pods."""
+        if self.options.ask_for_nodes:
+            return True
         pods = self.cache.pods.values()
-        seen = any(pod.annotations.placeholder_for or ASKS_FOR_NODES in pod.labels for pod in pods)
-        return self.options.ask_for_nodes or seen
+        return any(pod.annotations.placeholder_for or ASKS_FOR_NODES in pod.labels for pod in pods)
+
+    @cached_property
+    def architectures(self) -> dict[str, set[str]]:
+        """For each image, the architectures on which it runs today."""
+        found: dict[str, set[str]] = {}
+        architecture_of = self.cache.topology.domain_of(ARCHITECTURE)
+        if not architecture_of:
+            return found
+        kinds = {(pod.needs, architecture_of.get(pod.node)) for pod in self.cache.pods.values() if pod.ready}
+        for needs, architecture in kinds:
+            for container in needs.containers:
+                if architecture:
+                    found.setdefault(container.image, set()).add(architecture)
+        return found
+
+    def startup_of(self, key: WorkloadKey) -> int | None:
+        """As the workload's pods showed it before any play, if they did."""
+        if key not in self._startups:
+            pods = [pod for group in self.cluster.groups_of(key) for pod in group.originals]
+            self._startups[key] = observed_startup(pods)
+        return self._startups[key]
 
     def short_of_pods(self, namespace: str) -> list[Group]:
         """The controllers that have fewer pods than they want today."""
@@ -147,26 +179,6 @@ class Simulator:
                     if (workload.replicas or 0) > sum(not pod.deletion_timestamp for pod in group.originals):
                         self._short[namespace].append(group)
         return self._short[namespace]
-
-    def doubt_about_owner(self, group: Group, pod: Pod) -> str:
-        """What we would have to know to say whether the pod is made again."""
-        if group.owner.behaviour is Behaviour.UNKNOWN:
-            kind = f"{group.kind}.{pod.controller_group}".rstrip(".")
-            note = f" ({group.owner.note})" if group.owner.note else ""
-            return (
-                f"What a {kind} does when its pod goes is not known{note}. "
-                f"Say so with --owner {kind}=replaces, recreates, node or never."
-            )
-        if group.built_in and group.kind == "Job" and (job := self.cluster.controller(group)):
-            if not job.template and not self.cache.objects.knows("Job"):
-                return f"Whether Job {group.name} survives a failed pod is not known: add jobs to the input."
-            if not job.job.on_disruption:
-                return f"The podFailurePolicy of Job {group.name} goes by the exit code, which is not known."
-        return ""
-
-    def deletion_cost(self, pod: Pod) -> int | None:
-        """What the extender would give a pod that has just been placed."""
-        return cost_at_bind(self.cache, pod, _none_in_flight) if self.keeps_spread else None
 
 
 @contextmanager

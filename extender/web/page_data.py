@@ -1,9 +1,9 @@
 """The routes that only the page reads. None of their JSON is public."""
 
+import dataclasses
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import get_args
 
 import msgspec
 from flask import Flask, Response, request
@@ -15,7 +15,7 @@ from extender.runtime.answers import Answers
 from extender.runtime.forecasts import Watcher
 from extender.runtime.jobs import Jobs
 from extender.runtime.service import Service
-from extender.simulator.question import Action, Question
+from extender.simulator.actions.lose import Lose
 
 
 def _given(name: str) -> str:
@@ -24,7 +24,8 @@ def _given(name: str) -> str:
 
 def add_page_data(app: Flask, service: Service) -> None:
     inspector, forecaster = service.inspector, service.forecaster
-    answers, jobs = Answers(), Jobs()
+    answers = Answers()
+    jobs = Jobs(forecaster.revision)
     quick: dict[str, Callable[[], object]] = {
         "summary": lambda: inspector.view(views.summary),
         "nodes": lambda: inspector.view(views.nodes, _given("key")),
@@ -39,13 +40,19 @@ def add_page_data(app: Flask, service: Service) -> None:
         if taken_at := service.runtime.read(lambda context: context.cache.objects.taken_at):
             age = time.time() - taken_at
         headers = {"X-Age": f"{max(age, service.data_age()):.1f}", "Cache-Control": "no-store"}
-        return Response(body, status, mimetype="application/json", headers=headers)
+        response = Response(body, status, mimetype="application/json", headers=headers)
+        if forecaster.is_out_of_touch():
+            response.headers["X-Standing"] = "unknown"
+        return response
 
     def slow_reply(make: Callable[[Watcher], object]) -> Response:
-        body, age, progress = jobs.ask(request.full_path, make)
-        if body is None:
-            return reply(msgspec.json.encode({"progress": progress}), 0, 202)
-        return reply(body, age)
+        answer = jobs.ask(request.full_path, make)
+        if answer.body is None:
+            return reply(msgspec.json.encode({"progress": answer.progress}), 0, 202)
+        response = reply(answer.body, answer.age)
+        if answer.is_overtaken:
+            response.headers.setdefault("X-Standing", "overtaken")
+        return response
 
     @app.before_request
     def refuse_a_stale_cache() -> None:
@@ -56,14 +63,20 @@ def add_page_data(app: Flask, service: Service) -> None:
     def view(question: str) -> Response:
         return reply(*answers.get(request.full_path, quick[question]))
 
-    @app.get(f"/page/<any({', '.join(get_args(Action))}):action>")
-    def what_if(action: Action) -> Response:
-        nodes = [_given("node")] if _given("node") else []
+    @app.get("/page/<any(drain, lose, replace):verb>")
+    def what_if(verb: str) -> Response:
+        nodes = (_given("node"),) if _given("node") else ()
         selector = None
-        if not nodes and ("domain" in request.args or action != "replace"):
+        if not nodes and ("domain" in request.args or verb != "replace"):
             selector = Selector.equal_to({_given("key"): _given("domain")})
-        question = Question(action, nodes, deleted=bool(_given("deleted")))
-        return slow_reply(partial(forecaster.what_if, question, selector))
+        questions = forecaster.questions
+        actions = {
+            "drain": questions.drain,
+            "replace": questions.upgrade,
+            "lose": Lose(deleted=bool(_given("deleted"))),
+        }
+        action = dataclasses.replace(actions[verb], nodes=nodes)
+        return slow_reply(partial(forecaster.what_if, action, selector))
 
     @app.get("/page/resilience")
     def resilience() -> Response:

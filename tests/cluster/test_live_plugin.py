@@ -13,7 +13,8 @@ from extender.inputs.files import read_items
 from extender.inputs.manifests import read_manifests
 from extender.inputs.snapshot import fill
 from extender.reports.explain import explain
-from extender.simulator.simulator import Options, Simulator
+from extender.simulator.core.options import Options
+from extender.simulator.simulator import Simulator
 from tests.harness import build
 from tests.harness.client import pod_path
 from tests.harness.extender import command

@@ -17,7 +17,8 @@ from extender.readers.objects import PodReader
 from extender.readers.policy import read_policy
 from extender.runtime.informer import Informer
 from extender.runtime.service import Service
-from extender.simulator.simulator import Options, Simulator
+from extender.simulator.core.options import Options
+from extender.simulator.simulator import Simulator
 from extender.web.app import create_app
 from extender.web.verbs import Verbs
 from tests.harness.build import binding

@@ -2,10 +2,11 @@
 
 from collections import Counter
 
+from extender.simulator.question import Question
+
 from extender.inputs.manifests import read_manifests
 from extender.reports.simulate import simulate
 from extender.reports.what_if import what_if
-from extender.simulator.question import Question
 from tests.harness.in_process import READER, as_items, simulator_of
 
 

@@ -4,7 +4,8 @@ from extender.cache.cluster import Cache
 from extender.cache.replica import apply_changes, everything
 from extender.engine.deletion_cost import wrong_costs
 from extender.planning.placeholders import PRIORITY, Planner
-from extender.simulator.simulator import Options, Simulator
+from extender.simulator.core.options import Options
+from extender.simulator.simulator import Simulator
 from tests.harness.in_process import READER
 from tests.simulation.server import name_of, with_cost
 

@@ -4,6 +4,7 @@ from collections import Counter
 from functools import partial
 
 import pytest
+from extender.simulator.question import Question
 from msgspec.structs import replace
 
 from extender.model.errors import InputError
@@ -11,8 +12,8 @@ from extender.planning.repair import Scope, is_improvable, plan_repair
 from extender.readers.selectors import parse_selector
 from extender.reports.violations import audit
 from extender.reports.what_if import scenarios_of, what_if
-from extender.simulator.question import Question
-from extender.simulator.simulator import Options, Simulator
+from extender.simulator.core.options import Options
+from extender.simulator.simulator import Simulator
 from tests.harness import build
 from tests.harness.build import (
     HOST,

@@ -9,7 +9,7 @@ import pytest
 
 from extender.model.quantities import amount
 from extender.reports.explain import explain
-from extender.simulator.simulator import Options
+from extender.simulator.core.options import Options
 from tests.harness import build
 from tests.harness.build import ZONE, claim, known, mounts, node, nodes, pod, spread, storage_class, term
 from tests.harness.in_process import Rig, cache_of, read

@@ -4,6 +4,8 @@ import json
 import random
 
 import pytest
+from extender.simulator.autoscaler import Pool
+from extender.simulator.question import Question
 
 from extender.inputs.manifests import read_manifests
 from extender.model.errors import InputError
@@ -14,9 +16,7 @@ from extender.reports.pending import pending
 from extender.reports.resilience import Survey
 from extender.reports.simulate import simulate
 from extender.reports.what_if import what_if
-from extender.simulator.autoscaler import Pool
-from extender.simulator.owners import parse_owner
-from extender.simulator.question import Question
+from extender.simulator.core.owners import parse_owner
 from tests.harness import build
 from tests.harness.build import (
     HOST,

@@ -6,7 +6,8 @@ from extender.model.errors import InputError
 from extender.reports.explain import explain
 from extender.reports.simulate import simulate
 from extender.reports.violations import audit
-from extender.simulator.simulator import Options, Simulator
+from extender.simulator.core.options import Options
+from extender.simulator.simulator import Simulator
 from tests.harness import oracle
 from tests.harness.build import (
     REQUIRED,

@@ -7,7 +7,8 @@ import pytest
 from extender.inputs.manifests import read_manifests
 from extender.inputs.snapshot import add_manifests
 from extender.reports.simulate import simulate
-from extender.simulator.simulator import Options, Simulator
+from extender.simulator.core.options import Options
+from extender.simulator.simulator import Simulator
 from tests.harness import build
 from tests.harness.build import (
     ZONE,

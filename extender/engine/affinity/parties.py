@@ -51,7 +51,7 @@ def missing_namespaces(cache: Cache, pod: Pod, *, of_others: bool) -> list[str]:
     missing = set()
     if pod.namespace not in cache.namespaces:
         about_it = [term.selection for term in (*pod.terms, *cache.terms_near(pod)) if term.required]
-        for selection in about_it + [entry.applies_to for entry in cache.policy]:
+        for selection in about_it + [entry.applies_to for entry in cache.policy.entries]:
             if (
                 selection.needs_namespace_labels
                 and selection.selector

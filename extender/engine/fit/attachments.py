@@ -6,7 +6,7 @@ from extender.cache.cluster import Cache
 from extender.cache.objects import Objects
 from extender.engine.fit.misfit import Filter, Misfit
 from extender.model.objects import Node, Pod
-from extender.model.storage import CSI_NODE, CsiNode
+from extender.model.storage import CSI_DRIVER, CSI_NODE, CsiNode
 
 _TOO_MANY = ("node(s) exceed max volume count",)
 _DISK_IN_USE = ("node(s) had no available disk",)
@@ -22,9 +22,55 @@ def _attachments(objects: Objects, pods: Iterable[Pod]) -> dict[str, set[tuple[s
     return found
 
 
+def missing_driver(objects: Objects, pod: Pod, node: str) -> str:
+    """A driver of the pod's volumes that the node's CSINode does not list, or nothing.
+
+    Only bound volumes count, as the provisioner of a class need not be a CSI driver.
+    """
+    csi_node = objects.of(CSI_NODE).get(("", node))
+    if csi_node is None:
+        return ""
+    for name in pod.claims:
+        claim = objects.claim(pod.namespace, name)
+        volume = objects.volume(claim.volume) if claim else None
+        if (
+            volume
+            and volume.driver
+            and volume.driver not in csi_node.drivers
+            and is_csi(objects, volume.driver)
+        ):
+            return volume.driver
+    return ""
+
+
+def is_csi(objects: Objects, driver: str) -> bool:
+    """Whether the cluster runs it as a CSI driver, and not as a plugin of the kubelet."""
+    if ("", driver) in objects.of(CSI_DRIVER):
+        return True
+    return any(driver in csi_node.drivers for csi_node in objects.of(CSI_NODE).values())
+
+
+def prepare_drivers(cache: Cache, pod: Pod) -> Filter | None:
+    drivers = cache.objects.of(CSI_DRIVER)
+    if not pod.claims or not any(driver.keeps_pods_off for driver in drivers.values()):
+        return None
+
+    def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:
+        name = missing_driver(cache.objects, pod, node.name)
+        driver = drivers.get(("", name))
+        if driver and driver.keeps_pods_off:
+            return _misfit(
+                "volumeLimits", (f"node(s) lack the CSI driver {name}",), "its CSINode does not list it"
+            )
+        return None
+
+    return check
+
+
 def prepare_limits(cache: Cache, pod: Pod) -> Filter | None:
     csi_nodes: dict[tuple[str, str], CsiNode] = cache.objects.of(CSI_NODE)
-    if not (pod.claims and csi_nodes and (wanted := _attachments(cache.objects, [pod]))):
+    wanted = _attachments(cache.objects, [pod]) if pod.claims and csi_nodes else {}
+    if not wanted:
         return None
 
     def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:

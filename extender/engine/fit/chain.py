@@ -21,6 +21,7 @@ class Fit:
             ports.prepare(cache, pod),
             resources.prepare(cache, pod),
             attachments.prepare_disks(cache, pod),
+            attachments.prepare_drivers(cache, pod),
             attachments.prepare_limits(cache, pod),
             self.volumes.check if self.volumes else None,
             spread.prepare(cache, pod),

@@ -1,1 +1,1 @@
-"""What people do to a cluster: apply manifests, and drain, lose or replace nodes."""
+"""What people do to a cluster: apply manifests and patches, and drain, lose or replace nodes."""

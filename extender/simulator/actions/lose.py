@@ -1,49 +1,53 @@
-"""Nodes fail, and the node controller takes its course."""
+"""Nodes fail. Their pods stop serving at once, and the rest is up to the node lifecycle controller."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from extender.engine.fit.nodes import tolerates
-from extender.model.objects import UNREACHABLE, ZONE, Pod, Taint
-from extender.simulator.causes import NeverEvicted
-from extender.simulator.run import Run
+from extender.model.objects import UNREACHABLE, Taint
+from extender.simulator.actions.action import Action, Ending
+from extender.simulator.actions.filters import local_data_notes
+from extender.simulator.core import log
+from extender.simulator.play import Play
 
-_EVICTING = Taint(UNREACHABLE, effect="NoExecute")
-_TAINTS = (Taint(UNREACHABLE, effect="NoSchedule"), _EVICTING)
-
-
-def _stays_for_ever(pod: Pod) -> bool:
-    """The first toleration that matches is the one that counts."""
-    first = next((each for each in pod.constraints.tolerations if tolerates(each, _EVICTING)), None)
-    return first is not None and first.seconds is None
+_UNREACHABLE = Taint(UNREACHABLE, effect="NoSchedule")
+# The cloud's controller waits for the node to be unready, and the garbage collector 40 s more for its pods.
+_DELETED_AFTER = 100
+_DELETED_LATE = 900
 
 
-def lost_zones(run: Run, names: Sequence[str]) -> set[str]:
-    topology, lost = run.cluster.cache.topology, set(names)
-    zones = {topology.nodes[name].labels.get(ZONE) for name in names}
-    return {zone for zone in zones if zone is not None and topology.domains(ZONE)[zone] <= lost}
+@dataclass(frozen=True)
+class Lose(Action):
+    deleted: bool = False  # The Node objects are removed too.
 
+    verb = "lose"
+    evicts = False
 
-def lose(run: Run, names: Sequence[str], *, deleted: bool) -> None:
-    """With `deleted`, the cloud removes the Node objects."""
-    cluster = run.cluster
-    run.autoscaler.lost_zones = lost_zones(run, names)
-    nodes = [cluster.nodes[name] for name in names]
-    run.put_nodes([replace(node, taints=tuple(dict.fromkeys(node.taints + _TAINTS))) for node in nodes])
-    pods = [pod for name in names for pod in sorted(cluster.cache.on_node(name), key=str)]
-    pods = [pod for pod in pods if not (pod.deletion_timestamp or cluster.group_of(pod).belongs_to_nodes)]
-    for pod in pods:
-        run.displace(pod)
-        run.put(replace(pod, ready=False, unready=True))
-    run.settle()
-    if not deleted or run.chooser.sometimes(0.5):
-        for pod in cluster.cache.known(pod.uid for pod in pods):
-            if _stays_for_ever(pod) and not pod.deletion_timestamp:
-                run.displace(pod).stuck = NeverEvicted()
-            else:
-                run.disrupt(pod)
-        run.settle()
-    if deleted:
-        run.delete_nodes(list(names))
-        run.settle()
+    def _fail(self, play: Play, name: str) -> None:
+        cluster = play.cluster
+        node = cluster.nodes[name]
+        taints = node.taints if _UNREACHABLE in node.taints else (*node.taints, _UNREACHABLE)
+        play.api.put_node(replace(node, taints=taints, unready=True))
+        for pod in sorted(cluster.cache.on_node(name), key=str):
+            if pod.deletion_timestamp:
+                continue
+            group = cluster.group_of(pod)
+            if not group.belongs_to_nodes:
+                play.log.append(log.MustLeave(play.clock.now, group, pod))
+                for note in local_data_notes(pod, node_goes=self.deleted):
+                    play.api.note(pod, note)
+            play.api.update(replace(pod, ready=False, unready=True))
+
+    def perform(self, play: Play) -> Iterator[Ending]:
+        clock = play.clock
+        for name in self.nodes:
+            self._fail(play, name)
+        if self.deleted:
+            clock.sleep(_DELETED_LATE if play.chooser.sometimes(0.5) else _DELETED_AFTER)
+            if not play.simulator.dependencies.control_plane_away("kube-controller-manager"):
+                for name in self.nodes:
+                    play.api.delete_node(name)
+        clock.settle()
+        last_change = next((entry.at for entry in reversed(play.log) if isinstance(entry, log.PodEvent)), 0)
+        yield Ending(True, last_change)

@@ -1,0 +1,32 @@
+"""The violations command. It only reads."""
+
+from functools import partial
+
+import click
+
+from extender.cli import tables
+from extender.cli.loading import load, require_namespace
+from extender.cli.options import ReportOptions
+from extender.cli.output import show
+from extender.cli.progress import progress
+from extender.planning.repair import is_improvable
+from extender.reports.violations import audit
+from extender.telemetry.logs import printable
+
+
+def run(options: ReportOptions, all_namespaces: bool, preferred: bool) -> int:
+    namespace = None if all_namespaces else options.default_namespace()
+    cache = load(options)
+    if namespace:
+        require_namespace(cache, options.namespace)
+    with progress("Checking the running pods"):
+        improvable = partial(is_improvable, options.simulator(cache)) if preferred else None
+        report = audit(cache, namespace=namespace, preferred=preferred, improvable=improvable)
+    pods = [*(violation.pod for violation in report.violations if violation.enforced), *report.released]
+    if options.output == "name":
+        names = (f"{pod.namespace if all_namespaces else 'pod'}/{pod.name}" for pod in pods)
+        for name in dict.fromkeys(names):
+            click.echo(printable(name))
+    else:
+        show(report, options.output, lambda found, wide: tables.violations(found, namespace, wide))
+    return int(bool(pods))

@@ -1,0 +1,1 @@
+"""A scenario, its plays, and the verdict that their logs give."""

@@ -1,0 +1,161 @@
+"""What a forecast finds: the fate of each pod, the result for each workload, and the verdict."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from extender.forecast.history import Curve
+from extender.forecast.lost_spread import Layout
+from extender.model.budgets import Budget
+from extender.model.objects import Pod
+from extender.model.services import Service
+from extender.model.workloads import WorkloadKey
+from extender.simulator.actions.action import Ending
+from extender.simulator.actions.apply import Applied
+from extender.simulator.core import log
+from extender.simulator.core.budgets import BudgetStatus
+from extender.simulator.core.causes import Cause
+from extender.simulator.core.chooser import Variant
+from extender.simulator.core.minimum import Minimum
+
+Verdict = Literal["ok", "not ok", "unknown"]
+PodOutcome = Literal["moves", "stranded", "blocked", "lost", "returns", "unknown"]
+_BEST_FIRST: list[Verdict] = ["ok", "unknown", "not ok"]
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """A certain failure outranks an unknown."""
+    return max(verdicts, key=_BEST_FIRST.index, default=_BEST_FIRST[0])
+
+
+@dataclass(slots=True)
+class Fate:
+    pod: Pod
+    outcome: PodOutcome
+    to: str | None = None
+    cause: Cause | None = None
+    preempted_by: Pod | None = None
+    was_released: bool = False
+
+
+@dataclass(slots=True)
+class Rollout:
+    """How far an applied workload got."""
+
+    applied: Applied
+    wanted: int
+    placements: Counter[str]
+    is_complete: bool
+    old_pods: int
+    cause: Cause | None
+    seconds: float = 0
+
+
+@dataclass(slots=True)
+class Outlook:
+    """What `simulate` wants to know of a workload beyond this rollout."""
+
+    afresh: Rollout | None = None  # With no old pod in the way.
+    next_rollout: Rollout | None = None
+    hints: list[str] = field(default_factory=list)
+    not_judged: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Result:
+    """For one workload."""
+
+    key: WorkloadKey
+    example: Pod | None
+    replicas: int
+    minimum: Minimum
+    ready: Curve
+    ready_lowest: int  # Of all plays.
+    seconds_down: float | None  # Of the likely play. None if it does not come back.
+    evictions: int
+    fates: list[Fate]
+    doubts: list[str]
+    notes: list[str]
+    impairments: list[Cause]
+    budgets: list[tuple[Budget, BudgetStatus]] = field(default_factory=list)
+    services_down: list[Service] = field(default_factory=list)
+    spread_lost: list[str] = field(default_factory=list)
+    rollout: Rollout | None = None
+    outlook: Outlook = field(default_factory=Outlook)
+    falls_short: bool = False  # It does not get all its pods back, or holds the action up.
+    has_outage: bool = False
+    comes_after: str = ""  # The node at which the action gives up, if this shows only beyond that.
+
+    @property
+    def namespace(self) -> str:
+        namespace, _ = self.key
+        return namespace
+
+    @property
+    def workload(self) -> str:
+        """Kind/name"""
+        _, workload = self.key
+        return workload
+
+    @property
+    def is_job(self) -> bool:
+        return self.workload.startswith("Job/")
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether it loses its last ready pod for good."""
+        return self.ready.after == 0 < self.ready.before and self.falls_short and not self.doubts
+
+    @property
+    def is_down(self) -> bool:
+        """Even a single replica that may restart in peace is missed if it never comes back."""
+        return self.has_outage or (self.is_gone and not self.is_job and not self.minimum.accepts_dip)
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.has_outage or self.impairments:
+            return "not ok"
+        if self.doubts:
+            return "unknown"
+        return "not ok" if self.falls_short else "ok"
+
+    @property
+    def causes(self) -> list[Cause]:
+        found = [fate.cause for fate in self.fates if fate.outcome != "moves"]
+        if self.rollout:
+            found.append(self.rollout.cause)
+        return [*filter(None, found), *self.impairments]
+
+
+@dataclass(slots=True)
+class Outcome:
+    variant: Variant
+    ending: Ending
+    results: dict[WorkloadKey, Result]
+    began: float = 0  # On the clock of the play, which the steps and the curves go by.
+    steps: list[log.Step] = field(default_factory=list)
+    preempted: list[Pod] = field(default_factory=list)
+    provisioned: list[str] = field(default_factory=list)  # For each added node, the one that it is like.
+    attempts: int = 0  # Of the scheduler. It is the measure of what a play costs.
+    doubts: list[str] = field(default_factory=list)  # Those that are about no one workload.
+    unprepared: dict[WorkloadKey, Cause | None] = field(default_factory=dict)  # The writes harmed these.
+    layouts: dict[WorkloadKey, Layout] = field(default_factory=dict)  # As an upgrade leaves them.
+    bad_variants: list[Variant] = field(default_factory=list)  # Between them they show every failure.
+    decided_by_tie: bool = False
+    decided_by_timing: bool = False
+    rests_on_sample: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        verdicts = [result.verdict for result in self.results.values()]
+        if self.unprepared or (not self.ending.finished and worst(verdicts) == "ok"):
+            return "not ok"
+        if self.doubts:
+            verdicts.append("unknown")
+        return worst(verdicts)
+
+    @property
+    def all_doubts(self) -> list[str]:
+        of_workloads = (doubt for result in self.results.values() for doubt in result.doubts)
+        return list(dict.fromkeys([*self.doubts, *of_workloads]))

@@ -1,0 +1,306 @@
+"""Plays a scenario as often as timing, ties and races call for, and gives one outcome."""
+
+import dataclasses
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import cycle
+
+from extender.forecast.history import History
+from extender.forecast.one_play import Played, play_once, played
+from extender.forecast.outcome import Outcome, Result
+from extender.forecast.scenario import Scenario
+from extender.forecast.ties import Ties, TieSearch
+from extender.model.words import some
+from extender.simulator.actions.action import Traits
+from extender.simulator.core.causes import BudgetShort, NotInjected, Unschedulable, WebhookDown
+from extender.simulator.core.chooser import LIKELY, UNLUCKY, Variant
+from extender.simulator.core.log import Attempt
+from extender.simulator.core.timing import LIKELY_TIMING, OTHER_TIMINGS
+from extender.simulator.play import LIKELY_PLAY
+from extender.simulator.simulator import Simulator
+
+_MOST_SAMPLES = 32
+_ATTEMPTS_SAMPLED = 1500
+_SAMPLES_FOR_LUCK = 6  # They only tell bad luck from certainty.
+
+
+def is_ok(outcome: Outcome) -> bool:
+    """But for what is not known of the input as a whole, which no other play would change."""
+    return dataclasses.replace(outcome, doubts=[]).verdict == "ok"
+
+
+def _budget_floor(result: Result) -> int:
+    """The ready pods that evictions cannot go below, if a budget covers this workload alone."""
+    floors = [status.desired for _, status in result.budgets if status.healthy == result.ready.after]
+    return max(floors, default=0)
+
+
+class _Forecast:
+    def __init__(
+        self,
+        simulator: Simulator,
+        scenario: Scenario,
+        is_good: Callable[[Outcome], bool],
+        explains: bool,
+        most_samples: int,
+    ) -> None:
+        self._simulator = simulator
+        self._scenario = scenario
+        self._is_good = is_good
+        self._explains = explains
+        self._most_samples = most_samples
+        action = scenario.action
+        self._evicts = action is not None and action.evicts
+        self._traits = action.traits(simulator.cluster) if action else Traits()
+        self._tie_search = TieSearch(simulator, self._traits)
+        self._bad_orders: deque[Variant] = deque()
+        self._ties = Ties()
+        self._had_choice = False
+        self._timing_matters = False
+        self._was_placed_first = False
+
+    def _dips_may_deepen(self, outcome: Outcome, history: History) -> bool:
+        """Whether another timing could take a workload or a Service lower, or find a webhook away."""
+        if self._scenario.action is None:
+            return self._touches_a_dependency(history)
+        for result in outcome.results.values():
+            floor = result.ready.before - sum(fate.pod.healthy for fate in result.fates)
+            if self._traits.moves_pods_twice or self._was_placed_first:
+                floor = 0
+            if self._evicts:
+                floor = max(floor, _budget_floor(result))
+            if result.fates and result.ready.lowest > floor:
+                return True
+        if self._evicts and any(len(service.workloads) > 1 for service in history.services.values()):
+            return True
+        return self._touches_a_dependency(history)
+
+    def _touches_a_dependency(self, history: History) -> bool:
+        dependencies = self._simulator.dependencies
+        for totals, workload in history.workloads.items():
+            if workload.example is None or not workload.ready.lowest == 0 < workload.ready.before:
+                continue
+            if dependencies.is_needed(totals, dependencies.services_of(workload.example)):
+                return True
+        return False
+
+    def _examine(self, result: Played) -> None:
+        """Notes what other plays could do differently."""
+        play, outcome, history = result
+        self._had_choice |= play.chooser.had_choice
+        if self._scenario.has_preparation:
+            self._was_placed_first |= history.attempts < sum(isinstance(entry, Attempt) for entry in play.log)
+        self._timing_matters |= self._traits.has_timeout or self._dips_may_deepen(outcome, history)
+        if not self._is_good(outcome) or not play.chooser.had_choice:
+            return
+        ties = self._tie_search.examine(play.log)
+        self._ties.is_plain &= ties.is_plain and not outcome.preempted
+        self._ties.is_settled &= ties.is_settled and not outcome.preempted
+        self._bad_orders += (play.variant._replace(script=script) for script in ties.bad_orders)
+        if ties.bad_orders:  # If their plays end well after all, the search was not true to this scenario.
+            self._ties.is_settled = False
+
+    def _play(self, variant: Variant, *, explains: bool = False) -> Outcome:
+        with played(self._simulator, self._scenario, variant, explains=explains) as result:
+            if variant == LIKELY_PLAY or (
+                variant.seed == LIKELY and not variant.script and not self._ties.is_plain
+            ):
+                self._examine(result)
+            return result.outcome
+
+    @property
+    def _landing_matters(self) -> bool:
+        """Whether the node that a tie gives a pod decides when, or whether, it is evicted."""
+        return (
+            self._had_choice
+            and self._timing_matters
+            and (self._traits.moves_pods_twice or self._was_placed_first)
+        )
+
+    def _other_variants(self, likely: Outcome) -> Iterator[Variant]:
+        """The likeliest to fail come first."""
+        samples = min(self._most_samples, _ATTEMPTS_SAMPLED // max(likely.attempts, 1))
+        needs_samples = self._landing_matters or not self._ties.is_settled
+        if not samples:  # So large a play is varied in timing and in order at once.
+            if self._timing_matters:
+                yield Variant(UNLUCKY, OTHER_TIMINGS[0])
+            if self._timing_matters or needs_samples:
+                yield Variant(UNLUCKY + self._timing_matters, OTHER_TIMINGS[1])
+            yield from self._bad_orders
+            return
+        while self._bad_orders:
+            yield self._bad_orders.popleft()
+        if self._timing_matters or not self._ties.is_plain:
+            yield from (Variant(timing=timing) for timing in OTHER_TIMINGS)
+        while self._bad_orders:
+            yield self._bad_orders.popleft()
+        if self._landing_matters or not self._ties.is_settled or (self._timing_matters and self._had_choice):
+            needs_many = self._landing_matters or not self._ties.is_settled
+            seeds = range(
+                UNLUCKY, UNLUCKY + (samples if needs_many else min(samples, len(OTHER_TIMINGS) + 1))
+            )
+            yield from map(Variant, seeds, cycle((LIKELY_TIMING, *OTHER_TIMINGS)))
+
+    def _can_spare(self, outcome: Outcome) -> bool:
+        """Whether an answer that is not ok anyway may have one more play, to be the more exact."""
+        self._simulator.spare_attempts -= max(outcome.attempts, 1)
+        return self._explains and self._simulator.spare_attempts >= 0
+
+    def outcome(self) -> Outcome:
+        likely = self._play(LIKELY_PLAY, explains=self._explains)
+        shown = likely
+        others = [likely]
+        for variant in self._other_variants(likely):
+            if not self._is_good(shown) and not self._can_spare(likely):
+                break
+            other = self._play(variant)
+            others.append(other)
+            if self._is_good(shown) and not self._is_good(other):
+                shown = self._play(variant, explains=True) if self._explains else other
+        if self._is_good(shown):
+            shown.rests_on_sample = not self._ties.is_settled or self._dips_rest_on_sample(likely)
+            self._doubt_unexplained(shown)
+        else:
+            self._doubt_match_conditions(shown)
+            if self._explains:
+                self._tell_luck(shown, likely)
+        shown.bad_variants = _telling_variants(others)
+        _take_the_worst(shown, likely, others)
+        return shown
+
+    def _dips_rest_on_sample(self, outcome: Outcome) -> bool:
+        results = outcome.results.values()
+        return self._landing_matters and any(
+            _budget_floor(result) < result.minimum.ready for result in results
+        )
+
+    def _tell_luck(self, shown: Outcome, likely: Outcome) -> None:
+        if shown is likely:
+            shown.decided_by_tie = self._has_a_lucky_order(likely)
+            return
+        variant = shown.variant
+        if variant.timing != LIKELY_TIMING:
+            is_only_timing = variant._replace(timing=LIKELY_TIMING) == LIKELY_PLAY
+            shown.decided_by_timing = is_only_timing or self._is_good(
+                play_once(self._simulator, self._scenario, variant._replace(timing=LIKELY_TIMING))
+            )
+        shown.decided_by_tie = variant.seed != LIKELY or bool(variant.script)
+
+    def _has_a_lucky_order(self, likely: Outcome) -> bool:
+        causes = [cause for result in likely.results.values() for cause in result.causes]
+        if not self._had_choice or not any(
+            isinstance(cause, Unschedulable | BudgetShort) for cause in causes
+        ):
+            return False
+        for seed in range(UNLUCKY, _SAMPLES_FOR_LUCK):
+            if not self._can_spare(likely):
+                break
+            if self._is_good(play_once(self._simulator, self._scenario, Variant(seed))):
+                return True
+        return False
+
+    def _doubt_match_conditions(self, shown: Outcome) -> None:
+        """A webhook's match condition that we cannot evaluate matters only if it decides the verdict."""
+        webhooks = [
+            webhook for webhook in self._simulator.dependencies.webhooks() if webhook.has_other_conditions
+        ]
+        if not webhooks:
+            return
+        blamed = [cause for result in shown.results.values() for cause in result.causes]
+        names = {cause.webhook.name for cause in blamed if isinstance(cause, WebhookDown | NotInjected)}
+        names = names & {webhook.name for webhook in webhooks} or {webhook.name for webhook in webhooks}
+        without = play_once(self._simulator, self._scenario, shown.variant._replace(conditions_match=False))
+        doubt = (
+            "It fails if the match conditions of the webhook "
+            f"{some(sorted(names))} hold, which are not evaluated. "
+            "To ask as if they do or do not, give the webhook without them, or without its rules, through -f."
+        )
+        for key, result in shown.results.items():
+            other = without.results.get(key)
+            if result.verdict == "not ok" and (other is None or other.verdict == "ok"):
+                _make_unknown(result, doubt)
+
+    def _doubt_unexplained(self, outcome: Outcome) -> None:
+        """A pod that fits, and that the scheduler refuses today, may yet take another's room."""
+        batches = self._simulator.backlog.unexplained
+        if not batches or not outcome.attempts:
+            return
+        other = play_once(self._simulator, self._scenario, Variant(places_unexplained=True))
+        if self._is_good(other):
+            return
+        names = some([str(batch.example) for batch in batches])
+        doubt = f"It fails if {names} is placed, which seems to fit but is pending. Run explain on that pod."
+        failing = [key for key, result in other.results.items() if result.verdict != "ok"]
+        for key in outcome.results.keys() & failing or outcome.results:
+            _make_unknown(outcome.results[key], doubt)
+
+
+def _make_unknown(result: Result, doubt: str) -> None:
+    result.doubts.append(doubt)
+    result.has_outage = False
+    result.impairments = []
+    for fate in result.fates:
+        fate.outcome = "unknown"
+        fate.to = None
+
+
+def _telling_variants(plays: list[Outcome]) -> list[Variant]:
+    """Those that are the first to show a workload's failure."""
+    first_to_show: dict[object, Variant] = {}
+    for outcome in plays:
+        for key, result in outcome.results.items():
+            if result.verdict == "not ok":
+                first_to_show.setdefault(key, outcome.variant)
+    return list(dict.fromkeys(first_to_show.values()))
+
+
+def _take_the_worst(shown: Outcome, likely: Outcome, plays: list[Outcome]) -> None:
+    """The lowest counts and the outages are those of any play. The times are those of the likely one."""
+    for other in plays:
+        for key, result in other.results.items():
+            own = shown.results.get(key)
+            if own is None and (result.ready_lowest < result.ready.before or result.has_outage):
+                own = shown.results[key] = _as_if_untouched(result)
+            if own is None:
+                continue
+            own.ready_lowest = min(own.ready_lowest, result.ready_lowest)
+            if result.has_outage and not own.has_outage and not own.doubts and other is not shown:
+                own.has_outage = True
+                own.services_down = result.services_down
+                own.comes_after = result.comes_after
+    shown.results = dict(sorted(shown.results.items()))
+    if shown is not likely:
+        shown.ending = shown.ending._replace(seconds=likely.ending.seconds)
+        for key, own in shown.results.items():
+            usual = likely.results.get(key)
+            own.seconds_down = usual.seconds_down if usual else 0
+            if own.rollout and usual and usual.rollout:
+                own.rollout.seconds = usual.rollout.seconds
+
+
+def _as_if_untouched(result: Result) -> Result:
+    """For a workload that only another play moves."""
+    return dataclasses.replace(
+        result,
+        ready=result.ready.untouched(),
+        seconds_down=0,
+        evictions=0,
+        fates=[],
+        doubts=[],
+        impairments=[],
+        rollout=None,
+        falls_short=False,
+        has_outage=False,
+    )
+
+
+def forecast(
+    simulator: Simulator,
+    scenario: Scenario,
+    is_good: Callable[[Outcome], bool] = is_ok,
+    *,
+    explains: bool = True,
+    most_samples: int = _MOST_SAMPLES,
+) -> Outcome:
+    """The first play that is not good, or else the likeliest."""
+    return _Forecast(simulator, scenario, is_good, explains, most_samples).outcome()

@@ -1,0 +1,24 @@
+"""What a forecast is asked about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from extender.model.workloads import Workload
+from extender.simulator.actions.action import Action
+from extender.simulator.actions.writes import Write
+from extender.simulator.core.options import Pool
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """The writes are made first, then the manifests are applied, and then comes the action."""
+
+    action: Action | None = None
+    manifests: Sequence[Workload] = ()
+    writes: tuple[Write, ...] = ()
+    pools: tuple[Pool, ...] = ()  # These grow, besides those of the options.
+    key: str = ""  # The node label that the action's nodes were chosen by.
+
+    @property
+    def has_preparation(self) -> bool:
+        return self.action is not None and bool(self.manifests or self.writes)

@@ -1,0 +1,65 @@
+"""What a snapshot keeps in place of the fields that could hold a secret."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from extender.model.errors import InputError
+from extender.model.pod_security import VERDICT
+from extender.readers.lifetime import pre_stop_sleep
+from extender.readers.objects import PodReader
+from extender.readers.webhooks import condition_requirements
+
+Json = dict[str, Any]
+
+# Each finds the name of what refused. All of them stand before any text that the refuser chose.
+_REFUSERS = (
+    re.compile(r'admission webhook "[-\w.]+" denied the request'),
+    re.compile(r'failed calling webhook "[-\w.]+"'),
+    re.compile(r"ValidatingAdmissionPolicy '[-\w.]+'"),
+    re.compile(r'violates PodSecurity "[\w:.]+"'),
+    re.compile(r"(?:exceeded|failed) quota: [-\w.]+"),
+    re.compile(r'serviceaccount "[-\w.]+" not found'),
+    re.compile(r"no PriorityClass with name [-\w.]+"),
+    re.compile(r'RuntimeClass "[-\w.]+" not found'),
+)
+
+
+def refusal_without_free_text(condition: Json) -> str:
+    """For ReplicaFailure, whose message can quote an environment value."""
+    message = str(condition.get("message") or "")
+    reason = str(condition.get("reason") or "FailedCreate")
+    found = [match for pattern in _REFUSERS if (match := pattern.search(message))]
+    if not found:
+        return reason
+    first = min(found, key=lambda match: match.start())
+    return f"{reason}: {first[0]}"
+
+
+def add_pod_facts(kept: Json, given: Json) -> None:
+    """For a pod or a template: its Pod Security verdict, and the sleeps of its preStop commands."""
+    spec = given.get("spec")
+    if not isinstance(spec, dict):
+        return
+    try:
+        pod = PodReader().read(msgspec.json.encode({"metadata": {"name": "any"}, "spec": spec}))
+        verdict = ",".join(pod.needs.failed_security_checks)
+        for field in ("containers", "initContainers"):
+            for kept_container, container in zip(
+                kept["spec"].get(field) or (), spec.get(field) or (), strict=True
+            ):
+                if seconds := pre_stop_sleep(container):
+                    kept_container["lifecycle"] = {"preStop": {"sleep": {"seconds": seconds}}}
+    except InputError:
+        return
+    metadata = kept["metadata"] = kept.get("metadata") or {}
+    metadata["annotations"] = (metadata.get("annotations") or {}) | {VERDICT: verdict}
+
+
+def blank_match_conditions(configuration: Json) -> None:
+    """An expression that we do not evaluate may name users or values."""
+    for webhook in configuration.get("webhooks") or ():
+        for condition in webhook.get("matchConditions") or ():
+            if condition_requirements(condition.get("expression") or "") is None:
+                condition["expression"] = "left out"

@@ -1,0 +1,1 @@
+"""What commands do to a live cluster: listing it, repairing it and draining its nodes."""

@@ -1,0 +1,278 @@
+"""The changes that might cure one workload's failure. What an operator would write back is never edited."""
+
+from collections.abc import Iterator, Sequence
+
+from extender.forecast.outcome import Result
+from extender.forecast.scenario import Scenario
+from extender.model.admission import QUOTA, quota_resource
+from extender.model.objects import HOSTNAME, ZONE, Pod
+from extender.model.quantities import as_quantity
+from extender.model.selectors import Selector
+from extender.model.services import SERVICE
+from extender.model.terms import Selection
+from extender.model.webhooks import CREATION
+from extender.model.workloads import Workload, shared_labels
+from extender.planning import changes, procedures
+from extender.planning.budget_candidates import BudgetCandidates
+from extender.planning.changes import Change
+from extender.planning.repair import RepairPlanner, Scope
+from extender.simulator.actions.drain import Drain
+from extender.simulator.actions.filters import Consent, consent_needed, pods_to_move
+from extender.simulator.actions.lose import Lose
+from extender.simulator.actions.upgrade import Upgrade
+from extender.simulator.actions.writes import Target
+from extender.simulator.core import causes
+from extender.simulator.core.causes import Cause
+from extender.simulator.simulator import Simulator
+
+_EDITABLE = ("Deployment", "StatefulSet", "DaemonSet")
+
+
+def lost_zones(simulator: Simulator, scenario: Scenario) -> set[str]:
+    """One node that is named is a lost node, even if it is the only one of its zone."""
+    action = scenario.action
+    if not isinstance(action, Lose) or (len(action.nodes) == 1 and scenario.key != ZONE):
+        return set()
+    domains = simulator.cache.topology.domains(ZONE)
+    return {zone for zone, members in domains.items() if members <= set(action.nodes)}
+
+
+class Candidates:
+    """`spread_keys` are the node labels over which the workload should be spread."""
+
+    def __init__(
+        self, simulator: Simulator, scenario: Scenario, result: Result, spread_keys: Sequence[str] = ()
+    ) -> None:
+        self._simulator = simulator
+        self._cluster = simulator.cluster
+        self._scenario = scenario
+        self._action = scenario.action
+        self._result = result
+        self._spread_keys = spread_keys or [scenario.key or HOSTNAME]
+        manifest = next((item for item in scenario.manifests if item.key == result.key), None)
+        self._workload = manifest or self._cluster.workload_or_implied(result.key)
+        kind, _, name = result.workload.partition("/")
+        self._target = Target(kind, result.namespace, name)
+        self._selector = self._own_selector()
+        self._budgets = BudgetCandidates(self._cluster, result, self._selector)
+
+    @property
+    def _editable(self) -> Workload | None:
+        workload = self._workload
+        return workload if workload and workload.kind in _EDITABLE and not workload.owner else None
+
+    @property
+    def _has_editable_template(self) -> bool:
+        workload = self._editable
+        return bool(workload and workload.template and workload.strategy.type != "OnDelete")
+
+    def _own_selector(self) -> Selector | None:
+        """Where the input lacks the workload, labels serve that all its pods have and no other pod does."""
+        if self._workload and self._workload.selector:
+            return self._workload.selector
+        pods = self._cluster.pods_of(self._result.key)
+        if not pods:
+            return None
+        labels = set.intersection(*(set(shared_labels(pod).items()) for pod in pods))
+        selector = Selector.equal_to(dict(labels))
+        selected = self._cluster.cache.selected(Selection(selector, frozenset({self._result.namespace})))
+        return selector if labels and len(list(selected)) == len(pods) else None
+
+    def for_result(self) -> list[Change]:
+        one_of_each: dict[object, Cause] = {}
+        for cause in self._result.causes:
+            is_ready = not isinstance(cause, causes.BudgetShort) or cause.victim_is_ready
+            one_of_each.setdefault((type(cause), is_ready), cause)
+        found = [change for cause in one_of_each.values() for change in self.for_cause(cause)]
+        if any(change.is_root_cause for change in found):
+            return [change for change in found if change.is_root_cause]
+        if self._result.has_outage:
+            found += self.for_outage()
+        return found
+
+    def for_cause(self, cause: Cause) -> Iterator[Change]:
+        yield from self._budgets.for_cause(cause)
+        match cause:
+            case causes.BudgetShort(budget) if (
+                budget.max_unavailable is None and budget.min_available != "100%"
+            ):
+                yield from self._more_replicas(self._budgets.replicas_that_allow_one(cause))
+            case causes.OverQuota():
+                yield from self._larger_quota(cause)
+            case causes.Unschedulable(pod):
+                yield from self._for_pending(pod)
+            case causes.WebhookDown():
+                yield from self._exemption(cause)
+            case causes.NodeIsDown() | causes.HeldByFinalizer():
+                yield from self._for_pod_that_never_goes(cause)
+            case causes.NeedsConsent():
+                yield procedures.GiveConsent(cause.flag, self._result.key)
+            case causes.TimedOut(seconds):
+                yield from (procedures.AllowMoreTime(factor * seconds) for factor in (2, 4, 12))
+            case causes.DoNotDisrupt(is_on_node=False) if self._has_editable_template:
+                yield changes.AllowDisruption(self._target)
+        if isinstance(cause, causes.OverQuota | causes.Unschedulable | causes.MultiAttach):
+            yield from self._no_surge()
+        waits_for_a_lost_node = (
+            causes.StaysTerminating
+            | causes.Unschedulable
+            | causes.MultiAttach
+            | causes.NeverEvicted
+            | causes.EvictionsSuspended
+        )
+        if (
+            isinstance(cause, waits_for_a_lost_node)
+            and isinstance(self._action, Lose)
+            and not self._action.deleted
+        ):
+            yield procedures.DeleteLostNodes(self._action.nodes)
+
+    def _for_pending(self, pod: Pod) -> Iterator[Change]:
+        if self._target.kind == "DaemonSet":
+            if self._has_editable_template:
+                yield changes.GivePriority(self._target)
+            return
+        keys = [constraint.topology_key for constraint in pod.needs.spread]
+        ignoring = [
+            rule.topology_key for rule in pod.needs.spread if rule.required and not rule.honour_taints
+        ]
+        # A patch finds a constraint by its key alone.
+        if ignoring and self._has_editable_template and len(set(keys)) == len(keys):
+            yield changes.HonourTaints(self._target, tuple(ignoring))
+        if isinstance(self._action, Upgrade) and (claims := self._local_claims()):
+            yield procedures.UpgradeInPlace()
+            if self._workload and self._workload.claims and self._result.replicas > 1:
+                yield procedures.ForfeitLocalVolumes(self._result.key, claims)
+        yield changes.AddNodesAsNeeded(self._result.key, self._nodes_not_to_copy())
+
+    def _local_claims(self) -> tuple[str, ...]:
+        objects = self._cluster.cache.objects
+        found = []
+        for pod in self._cluster.pods_of(self._result.key):
+            for claim in filter(None, (objects.claim(pod.namespace, name) for name in pod.claims)):
+                volume = objects.volume(claim.volume)
+                if volume and volume.is_local:
+                    found.append(claim.name)
+        return tuple(sorted(found))
+
+    def _nodes_not_to_copy(self) -> frozenset[str]:
+        """A node like these would be lost with them."""
+        if not isinstance(self._action, Lose):
+            return frozenset()
+        if self._scenario.key not in ("", HOSTNAME):
+            return frozenset(self._action.nodes)
+        domains = self._cluster.cache.topology.domains(ZONE)
+        return frozenset(
+            name for zone in lost_zones(self._simulator, self._scenario) for name in domains[zone]
+        )
+
+    def _for_pod_that_never_goes(self, cause: Cause) -> Iterator[Change]:
+        action = self._action
+        if action is None or not action.evicts:
+            return
+        if isinstance(action, Drain):
+            yield procedures.SkipTerminatingPods(self._consent_for_kubectl(action))
+        if isinstance(cause, causes.HeldByFinalizer):
+            yield changes.LiftFinalizers(cause.pod)
+        else:
+            nodes = filter(None, map(self._cluster.nodes.get, action.nodes))
+            yield changes.DeleteDeadNodes(tuple(node.name for node in nodes if node.is_down))
+
+    def _consent_for_kubectl(self, action: Drain) -> Consent:
+        needed = consent_needed(pods_to_move(self._cluster, action.nodes))
+        return Consent(empty_dirs=needed.empty_dirs)
+
+    def _exemption(self, cause: causes.WebhookDown) -> Iterator[Change]:
+        """Only for a webhook that is refused its own pods, directly or through another."""
+        webhook = cause.webhook
+        example = self._result.example
+        configuration = self._cluster.objects(webhook.kind, "").get(webhook.configuration)
+        if cause.request != CREATION or example is None or configuration is None or configuration.owner:
+            return
+        dependencies = self._simulator.dependencies
+        if self._cluster.cache.objects.knows(SERVICE) and dependencies.webhooks_behind(
+            dependencies.services_of(example)
+        ):
+            yield changes.ExemptNamespace(webhook, self._result.namespace)
+
+    def _may_run_twice(self, workload: Workload) -> bool:
+        """A second pod of these would be a second writer, or a database that knows nothing of the first."""
+        if self._result.replicas > 1:
+            return True
+        example = self._result.example
+        has_data = bool(
+            workload.claims or (example and (example.claims or example.needs.writable_host_paths))
+        )
+        return workload.strategy.type != "Recreate" and not (workload.kind == "StatefulSet" and has_data)
+
+    def _more_replicas(self, replicas: int) -> Iterator[Change]:
+        workload = self._editable
+        if workload is None or workload.kind == "DaemonSet" or not self._may_run_twice(workload):
+            return
+        if workload.kind == "StatefulSet" and not workload.template:
+            return
+        autoscaler = self._cluster.autoscaler_of(workload.key)
+        if autoscaler is None:
+            yield changes.Scale(self._target, replicas)
+        elif not autoscaler.owner:
+            yield changes.ScaleThroughAutoscaler(self._target, replicas, autoscaler.name, autoscaler.most)
+
+    def _larger_quota(self, cause: causes.OverQuota) -> Iterator[Change]:
+        quota = cause.quota
+        rollout = self._result.rollout
+        if quota.owner:
+            return
+        pods = max(1, sum(isinstance(other, causes.OverQuota) for other in self._result.causes))
+        if rollout and not rollout.old_pods:
+            pods = rollout.wanted - rollout.placements.total()
+        elif rollout:
+            pods = max(1, rollout.wanted - rollout.placements.total() - rollout.old_pods + 1)
+        hard = []
+        for name, limit in quota.hard.items():
+            needed = cause.used.get(name, 0) + pods * cause.asked.get(name, 0)
+            if needed > limit:
+                hard.append((name, as_quantity(quota_resource(name), needed)))
+        room = cause.used.get(cause.resource, 0) + pods * cause.asked[cause.resource]
+        yield changes.RaiseQuota(Target(QUOTA, quota.namespace, quota.name), tuple(hard), room)
+
+    def _no_surge(self) -> Iterator[Change]:
+        rollout = self._result.rollout
+        if self._editable and self._target.kind == "Deployment" and rollout and rollout.old_pods:
+            if rollout.wanted == 1:
+                yield changes.RollOutWithDowntime(self._target)
+            else:
+                yield changes.RollOutWithoutSurge(self._target)
+
+    def for_outage(self) -> Iterator[Change]:
+        result = self._result
+        if result.replicas > 1:
+            yield from self._repair_move()
+        if self._action and self._action.evicts:
+            yield from self._budgets.for_outage()
+        if result.replicas > 1:
+            yield from self._spread()
+        enough = max(result.replicas, result.minimum.ready) + 1
+        yield from self._more_replicas(enough)
+        if result.minimum.ready > 1:  # A majority grows with the set, so one more may gain nothing.
+            yield from self._more_replicas(enough + 1)
+
+    def _repair_move(self) -> Iterator[Change]:
+        pods = self._simulator.cache.known(fate.pod.uid for fate in self._result.fates)
+        uids = {pod.uid for pod in pods}
+        scope = Scope(lambda pod: pod.uid in uids, preferred=True, max_evictions=1)
+        for move in RepairPlanner(self._simulator, scope).plan(pods).moves:
+            yield changes.MovePod(move.pod, move.to)
+
+    def _spread(self) -> Iterator[Change]:
+        example = self._result.example
+        if not (self._has_editable_template and self._selector and example):
+            return
+        for key in self._spread_keys:
+            if all(constraint.topology_key != key for constraint in example.needs.spread):
+                yield changes.AddSpread(self._target, key, self._selector)
+
+    def for_lost_spread(self) -> Iterator[Change]:
+        example = self._result.example
+        if example and self._target.kind == "Deployment":
+            keys = {constraint.topology_key for constraint in example.needs.spread if constraint.required}
+            yield changes.SpreadEachRevision(self._target, tuple(sorted(keys)))

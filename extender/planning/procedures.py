@@ -1,0 +1,153 @@
+"""Changes to how the action is carried out, and not to what is in the cluster."""
+
+import dataclasses
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from extender.forecast.scenario import Scenario
+from extender.model.durations import duration_as_flag
+from extender.model.words import some
+from extender.model.workloads import WorkloadKey
+from extender.planning.changes import Change, Harm
+from extender.simulator.actions.drain import Drain
+from extender.simulator.actions.filters import CONSENT_FLAGS, Consent
+from extender.simulator.actions.paced_drain import PacedDrain
+from extender.simulator.actions.pacing import DrainSettings
+from extender.simulator.actions.providers import PROVIDERS
+from extender.simulator.actions.upgrade import Upgrade
+from extender.simulator.actions.writes import DeleteNodes, Write
+
+
+def _with_action(scenario: Scenario, **fields: Any) -> Scenario:
+    assert scenario.action is not None
+    return dataclasses.replace(scenario, action=dataclasses.replace(scenario.action, **fields))
+
+
+@dataclass(frozen=True)
+class DeleteLostNodes(Change):
+    names: tuple[str, ...]
+
+    harm = Harm.NODES_DELETED
+
+    def __str__(self) -> str:
+        return "once the machines are lost and surely off, delete their Node objects, which frees their pods"
+
+    @property
+    def write(self) -> Write:
+        return DeleteNodes(self.names)
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        """This write comes after the loss, so the action makes it."""
+        return _with_action(scenario, deleted=True)
+
+
+@dataclass(frozen=True)
+class SkipTerminatingPods(Change):
+    consent: Consent
+
+    harm = Harm.PROCEDURE
+
+    def __str__(self) -> str:
+        return "skip the wait for pods that are terminating already"
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        return _with_action(scenario, skips_terminating=True)
+
+
+@dataclass(frozen=True)
+class AllowMoreTime(Change):
+    seconds: float
+
+    def __str__(self) -> str:
+        return f"give each drain a time-out of {duration_as_flag(self.seconds)}"
+
+    @property
+    def strength(self) -> float:
+        return self.seconds
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        field = "timeout" if isinstance(scenario.action, Drain) else "drain_timeout"
+        return _with_action(scenario, **{field: self.seconds})
+
+
+@dataclass(frozen=True)
+class UpgradeInPlace(Change):
+    harm = Harm.PROCEDURE
+
+    def __str__(self) -> str:
+        return "upgrade the nodes in place, one at a time, so that they keep their local volumes"
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        return _with_action(scenario, provider=PROVIDERS["kured"], surge=None, parallel=None)
+
+
+@dataclass(frozen=True)
+class ForfeitLocalVolumes(Change):
+    """It has no command: pasted at once, the deletions would lose every copy together."""
+
+    workload: WorkloadKey
+    claims: tuple[str, ...]
+
+    harm = Harm.DATA
+
+    def __str__(self) -> str:
+        _, workload = self.workload
+        return (
+            f"give up each copy of {workload} in turn: once its node has "
+            "gone, delete that pod's claim and the "
+            f"pending pod. The data of {some(self.claims)} is lost, so each member must be able to rebuild it"
+        )
+
+    @property
+    def slot(self) -> Hashable:
+        return ForfeitLocalVolumes, self.workload
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        assert isinstance(scenario.action, Upgrade)
+        return _with_action(scenario, forfeits=scenario.action.forfeits | {self.workload})
+
+
+@dataclass(frozen=True)
+class DrainWithoutDowntime(Change):
+    nodes: tuple[str, ...]
+    settings: DrainSettings
+    retires_nodes: bool  # It stands in for an upgrade.
+
+    harm = Harm.PROCEDURE
+
+    def __str__(self) -> str:
+        text = (
+            "empty the nodes with kubectl affinity drain, which starts a "
+            "replacement first where one is needed"
+        )
+        return f"{text}, and then remove them" if self.retires_nodes else text
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        return dataclasses.replace(scenario, action=PacedDrain(self.nodes, self.settings))
+
+
+@dataclass(frozen=True)
+class GiveConsent(Change):
+    """For `kubectl affinity drain`."""
+
+    flag: str
+    workload: WorkloadKey
+
+    harm = Harm.DATA
+
+    def __str__(self) -> str:
+        return f"if you accept that, run this drain with {self.flag}"
+
+    @property
+    def slot(self) -> Hashable:
+        return GiveConsent, self.flag
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        assert isinstance(scenario.action, PacedDrain)
+        settings = scenario.action.settings
+        if self.flag in CONSENT_FLAGS:
+            consent = settings.consent._replace(**{CONSENT_FLAGS[self.flag]: True})
+            return _with_action(scenario, settings=dataclasses.replace(settings, consent=consent))
+        allowed = settings.allowed_outages | {self.workload}
+        return _with_action(scenario, settings=dataclasses.replace(settings, allowed_outages=allowed))

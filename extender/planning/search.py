@@ -1,0 +1,190 @@
+"""Finds fixes. Each round tries one for every failing workload at once, and adds to those that fall short."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from extender.model.workloads import WorkloadKey
+from extender.planning.changes import Fix, harm_of, joined
+from extender.planning.side_effects import SideEffects
+from extender.planning.trials import Failure, Failures, Trial
+
+MOST_WORKLOADS = 60
+_MOST_CHANGES = 4  # For one workload.
+_MOST_ROUNDS = 40
+_FEWEST_ROUNDS = 3
+_ATTEMPTS = 3000  # Of the scheduler, in all the rounds, unless the fewest rounds take more.
+_MOST_PRUNED = 5
+
+
+class Solution(NamedTuple):
+    fix: Fix
+    by_workload: dict[WorkloadKey, Fix]  # Each workload that it cures, with the changes that are for it.
+    uncured: set[WorkloadKey]
+
+
+@dataclass
+class _Case:
+    """The fixes that are left to try for one workload. The first is the one on trial."""
+
+    fixes: list[Fix] = field(default_factory=list)
+    tried: list[Fix] = field(default_factory=list)
+    found: list[Fix] = field(default_factory=list)
+
+    def add(self, fix: Fix) -> None:
+        is_known = any(
+            _contains(fix, other) and _contains(other, fix) for other in (*self.fixes, *self.tried)
+        )
+        if (
+            not is_known
+            and len(fix) <= _MOST_CHANGES
+            and not any(_contains(fix, other) for other in self.found)
+        ):
+            self.fixes.append(fix)
+
+    def drop_first(self) -> Fix:
+        self.tried.append(self.fixes.pop(0))
+        return self.tried[-1]
+
+    def sort(self) -> None:
+        self.fixes.sort(key=lambda fix: (harm_of(fix), sum(change.strength for change in fix)))
+
+
+def _contains(fix: Fix, other: Fix) -> bool:
+    """Whether it does all that the other does."""
+    strengths = {change.slot: change.strength for change in fix}
+    return all(change in fix or strengths.get(change.slot, -1) > change.strength for change in other)
+
+
+class Search:
+    def __init__(
+        self,
+        trial: Trial,
+        failures: Failures,
+        side_effects: SideEffects,
+        most_workloads: int = MOST_WORKLOADS,
+    ) -> None:
+        self.stopped_at_limit = len(failures) > most_workloads
+        self.harmed_nodes: dict[WorkloadKey, str] = {}  # Why a fix that worked was not offered.
+        self._trial = trial
+        self._side_effects = side_effects
+        self._failing = set(failures)
+        self._rounds_left = max(_FEWEST_ROUNDS, min(_MOST_ROUNDS, _ATTEMPTS // max(trial.cost, 1)))
+        self._is_cheap = self._rounds_left > _FEWEST_ROUNDS
+        self._cases: dict[WorkloadKey, _Case] = {}
+        self._given_up: set[WorkloadKey] = set()  # They have no fix, and only some plays show that they fail.
+        for key, failure in list(failures.items())[:most_workloads]:
+            self._extend(key, failure, ())
+
+    def _extend(self, key: WorkloadKey, failure: Failure, fix: Fix) -> None:
+        """There may be a second cause behind the first."""
+        case = self._cases.setdefault(key, _Case())
+        for change in self._trial.candidates(key, failure, fix):
+            case.add(joined([fix, (change,)]))
+        case.sort()
+
+    def _on_trial(self) -> dict[WorkloadKey, Fix]:
+        """A workload that has nothing left to try keeps its first cure."""
+        fixes = {key: (case.fixes or case.found)[:1] for key, case in self._cases.items()}
+        return {key: first[0] for key, first in fixes.items() if first}
+
+    def _reject(self, failures: Failures, trying: dict[WorkloadKey, Fix]) -> None:
+        for key, failure in failures.items():
+            if key not in self._cases:  # The other fixes have brought it to light, or have harmed it.
+                self._extend(key, failure, ())
+            elif key in trying and self._cases[key].fixes:
+                self._extend(key, failure, self._cases[key].drop_first())
+            else:
+                self._cases[key].found.clear()
+        newcomers = failures.keys() - self._failing
+        if any(not self._cases[key].fixes for key in newcomers):
+            self._reject_culprits(trying, newcomers)
+
+    def _reject_culprits(self, trying: dict[WorkloadKey, Fix], victims: set[WorkloadKey]) -> None:
+        """Those fixes that make a workload fail which nothing cures."""
+        suspects = [key for key in trying if self._cases[key].fixes[:1] == [trying[key]]]
+        culprits = suspects
+        if len(suspects) > 1 and self._is_cheap:
+            failures = {key: self._trial.failures(trying[key], set(), thorough=False) for key in suspects}
+            culprits = [key for key in suspects if not victims.isdisjoint(failures[key])] or suspects[-1:]
+        for key in culprits:
+            self._cases[key].drop_first()
+        for key in victims:
+            if not self._cases[key].fixes:
+                del self._cases[key]
+
+    def _reject_harmful(self, trying: dict[WorkloadKey, Fix], node: str) -> None:
+        suspects = [key for key in trying if self._cases[key].fixes]
+        harmed = dict.fromkeys(suspects[-1:], node)
+        if len(suspects) > 1:
+            each_alone = {
+                key: self._side_effects.harmed_node(self._trial.finished(trying[key])) for key in suspects
+            }
+            harmed = {key: name for key, name in each_alone.items() if name} or harmed
+        for key, name in harmed.items():
+            self.harmed_nodes.setdefault(key, name)
+            self._cases[key].drop_first()
+
+    def _pruned(self, fix: Fix, ignored: set[WorkloadKey]) -> Fix:
+        """A workload may have been cured by another's change."""
+        if not self._is_cheap or len(fix) > _MOST_PRUNED:
+            return fix
+        for change in sorted(fix, key=lambda change: -change.harm):
+            rest = tuple(other for other in fix if other is not change)
+            if not rest or change.is_root_cause or self._trial.failures(rest, ignored, thorough=False):
+                continue
+            if not (
+                self._trial.failures(rest, ignored, thorough=True) or self._side_effects.harmed_node(rest)
+            ):
+                fix = rest
+        return fix
+
+    def _try(self, trying: dict[WorkloadKey, Fix]) -> Solution | None:
+        """One round. Unless it gives a solution, the next has something else to try."""
+        hopeless = self._failing - trying.keys()
+        fix = joined(trying.values())
+        failures = self._trial.failures(fix, set(), thorough=False)
+        hopeless &= failures.keys() | self._given_up
+        failures = {key: failure for key, failure in failures.items() if key not in hopeless}
+        if not failures:
+            fix = self._trial.finished(fix)
+            failures = self._trial.failures(fix, hopeless, thorough=True)
+        if failures:
+            self._reject(failures, trying)
+            self._given_up |= (failures.keys() & self._failing) - trying.keys()
+            return None
+        if node := self._side_effects.harmed_node(fix):
+            self._reject_harmful(trying, node)
+            return None
+        fix = self._pruned(fix, hopeless)
+        own = {key: self._share_of(fix, trying.get(key, ())) for key in sorted(self._failing - hopeless)}
+        return Solution(fix, own, hopeless)
+
+    @staticmethod
+    def _share_of(fix: Fix, own: Fix) -> Fix:
+        """The changes of the whole fix that stand for these. A workload that has none needs them all."""
+        slots = {change.slot for change in own}
+        harms = {change.harm for change in own if change.write is None}
+        return tuple(change for change in fix if change.slot in slots or change.harm in harms) or fix
+
+    def solutions(self) -> Iterator[Solution]:
+        """The least harmful first. Each is an alternative to the others."""
+        found: list[Fix] = []
+        while any(case.fixes for case in self._cases.values()) or (not found and self._on_trial()):
+            if self._rounds_left <= 0:
+                self.stopped_at_limit = True
+                return
+            self._rounds_left -= 1
+            trying = self._on_trial()
+            solution = self._try(trying)
+            if solution is None:
+                continue
+            if solution.fix and not any(_contains(solution.fix, other) for other in found):
+                found.append(solution.fix)
+                yield solution
+            if not self._is_cheap:
+                return
+            for case in self._cases.values():
+                if case.fixes:
+                    case.found.append(case.drop_first())
+                    case.fixes = [fix for fix in case.fixes if not _contains(fix, case.found[-1])]

@@ -1,0 +1,79 @@
+"""Holds a fix to this: with it, no single node is harder to drain than it was."""
+
+import dataclasses
+
+from extender.forecast.one_play import played
+from extender.forecast.outcome import Outcome
+from extender.forecast.plays import forecast, is_ok
+from extender.forecast.scenario import Scenario
+from extender.model.budgets import BUDGET
+from extender.model.terms import Selection
+from extender.planning.changes import Change, Fix, with_fix
+from extender.simulator.actions import writes
+from extender.simulator.actions.drain import Drain
+from extender.simulator.core import log
+from extender.simulator.simulator import Simulator
+
+_SMALL_CLUSTER = 16  # Up to here every node is drained. Beyond, some of those that the fix has a pod on.
+_NODES_TRIED = 6
+_SAMPLES = 6
+
+
+def _lasts(change: Change) -> bool:
+    return isinstance(
+        change.write, writes.Patch | writes.Create | writes.Delete | writes.Evict | writes.AddNodes
+    )
+
+
+class SideEffects:
+    """`base` has the manifests and writes of the question."""
+
+    def __init__(self, simulator: Simulator, base: Scenario) -> None:
+        self._simulator = simulator
+        self._base = Scenario(manifests=base.manifests, writes=base.writes)
+        self._before: dict[str, Outcome] = {}
+        self._known: list[tuple[Fix, str]] = []
+
+    def _drain(self, scenario: Scenario, name: str) -> Outcome:
+        draining = dataclasses.replace(scenario, action=Drain((name,)))
+        return forecast(self._simulator, draining, explains=False, most_samples=_SAMPLES)
+
+    def _nodes_concerned(self, fixed: Scenario) -> list[str]:
+        cache = self._simulator.cache
+        nodes = set(cache.topology.nodes)
+        if len(nodes) <= _SMALL_CLUSTER:
+            return sorted(nodes)
+        found: dict[str, None] = {}
+        with played(self._simulator, fixed) as result:
+            for entry in result.play.log:
+                if isinstance(entry, log.Bound):
+                    found[entry.pod.node] = None
+                elif isinstance(entry, log.ObjectChanged) and entry.kind == BUDGET:
+                    budget = entry.old or entry.new
+                    pods = cache.selected(Selection(budget.selector, frozenset({budget.namespace})))
+                    found.update(dict.fromkeys(sorted(pod.node for pod in pods)[:_NODES_TRIED]))
+        names = [name for name in found if name in nodes]
+        return names[:: max(1, len(names) // _NODES_TRIED)]
+
+    def _is_worse(self, fixed: Scenario, name: str) -> bool:
+        after = self._drain(fixed, name)
+        if is_ok(after):
+            return False
+        if name not in self._before:
+            self._before[name] = self._drain(self._base, name)
+        before = self._before[name]
+        return is_ok(before) or (before.ending.finished and not after.ending.finished)
+
+    def harmed_node(self, fix: Fix) -> str:
+        """A node whose drain the fix makes worse, or nothing."""
+        lasting = tuple(filter(_lasts, fix))
+        if all(isinstance(change.write, writes.AddNodes) for change in lasting):
+            return ""
+        for known, name in self._known:
+            if known == lasting:
+                return name
+        fixed = with_fix(self._base, lasting)
+        harmed = (name for name in self._nodes_concerned(fixed) if self._is_worse(fixed, name))
+        self._known.append((lasting, next(harmed, "")))
+        _, name = self._known[-1]
+        return name

@@ -1,0 +1,187 @@
+"""What a search for fixes asks: which workloads still fail with this fix, and what else could be tried?"""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from extender.forecast.one_play import play_once, played
+from extender.forecast.outcome import Outcome, Result
+from extender.forecast.plays import forecast, is_ok
+from extender.forecast.scenario import Scenario
+from extender.model.objects import HOSTNAME
+from extender.model.workloads import WorkloadKey
+from extender.planning.candidates import Candidates
+from extender.planning.changes import AddNodes, AddNodesAsNeeded, Change, Fix, joined, with_fix
+from extender.simulator.core.causes import Cause
+from extender.simulator.core.chooser import Variant
+from extender.simulator.simulator import Simulator
+
+_PLACEMENTS_TRIED = 8
+_NODE_ROUNDS = 4
+_MOST_NODES_PRUNED = 4
+
+
+class Failure(NamedTuple):
+    result: Result | None
+    own_fault: Cause | None = None  # Why the fix itself did not roll out.
+
+
+Failures = dict[WorkloadKey, Failure]
+
+
+class Trial(Protocol):
+    cost: int  # Attempts of the scheduler in one play.
+
+    def failures(self, fix: Fix, ignored: set[WorkloadKey], *, thorough: bool) -> Failures:
+        """Without `thorough`, only those that a few plays show."""
+
+    def candidates(self, key: WorkloadKey, failure: Failure, fix: Fix) -> list[Change]:
+        """For a workload that fails with this fix."""
+
+    def finished(self, fix: Fix) -> Fix:
+        """The fix as it can be printed."""
+
+
+def _failures_in(outcome: Outcome) -> Failures:
+    found = {key: Failure(result) for key, result in outcome.results.items() if result.verdict == "not ok"}
+    return found | {key: Failure(None, cause) for key, cause in outcome.unprepared.items()}
+
+
+class ScenarioTrial:
+    """A fix must make the scenario ok. It may not turn a failure into an unknown either."""
+
+    def __init__(self, simulator: Simulator, scenario: Scenario, outcome: Outcome) -> None:
+        self.cost = outcome.attempts
+        self.first_failures = _failures_in(outcome)
+        self._simulator = simulator
+        self._scenario = scenario
+        self._results = outcome.results
+        self._unknown = {key for key, result in outcome.results.items() if result.doubts}
+        self._variants: list[Variant] = list(outcome.bad_variants or [outcome.variant])
+
+    def _failures_in(self, outcome: Outcome, ignored: set[WorkloadKey]) -> Failures:
+        found = _failures_in(outcome)
+        for key, result in outcome.results.items():
+            if result.doubts and key not in self._unknown:
+                found.setdefault(key, Failure(result))
+        return {key: failure for key, failure in found.items() if key not in ignored}
+
+    def failures(self, fix: Fix, ignored: set[WorkloadKey], *, thorough: bool) -> Failures:
+        scenario = with_fix(self._scenario, fix)
+        if thorough:
+            outcome = forecast(
+                self._simulator, scenario, lambda one: not self._failures_in(one, ignored), explains=False
+            )
+            failures = self._failures_in(outcome, ignored)
+            if failures and outcome.variant not in self._variants:
+                self._variants.append(outcome.variant)
+            return failures
+        found: Failures = {}
+        for variant in self._variants[-3:]:
+            found = self._failures_in(play_once(self._simulator, scenario, variant), ignored) | found
+        return found
+
+    def candidates(self, key: WorkloadKey, failure: Failure, fix: Fix) -> list[Change]:
+        result = failure.result or self._results.get(key)
+        if result is None:
+            return []
+        candidates = Candidates(self._simulator, self._scenario, result)
+        if failure.result:
+            return candidates.for_result()
+        return list(candidates.for_cause(failure.own_fault)) if failure.own_fault else []
+
+    def _with_nodes(self, fix: Fix, likes: list[str]) -> Fix:
+        if not likes:
+            return fix
+        action = self._scenario.action
+        templates = tuple(map(self._simulator.node_templates.of, likes))
+        is_chosen = action is not None and action.evicts and not set(action.nodes).isdisjoint(likes)
+        stays_out = is_chosen and self._scenario.key not in ("", HOSTNAME)
+        return joined([fix, (AddNodes(templates, stays_out),)])
+
+    def finished(self, fix: Fix) -> Fix:
+        """In place of nodes that come as they are needed, it has those that were, from the start."""
+        fixed = tuple(change for change in fix if not isinstance(change, AddNodesAsNeeded))
+        if len(fixed) == len(fix):
+            return fix
+        likes: list[str] = []
+        for _ in range(_NODE_ROUNDS):  # Pods that are waiting already take the first ones.
+            scenario = with_fix(self._scenario, self._with_nodes(fix, likes))
+            plays = [play_once(self._simulator, scenario, variant) for variant in self._variants[-3:]]
+            added = max((outcome.provisioned for outcome in plays), key=len)
+            if not added:
+                break
+            likes += [like for like in added if like in self._simulator.cluster.nodes]
+            if self.cost > 1000:
+                break
+        return self._with_nodes(fixed, self._fewest(fixed, likes))
+
+    def _fewest(self, fixed: Fix, likes: list[str]) -> list[str]:
+        for _ in range(min(len(likes) - 1, _MOST_NODES_PRUNED) if self.cost <= 1000 else 0):
+            scenario = with_fix(self._scenario, self._with_nodes(fixed, likes[:-1]))
+            if not is_ok(forecast(self._simulator, scenario, explains=False)):
+                break
+            likes = likes[:-1]
+        return likes
+
+    def is_complete(self, fix: Fix) -> bool:
+        return is_ok(play_once(self._simulator, with_fix(self._scenario, fix), self._variants[0]))
+
+
+class SpreadTrial:
+    """A fix must leave each workload its minimum outside any one domain of its keys."""
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        base: Scenario,
+        results: Mapping[WorkloadKey, Result],
+        keys: Mapping[WorkloadKey, Sequence[str]],
+    ) -> None:
+        self.cost = sum(result.replicas for result in results.values())
+        self.first_failures = {key: Failure(result) for key, result in results.items()}
+        self._simulator = simulator
+        self._base = dataclasses.replace(base, action=None)
+        self._results = results
+        self._keys = keys
+
+    def _is_at_risk(self, key: WorkloadKey) -> bool:
+        cluster = self._simulator.cluster
+        pods = [pod for pod in cluster.pods_of(key) if pod.healthy]
+        if not pods:
+            return True
+        minimum = max(self._simulator.minimum(pods[0]).ready, 1)
+        for label in self._keys[key]:
+            domain_of = cluster.cache.topology.domain_of(label)
+            counts = Counter(pod.node if label == HOSTNAME else domain_of.get(pod.node) for pod in pods)
+            del counts[None]
+            if len(pods) - max(counts.values(), default=0) < minimum:
+                return True
+        return False
+
+    def failures(self, fix: Fix, ignored: set[WorkloadKey], *, thorough: bool) -> Failures:
+        found: Failures = {}
+        plays = max(2, min(_PLACEMENTS_TRIED, 2000 // max(self.cost, 1))) if thorough else 1
+        for seed in range(plays):
+            with played(self._simulator, with_fix(self._base, fix), Variant(seed)) as result:
+                at_risk = {key: Failure(self._results[key]) for key in self._results if self._is_at_risk(key)}
+                found = at_risk | _failures_in(result.outcome) | found
+        return {key: failure for key, failure in found.items() if key not in ignored}
+
+    def candidates(self, key: WorkloadKey, failure: Failure, fix: Fix) -> list[Change]:
+        if key not in self._results:
+            return []
+        result = self._results[key]
+        replicas = max((getattr(change, "replicas", 0) for change in fix), default=0)
+        if replicas:
+            result = dataclasses.replace(result, replicas=replicas)
+        keys = [label for label in self._keys[key] if label != HOSTNAME] or [HOSTNAME]
+        candidates = Candidates(self._simulator, self._base, result, keys)
+        if failure.own_fault:
+            found = candidates.for_cause(failure.own_fault)
+            return [change for change in found if not isinstance(change, AddNodesAsNeeded)]
+        return list(candidates.for_outage())
+
+    def finished(self, fix: Fix) -> Fix:
+        return fix

@@ -1,0 +1,142 @@
+"""Empties nodes as `kubectl drain` and the providers do: all evictions at once, retried every 5 s."""
+
+from collections.abc import Iterable
+from math import inf
+
+from msgspec.structs import replace
+
+from extender.engine.fit.nodes import CORDON
+from extender.model.objects import Pod, Taint
+from extender.simulator.core import log
+from extender.simulator.core.causes import (
+    BudgetShort,
+    Cause,
+    HeldByFinalizer,
+    NodeIsDown,
+    NoSwitchOver,
+    TimedOut,
+    WebhookDown,
+)
+from extender.simulator.core.groups import Group
+from extender.simulator.core.owners import is_primary
+from extender.simulator.play import Play
+
+_ASKS_AGAIN_AFTER = 5
+
+
+def cordon(play: Play, names: Iterable[str], taint: Taint = CORDON) -> None:
+    """With another taint than the cordon's, the nodes only get that taint."""
+    for name in names:
+        node = play.cluster.nodes[name]
+        if taint not in node.taints:
+            cordoned = node.cordoned or taint == CORDON
+            play.api.put_node(replace(node, cordoned=cordoned, taints=(*node.taints, taint)))
+
+
+def announce(play: Play, pod: Pod) -> None:
+    """Notes that a pod is about to be evicted, or waits for it if it is on its way out already."""
+    if pod.deletion_timestamp:
+        play.api.await_end(pod)
+        return
+    group = play.cluster.group_of(pod)
+    play.log.append(log.MustLeave(play.clock.now, group, pod))
+    play.api.webhooks.name_those_that_rule_on_eviction(group, pod)
+
+
+def why_it_stays(play: Play, pod: Pod) -> Cause | None:
+    """None if nothing keeps it for good."""
+    if pod.deletion_timestamp:
+        if play.cluster.nodes[pod.node].is_down:
+            return NodeIsDown(pod.node)
+        is_held = not play.simulator.options.trusted.issuperset(pod.finalizers)
+        return HeldByFinalizer(pod) if is_held else None
+    refusal = play.api.eviction_refusal(pod)
+    group = play.cluster.group_of(pod)
+    if refusal and group.owner.rewrites_budgets:
+        text = (
+            f"The operator of {pod.controller} changes its budgets once a node is cordoned. "
+            f"If it then lets the pod go, give --trust {group.kind}."
+        )
+        play.api.doubt(pod, text)
+    if isinstance(refusal, BudgetShort) and is_primary(pod):
+        return NoSwitchOver(refusal.budget, len(group.pods))
+    return refusal
+
+
+def log_stuck(play: Play, pod: Pod, cause: Cause) -> None:
+    play.log.append(log.Stuck(play.clock.now, play.cluster.group_of(pod), pod, cause))
+
+
+class Evictions:
+    """With `stops_on_error`, an eviction that a webhook fails is not asked for again, as in kubectl."""
+
+    def __init__(self, play: Play, pods: list[Pod], timeout: float | None, *, stops_on_error: bool) -> None:
+        self.left: list[Pod] = []  # Those that were still there when it gave up.
+        self._play = play
+        self._cache = play.cluster.cache
+        self._pods = pods
+        self._timeout = timeout
+        self._stops_on_error = stops_on_error
+        self._awaited = [pod.uid for pod in pods]
+        self._refused: list[str] = []
+        self._failed: dict[str, Cause] = {}
+
+    def run(self) -> bool:
+        """Says whether every pod has gone."""
+        play = self._play
+        if len(self._pods) > 1:
+            play.chooser.had_choice = True
+        for pod in self._pods:
+            announce(play, pod)
+        pods = play.chooser.ordered(list(self._pods))
+        # All are asked for at once, so a webhook's pod may be the first to go.
+        pods.sort(key=lambda pod: not self._backs_a_webhook(pod))
+        self._refused = [pod.uid for pod in pods]
+        self._ask()
+        deadline = inf if self._timeout is None else play.clock.now + self._timeout
+        play.clock.wait_until(self._are_gone, deadline)
+        self._refused = []
+        self.left = self._cache.known(pod.uid for pod in self._pods)
+        return not self.left
+
+    def _backs_a_webhook(self, pod: Pod) -> bool:
+        dependencies = self._play.simulator.dependencies
+        return bool(dependencies.webhooks_behind(dependencies.services_of(pod)))
+
+    def _are_gone(self) -> bool:
+        while self._awaited and self._awaited[-1] not in self._cache.pods:
+            self._awaited.pop()
+        return not self._awaited
+
+    def _ask(self) -> None:
+        play = self._play
+        refused = []
+        exhausted: set[tuple[Group, int]] = set()  # A budget that refuses a ready pod refuses its twins too.
+        for pod in self._cache.known(self._refused):
+            if pod.deletion_timestamp:
+                continue
+            twins = play.cluster.group_of(pod), id(pod.labels)
+            if pod.ready and twins in exhausted:
+                refused.append(pod.uid)
+                continue
+            refusal = play.api.evict(pod)
+            if isinstance(refusal, WebhookDown) and self._stops_on_error:
+                self._failed[pod.uid] = refusal
+            elif refusal:
+                refused.append(pod.uid)
+                if pod.ready:
+                    exhausted.add(twins)
+        self._refused = play.chooser.ordered(refused)
+        if refused:
+            play.clock.retry(play.clock.every(_ASKS_AGAIN_AFTER), self._ask)
+
+    def causes(self) -> list[tuple[Pod, Cause]]:
+        """For each pod that is left. Asked once the cluster is at rest, it tells a blocker from a delay."""
+        found = []
+        for pod in self.left:
+            current = self._cache.pods.get(pod.uid)
+            cause = self._failed.get(pod.uid)
+            if current and not cause:
+                cause = why_it_stays(self._play, current)
+            found.append((pod, cause or TimedOut(self._timeout or self._play.clock.now)))
+        return found

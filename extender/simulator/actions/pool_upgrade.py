@@ -1,0 +1,271 @@
+"""Replaces the nodes of one pool, by its provider's row."""
+
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from extender.engine.fit.chain import Fit
+from extender.model.objects import DO_NOT_DISRUPT, ZONE, Node, Pod
+from extender.model.storage import CLAIM
+from extender.model.workloads import WorkloadKey
+from extender.simulator.actions.action import Ending
+from extender.simulator.actions.evictions import Evictions, cordon, log_stuck, why_it_stays
+from extender.simulator.actions.filters import local_data_notes, pods_to_move
+from extender.simulator.actions.providers import NewNodes, Order, Provider
+from extender.simulator.apiserver.templates import unplaced
+from extender.simulator.core import log
+from extender.simulator.core.causes import Cause, DoNotDisrupt
+from extender.simulator.core.node_templates import NodeEdit, NodeTemplate
+from extender.simulator.play import Play
+
+
+class Successors:
+    """The new nodes: copies from the pool's template, or else the nodes that the user gave."""
+
+    def __init__(self, play: Play, old: Sequence[str], given: Sequence[Node], edit: NodeEdit) -> None:
+        self._play = play
+        templates = play.simulator.node_templates
+        self.templates = {name: templates.of(name).edited(edit) for name in old if name in play.cluster.nodes}
+        self._has_new_pool = bool(given)
+        self._given = list(given)
+        self._spare = max(0, len(given) - len(old))
+
+    def _next_given(self, old: NodeTemplate) -> Node:
+        """One of the same zone, if there is one."""
+        node = min(self._given, key=lambda node: node.labels.get(ZONE) != old.zone)
+        self._given.remove(node)
+        return node
+
+    def launch(self, old_name: str) -> None:
+        """It joins once it has started. Nodes that the new pool has beyond the old come with the first."""
+        play = self._play
+        template = self.templates[old_name]
+        seconds = play.simulator.options.node_startup
+        if not self._has_new_pool:
+            play.clock.after(seconds, partial(play.api.add_node, template))
+            return
+        for _ in range(min(1 + self._spare, len(self._given))):
+            node = self._next_given(template)
+            play.clock.after(
+                seconds, partial(play.api.add_node, NodeTemplate(node, template.daemons), node.name)
+            )
+        self._spare = 0
+
+
+class PoolUpgrade:
+    def __init__(
+        self,
+        play: Play,
+        provider: Provider,
+        names: list[str],
+        successors: Successors,
+        forfeits: frozenset[WorkloadKey],
+    ) -> None:
+        self._play = play
+        self._clock = play.clock
+        self._cluster = play.cluster
+        self._provider = provider
+        self._successors = successors
+        self._forfeits = forfeits
+        self._node_startup = play.simulator.options.node_startup
+        self._waiting = deque(self._in_order(names))
+        self._without_successor = deque(self._in_order_of_successors())
+
+    def _zone(self, name: str) -> str:
+        return self._cluster.nodes[name].labels.get(ZONE, "")
+
+    def _in_order(self, names: list[str]) -> list[str]:
+        if self._provider.order is Order.NAME:
+            return names
+        chooser = self._play.chooser
+        chooser.had_choice |= len(names) > 1
+        names = chooser.ordered(names)
+        return sorted(names, key=self._zone) if self._provider.order is Order.ZONE else names
+
+    def _in_order_of_successors(self) -> list[str]:
+        """A surge for each zone takes the zones in turn."""
+        if not self._provider.surge_for_each_zone:
+            return list(self._waiting)
+        seen = Counter[str]()
+        rank = {}
+        for name in self._waiting:
+            seen[self._zone(name)] += 1
+            rank[name] = seen[self._zone(name)]
+        return sorted(self._waiting, key=rank.__getitem__)
+
+    def _launch(self, count: int) -> bool:
+        """Says whether a node is on its way."""
+        count = min(count, len(self._without_successor))
+        for _ in range(count):
+            self._successors.launch(self._without_successor.popleft())
+        return count > 0
+
+    def run(self) -> Iterator[Ending]:
+        """Yields where it would give up. It then goes on past that node."""
+        provider = self._provider
+        borrowed = self._surge()
+        if provider.cordons_all_first:
+            cordon(self._play, self._waiting, provider.taint)
+        while batch := self._next_batch():
+            if provider.new_nodes is NewNodes.WHERE_NEEDED:
+                self._launch_where_needed(batch)
+            yield from self._replace(batch)
+            self._refill(len(batch))
+        if self._waiting:
+            yield self._give_up_on_protected_nodes()
+        if borrowed:
+            yield from self._replace(borrowed)
+
+    def _surge(self) -> list[str]:
+        """Returns the surge nodes that are to be removed again at the end."""
+        provider = self._provider
+        if provider.new_nodes is NewNodes.AHEAD and self._launch(provider.surge):
+            self._clock.sleep(self._node_startup)
+        if provider.new_nodes is not NewNodes.REIMAGED or not provider.surge:
+            return []
+        self._clock.sleep(self._node_startup)
+        # Their zone is not promised.
+        likes = [self._play.chooser.pick(self._waiting) for _ in range(provider.surge)]
+        added = [self._play.api.add_node(self._successors.templates[name]).name for name in likes]
+        self._clock.sleep(0)
+        return added
+
+    def _refill(self, count: int) -> None:
+        if self._provider.new_nodes not in (NewNodes.AHEAD, NewNodes.REIMAGED):
+            return
+        if self._launch(count) and (self._provider.waits_for_new_nodes or not self._waiting):
+            self._clock.sleep(self._node_startup)
+
+    def _protected_pods(self, name: str) -> Iterator[tuple[Pod, Cause]]:
+        """Those for whose sake the provider leaves the node alone. With a time-out it forces them instead."""
+        if not self._provider.skips_protected_nodes or self._provider.drain_timeout is not None:
+            return
+        node = self._cluster.nodes[name]
+        for pod in pods_to_move(self._cluster, [name]):
+            if pod.deletion_timestamp:
+                continue
+            if node.do_not_disrupt or pod.annotations.do_not_disrupt == DO_NOT_DISRUPT:
+                yield pod, DoNotDisrupt(node.do_not_disrupt)
+            elif cause := why_it_stays(self._play, pod):
+                yield pod, cause
+
+    def _candidates(self) -> list[str]:
+        found: list[str] = []
+        for name in self._waiting:
+            if len(found) == self._provider.parallel:
+                break
+            if not any(self._protected_pods(name)):
+                found.append(name)
+        return found
+
+    def _next_batch(self) -> list[str]:
+        """Empty once every node has had its turn, or those that are left never can."""
+        if self._waiting:
+            self._clock.wait_until(lambda: bool(self._candidates()))
+        batch = self._candidates()
+        for name in batch:
+            self._waiting.remove(name)
+        return batch
+
+    def _give_up_on_protected_nodes(self) -> Ending:
+        now = self._clock.now
+        for name in self._waiting:
+            for pod, cause in self._protected_pods(name):
+                log_stuck(self._play, pod, cause)
+            self._play.log.append(log.Step(now, now, [name], "stuck"))
+        return Ending(False, now, self._waiting[0])
+
+    def _fits_elsewhere(self, name: str) -> bool:
+        """It places the node's pods, so it must be asked in a fork."""
+        placer = self._play.simulator.placer
+        for pod in pods_to_move(self._cluster, [name]):
+            moved = unplaced(pod)
+            self._cluster.put_pod(moved)
+            names = placer.search(moved, Fit(self._cluster.cache, moved)).names
+            if not names:
+                return False
+            self._cluster.put_pod(replace(moved, node=placer.best(moved, names)[0]))
+        return True
+
+    def _launch_where_needed(self, batch: list[str]) -> None:
+        cordon(self._play, batch, self._provider.taint)
+        with self._cluster.fork():
+            needed = [name for name in batch if not self._fits_elsewhere(name)]
+        for name in needed:
+            self._successors.launch(name)
+        if needed:
+            self._clock.sleep(self._node_startup)
+
+    def _replace(self, batch: list[str]) -> Iterator[Ending]:
+        play = self._play
+        provider = self._provider
+        began = self._clock.now
+        cordon(play, batch, provider.taint)
+        pods = pods_to_move(self._cluster, batch)
+        for pod in pods:
+            for note in local_data_notes(pod, node_goes=provider.new_nodes is not NewNodes.REBOOTED):
+                play.api.note(pod, note)
+        evictions = Evictions(play, pods, provider.drain_timeout, stops_on_error=False)
+        stuck = []
+        if not evictions.run():
+            if provider.deletes_at_timeout and provider.drain_timeout is not None:
+                self._force(evictions)
+            else:
+                stuck = list(dict.fromkeys(pod.node for pod in evictions.left))
+                yield self._give_up(evictions, began, batch)
+        self._clock.sleep(provider.pause)
+        self._retire([name for name in batch if name not in stuck], pods)
+        if not stuck:
+            play.log.append(log.Step(self._clock.now, began, batch, "replaced"))
+
+    def _force(self, evictions: Evictions) -> None:
+        """The upgrade goes on, but over the head of whatever protected these pods."""
+        for pod, cause in evictions.causes():
+            self._play.api.delete(pod, is_disruption=True)
+            self._play.api.remove(self._cluster.cache.pods[pod.uid])
+            log_stuck(self._play, pod, cause)
+
+    def _give_up(self, evictions: Evictions, began: float, batch: list[str]) -> Ending:
+        ending = Ending(False, self._clock.now, evictions.left[0].node)
+        self._play.log.append(log.Step(self._clock.now, began, batch, "stuck"))
+        self._clock.settle()
+        for pod, cause in evictions.causes():
+            log_stuck(self._play, pod, cause)
+        return ending
+
+    def _retire(self, names: list[str], evicted: list[Pod]) -> None:
+        if self._provider.new_nodes is NewNodes.REBOOTED:
+            self._reboot(names)
+            return
+        for name in names:
+            self._play.api.delete_node(name)
+        for pod in evicted:
+            if pod.node in names and self._cluster.group_of(pod).totals.key in self._forfeits:
+                self._forfeit_local_claims(pod)
+
+    def _forfeit_local_claims(self, evicted: Pod) -> None:
+        """As a person would: deletes the claim and the pod that waits for it, so that both are made anew."""
+        objects = self._cluster.cache.objects
+        for name in evicted.claims:
+            claim = objects.claim(evicted.namespace, name)
+            volume = objects.volume(claim.volume) if claim else None
+            if volume and volume.is_local:
+                self._play.api.put_object(CLAIM, (evicted.namespace, name), None)
+        successor = self._cluster.group_of(evicted).pods.get(evicted.name)
+        if successor and not successor.node:
+            self._play.api.delete(successor)
+
+    def _reboot(self, names: list[str]) -> None:
+        api = self._play.api
+        for name in names:
+            for pod in self._cluster.cache.on_node(name):
+                api.update(replace(pod, ready=False, unready=True))
+        self._clock.sleep(self._node_startup)
+        for name in names:
+            node = self._cluster.nodes[name]
+            taints = tuple(taint for taint in node.taints if taint != self._provider.taint)
+            api.emit(log.Rebooted(self._clock.now, name))
+            api.put_node(replace(node, cordoned=False, taints=taints))
+        self._clock.sleep(0)

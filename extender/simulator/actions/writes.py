@@ -1,0 +1,142 @@
+"""Single writes to the API server, as data.
+
+The same value is played, printed as a command and kept as a file.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from extender.engine.fit.nodes import CORDON
+from extender.model.kinds import CONTROLLER_KINDS
+from extender.model.objects import Pod, Taint
+from extender.model.workloads import AUTOSCALER
+from extender.readers.by_kind import READERS
+from extender.readers.patches import patched_object, patched_workload
+from extender.simulator.actions.apply import Applied, submit
+from extender.simulator.core.node_templates import NodeTemplate
+from extender.simulator.play import Play
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: str
+    namespace: str
+    name: str
+
+    @property
+    def workload_key(self) -> tuple[str, str]:
+        return self.namespace, f"{self.kind}/{self.name}"
+
+
+class Write:
+    def perform(self, play: Play) -> Applied | None:
+        """Returns the workload that it makes roll out or scale, if there is one."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Patch(Write):
+    """A strategic-merge patch."""
+
+    target: Target
+    patch: Json
+
+    def perform(self, play: Play) -> Applied | None:
+        cluster = play.cluster
+        target = self.target
+        if target.kind in CONTROLLER_KINDS:
+            workload = cluster.workload_or_implied(target.workload_key)
+            return submit(play, patched_workload(workload, self.patch)) if workload else None
+        old = cluster.objects(target.kind, target.namespace)[target.name]
+        new = patched_object(target.kind, old, self.patch)
+        play.api.put_object(target.kind, (target.namespace, target.name), new)
+        if target.kind != AUTOSCALER:
+            return None
+        scaled = cluster.workload_or_implied((target.namespace, new.target))
+        return submit(play, scaled) if scaled else None
+
+
+@dataclass(frozen=True)
+class Create(Write):
+    target: Target
+    spec: Json
+
+    def perform(self, play: Play) -> None:
+        target = self.target
+        manifest = {"metadata": {"name": target.name}, "spec": self.spec}
+        new = READERS[target.kind](msgspec.json.encode(manifest), target.namespace)
+        play.api.put_object(target.kind, (target.namespace, target.name), new)
+
+
+@dataclass(frozen=True)
+class Delete(Write):
+    target: Target
+
+    def perform(self, play: Play) -> None:
+        play.api.put_object(self.target.kind, (self.target.namespace, self.target.name), None)
+
+
+@dataclass(frozen=True)
+class DeleteNodes(Write):
+    names: tuple[str, ...]
+
+    def perform(self, play: Play) -> None:
+        for name in self.names:
+            play.api.delete_node(name)
+
+
+@dataclass(frozen=True)
+class AddNodes(Write):
+    templates: tuple[NodeTemplate, ...]
+
+    def perform(self, play: Play) -> None:
+        for template in self.templates:
+            is_copy = template.like.name in play.cluster.nodes
+            play.api.add_node(template, "" if is_copy else template.like.name)
+
+
+@dataclass(frozen=True)
+class Evict(Write):
+    pod: Pod
+
+    def perform(self, play: Play) -> None:
+        for pod in play.cluster.cache.known([self.pod.uid]):
+            play.api.evict(pod)
+
+
+@dataclass(frozen=True)
+class LiftFinalizers(Write):
+    pod: Pod
+
+    def perform(self, play: Play) -> None:
+        for pod in play.cluster.cache.known([self.pod.uid]):
+            free = replace(pod, finalizers=())
+            play.api.update(free)
+            play.api.await_end(free)
+
+
+@dataclass(frozen=True)
+class Uncordon(Write):
+    node: str
+
+    def perform(self, play: Play) -> None:
+        node = play.cluster.nodes[self.node]
+        taints = tuple(taint for taint in node.taints if taint.key != CORDON.key)
+        play.api.put_node(replace(node, cordoned=False, taints=taints))
+
+
+@dataclass(frozen=True)
+class Untaint(Write):
+    node: str
+    taints: tuple[Taint, ...]
+
+    def perform(self, play: Play) -> None:
+        node = play.cluster.nodes[self.node]
+        play.api.put_node(
+            replace(node, taints=tuple(taint for taint in node.taints if taint not in self.taints))
+        )

@@ -1,0 +1,1 @@
+"""Writes, admission and eviction. Every write that is accepted becomes an event."""

@@ -1,0 +1,1 @@
+"""What runs in a cluster. Each component watches the API server and writes to it, and knows no other."""

@@ -1,0 +1,153 @@
+"""The kubelets: a pod becomes ready in its time, or does not, and its deletion is confirmed."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from extender.engine.fit.attachments import missing_driver
+from extender.model.objects import Pod
+from extender.model.storage import CSI_DRIVER
+from extender.readers.objects import seconds_of
+from extender.simulator.apiserver.server import ApiServer
+from extender.simulator.core import log
+from extender.simulator.core.causes import Cause, Crashes, DriverMissing, MultiAttach, NodeIsDown
+from extender.simulator.core.timing import DEFAULT_STARTUP, Timing
+from extender.simulator.simulator import Simulator
+
+_SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
+_OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
+_ATTACH_RETRY = 2
+_STUCK_AFTER = 300  # Seconds past its grace period.
+
+
+class Kubelets:
+    def __init__(self, simulator: Simulator, api: ApiServer, timing: Timing) -> None:
+        self._simulator = simulator
+        self._api = api
+        self._clock = api.clock
+        self._cache = simulator.cache
+        self._timing = timing
+        self._crashing: set[str] = set()
+        self._stopping: set[str] = set()
+        api.watch(log.Created, self._created)
+        api.watch(log.Bound, self._bound)
+        api.watch(log.Deleted, self._deleted)
+        api.watch(log.EndAwaited, self._awaited)
+        api.watch(log.Rebooted, self._rebooted)
+
+    def _created(self, event: log.Created) -> None:
+        if event.crashes:
+            self._crashing.add(event.pod.uid)
+
+    def _bound(self, event: log.Bound) -> None:
+        if event.delay:
+            self._clock.after(event.delay, partial(self._start, event.pod.uid))
+        else:
+            self._start(event.pod.uid)
+
+    def _rebooted(self, event: log.Rebooted) -> None:
+        for pod in self._cache.on_node(event.node):
+            self._start(pod.uid)
+
+    def _is_down(self, pod: Pod) -> bool:
+        node = self._cache.topology.nodes.get(pod.node)
+        return node is not None and node.is_down
+
+    def _attach_obstacle(self, pod: Pod, claim_name: str) -> Cause | None:
+        objects = self._cache.objects
+        claim = objects.claim(pod.namespace, claim_name)
+        driver = objects.driver_of(claim) if claim else ""
+        if claim is None or not driver:
+            return None
+        about = objects.of(CSI_DRIVER).get(("", driver))
+        if about and not about.attach_required:
+            return None
+        if _SHARED_MODES.isdisjoint(claim.modes):
+            for other in self._cache.known(self._cache.by_claim[f"{pod.namespace}/{claim_name}"]):
+                if other.node not in ("", pod.node) and other.started:
+                    return MultiAttach(claim_name, other)
+        return self._simulator.dependencies.csi_controller_away(driver)
+
+    def _obstacle(self, pod: Pod) -> Cause | None:
+        if self._is_down(pod):
+            return NodeIsDown(pod.node)
+        if pod.claims and (driver := missing_driver(self._cache.objects, pod, pod.node)):
+            return DriverMissing(driver, pod.node)
+        for claim_name in pod.claims:
+            if obstacle := self._attach_obstacle(pod, claim_name):
+                return obstacle
+        return Crashes() if pod.uid in self._crashing else None
+
+    def _startup_seconds(self, pod: Pod) -> float:
+        observed = self._simulator.startup_of(self._api.cluster.group_of(pod).totals.key)
+        seconds = DEFAULT_STARTUP if observed is None else observed
+        return max(seconds, pod.needs.lifetime.probe_delay) * self._timing.startup_factor
+
+    def _start(self, uid: str, is_retry: bool = False) -> None:
+        pod = self._cache.pods.get(uid)
+        if pod is None or pod.deletion_timestamp:
+            return
+        obstacle = self._obstacle(pod)
+        if obstacle is None:
+            if pod.claims:  # From here on it holds its volumes.
+                self._api.update(replace(pod, started=True, unready=True))
+            for gate in pod.needs.lifetime.readiness_gates:
+                self._api.note(pod, f"It is ready only once someone sets its readiness gate {gate}.")
+            self._clock.after(self._startup_seconds(pod), partial(self._become_ready, uid))
+            return
+        self._api.log.append(log.NotStarting(self._clock.now, pod, obstacle))
+        if not is_retry:
+            self._api.update(replace(pod, started=isinstance(obstacle, Crashes), unready=True))
+        if not isinstance(obstacle, Crashes | DriverMissing | NodeIsDown):
+            self._clock.retry(self._clock.every(_ATTACH_RETRY), partial(self._start, uid, True))
+
+    def _become_ready(self, uid: str) -> None:
+        pod = self._cache.pods.get(uid)
+        if pod and not pod.deletion_timestamp and not self._is_down(pod):
+            ready_since = self._clock.wall_time
+            self._api.update(replace(pod, started=True, ready=True, unready=False, ready_since=ready_since))
+
+    def _untrusted_finalizers(self, pod: Pod) -> list[str]:
+        return [name for name in pod.finalizers if name not in self._simulator.options.trusted]
+
+    def _deleted(self, event: log.Deleted) -> None:
+        pod = event.pod
+        for name in self._untrusted_finalizers(pod):
+            text = (
+                f"The pod goes only once its finalizer {name} is lifted. If it will be, give --trust {name}."
+            )
+            self._api.doubt(pod, text)
+        if pod.node:
+            self._stop(pod)
+
+    def _awaited(self, event: log.EndAwaited) -> None:
+        pod = event.pod
+        if pod.uid in self._stopping or self._untrusted_finalizers(pod):
+            return
+        is_overdue = 0 < seconds_of(pod.deletion_timestamp) < self._api.cluster.now - _STUCK_AFTER
+        if is_overdue and not (pod.finalizers or self._is_down(pod)):
+            text = f"{pod.name} is stuck Terminating, and is waited for. Look at the kubelet of {pod.node}."
+            self._api.doubt(pod, text)
+        self._stop(pod)
+
+    def _is_out_of_service(self, pod: Pod) -> bool:
+        """Then the garbage collector removes a terminating pod without its kubelet's word."""
+        return any(taint.key == _OUT_OF_SERVICE for taint in self._cache.topology.nodes[pod.node].taints)
+
+    def _stop(self, pod: Pod) -> None:
+        self._stopping.add(pod.uid)
+        if self._is_down(pod) and not self._is_out_of_service(pod):
+            if self._api.cluster.namespace(pod.namespace).usages:
+                self._clock.after(pod.needs.lifetime.grace_period, partial(self._end_grace_period, pod.uid))
+            return
+        seconds = self._timing.stop_seconds(pod) if pod.started else 0
+        self._clock.after(seconds, partial(self._remove, pod.uid))
+
+    def _end_grace_period(self, uid: str) -> None:
+        for pod in self._cache.known([uid]):
+            self._api.cluster.end_grace_period(pod)
+            self._clock.changed()
+
+    def _remove(self, uid: str) -> None:
+        for pod in self._cache.known([uid]):
+            self._api.remove(pod)

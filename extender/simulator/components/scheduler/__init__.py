@@ -1,0 +1,1 @@
+"""kube-scheduler: its queue, its cycle and its preemption."""

@@ -1,0 +1,49 @@
+"""Where a DaemonSet's pods go."""
+
+from msgspec.structs import replace
+
+from extender.engine.fit import nodes
+from extender.model.needs import NodeConstraints, Toleration
+from extender.model.objects import Node, Pod
+from extender.model.selectors import EVERYTHING, NodeSelectorTerm, Selector
+
+_TOLERATED = {
+    "NoExecute": ("not-ready", "unreachable"),
+    "NoSchedule": (
+        "disk-pressure",
+        "memory-pressure",
+        "pid-pressure",
+        "unschedulable",
+        "network-unavailable",
+    ),
+}
+_TOLERATIONS = tuple(
+    Toleration(f"node.kubernetes.io/{key}", "Exists", effect=effect)
+    for effect, keys in _TOLERATED.items()
+    for key in keys
+)
+
+
+def _tolerant(pod: Pod) -> NodeConstraints:
+    return replace(pod.constraints, tolerations=pod.constraints.tolerations + _TOLERATIONS)
+
+
+def runs_on(pod: Pod, node: Node) -> bool:
+    """`pod` is the template's."""
+    return pod.node in ("", node.name) and not nodes.misfit(_tolerant(pod), node)
+
+
+def pinned(pod: Pod, node: str) -> Pod:
+    only = NodeSelectorTerm(EVERYTHING, Selector.equal_to({"metadata.name": node}))
+    return replace(pod, node="", constraints=replace(_tolerant(pod), node_affinity=(only,)))
+
+
+def node_of(pod: Pod) -> str:
+    """The node that a daemon is on, or waits for."""
+    if pod.node:
+        return pod.node
+    for term in pod.constraints.node_affinity or ():
+        for requirement in term.fields.requirements:
+            if requirement.values:
+                return requirement.values[0]
+    return ""
