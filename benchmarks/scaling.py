@@ -11,14 +11,12 @@ from pathlib import Path
 import yaml
 
 from benchmarks.population import Json, realistic, resident
-from extender.inputs.manifests import read_manifests
-from extender.reports.simulate import simulate
 from extender.reports.violations import audit
 from extender.simulator.core.options import Options
 from extender.simulator.simulator import Simulator
 from tests.harness import build
 from tests.harness.extender import PROGRAM
-from tests.harness.in_process import READER, as_items, cache_of
+from tests.harness.in_process import cache_of, simulated
 
 
 def _cpu(work: Callable[[], object]) -> float:
@@ -35,8 +33,8 @@ def _cpu(work: Callable[[], object]) -> float:
 def _simulate(size: int) -> float:
     cache = cache_of(build.nodes(size, zones=10))
     template = build.pod("web", "web", cpu="100m", apart=[build.weighted(100, build.term("web"))])
-    manifests = read_manifests(as_items([build.workload("Deployment", template, size)]), "default", READER)
-    return _cpu(lambda: simulate(Simulator(cache, Options()), manifests))
+    manifests = [build.workload("Deployment", template, size)]
+    return _cpu(lambda: simulated(Simulator(cache, Options()), manifests))
 
 
 def _violations(size: int) -> float:

@@ -22,6 +22,7 @@ from extender.model.errors import InputError
 from extender.model.selectors import Selector
 from extender.model.words import counted
 from extender.planning.changes import joined
+from extender.reports import resilience_cures
 from extender.reports.cure_files import cure_files, earlier_cures, write_cures
 from extender.reports.cures import Advisor
 from extender.reports.resilience import Survey, apply_for_good
@@ -194,7 +195,7 @@ def run_resilience(
 
     def find_cures() -> None:
         with progress("Looking for cures"):
-            survey.add_cures(advisor)
+            resilience_cures.add_cures(survey, advisor)
 
     is_table = options.output in (None, "wide")
     if not is_table and (options.output != "name" or options.write_cures):

@@ -10,14 +10,14 @@ from extender.model.words import counted, some
 from extender.reports.what_if_shapes import Blocker, Forecast, ScenarioReport, WorkloadOutcome
 from extender.telemetry.logs import printable
 
-_BY_LUCK = "Ties and races decide this: with luck it is ok, and the case shown is an unlucky one."
+_BY_LUCK = "Ties and races decide this: with luck it goes better, and the case shown is an unlucky one."
 _ON_A_SAMPLE = (
     "Too many pods compete to try every order, so this ok rests on a sample, with the bad orders first."
 )
 _STATES = {"returns": "returns", "outage": "has an outage", "stalled": "does not roll out"}
 
 
-def state_of(workload: WorkloadOutcome) -> str:
+def _state(workload: WorkloadOutcome) -> str:
     if workload.verdict != "not ok":
         return workload.verdict
     if workload.ready_before and not workload.ready_after:
@@ -47,6 +47,8 @@ def window_of(action: str, scenario: ScenarioReport) -> str:
         return f"It sticks at {scenario.stuck_at}, after {done} of {counted(len(scenario.nodes), 'node')}"
     if not scenario.finished:
         return "It does not finish"
+    if action == "lose" and any(pod.outcome in ("stranded", "lost") for pod in scenario.pods):
+        return "It does not recover by itself"
     return f"It settles in {about}" if action == "lose" else f"It takes {about}"
 
 
@@ -79,7 +81,7 @@ def _workload_table(action: str, workloads: list[WorkloadOutcome]) -> Iterator[s
         "LOWEST": lambda workload: workload.ready_lowest,
         "EVICTIONS": lambda workload: workload.evictions,
         "BUDGET": _budgets,
-        "RESULT": state_of,
+        "RESULT": _state,
         "DOWN": lambda workload: down_for(workload.seconds_down),
         "WHO": lambda workload: workload.exposure if workload.outage else "-",
     }

@@ -21,12 +21,17 @@ from extender.simulator.simulator import Simulator
 
 _MOST_SAMPLES = 32
 _ATTEMPTS_SAMPLED = 1500
+_FEW_ATTEMPTS = 300
 _SAMPLES_FOR_LUCK = 6  # They only tell bad luck from certainty.
 
 
 def is_ok(outcome: Outcome) -> bool:
     """But for what is not known of the input as a whole, which no other play would change."""
     return dataclasses.replace(outcome, doubts=[]).verdict == "ok"
+
+
+def _all_come_back(outcome: Outcome) -> bool:
+    return not any(result.falls_short for result in outcome.results.values())
 
 
 def _budget_floor(result: Result) -> int:
@@ -184,7 +189,11 @@ class _Forecast:
             shown.decided_by_timing = is_only_timing or self._is_good(
                 play_once(self._simulator, self._scenario, variant._replace(timing=LIKELY_TIMING))
             )
-        shown.decided_by_tie = variant.seed != LIKELY or bool(variant.script)
+        if variant.seed != LIKELY or variant.script:
+            in_likely_order = Variant(timing=variant.timing)
+            shown.decided_by_tie = in_likely_order == LIKELY_PLAY or self._is_good(
+                play_once(self._simulator, self._scenario, in_likely_order)
+            )
 
     def _has_a_lucky_order(self, likely: Outcome) -> bool:
         causes = [cause for result in likely.results.values() for cause in result.causes]
@@ -303,4 +312,12 @@ def forecast(
     most_samples: int = _MOST_SAMPLES,
 ) -> Outcome:
     """The first play that is not good, or else the likeliest."""
-    return _Forecast(simulator, scenario, is_good, explains, most_samples).outcome()
+    outcome = _Forecast(simulator, scenario, is_good, explains, most_samples).outcome()
+    if not explains or is_good(outcome) or not _all_come_back(outcome) or outcome.attempts > _FEW_ATTEMPTS:
+        return outcome
+    # A certain dip must not hide a tie that leaves a pod without a node.
+    unlucky = _Forecast(simulator, scenario, _all_come_back, explains, most_samples).outcome()
+    if _all_come_back(unlucky):
+        return outcome
+    unlucky.bad_variants = list(dict.fromkeys([*outcome.bad_variants, unlucky.variant]))
+    return unlucky

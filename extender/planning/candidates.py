@@ -26,6 +26,7 @@ from extender.simulator.core.causes import Cause
 from extender.simulator.simulator import Simulator
 
 _EDITABLE = ("Deployment", "StatefulSet", "DaemonSet")
+_MOST_ADDED_FOR_AN_OUTAGE = 2  # Replicas. Beyond that, only luck would keep one of them up.
 
 
 def lost_zones(simulator: Simulator, scenario: Scenario) -> set[str]:
@@ -197,13 +198,13 @@ class Candidates:
 
     def _may_run_twice(self, workload: Workload) -> bool:
         """A second pod of these would be a second writer, or a database that knows nothing of the first."""
-        if self._result.replicas > 1:
+        if (workload.replicas or 0) > 1:
             return True
         example = self._result.example
         has_data = bool(
             workload.claims or (example and (example.claims or example.needs.writable_host_paths))
         )
-        return workload.strategy.type != "Recreate" and not (workload.kind == "StatefulSet" and has_data)
+        return workload.strategy.type != "Recreate" and not has_data
 
     def _more_replicas(self, replicas: int) -> Iterator[Change]:
         workload = self._editable
@@ -252,6 +253,9 @@ class Candidates:
         if result.replicas > 1:
             yield from self._spread()
         enough = max(result.replicas, result.minimum.ready) + 1
+        today = self._workload.replicas if self._workload else None
+        if enough > max(today or result.replicas, result.minimum.ready) + _MOST_ADDED_FOR_AN_OUTAGE:
+            return
         yield from self._more_replicas(enough)
         if result.minimum.ready > 1:  # A majority grows with the set, so one more may gain nothing.
             yield from self._more_replicas(enough + 1)

@@ -26,9 +26,13 @@ def _lasts(change: Change) -> bool:
 
 
 class SideEffects:
-    """`base` has the manifests and writes of the question."""
+    """`base` has the manifests and writes of the question.
 
-    def __init__(self, simulator: Simulator, base: Scenario) -> None:
+    With `spares_may_wait`, a drain is no worse for leaving pending a pod that the fix itself has added.
+    """
+
+    def __init__(self, simulator: Simulator, base: Scenario, *, spares_may_wait: bool = False) -> None:
+        self._spares_may_wait = spares_may_wait
         self._simulator = simulator
         self._base = Scenario(manifests=base.manifests, writes=base.writes)
         self._before: dict[str, Outcome] = {}
@@ -55,9 +59,19 @@ class SideEffects:
         names = [name for name in found if name in nodes]
         return names[:: max(1, len(names) // _NODES_TRIED)]
 
+    def _costs_only_spares(self, outcome: Outcome) -> bool:
+        for key, result in outcome.results.items():
+            if (
+                result.has_outage
+                or result.doubts
+                or result.ready.after < self._simulator.cluster.totals(key).ready
+            ):
+                return False
+        return outcome.ending.finished and not outcome.unprepared
+
     def _is_worse(self, fixed: Scenario, name: str) -> bool:
         after = self._drain(fixed, name)
-        if is_ok(after):
+        if is_ok(after) or (self._spares_may_wait and self._costs_only_spares(after)):
             return False
         if name not in self._before:
             self._before[name] = self._drain(self._base, name)

@@ -13,10 +13,8 @@ from extender.forecast.scenario import Scenario
 from extender.model.errors import InputError
 from extender.model.objects import HOSTNAME, ZONE, Pod
 from extender.model.workloads import WorkloadKey
-from extender.planning.search import MOST_WORKLOADS, Search
-from extender.planning.trials import SpreadTrial
 from extender.reports import impact
-from extender.reports.cures import STOPPED, Advisor, Remedy
+from extender.reports.cures import Remedy
 from extender.reports.gaps import assumed_times, gaps
 from extender.reports.scenarios import label_key
 from extender.reports.shapes import Shape
@@ -111,7 +109,7 @@ class Survey:
     def __init__(
         self, simulator: Simulator, selects: Callable[[Pod], bool], keys: Sequence[str] = ()
     ) -> None:
-        self._simulator = simulator
+        self.simulator = simulator
         self._cache = simulator.cache
         keys = [label_key(self._cache, key) for key in keys]
         for key in keys:
@@ -132,7 +130,7 @@ class Survey:
         simulator.expect(len(self.keys) * len(self._cache.pods), len(self._cache.topology.nodes))
 
     def _add(self, pod: Pod) -> None:
-        simulator = self._simulator
+        simulator = self.simulator
         group = simulator.cluster.group_of(pod)
         key = group.totals.key
         if key in self.workloads:
@@ -153,7 +151,7 @@ class Survey:
         if minimum.problem:
             self.unreadable[key] = minimum.problem
 
-    def _domains(self) -> Iterator[Domain]:
+    def domains(self) -> Iterator[Domain]:
         topology = self._cache.topology
         for name in sorted(topology.nodes):
             yield Domain(HOSTNAME, name, [name])
@@ -162,12 +160,12 @@ class Survey:
                 yield Domain(key, name, sorted(nodes))
 
     def _pods(self, domain: Domain) -> list[tuple[WorkloadKey, Pod]]:
-        group_of = self._simulator.cluster.group_of
+        group_of = self.simulator.cluster.group_of
         return [(group_of(pod).totals.key, pod) for name in domain.nodes for pod in self._cache.on_node(name)]
 
     def _may_cascade(self, pods: list[tuple[WorkloadKey, Pod]]) -> bool:
         """Whether a replacement could preempt pods outside the domain."""
-        group_of = self._simulator.cluster.group_of
+        group_of = self.simulator.cluster.group_of
         higher = (pod for _, pod in pods if pod.may_preempt and pod.priority > self._lowest_priority)
         return any(not group_of(pod).belongs_to_nodes for pod in higher)
 
@@ -208,21 +206,21 @@ class Survey:
         """Other plays are only worth making while none has shown more than a dip."""
         return not any(result.falls_short for result in outcome.results.values())
 
-    def _outcome(self, domain: Domain) -> Outcome:
-        self._simulator.renew_allowance()
-        return forecast(self._simulator, domain.loss, self._has_nothing_worse, most_samples=_SAMPLES)
+    def outcome(self, domain: Domain) -> Outcome:
+        self.simulator.renew_allowance()
+        return forecast(self.simulator, domain.loss, self._has_nothing_worse, most_samples=_SAMPLES)
 
     def _play(self, domain: Domain) -> Failures:
         pods = self._pods(domain)
         if not (any(key in self.workloads for key, _ in pods) or self._may_cascade(pods)):
             return {}
-        results = self._outcome(domain).results
+        results = self.outcome(domain).results
         return {
             key: self._failure(domain, result) for key, result in results.items() if key in self.workloads
         }
 
     def report(self, progress: Callable[[int, int], None] = _ignore, mapper: Mapper = map) -> Resilience:
-        domains = list(self._domains())
+        domains = list(self.domains())
         for done, failures in enumerate(mapper(self._play, domains)):
             progress(done, len(domains))
             for key, failure in failures.items():
@@ -240,72 +238,16 @@ class Survey:
             self.workloads[key].notes.append(problem)
         keys = [key for key in self.keys if key == HOSTNAME or self._cache.topology.domains(key)]
         pods = self._examples.values()
-        not_judged = gaps(self._cache, pods, evicts=False) + assumed_times(self._simulator, pods)
+        not_judged = gaps(self._cache, pods, evicts=False) + assumed_times(self.simulator, pods)
         return Resilience(
-            keys, sorted(self.workloads.values(), key=_rank), not_judged, [cut_down] if cut_down else []
+            keys, sorted(self.workloads.values(), key=rank), not_judged, [cut_down] if cut_down else []
         )
-
-    def _worst_results(self, workloads: list[WorkloadResilience]) -> dict[WorkloadKey, Result]:
-        domains = {(domain.key, domain.name): domain for domain in self._domains()}
-        outcomes: dict[tuple[str, str], Outcome] = {}
-        results = {}
-        for workload in workloads:
-            key = workload.namespace, workload.workload
-            down = [
-                (failure.key, failure.domain) for failure in workload.failures if failure.verdict == "down"
-            ]
-            name = next((name for name in down if name in outcomes), down[0])
-            if name not in outcomes:
-                outcomes[name] = self._outcome(domains[name])
-            if key in outcomes[name].results:
-                results[key] = outcomes[name].results[key]
-        return results
-
-    def _cure(
-        self, advisor: Advisor, results: dict[WorkloadKey, Result], keys: dict[WorkloadKey, list[str]]
-    ) -> None:
-        """`keys` has, for each workload, those that its cure must hold for."""
-        trial = SpreadTrial(self._simulator, Scenario(), {key: results[key] for key in keys}, keys)
-        search = Search(trial, trial.first_failures, advisor.side_effects)
-        solution = next(search.solutions(), None)
-        if solution:
-            advisor.chosen.append(solution.fix)
-        for key, labels in keys.items():
-            workload = self.workloads[key]
-            if solution is None or key not in solution.by_workload:
-                workload.no_cure = workload.no_cure or advisor.why_no_cure(search, key)
-                continue
-            down = [failure for failure in workload.failures if failure.verdict == "down"]
-            is_complete = all(failure.key in labels for failure in down)
-            remedy = advisor.remedy(solution.by_workload[key], None, complete=is_complete)
-            for failure in down:
-                if failure.key in labels:
-                    failure.remedies = [remedy]
-                    failure.cures = [str(remedy)]
-
-    def add_cures(self, advisor: Advisor) -> None:
-        """What nothing keeps up through the loss of a zone may still be kept up through a node's."""
-        down = sorted(
-            (workload for workload in self.workloads.values() if workload.verdict == "down"), key=_rank
-        )
-        for workload in down[MOST_WORKLOADS:]:
-            workload.no_cure = STOPPED
-        results = self._worst_results(down[:MOST_WORKLOADS])
-        keys = {}
-        for key in results:
-            failures = self.workloads[key].failures
-            keys[key] = sorted({failure.key for failure in failures if failure.verdict == "down"})
-        if keys:
-            self._cure(advisor, results, keys)
-        uncured = [key for key in keys if self.workloads[key].no_cure and HOSTNAME in keys[key] != [HOSTNAME]]
-        if uncured:
-            self._cure(advisor, results, {key: [HOSTNAME] for key in uncured})
 
     def at_risk(self) -> set[tuple[str, str, str]]:
         """Namespace, workload and key of each `down`. A domain is played only where counting will not do."""
         found = set()
-        for domain in self._domains():
-            self._simulator.pause()
+        for domain in self.domains():
+            self.simulator.pause()
             pods = self._pods(domain)
             lost = Counter(key for key, pod in pods if pod.healthy and key in self.workloads)
             needs_play = self._may_cascade(pods)
@@ -316,11 +258,11 @@ class Survey:
                 elif workload.ready - count < min(workload.minimum, workload.replicas):
                     found.add((*key, domain.key))
             if needs_play:
-                results = play_once(self._simulator, domain.loss).results.values()
+                results = play_once(self.simulator, domain.loss).results.values()
                 found |= {(*result.key, domain.key) for result in results if self._is_down(result)}
         return found
 
 
-def _rank(workload: WorkloadResilience) -> tuple[int, int, str, str]:
+def rank(workload: WorkloadResilience) -> tuple[int, int, str, str]:
     exposure = WIDEST_FIRST.index(workload.exposure) if workload.verdict == "down" else 0
     return WORST_FIRST.index(workload.verdict), exposure, workload.namespace, workload.workload

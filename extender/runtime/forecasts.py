@@ -24,6 +24,7 @@ from extender.operations.listing import from_cluster
 from extender.planning.commands import Access
 from extender.reports.cures import Advisor
 from extender.reports.resilience import Resilience, Survey
+from extender.reports.resilience_cures import add_cures
 from extender.reports.scenarios import scenarios_of
 from extender.reports.what_if import WhatIf, mark_unknown
 from extender.reports.what_if_shapes import Forecast
@@ -199,5 +200,5 @@ class Forecaster:
         survey = Survey(simulator, every_pod)
         report = survey.report(lambda done, total: watcher.say(f"Played {done:,} of {total:,} failures"))
         watcher.say("Looking for cures")
-        survey.add_cures(Advisor(simulator, Scenario(), self.questions.access))
+        add_cures(survey, Advisor(simulator, Scenario(), self.questions.access))
         return report

@@ -183,3 +183,48 @@ def replicas(*where, app="web", kind="ReplicaSet", **options):
 
 def named(kind, name, version="v1", **fields):
     return {"apiVersion": version, "kind": kind, "metadata": {"name": name}} | fields
+
+
+def service(app, ns="default", **spec):
+    wanted = {"selector": {"app": app}, "ports": [{"port": 443}]}
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": app, "namespace": ns},
+        "spec": wanted | spec,
+    }
+
+
+def webhook(app, kind="Validating", ns="default", resources=("pods",), **fields):
+    """It is served by the Service of this name."""
+    hook = {
+        "name": f"{app}.example.test",
+        "clientConfig": {"service": {"namespace": ns, "name": app}},
+        "rules": [
+            {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": list(resources)}
+        ],
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    return named(
+        f"{kind}WebhookConfiguration", app, "admissionregistration.k8s.io/v1", webhooks=[hook | fields]
+    )
+
+
+def deployed(*where, app="web", spec=None, **options):
+    """A Deployment with its ReplicaSet, and its ready pods on the nodes of these numbers."""
+    labels = {"pod-template-hash": "h"}
+    replica_set = workload("ReplicaSet", pod(f"{app}-h", app, labels=labels, **options), len(where))
+    replica_set["metadata"] |= owned_by("Deployment", app)
+    replica_set["metadata"]["annotations"] = {"deployment.kubernetes.io/revision": "1"}
+    replica_set["spec"]["selector"]["matchLabels"] |= labels
+    deployment = workload("Deployment", pod(app, app, **options), len(where), **spec or {})
+    meta = options.pop("meta", {}) | owned_by("ReplicaSet", f"{app}-h")
+    return [deployment, replica_set, *replicas(*where, app=app, labels=labels, meta=meta, **options)]
+
+
+def stateful(*where, app="db", spec=None, **options):
+    """A StatefulSet, and its ready pods on the nodes of these numbers."""
+    stateful_set = workload("StatefulSet", pod(app, app, **options), len(where), **spec or {})
+    meta = options.pop("meta", {}) | owned_by("StatefulSet", app)
+    return [stateful_set, *replicas(*where, app=app, meta=meta, **options)]

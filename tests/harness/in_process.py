@@ -7,16 +7,27 @@ from msgspec import Raw
 
 from extender.cache.cluster import Cache
 from extender.inputs.files import Item, _objects
+from extender.inputs.manifests import read_manifests
+from extender.inputs.overlay import Overlay
 from extender.inputs.snapshot import fill
 from extender.lifecycle.context import Settings
 from extender.lifecycle.events import PolicyChanged
 from extender.lifecycle.states import Binding
 from extender.lifecycle.transitions import Cause
 from extender.model.kinds import KIND_OF
+from extender.planning.commands import Access
 from extender.readers.objects import PodReader
 from extender.readers.policy import read_policy
+from extender.reports.cures import Advisor
+from extender.reports.scenarios import base_scenario, scenarios_of
+from extender.reports.simulate import simulate
+from extender.reports.what_if import WhatIf
 from extender.runtime.informer import Informer
 from extender.runtime.service import Service
+from extender.simulator.actions.drain import Drain
+from extender.simulator.actions.lose import Lose
+from extender.simulator.actions.paced_drain import PacedDrain
+from extender.simulator.actions.upgrade import Upgrade
 from extender.simulator.core.options import Options
 from extender.simulator.simulator import Simulator
 from extender.web.app import create_app
@@ -47,6 +58,28 @@ def cache_of(items, **options):
 
 def simulator_of(items, **options):
     return Simulator(cache_of(items), Options(READER, **options))
+
+
+def _asked(simulator, manifests, action=None):
+    items = as_items(manifests)
+    given = read_manifests(items, "default", READER)
+    Overlay(simulator.cache, given, READER, "default").add(items)
+    return given, base_scenario(simulator, given, action)
+
+
+def what_if_of(simulator, action, manifests=(), selector=None, each_key=None):
+    _, base = _asked(simulator, manifests, action)
+    return WhatIf(simulator, scenarios_of(simulator.cache, base, selector, each_key), Access())
+
+
+def action_of(verb, *names, **settings):
+    kind = {"drain": Drain, "lose": Lose, "replace": Upgrade, "paced": PacedDrain}[verb]
+    return kind(tuple(names), **settings)
+
+
+def simulated(simulator, manifests):
+    given, scenario = _asked(simulator, manifests)
+    return simulate(simulator, scenario, given.not_judged, Advisor(simulator, scenario, Access()))
 
 
 class Rig:

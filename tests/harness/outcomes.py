@@ -2,51 +2,53 @@
 
 from collections import Counter
 
-from extender.simulator.question import Question
+from tests.harness.in_process import action_of, simulated, simulator_of, what_if_of
 
-from extender.inputs.manifests import read_manifests
-from extender.reports.simulate import simulate
-from extender.reports.what_if import what_if
-from tests.harness.in_process import READER, as_items, simulator_of
+
+def _ends_well(scenario):
+    """These records show no dip, so a verdict that rests on one cannot be judged by them."""
+    lasting = [blocker for blocker in scenario.blockers if blocker.outcome != "outage"]
+    comes_back = all(workload.ready_after >= workload.ready_before for workload in scenario.workloads)
+    return scenario.finished and comes_back and not lasting
 
 
 def predict(record):
-    """The verdict, whether it finishes, and the ready pods of each workload that it changes."""
+    """The verdict on the end state, whether it finishes, and the ready pods of each workload that it changes."""
     simulator = simulator_of(record["cluster"]["items"])
     if record["action"] == "update":
-        report = simulate(simulator, read_manifests(as_items([record["manifest"]]), "default", READER))
+        report = simulated(simulator, [record["manifest"]])
         (own,) = report.workloads
         return report.verdict, not own.rollout_blocked, {f"{own.kind}/{own.name}": own.ready_after}
-    action, _, deleted = record["action"].partition("-")
-    question = Question(action, deleted=bool(deleted))
-    (scenario,) = what_if(simulator, question, {"": record["nodes"]}).scenarios
-    return (
-        scenario.verdict,
-        scenario.finished,
-        {each.workload: each.ready_after for each in scenario.workloads},
-    )
+    verb, _, deleted = record["action"].partition("-")
+    action = action_of(verb, *record["nodes"], **({"deleted": True} if deleted else {}))
+    (scenario,) = what_if_of(simulator, action).verdicts().scenarios
+    verdict = "ok" if _ends_well(scenario) else "not ok"
+    ready = {workload.workload: workload.ready_after for workload in scenario.workloads}
+    return "unknown" if scenario.unknown else verdict, scenario.finished, ready
 
 
-def is_false_ok(record, verdict):
-    """Any one play that broke makes an ok false."""
+def broke(record):
+    """In any one of its plays."""
     before = record["readyBefore"]
     if record["action"] == "update":  # The manifest may ask for fewer.
         own = f"{record['manifest']['kind']}/{record['manifest']['metadata']['name']}"
         before = {name: count for name, count in before.items() if name != own}
-    return verdict == "ok" and any(
+    return any(
         run["finished"] is False
         or any(run["readyAfter"].get(name, 0) < count for name, count in before.items())
         for run in record["runs"]
     )
 
 
-def grade(record):
-    """right, wrong, unknown or false ok. Only what all the plays agree on is compared."""
+def grade(record, predict=predict):
+    """right, wrong, unknown, false alarm or false ok. Only what all the plays agree on is compared."""
     verdict, finished, ready = predict(record)
-    if is_false_ok(record, verdict):
+    if verdict == "ok" and broke(record):
         return "false ok"
     if verdict == "unknown":
         return "unknown"
+    if verdict == "not ok" and not broke(record):
+        return "false alarm"
     runs = record["runs"]
     if {run["finished"] for run in runs} == {not finished}:
         return "wrong"
@@ -57,7 +59,7 @@ def grade(record):
     return "right"
 
 
-def score(records):
-    grades = {record["name"]: grade(record) for record in records}
-    print(dict(Counter(grades.values())), {name: each for name, each in grades.items() if each != "right"})
+def score(records, predict=predict):
+    grades = {record["name"]: grade(record, predict) for record in records}
+    print(dict(Counter(grades.values())), {name: grade for name, grade in grades.items() if grade != "right"})
     return Counter(grades.values())

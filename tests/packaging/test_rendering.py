@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from extender.inputs.manifests import read_manifests
-from extender.planning.placeholders import PRIORITY_CLASS
 from extender.reports.resilience import Survey
 from extender.runtime.version_skew import is_supported
 from extender.simulator.actions.apply import apply
+from extender.simulator.placeholders import PRIORITY_CLASS
 from tests.harness import build, tools
 from tests.harness.in_process import READER, as_items, simulator_of
 from tests.harness.processes import clean_environment

@@ -9,6 +9,7 @@ from tests.harness.tools import ROOT
 
 SIMULATE = "simulate -f manifest.yaml"
 DRAIN = "what-if drain n1"
+FORECASTS = ("what-if", "resilience", "simulate", "drain")  # Each file holds all the budgets that there are.
 CASES = [
     ("partner-node-full", "explain task", 0, ["0 of 2 nodes allowed", "needs 1 CPU, 0.5 free"]),
     ("spread-dead-zone", SIMULATE, 1, ["2/4", "zc: 0"]),
@@ -97,6 +98,7 @@ CASES = [
 def test_the_right_answer(monkeypatch, folder, words, status, phrases):
     monkeypatch.chdir(ROOT / "tests/data/cases" / folder)
     snapshot = [] if "--snapshot" in words else [f"--snapshot={next(Path().glob('cluster.*'))}"]
-    done = command(*words.split(), *snapshot)
+    complete = ["--no-budgets"] if words.startswith(FORECASTS) and "no-budgets" not in words else []
+    done = command(*words.split(), *snapshot, *complete)
     text = " ".join((done.stdout + done.stderr).split())
     assert (done.returncode, [each for each in phrases if each not in text]) == (status, []), text

@@ -3,8 +3,9 @@
 from extender.cache.cluster import Cache
 from extender.cache.replica import apply_changes, everything
 from extender.engine.deletion_cost import wrong_costs
-from extender.planning.placeholders import PRIORITY, Planner
+from extender.planning.placeholders import plan_placeholders
 from extender.simulator.core.options import Options
+from extender.simulator.placeholders import PRIORITY
 from extender.simulator.simulator import Simulator
 from tests.harness.in_process import READER
 from tests.simulation.server import name_of, with_cost
@@ -23,7 +24,7 @@ class Extras:
             cache = Cache()
             apply_changes(cache, everything(process.context.cache))
             self._patch_costs(cache)
-            self._place_placeholders(Planner(Simulator(cache, Options(READER)), "pause").plan(_MOST))
+            self._place_placeholders(plan_placeholders(Simulator(cache, Options(READER)), "pause", _MOST))
         self.clock.after(15 if self.world.faults else 200, self._step)
 
     def _patch_costs(self, cache):

@@ -32,6 +32,6 @@ def test_after_a_round_of_the_gauge(service):
 
 
 def test_after_a_forecast_of_the_page(service):
-    before, jobs = caches(), Jobs()
+    before, jobs = caches(), Jobs(lambda: 0)
     wait_for(lambda: jobs.ask("resilience", service.forecaster.resilience).body)
     assert caches() == before

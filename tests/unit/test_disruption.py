@@ -4,14 +4,12 @@ from collections import Counter
 from functools import partial
 
 import pytest
-from extender.simulator.question import Question
 from msgspec.structs import replace
 
 from extender.model.errors import InputError
 from extender.planning.repair import Scope, is_improvable, plan_repair
 from extender.readers.selectors import parse_selector
 from extender.reports.violations import audit
-from extender.reports.what_if import scenarios_of, what_if
 from extender.simulator.core.options import Options
 from extender.simulator.simulator import Simulator
 from tests.harness import build
@@ -31,15 +29,15 @@ from tests.harness.build import (
     weighted,
 )
 from tests.harness.generate import NAMESPACES, NODES, Generator
-from tests.harness.in_process import cache_of
+from tests.harness.in_process import action_of, cache_of, what_if_of
 
 APART = {"apart": [term("web")]}
 
 
 def forecast(items, action, *names, each=None):
-    cache = cache_of(items)
+    cache = cache_of([*items, build.service("other")])
     before = dict(cache.pods), dict(cache.topology.nodes)
-    report = what_if(Simulator(cache, Options()), Question(action), scenarios_of(cache, names, None, each))
+    report = what_if_of(Simulator(cache, Options()), action_of(action, *names), each_key=each).report()
     assert (cache.pods, cache.topology.nodes) == before
     return report.scenarios
 

@@ -4,18 +4,17 @@ import json
 import random
 
 import pytest
-from extender.simulator.autoscaler import Pool
-from extender.simulator.question import Question
 
-from extender.inputs.manifests import read_manifests
-from extender.model.errors import InputError
+from extender.forecast.scenario import Scenario
 from extender.model.objects import MIN_READY
+from extender.planning.commands import Access
 from extender.planning.repair import Scope, plan_repair
 from extender.readers.selectors import parse_selector
+from extender.reports.cures import Advisor
 from extender.reports.pending import pending
 from extender.reports.resilience import Survey
-from extender.reports.simulate import simulate
-from extender.reports.what_if import what_if
+from extender.reports.resilience_cures import add_cures
+from extender.simulator.core.options import Pool
 from extender.simulator.core.owners import parse_owner
 from tests.harness import build
 from tests.harness.build import (
@@ -24,6 +23,7 @@ from tests.harness.build import (
     ZONE,
     budget,
     claim,
+    deployed,
     known,
     mounts,
     named,
@@ -37,32 +37,26 @@ from tests.harness.build import (
     weighted,
     workload,
 )
-from tests.harness.in_process import READER, as_items, cache_of, simulator_of
+from tests.harness.in_process import (
+    action_of,
+    cache_of,
+    simulated,
+    simulator_of,
+    what_if_of,
+)
 
 APART = {"apart": [term("web")]}
 CAPPED = {"extra": rules(apart=[term("web", maxPerDomain=1)])}
 
 
-def deployed(*where, app="web", **options):
-    """A Deployment with its ReplicaSet and its ready pods."""
-    labels = {"pod-template-hash": "h"}
-    replica_set = workload("ReplicaSet", pod(f"{app}-h", app, labels=labels, **options), len(where))
-    replica_set["metadata"] |= owned_by("Deployment", app) | {
-        "annotations": {"deployment.kubernetes.io/revision": "1"}
-    }
-    meta = options.pop("meta", {}) | owned_by("ReplicaSet", f"{app}-h")
-    pods = replicas(*where, app=app, labels=labels, meta=meta, **options)
-    return [workload("Deployment", pod(app, app, **options), len(where)), replica_set, *pods]
+# With a Service in the input, a single replica that none selects may restart in peace.
+UNRELATED = build.service("other")
 
 
-def manifests_of(items):
-    return read_manifests(as_items(items), "default", READER)
-
-
-def played(items, action, *names, options=None, **question):
-    simulator = simulator_of(items, **options or {})
+def played(items, action, *names, options=None, manifests=(), **settings):
+    simulator = simulator_of([*items, UNRELATED], **options or {})
     before = dict(simulator.cache.pods), dict(simulator.cache.topology.nodes)
-    (scenario,) = what_if(simulator, Question(action, **question), {"": list(names)}).scenarios
+    (scenario,) = what_if_of(simulator, action_of(action, *names, **settings), manifests).report().scenarios
     assert (simulator.cache.pods, simulator.cache.topology.nodes) == before
     return scenario
 
@@ -212,7 +206,7 @@ def test_a_copy_gets_its_daemons_first():
 
 def test_manifests_are_applied_before_the_action():
     items = [*nodes(2), *deployed(0), budget("web", minAvailable=1)]
-    second = manifests_of([workload("Deployment", pod("web", "web"), 2)]).workloads
+    second = [workload("Deployment", pod("web", "web"), 2)]
     assert (played(items, "drain", "n0").ok, played(items, "drain", "n0", manifests=second).ok) == (
         False,
         True,
@@ -278,7 +272,7 @@ def test_the_order_of_documents_changes_nothing():
     answers = set()
     for seed in range(4):
         random.Random(seed).shuffle(documents)
-        report = simulate(simulator_of(nodes(4)), manifests_of(documents))
+        report = simulated(simulator_of(nodes(4)), documents)
         answers.add(
             json.dumps(sorted((each.name, each.placements, each.verdict) for each in report.workloads))
         )
@@ -289,8 +283,8 @@ def test_a_manifest_that_preempts_a_pod_for_good_is_not_ok_and_an_autoscaler_is_
     scaler = named("HorizontalPodAutoscaler", "h", "autoscaling/v2")
     scaler["spec"] = {"scaleTargetRef": {"kind": "Deployment", "name": "p"}, "maxReplicas": 1}
     cluster = [*nodes(1), *replicas(0, cpu="60"), scaler]
-    report = simulate(
-        simulator_of(cluster), manifests_of([workload("Deployment", pod("p", "p", cpu="20", priority=5), 3)])
+    report = simulated(
+        simulator_of(cluster), [workload("Deployment", pod("p", "p", cpu="20", priority=5), 3)]
     )
     assert (report.ok, report.workloads[0].ok, len(report.harmed)) == (False, True, 1)
     assert "overrides replicas: 3" in report.workloads[0].hints[0]
@@ -316,7 +310,9 @@ def asking(minimum):
 )
 def test_resilience_and_its_gauge(items, verdict, down_with, cure):
     simulator = simulator_of([*nodes(6), *items])
-    report = Survey(simulator, bool).report()
+    survey = Survey(simulator, bool)
+    report = survey.report()
+    add_cures(survey, Advisor(simulator, Scenario(), Access()))
     (own,) = report.workloads
     down = [each for each in own.failures if each.verdict == "down"]
     assert (own.verdict, [each.domain for each in down], report.ok) == (
@@ -335,9 +331,11 @@ def test_a_workload_is_at_risk_from_the_replacement_that_would_preempt_it():
 
 
 @pytest.mark.parametrize("text", ["most", "-1", "101%", ""])
-def test_a_minimum_that_cannot_be_read_is_an_error_that_names_it(text):
-    with pytest.raises(InputError, match=f"pod default/web-0: annotation {MIN_READY}"):
-        Survey(simulator_of([*nodes(1), *deployed(0, **asking(text))]), bool)
+def test_a_minimum_that_cannot_be_read_costs_only_its_workload(text):
+    items = [*nodes(2), *deployed(0, 1, **asking(text)), *deployed(0, 0, app="other")]
+    other, web = Survey(simulator_of(items), bool).report().workloads
+    assert (other.verdict, web.verdict) == ("down", "unknown")
+    assert MIN_READY in web.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from extender.engine.deletion_cost import wrong_costs
 from extender.model.objects import DELETION_COST, Annotations
-from extender.planning.placeholders import Planner
+from extender.planning.placeholders import plan_placeholders
 from tests.harness.build import (
     HOST,
     ZONE,
@@ -105,7 +105,7 @@ def test_the_cost_goes_in_the_binding(keep_spread, costs):
 
 
 def plan(items, most=20):
-    return Planner(simulator_of(items), "pause").plan(most)
+    return plan_placeholders(simulator_of(items), "pause", most)
 
 
 def capped(key, most):

@@ -1,14 +1,12 @@
 import pytest
 
 from extender.cli import tables
-from extender.inputs.manifests import read_manifests
 from extender.model.errors import InputError
 from extender.reports.explain import explain
-from extender.reports.simulate import simulate
 from extender.reports.violations import audit
 from extender.simulator.core.options import Options
 from extender.simulator.simulator import Simulator
-from tests.harness import oracle
+from tests.harness import in_process, oracle
 from tests.harness.build import (
     REQUIRED,
     ZONE,
@@ -22,7 +20,7 @@ from tests.harness.build import (
     weighted,
     workload,
 )
-from tests.harness.in_process import READER, as_items, cache_of, read
+from tests.harness.in_process import READER, cache_of, read
 
 CLUSTER = [namespace("default"), namespace("shop", team="a"), *nodes(3)]
 
@@ -174,9 +172,7 @@ def test_violations():
 def simulated(manifests, running=()):
     cache = cache_of(CLUSTER + list(running))
     before = dict(cache.pods)
-    report = simulate(
-        Simulator(cache, Options(READER)), read_manifests(as_items(manifests), "default", READER)
-    )
+    report = in_process.simulated(Simulator(cache, Options(READER)), manifests)
     assert cache.pods == before
     return report.workloads
 

@@ -4,12 +4,7 @@ from collections import Counter
 
 import pytest
 
-from extender.inputs.manifests import read_manifests
-from extender.inputs.snapshot import add_manifests
-from extender.reports.simulate import simulate
-from extender.simulator.core.options import Options
-from extender.simulator.simulator import Simulator
-from tests.harness import build
+from tests.harness import build, in_process
 from tests.harness.build import (
     ZONE,
     claim,
@@ -24,7 +19,6 @@ from tests.harness.build import (
     term,
     workload,
 )
-from tests.harness.in_process import READER, as_items, cache_of
 
 INDEX = "apps.kubernetes.io/pod-index"
 LONER = pod("web", "web", apart=[term("web")])
@@ -32,9 +26,7 @@ THREE = nodes(3)
 
 
 def simulated(manifests, cluster=THREE):
-    cache, items = cache_of(cluster), as_items(manifests)
-    add_manifests(cache, items, READER, "default")
-    return simulate(Simulator(cache, Options(READER)), read_manifests(items, "default", READER))
+    return in_process.simulated(in_process.simulator_of(cluster), manifests)
 
 
 def outcome(manifests, cluster=THREE):

@@ -20,6 +20,8 @@ from extender.simulator.core.causes import Cause, DoNotDisrupt
 from extender.simulator.core.node_templates import NodeEdit, NodeTemplate
 from extender.simulator.play import Play
 
+_BETWEEN_JOINS = 0.001
+
 
 class Successors:
     """The new nodes: copies from the pool's template, or else the nodes that the user gave."""
@@ -38,11 +40,12 @@ class Successors:
         self._given.remove(node)
         return node
 
-    def launch(self, old_name: str) -> None:
+    def launch(self, old_name: str, still_to_come: int = 0) -> None:
         """It joins once it has started. Nodes that the new pool has beyond the old come with the first."""
         play = self._play
         template = self.templates[old_name]
-        seconds = play.simulator.options.node_startup
+        # Nodes never join in the same instant, so the pods that wait all rush to the first.
+        seconds = max(0, play.simulator.options.node_startup - _BETWEEN_JOINS * still_to_come)
         if not self._has_new_pool:
             play.clock.after(seconds, partial(play.api.add_node, template))
             return
@@ -98,8 +101,8 @@ class PoolUpgrade:
     def _launch(self, count: int) -> bool:
         """Says whether a node is on its way."""
         count = min(count, len(self._without_successor))
-        for _ in range(count):
-            self._successors.launch(self._without_successor.popleft())
+        for still_to_come in reversed(range(count)):
+            self._successors.launch(self._without_successor.popleft(), still_to_come)
         return count > 0
 
     def run(self) -> Iterator[Ending]:

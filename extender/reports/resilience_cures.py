@@ -1,0 +1,95 @@
+"""Cures for the workloads that one failure would take down."""
+
+from extender.forecast.outcome import Outcome, Result
+from extender.forecast.scenario import Scenario
+from extender.model.objects import HOSTNAME
+from extender.model.workloads import WorkloadKey
+from extender.planning.changes import Fix
+from extender.planning.search import MOST_WORKLOADS, Search
+from extender.planning.side_effects import SideEffects
+from extender.planning.trials import SpreadTrial
+from extender.reports.cures import STOPPED, Advisor
+from extender.reports.resilience import Failure, Survey, WorkloadResilience, rank
+
+Keys = dict[WorkloadKey, list[str]]  # For each workload, the node labels that its cure must hold for.
+
+
+def _downs(workload: WorkloadResilience) -> list[Failure]:
+    return [failure for failure in workload.failures if failure.verdict == "down"]
+
+
+def _worst_results(survey: Survey, workloads: list[WorkloadResilience]) -> dict[WorkloadKey, Result]:
+    domains = {(domain.key, domain.name): domain for domain in survey.domains()}
+    outcomes: dict[tuple[str, str], Outcome] = {}
+    results = {}
+    for workload in workloads:
+        key = workload.namespace, workload.workload
+        names = [(failure.key, failure.domain) for failure in _downs(workload)]
+        name = next((name for name in names if name in outcomes), names[0])
+        if name not in outcomes:
+            outcomes[name] = survey.outcome(domains[name])
+        if key in outcomes[name].results:
+            results[key] = outcomes[name].results[key]
+    return results
+
+
+class _Curer:
+    def __init__(self, survey: Survey, advisor: Advisor, results: dict[WorkloadKey, Result]) -> None:
+        self.harmed_nodes: dict[WorkloadKey, str] = {}
+        self._survey = survey
+        self._advisor = advisor
+        self._results = results
+
+    def _offer(self, key: WorkloadKey, fix: Fix, labels: list[str]) -> None:
+        workload = self._survey.workloads[key]
+        is_complete = all(failure.key in labels for failure in _downs(workload))
+        remedy = self._advisor.remedy(fix, None, complete=is_complete)
+        if is_complete:
+            workload.no_cure = ""
+        else:
+            remedy.text += " This holds only for the loss of a node."
+        if is_complete and key in self.harmed_nodes:
+            remedy.text += f" A drain of {self.harmed_nodes[key]} then leaves one of the added pods pending."
+        for failure in _downs(workload):
+            if failure.key in labels:
+                failure.remedies = [remedy]
+                failure.cures = [str(remedy)]
+
+    def cure(self, keys: Keys, side_effects: SideEffects) -> Keys:
+        """Returns those that are left."""
+        if not keys:
+            return {}
+        trial = SpreadTrial(
+            self._survey.simulator, Scenario(), {key: self._results[key] for key in keys}, keys
+        )
+        search = Search(trial, trial.first_failures, side_effects)
+        solution = next(search.solutions(), None)
+        fixes = solution.by_workload if solution else {}
+        if solution:
+            self._advisor.chosen.append(solution.fix)
+        for key, labels in keys.items():
+            workload = self._survey.workloads[key]
+            if key in fixes:
+                self._offer(key, fixes[key], labels)
+            elif not workload.no_cure:
+                workload.no_cure = self._advisor.why_no_cure(search, key)
+        self.harmed_nodes |= search.harmed_nodes
+        return {key: labels for key, labels in keys.items() if key not in fixes}
+
+
+def add_cures(survey: Survey, advisor: Advisor) -> None:
+    down = sorted(
+        (workload for workload in survey.workloads.values() if workload.verdict == "down"), key=rank
+    )
+    for workload in down[MOST_WORKLOADS:]:
+        workload.no_cure = STOPPED
+    results = _worst_results(survey, down[:MOST_WORKLOADS])
+    curer = _Curer(survey, advisor, results)
+    keys = {key: sorted({failure.key for failure in _downs(survey.workloads[key])}) for key in results}
+    left = curer.cure(keys, advisor.side_effects)
+    # A member with a volume in a zone of one node cannot leave that node, and may still be the only cure.
+    tied = {key: left.pop(key) for key in list(left) if key in curer.harmed_nodes}
+    left |= curer.cure(tied, SideEffects(survey.simulator, Scenario(), spares_may_wait=True))
+    # What nothing keeps up through the loss of a zone may still be kept up through a node's.
+    by_node = {key: [HOSTNAME] for key, labels in left.items() if HOSTNAME in labels and len(labels) > 1}
+    curer.cure(by_node, advisor.side_effects)
