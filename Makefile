@@ -39,7 +39,8 @@ mutants: .venv/.dev
 	$(BIN)/mutmut results
 
 accuracy: .venv/.dev
-	FORECAST_SEEDS=$(SEEDS) $(BIN)/pytest --numprocesses 3 -rP tests/cluster/test_forecasts.py
+	FORECAST_SEEDS=$(SEEDS) $(BIN)/pytest --numprocesses 3 -rP $(ARGS) \
+		tests/cluster/test_forecasts.py tests/cluster/test_drain.py tests/cluster/test_timelines.py
 
 lock: .venv/.dev
 	$(BIN)/uv pip compile --quiet --generate-hashes --no-header --no-annotate --python-version 3.12 \

@@ -99,3 +99,12 @@ def page(browser):
     yield page
     page.close()
     assert problems == []
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "accuracy: a long play in real time, which only `make accuracy` runs")
+
+
+def pytest_collection_modifyitems(items):
+    if "FORECAST_SEEDS" not in os.environ:
+        items[:] = [item for item in items if not item.get_closest_marker("accuracy")]

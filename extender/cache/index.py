@@ -29,6 +29,11 @@ class Owners:
         self.namespace = namespace  # Whose limit the term counts against: its first owner's.
 
 
+def _labels_of(namespaces: dict[str, Labels], name: str) -> Labels:
+    """Not a method, so that the label index holds no reference back to its owner."""
+    return namespaces.get(name) or {NAMESPACE_NAME: name}
+
+
 class Index:
     """Every unfinished pod, with `Pod.node` saying where it counts. All changes go through `swap`."""
 
@@ -39,7 +44,7 @@ class Index:
         self.by_node: dict[str, Uids] = {}  # Pending pods are under "".
         self.owners: dict[Term, Owners] = {}
         self.priorities: Counter[int] = Counter()
-        self.labels = LabelIndex(self.pods, self.namespace_labels)
+        self.labels = LabelIndex(self.pods, partial(_labels_of, self.namespaces))
         self.requested: dict[str, dict[str, int]] = {}  # By node and resource.
         self.by_claim: dict[str, Uids] = {}  # By namespace/name.
         self.terms_by_namespace: dict[str, int] = {}
@@ -49,7 +54,7 @@ class Index:
         self.tallies = Tallies(max_tallies, self._tallied.remove)
 
     def namespace_labels(self, name: str) -> Labels:
-        return self.namespaces.get(name) or {NAMESPACE_NAME: name}
+        return _labels_of(self.namespaces, name)
 
     def selects(self, selection: Selection, pod: Pod) -> bool:
         return (

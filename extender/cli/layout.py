@@ -13,7 +13,7 @@ from extender.telemetry.logs import printable
 
 ALL = 10**9
 _NARROWEST = 40
-_NARROWEST_COLUMN = 9
+_NARROWEST_COLUMN = 24
 
 
 def use_colour() -> bool:
@@ -31,25 +31,31 @@ class Unbroken(str):
     """A line that must stay one line, such as a command to paste."""
 
 
-def _shortened(text: str, width: int) -> str:
-    """Names differ at both of their ends."""
-    if len(text) <= width:
-        return text
-    tail = (width - 1) // 2
-    return f"{text[: width - 1 - tail]}…{text[-tail:]}"
+def _as_records(header: Sequence[str], rows: list[list[str]]) -> Iterator[str]:
+    """For a terminal that is too narrow for the table. Nothing is cut off."""
+    for row in rows:
+        yield " ".join(row[:2])
+        facts = (
+            f"{title.lower()} {cell}" for title, cell in zip(header[2:], row[2:], strict=True) if cell != "-"
+        )
+        yield f"    {'; '.join(facts)}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    cells = [list(header), *([printable(str(cell)) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    gap = "   " if sum(widths) + 3 * (len(widths) - 1) <= terminal_width() else "  "
-    room = terminal_width() - len(gap) * (len(widths) - 1)
-    while sum(widths) > room and max(widths) > _NARROWEST_COLUMN:
-        widths[widths.index(max(widths))] -= 1
-    for position, row in enumerate(cells):
-        padded = (_shortened(cell, width).ljust(width) for cell, width in zip(row, widths, strict=True))
-        line = gap.join(padded).rstrip()
+    """The last column may run over several lines."""
+    body = [[printable(str(cell)) for cell in row] for row in rows]
+    *widths, last = (max(map(len, column)) for column in zip(header, *body, strict=True))
+    gap = "   " if sum(widths) + 3 * len(widths) + last <= terminal_width() else "  "
+    indent = sum(widths) + len(gap) * len(widths)
+    room = terminal_width() - indent
+    if room < min(last, _NARROWEST_COLUMN):
+        yield from _as_records(header, body)
+        return
+    for position, (*cells, final) in enumerate([header, *body]):
+        first, *others = textwrap.wrap(final, room, break_on_hyphens=False) or [""]
+        line = gap.join([*map(str.ljust, cells, widths), first]).rstrip()
         yield Unbroken(line if position else click.style(line, bold=True))
+        yield from (Unbroken(" " * indent + other) for other in others)
 
 
 def wrapped(text: str) -> Iterator[str]:

@@ -293,8 +293,16 @@ def snapshot(file: str | None, output: str | None, **given: Any) -> int:
         output = None
     if file and output:
         raise click.UsageError("give FILE or -o, not both")
-    unused = {"snapshot": (), "policy": None, "allow_cross_namespace_rules": False}
-    return run(_options(given | unused), file or output or "-")
+    return run(_options(given), file or output or "-")
+
+
+@cli.command("remove-deletion-costs")
+@flags.cluster
+def remove_deletion_costs(**given: Any) -> int:
+    """Take the deletion costs that --keep-spread has set off every pod. Those of others stay."""
+    from extender.cli.deletion_costs import run
+
+    return run(_options(given))
 
 
 @cli.command()

@@ -31,11 +31,11 @@ _SIZES = re.compile(r"cpu|memory|pods|ephemeral-storage|hugepages-.*|[-a-z.]+/gp
 
 
 class SourceOptions(Struct, kw_only=True):
-    snapshot: tuple[str, ...]
+    snapshot: tuple[str, ...] = ()
     kubeconfig: str | None
     context: str | None
-    policy: str | None
-    allow_cross_namespace_rules: bool
+    policy: str | None = None
+    allow_cross_namespace_rules: bool = False
     hard_pod_affinity_weight: int = 1
     ignore_preferred_terms_of_existing_pods: bool = False
 

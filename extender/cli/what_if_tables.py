@@ -14,19 +14,8 @@ _BY_LUCK = "Ties and races decide this: with luck it goes better, and the case s
 _ON_A_SAMPLE = (
     "Too many pods compete to try every order, so this ok rests on a sample, with the bad orders first."
 )
+_MANY = 3
 _STATES = {"returns": "returns", "outage": "has an outage", "stalled": "does not roll out"}
-
-
-def _state(workload: WorkloadOutcome) -> str:
-    if workload.verdict != "not ok":
-        return workload.verdict
-    if workload.ready_before and not workload.ready_after:
-        return "goes to zero"
-    if workload.outage:
-        return "outage"
-    if workload.under_budget:
-        return "under its budget"
-    return "held up" if workload.ready_after >= workload.ready_before else "degraded"
 
 
 def _budgets(workload: WorkloadOutcome) -> str:
@@ -81,7 +70,7 @@ def _workload_table(action: str, workloads: list[WorkloadOutcome]) -> Iterator[s
         "LOWEST": lambda workload: workload.ready_lowest,
         "EVICTIONS": lambda workload: workload.evictions,
         "BUDGET": _budgets,
-        "RESULT": _state,
+        "RESULT": lambda workload: workload.state,
         "DOWN": lambda workload: down_for(workload.seconds_down),
         "WHO": lambda workload: workload.exposure if workload.outage else "-",
     }
@@ -114,11 +103,26 @@ def notes_of(scenario: ScenarioReport, most: int) -> list[str]:
     return [f"{some(names, most)}: {note}" for note, names in by_note.items()]
 
 
+def _causes(blockers: list[Blocker]) -> Iterator[str]:
+    """One that strands the pods of many workloads is told once."""
+    alike: dict[tuple[object, ...], list[Blocker]] = {}
+    for blocker in blockers:
+        alike.setdefault((blocker.outcome, blocker.cause, blocker.after), []).append(blocker)
+    for first, *others in alike.values():
+        if first.outcome != "stranded" or first.after or len(others) < _MANY:
+            yield from map(blocker_in_words, (first, *others))
+            continue
+        pods = sum(len(blocker.pods) for blocker in (first, *others))
+        workloads = some(f"{blocker.namespace}/{blocker.workload}" for blocker in (first, *others))
+        yield f"{pods} pods of {workloads} are stranded: {first.cause}"
+
+
 def findings(scenario: ScenarioReport, wide: bool) -> Iterator[str]:
     most = ALL if wide else 2 * MOST
-    yield from (printable(blocker_in_words(blocker)) for blocker in scenario.blockers[:most])
-    if len(scenario.blockers) > most:
-        yield f"{counted(len(scenario.blockers) - most, 'more cause')}: see -o wide"
+    causes = list(map(blocker_in_words, scenario.blockers) if wide else _causes(scenario.blockers))
+    yield from map(printable, causes[:most])
+    if len(causes) > most:
+        yield f"{counted(len(causes) - most, 'more cause')}: see -o wide"
     yield from labelled("Unknown:", "yellow", scenario.unknown[:most])
     yield from labelled("Note:", "yellow", notes_of(scenario, ALL if wide else 3))
 

@@ -91,7 +91,7 @@ def _apply_manifests(play: Play, scenario: Scenario, *, explains: bool) -> Playe
     played.outcome.ending = Ending(True, seconds)
     if scenario.action is None:
         for result in played.outcome.results.values():
-            if result.rollout and result.rollout.is_complete:
+            if result.rollout and result.rollout.is_complete and result.rollout.applied.rolls_out:
                 result.spread_lost = lost_spread.broken_required_spread(play.cluster, result.key)
             if result.rollout and explains:
                 result.outlook = outlook_of(play, result.rollout)

@@ -127,8 +127,14 @@ class BudgetCandidates:
         if not budgets:
             yield from self._new_budget()
         for budget in budgets.values():
-            if not budget.owner and len(budgets) == 1:
-                yield changes.SetBudgetBound(_target(budget), self._stricter(budget))
+            covers_all = all(budget.selector and budget.selector.matches(pod.labels) for pod in pods)
+            bound = self._stricter(budget)
+            today = (
+                Bound("maxUnavailable", budget.max_unavailable or 0),
+                Bound("minAvailable", budget.min_available or 0),
+            )
+            if len(budgets) == 1 and covers_all and not budget.owner and bound not in today:
+                yield changes.SetBudgetBound(_target(budget), bound)
 
     def _stricter(self, budget: Budget) -> Bound:
         result = self._result

@@ -14,7 +14,7 @@ _MOST_CHANGES = 4  # For one workload.
 _MOST_ROUNDS = 40
 _FEWEST_ROUNDS = 3
 _ATTEMPTS = 3000  # Of the scheduler, in all the rounds, unless the fewest rounds take more.
-_MOST_PRUNED = 5
+_MOST_PRUNED = 10
 
 
 class Solution(NamedTuple):
@@ -97,6 +97,10 @@ class Search:
             else:
                 self._cases[key].found.clear()
         newcomers = failures.keys() - self._failing
+        for key in list(newcomers):
+            if not self._cases[key].fixes and self._trial.was_hidden(failures[key]):
+                newcomers.remove(key)
+                self._failing.add(key)
         if any(not self._cases[key].fixes for key in newcomers):
             self._reject_culprits(trying, newcomers)
 

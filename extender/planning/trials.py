@@ -42,6 +42,9 @@ class Trial(Protocol):
     def finished(self, fix: Fix) -> Fix:
         """The fix as it can be printed."""
 
+    def was_hidden(self, failure: Failure) -> bool:
+        """Whether a failure that shows only with a fix was there before, behind what the fix has cured."""
+
 
 def _failures_in(outcome: Outcome) -> Failures:
     found = {key: Failure(result) for key, result in outcome.results.items() if result.verdict == "not ok"}
@@ -57,6 +60,7 @@ class ScenarioTrial:
         self._simulator = simulator
         self._scenario = scenario
         self._results = outcome.results
+        self._was_cut_short = not outcome.ending.finished
         self._unknown = {key for key, result in outcome.results.items() if result.doubts}
         self._variants: list[Variant] = list(outcome.bad_variants or [outcome.variant])
 
@@ -125,8 +129,10 @@ class ScenarioTrial:
             likes = likes[:-1]
         return likes
 
-    def is_complete(self, fix: Fix) -> bool:
-        return is_ok(play_once(self._simulator, with_fix(self._scenario, fix), self._variants[0]))
+    def was_hidden(self, failure: Failure) -> bool:
+        """An action that sticks never reaches its later dips."""
+        result = failure.result
+        return self._was_cut_short and result is not None and result.has_outage and not result.causes
 
 
 class SpreadTrial:
@@ -185,3 +191,6 @@ class SpreadTrial:
 
     def finished(self, fix: Fix) -> Fix:
         return fix
+
+    def was_hidden(self, failure: Failure) -> bool:
+        return False

@@ -25,6 +25,7 @@ from extender.simulator.actions.action import Action
 from extender.simulator.simulator import Simulator
 
 _MOST_ALTERNATIVES = 3
+_FEW_WORKLOADS = 2
 STOPPED = "The search for a cure stopped at its limit. Ask about fewer nodes, or cure the others first."
 
 
@@ -121,7 +122,9 @@ class Advisor:
     def advise(self, scenario: Scenario, outcome: Outcome) -> Advice:
         trial = ScenarioTrial(self._simulator, scenario, outcome)
         search = Search(trial, trial.first_failures, self.side_effects)
-        solutions = list(islice(search.solutions(), _MOST_ALTERNATIVES))
+        # Alternatives for many workloads at once would differ in a step or two, and hide each other.
+        most = _MOST_ALTERNATIVES if len(trial.first_failures) <= _FEW_WORKLOADS else 1
+        solutions = list(islice(search.solutions(), most))
         if solutions:
             self._choose(solutions)
         if paced := paced_drain_fix(self._simulator, scenario, outcome):

@@ -63,7 +63,8 @@ def outage_in_words(result: Result) -> str:
     if minimum.source is Source.INFERRED:
         why = f" (its majority, inferred from its budget; {MIN_READY} sets another)"
     return (
-        f"only {result.ready_lowest} of its pods are ready {when}, below its minimum of {minimum.ready}{why}"
+        f"it has only {counted(result.ready_lowest, 'ready pod')} {when}, "
+        f"below its minimum of {minimum.ready}{why}"
     )
 
 

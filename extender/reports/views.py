@@ -30,15 +30,34 @@ class NotFound(Exception):
     pass
 
 
-def _pod(pod: Pod) -> Json:
+def _pod(cache: Cache, pod: Pod) -> Json:
     return {
         "namespace": pod.namespace,
         "name": pod.name,
         "node": pod.node,
-        "ready": pod.ready,
-        "terminating": bool(pod.deletion_timestamp),
+        "state": pod_state(cache, pod),
         "workload": workload_of(pod),
     }
+
+
+def pod_state(cache: Cache, pod: Pod) -> str:
+    if pod.deletion_timestamp:
+        return "terminating"
+    if not pod.node:
+        return "pending"
+    if pod.node not in cache.topology.nodes:
+        return "on a node that no longer exists"
+    return "ready" if pod.ready else "not ready"
+
+
+def _pods(cache: Cache, pods: Iterable[Pod]) -> list[Json]:
+    return [_pod(cache, pod) for pod in pods]
+
+
+def _node_state(node: Node) -> str:
+    if node.is_down:
+        return "unreachable"
+    return "cordoned" if node.cordoned else ""
 
 
 def _by_workload(cache: Cache, pods: Iterable[PodRef]) -> Json:
@@ -60,16 +79,19 @@ def _by_workload(cache: Cache, pods: Iterable[PodRef]) -> Json:
 
 
 def summary(cache: Cache) -> Json:
-    causes, found = pending(cache, cache.on_node(""), _MAX_JUDGED).causes, audit(cache)
+    causes = pending(cache, cache.on_node(""), _MAX_JUDGED).causes
+    found = audit(cache)
+    enforced = [violation for violation in found.violations if violation.enforced]
     rules: dict[str, list[PodRef]] = {}
-    for each in found.violations:
-        rules.setdefault(each.term.text, []).append(each.pod)
-    commonest = sorted(rules.items(), key=lambda each: -len(each[1]))[:_LISTED]
+    for violation in found.violations:
+        title = violation.term.text if violation.enforced else f"on trial: {violation.term.text}"
+        rules.setdefault(title, []).append(violation.pod)
+    commonest = sorted(rules.items(), key=lambda rule: -len(rule[1]))[:_LISTED]
     return {
         "pendingCount": sum(each.count for each in causes),
         "causeCount": len(causes),
         "pending": [{"title": each.cause} | _by_workload(cache, each.pods) for each in causes[:_LISTED]],
-        "violationCount": len(found.violations),
+        "brokenRuleCount": len({violation.term.text for violation in enforced}),
         "ruleCount": len(rules),
         "violations": [{"title": rule} | _by_workload(cache, pods) for rule, pods in commonest],
         "unreadableCount": len(found.unreadable),
@@ -108,31 +130,39 @@ def nodes(cache: Cache, key: str | None) -> Json:
     key = key or (ZONE if ZONE in keys else "")
     domain_of = cache.topology.domain_of(key)
     listed = [
-        {"name": name, "domain": domain_of.get(name), "pods": len(cache.by_node.get(name, ()))}
-        for name in sorted(cache.topology.nodes)
+        {
+            "name": name,
+            "domain": domain_of.get(name),
+            "pods": len(cache.by_node.get(name, ())),
+            "state": _node_state(node),
+        }
+        for name, node in sorted(cache.topology.nodes.items())
     ]
     return {"keys": keys, "key": key, "nodes": listed}
 
 
-def search(cache: Cache, text: str) -> Json:
+def search(cache: Cache, text: str, wants_all: bool) -> Json:
     text = text.strip().lower()
+    most = _MAX_PODS if wants_all else _FOUND
+
+    def rank(name: str) -> tuple[bool, int, str]:
+        return not name.lower().endswith(text), len(name), name
 
     def best(names: Iterable[str]) -> Json:
         found = [name for name in names if text in name.lower()]
-        return {
-            "count": len(found),
-            "names": nsmallest(
-                _FOUND, found, key=lambda name: (not name.lower().endswith(text), len(name), name)
-            ),
-        }
+        return {"count": len(found), "names": nsmallest(most, found, key=rank)}
 
     owners = {(pod.namespace, pod.controller): pod for pod in cache.pods.values() if pod.controller}
-    pods = best(f"{pod.namespace}/{pod.name}" for pod in cache.pods.values())
-    named = filter(None, (cache.find(*name.split("/", 1)) for name in pods["names"]))
+    pods = [pod for pod in cache.pods.values() if text in str(pod).lower()]
+    first_pods = nsmallest(most, pods, key=lambda pod: (text != pod.name, bool(pod.node), rank(str(pod))))
+    labels = {
+        f"{key}={value}" for node in cache.topology.nodes.values() for key, value in node.labels.items()
+    }
     return {
-        "pods": pods | {"pods": list(map(_pod, named))},
+        "pods": {"count": len(pods), "pods": _pods(cache, first_pods)},
         "workloads": best({f"{pod.namespace}/{workload_of(pod)}" for pod in owners.values()}),
         "nodes": best(cache.topology.nodes),
+        "labels": best(label for label in labels if not label.startswith(f"{HOSTNAME}=")),
     }
 
 
@@ -156,10 +186,11 @@ def node(cache: Cache, name: str) -> Json:
     return {
         "labels": found.labels,
         "taints": list(map(str, found.taints)),
-        "cordoned": found.cordoned,
+        "state": _node_state(found),
+        "nominated": _pods(cache, cache.known(cache.nominated.get(name, ()))),
         "resources": _room(cache, found),
         "podCount": len(pods),
-        "pods": list(map(_pod, pods[:_MAX_PODS])),
+        "pods": _pods(cache, pods[:_MAX_PODS]),
     }
 
 
@@ -185,10 +216,11 @@ def workload(cache: Cache, name: str, key: str | None) -> Json:
     domains = [*members, *empty[:_FOUND]]
 
     def listing(together: list[Pod]) -> Json:
-        return {"count": len(together), "pods": list(map(_pod, together[:_LISTED]))}
+        return {"count": len(together), "pods": _pods(cache, together[:_LISTED])}
 
     return {
         "key": key,
+        "keys": sorted(cache.topology.label_keys()),
         "count": len(pods),
         "ready": sum(pod.healthy for pod in pods),
         "pending": listing([pod for pod in pods if not pod.node]),

@@ -15,6 +15,7 @@ from extender.reports.gaps import assumed_times, gaps
 from extender.reports.what_if_shapes import (
     Blocker,
     BudgetFigure,
+    Dip,
     Forecast,
     PodOutcome,
     ScenarioReport,
@@ -30,8 +31,40 @@ _MOST_CURED = 20  # Scenarios.
 Mapper = Callable[[Callable[[str], ScenarioReport], Iterable[str]], Iterable[ScenarioReport]]
 
 
+def _dips(result: Result, began: float) -> list[Dip]:
+    dips: list[Dip] = []
+    level = max(result.minimum.ready, int(result.has_outage))
+    for at, ready in result.ready.counts():
+        second = round(at - began)
+        is_outage = ready < level
+        current = dips[-1] if dips and dips[-1].ends_at is None else None
+        if current and ready < result.ready.before and current.is_outage == is_outage:
+            current.ready = min(current.ready, ready)
+            continue
+        if current:
+            current.ends_at = second
+        if ready < result.ready.before:
+            dips.append(Dip(second, None, ready, is_outage))
+    return dips
+
+
+def _state(result: Result, is_under_budget: bool) -> str:
+    if result.verdict != "not ok":
+        return result.verdict
+    if result.ready.before and not result.ready.after:
+        return "goes to zero"
+    if result.is_down:
+        return "outage"
+    if result.impairments:
+        return "harmed"
+    if is_under_budget:
+        return "under its budget"
+    return "held up" if result.ready.after >= result.ready.before else "degraded"
+
+
 def _workload(simulator: Simulator, result: Result, outcome: Outcome) -> WorkloadOutcome:
     budgets = [BudgetFigure(budget.name, status.desired, status.healthy) for budget, status in result.budgets]
+    is_under_budget = result.falls_short and any(budget.has < budget.wants for budget in budgets)
     spread_lost = []
     if result.key in outcome.layouts:
         before = lost_spread.layout(simulator.cluster, result.key)
@@ -42,7 +75,7 @@ def _workload(simulator: Simulator, result: Result, outcome: Outcome) -> Workloa
         ready_before=result.ready.before,
         ready_after=result.ready.after,
         budget=max((budget.wants for budget in budgets), default=None),
-        under_budget=result.falls_short and any(budget.has < budget.wants for budget in budgets),
+        under_budget=is_under_budget,
         reason=impact.reason_of(result),
         ready_lowest=result.ready_lowest,
         verdict=result.verdict,
@@ -56,6 +89,8 @@ def _workload(simulator: Simulator, result: Result, outcome: Outcome) -> Workloa
         minimum_source=result.minimum.source.value,
         exposure=impact.exposure_of(simulator, result),
         services_down=sorted({service.name for service in result.services_down}),
+        state=_state(result, is_under_budget),
+        dips=_dips(result, outcome.began),
     )
 
 

@@ -26,6 +26,15 @@ class BudgetFigure(Shape):
     has: int
 
 
+class Dip(Shape):
+    """A stretch of the play that is shown, in seconds, with fewer ready pods than before."""
+
+    starts_at: int
+    ends_at: int | None  # None if it lasts.
+    ready: int  # At the lowest.
+    is_outage: bool
+
+
 class WorkloadOutcome(Shape):
     namespace: str
     workload: str
@@ -46,6 +55,8 @@ class WorkloadOutcome(Shape):
     minimum_source: str
     exposure: Exposure
     services_down: list[str]
+    state: str  # The word of the table.
+    dips: list[Dip]
 
     @property
     def rank(self) -> tuple[object, ...]:

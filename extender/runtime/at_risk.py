@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from extender.lifecycle.events import Undecided
 from extender.reports.resilience import Survey
-from extender.runtime.forecasts import UNWATCHED, Forecaster, Listed, Watcher, every_pod, free_copies
+from extender.runtime.forecasts import UNWATCHED, Forecaster, Listed, Watcher, every_pod
 from extender.runtime.pacing import Pacer, rest_after
 from extender.telemetry.metrics import Metrics
 
@@ -67,5 +67,4 @@ class AtRisk:
         used = time.thread_time()
         with suppress(Undecided):
             self.survey()
-        free_copies()
         time.sleep(rest_after(time.thread_time() - used, _EVERY))

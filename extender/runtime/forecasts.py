@@ -1,6 +1,5 @@
 """Forecasts in a serving extender. Each plays on its own copy of the cache, beside the scheduling."""
 
-import gc
 import logging
 import threading
 import time
@@ -86,17 +85,10 @@ def every_pod(pod: Pod) -> bool:
     return True
 
 
-def free_copies() -> None:
-    """After a forecast. Its copy of the cache has cycles, which a server hardly ever collects.
-
-    Every thread waits for the collection, so it runs only once for each forecast.
-    """
-    gc.collect()
-
-
 class Forecaster:
     def __init__(self, runtime: Runtime, options: Options, api: Api | None, questions: Questions) -> None:
         self.questions = questions
+        self.is_live = api is not None
         self.not_ready = runtime.not_ready
         self._runtime = runtime
         self._options = options

@@ -22,6 +22,7 @@ from extender.model.workloads import workload_of
 from extender.planning.commands import Access
 from extender.planning.repair import is_improvable
 from extender.reports.explain import Explanation, explain
+from extender.reports.views import pod_state
 from extender.reports.violations import Audit, audit
 from extender.runtime.core import Runtime
 from extender.runtime.pacing import rest_after
@@ -101,7 +102,11 @@ class Inspector:
         with self._current() as cache:
             pod, placement = self._runtime.read(lambda context: _look_up(context, namespace, name))
             report = explain(cache, cache.pods.get(pod.uid, pod), self._options, self._access)
-            return _fields(report) | {"placement": placement, "workload": workload_of(pod)}
+            return _fields(report) | {
+                "placement": placement,
+                "workload": workload_of(pod),
+                "state": pod_state(cache, pod),
+            }
 
     def view(self, make: Callable[..., Any], *arguments: Any) -> Any:
         with self._current() as cache:

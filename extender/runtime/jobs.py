@@ -9,9 +9,9 @@ from typing import NamedTuple
 import msgspec
 
 from extender.lifecycle.events import Undecided
-from extender.runtime.forecasts import Watcher, free_copies
+from extender.runtime.forecasts import Watcher
 
-_AT_ONCE = 2  # Each has a copy of the cache.
+_LONG_AT_ONCE = 2  # Each has a copy of the cache.
 _MOST = 16
 _QUICK = 0.7  # An answer that is ready by then is given at once.
 _READER_GONE = 4.0  # The page asks every second while it waits.
@@ -63,7 +63,6 @@ class _Job:
             self.started_at = time.monotonic()
             return msgspec.json.encode(make(Watcher(self.say, self.pause)))
         finally:
-            free_copies()
             slots.release()
 
     def run(self, make: Callable[[Watcher], object], slots: threading.Semaphore) -> None:
@@ -85,9 +84,12 @@ class Jobs:
         self._revision = revision
         self._jobs: dict[Hashable, _Job] = {}
         self._lock = threading.Lock()
-        self._slots = threading.Semaphore(_AT_ONCE)
+        # Short forecasts have a slot of their own, so they never wait behind long ones.
+        self._slots = {True: threading.Semaphore(1), False: threading.Semaphore(_LONG_AT_ONCE)}
 
-    def _job(self, question: Hashable, make: Callable[[Watcher], object], revision: Hashable) -> _Job:
+    def _job(
+        self, question: Hashable, make: Callable[[Watcher], object], revision: Hashable, is_short: bool
+    ) -> _Job:
         with self._lock:
             now = time.monotonic()
             self._jobs = {
@@ -101,7 +103,7 @@ class Jobs:
                 job = _Job(revision, earlier)
                 self._jobs[question] = job
                 threading.Thread(
-                    target=job.run, args=(make, self._slots), name="forecast", daemon=True
+                    target=job.run, args=(make, self._slots[is_short]), name="forecast", daemon=True
                 ).start()
             job.asked_at = now
             return job
@@ -112,8 +114,8 @@ class Jobs:
             raise Undecided(f"{_MOST} forecasts are being made already")
         del self._jobs[finished[0]]
 
-    def ask(self, question: Hashable, make: Callable[[Watcher], object]) -> Reply:
-        job = self._job(question, make, self._revision())
+    def ask(self, question: Hashable, make: Callable[[Watcher], object], *, is_short: bool = False) -> Reply:
+        job = self._job(question, make, self._revision(), is_short)
         earlier = job.earlier
         try:
             body = job.result.result(_QUICK)

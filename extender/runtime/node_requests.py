@@ -15,6 +15,7 @@ from extender.model.errors import ApiError
 from extender.model.objects import Pod
 from extender.planning.placeholders import PlaceholderPlan, placeholders, plan_placeholders
 from extender.runtime.core import Runtime
+from extender.runtime.do_not_disrupt import set_mark
 from extender.runtime.inspection import Inspector
 from extender.runtime.pacing import Pacer
 from extender.simulator.core.options import Options
@@ -31,6 +32,38 @@ _AT_EXIT = 2.0
 class Placeholders(NamedTuple):
     image: str
     most: int
+
+
+def _delete(api: Api, placeholder: Pod, timeout: float = 10) -> None:
+    try:
+        try:
+            api.delete_pod(placeholder, timeout)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            api.evict(placeholder)  # The right to delete goes with the flag. That to evict may be left.
+    except ApiError as error:
+        if error.status not in (404, 409):
+            log.warning("Cannot delete the placeholder %s (needs delete on pods): %s", placeholder, error)
+
+
+class Leftovers:
+    """For a server without the flag. It looks once, so that it never fights a replica that has the flag."""
+
+    def __init__(self, runtime: Runtime, api: Api) -> None:
+        self._runtime = runtime
+        self._api = api
+        self._has_looked = False
+
+    def step(self) -> None:
+        if self._has_looked or self._runtime.not_ready():
+            return
+        self._has_looked = True
+        for placeholder in self._runtime.read(lambda context: placeholders(context.cache)):
+            _delete(self._api, placeholder)
+        for pod in self._runtime.read(lambda context: list(context.cache.pods.values())):
+            if pod.annotations.has_our_do_not_disrupt:
+                set_mark(self._api, pod, is_wanted=False)
 
 
 class NodeRequests:
@@ -91,13 +124,6 @@ class NodeRequests:
             self._metrics.writes.labels("placeholder", "ok").inc()
             self._unseen[pod.uid] = True
 
-    def _delete(self, placeholder: Pod, timeout: float = 10) -> None:
-        try:
-            self._api.delete_pod(placeholder, timeout)
-        except ApiError as error:
-            if error.status not in (404, 409):
-                log.warning("Cannot delete the placeholder %s (needs delete on pods): %s", placeholder, error)
-
     def step(self) -> None:
         pacer = Pacer()
         try:
@@ -105,7 +131,7 @@ class NodeRequests:
         except Undecided:
             return
         for placeholder in plan.delete:
-            self._delete(placeholder)
+            _delete(self._api, placeholder)
         for pod, manifest in plan.create:
             if not self._ending.is_set():
                 self._create(pod, manifest)
@@ -117,4 +143,4 @@ class NodeRequests:
         deadline = time.monotonic() + _AT_EXIT
         for placeholder in self._runtime.read(lambda context: placeholders(context.cache)):
             if time.monotonic() < deadline:
-                self._delete(placeholder, _AT_EXIT)
+                _delete(self._api, placeholder, _AT_EXIT)

@@ -1,5 +1,6 @@
 """Everything that answers a call, and the background work behind it."""
 
+import dataclasses
 import time
 from collections.abc import Callable
 from functools import partial
@@ -12,12 +13,13 @@ from extender.model.kinds import CORE, STORAGE
 from extender.readers.objects import PodReader
 from extender.runtime.at_risk import AtRisk
 from extender.runtime.core import Runtime
+from extender.runtime.do_not_disrupt import DoNotDisrupt
 from extender.runtime.forecasts import Forecaster, Questions
 from extender.runtime.informer import Informer
 from extender.runtime.inspection import Inspector
 from extender.runtime.loop import Loop
 from extender.runtime.meters import Meters
-from extender.runtime.node_requests import NodeRequests, Placeholders
+from extender.runtime.node_requests import Leftovers, NodeRequests, Placeholders
 from extender.runtime.policy_file import PolicyFile
 from extender.runtime.requests import perform
 from extender.runtime.spread_keeper import SpreadKeeper
@@ -58,10 +60,16 @@ class Service:
             keeper = SpreadKeeper(runtime, self.inspector, api, self.metrics)
             self._loops.append(Loop("keep-spread", keeper.step, 0.3, vital=False))
         if api and placeholders:
+            schedulers = tuple(settings.scheduler_names)
+            asking = dataclasses.replace(options, our_schedulers=schedulers)
             self._node_requests = NodeRequests(
-                runtime, self.inspector, api, self.metrics, options, placeholders
+                runtime, self.inspector, api, self.metrics, asking, placeholders
             )
             self._loops.append(Loop("ask-for-nodes", self._node_requests.step, 0.5, vital=False))
+            marks = DoNotDisrupt(self.inspector, api, schedulers)
+            self._loops.append(Loop("do-not-disrupt", marks.step, 2, vital=False))
+        elif api and not settings.read_only:
+            self._loops.append(Loop("leftovers", Leftovers(runtime, api).step, 1, vital=False))
         if policy is not None:
             self._loops.append(Loop("policy", PolicyFile(runtime, self.metrics, policy).poll, 0.5))
         for resource in resources:

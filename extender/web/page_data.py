@@ -16,6 +16,7 @@ from extender.runtime.forecasts import Watcher
 from extender.runtime.jobs import Jobs
 from extender.runtime.service import Service
 from extender.simulator.actions.lose import Lose
+from extender.simulator.actions.providers import PROVIDERS
 
 
 def _given(name: str) -> str:
@@ -29,7 +30,7 @@ def add_page_data(app: Flask, service: Service) -> None:
     quick: dict[str, Callable[[], object]] = {
         "summary": lambda: inspector.view(views.summary),
         "nodes": lambda: inspector.view(views.nodes, _given("key")),
-        "search": lambda: inspector.view(views.search, _given("q")),
+        "search": lambda: inspector.view(views.search, _given("q"), bool(_given("all"))),
         "node": lambda: inspector.view(views.node, _given("name")),
         "workload": lambda: inspector.view(views.workload, _given("name"), _given("key")),
         "pod": lambda: inspector.explain_named(_given("namespace"), _given("name")),
@@ -41,12 +42,14 @@ def add_page_data(app: Flask, service: Service) -> None:
             age = time.time() - taken_at
         headers = {"X-Age": f"{max(age, service.data_age()):.1f}", "Cache-Control": "no-store"}
         response = Response(body, status, mimetype="application/json", headers=headers)
+        if not (taken_at or forecaster.is_live):
+            response.headers["X-Standing"] = "undated"
         if forecaster.is_out_of_touch():
             response.headers["X-Standing"] = "unknown"
         return response
 
-    def slow_reply(make: Callable[[Watcher], object]) -> Response:
-        answer = jobs.ask(request.full_path, make)
+    def slow_reply(make: Callable[[Watcher], object], *, is_short: bool = False) -> Response:
+        answer = jobs.ask(request.full_path, make, is_short=is_short)
         if answer.body is None:
             return reply(msgspec.json.encode({"progress": answer.progress}), 0, 202)
         response = reply(answer.body, answer.age)
@@ -70,13 +73,15 @@ def add_page_data(app: Flask, service: Service) -> None:
         if not nodes and ("domain" in request.args or verb != "replace"):
             selector = Selector.equal_to({_given("key"): _given("domain")})
         questions = forecaster.questions
+        if provider := PROVIDERS.get(_given("provider")):
+            questions = questions._replace(upgrade=dataclasses.replace(questions.upgrade, provider=provider))
         actions = {
             "drain": questions.drain,
             "replace": questions.upgrade,
             "lose": Lose(deleted=bool(_given("deleted"))),
         }
         action = dataclasses.replace(actions[verb], nodes=nodes)
-        return slow_reply(partial(forecaster.what_if, action, selector))
+        return slow_reply(partial(forecaster.what_if, action, selector), is_short=bool(nodes))
 
     @app.get("/page/resilience")
     def resilience() -> Response:

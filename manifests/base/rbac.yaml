@@ -20,7 +20,13 @@ rules:
   resources: [storageclasses]
   verbs: [list, watch]
 # For the page's forecasts and the gauge of workloads at risk. Scheduling needs only the budgets.
-- {apiGroups: [""], resources: [limitranges, replicationcontrollers, resourcequotas], verbs: [list]}
+- {apiGroups: [""], resources: [limitranges, replicationcontrollers, resourcequotas, services], verbs: [list]}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  verbs: [list]
+- {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list]}
+- {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [list]}
+- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list]}
 - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
 - {apiGroups: [batch], resources: [jobs], verbs: [list]}

@@ -23,7 +23,7 @@ scheduler:
     requests: {cpu: 250m, memory: 256Mi}
     limits: {cpu: "4", memory: 4Gi}
 
-policy: [] # Cluster-wide rules: see docs/rules.md.
+policy: [] # Cluster-wide rules, or the sections rules and minReady: see docs/rules.md.
 allowCrossNamespaceRules: false
 preemption: node # "off", node or domain.
 
@@ -31,7 +31,7 @@ preemption: node # "off", node or domain.
 keepSpread:
   enabled: false
 
-# Makes placeholders, so that autoscalers add nodes for our rules. It grants create and delete on pods.
+# Makes placeholders, so that autoscalers add nodes for our rules. It grants create, delete and patch on pods.
 askForNodes:
   enabled: false
   maxPlaceholders: 20
@@ -71,6 +71,24 @@ monitoring:
 reports:
   clusterRole: true
   subjects: []
+
+# The ClusterRole affinity-extender-drain, for people who run `kubectl affinity drain --apply`, and who is given it.
+drain:
+  clusterRole: true
+  subjects: []
+
+# What the page's forecasts and the gauge are told. Each is the flag of that name: see docs/forecasts.md.
+forecasts:
+  owner: []
+  trust: []
+  canGrow: []
+  newNode: []
+  provider: ""
+  surge: ""
+  parallel: ""
+  pause: ""
+  nodeStartup: ""
+  drainTimeout: ""
 
 repair:
   enabled: false

@@ -5,6 +5,7 @@ import pytest
 from tests.harness.actors import Kubelets, Provisioner
 from tests.harness.control_plane import ControlPlane
 from tests.harness.kubelet import RunningPod
+from tests.harness.live import LiveCluster
 from tests.harness.processes import wait_for
 from tests.harness.proxy import Proxy
 from tests.harness.stage import Stage
@@ -76,3 +77,9 @@ def run_pod_on(tmp_path):
 def kubelets(client):
     with Kubelets(client) as kubelets, Provisioner(client):
         yield kubelets
+
+
+@pytest.fixture
+def live_cluster(plane):
+    with LiveCluster(plane) as cluster:
+        yield cluster

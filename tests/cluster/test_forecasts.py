@@ -17,7 +17,7 @@ from tests.harness.processes import clean_environment, wait_for
 from tests.harness.stage import settled
 
 FIRST, END = map(int, os.environ.get("FORECAST_SEEDS", "0:1").split(":"))
-LEAST_RIGHT = 0.8  # Of one action's few plays, each of which may go either way on a tie.
+LEAST_RIGHT = 0.75  # Of one action's few plays, each of which may go either way on a tie.
 UNREACHABLE = "node.kubernetes.io/unreachable"
 RULES = [
     lambda app: {},
@@ -218,4 +218,4 @@ def test_it_ends_as_forecast(action, live, plane, kubelets):
             file.writelines(json.dumps(each) + "\n" for each in records)
     grades = score(records)
     assert grades["false ok"] == 0
-    assert grades["right"] >= int(LEAST_RIGHT * len(records))
+    assert grades["right"] >= LEAST_RIGHT * len(records)

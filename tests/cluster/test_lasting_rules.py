@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from extender.model.objects import DELETION_COST
+from extender.model.objects import DELETION_COST, SAFE_TO_EVICT
 from extender.planning.placeholders import LABEL
 from tests.harness import build
 from tests.harness.build import HOST, ZONE, named, nodes, pod, rules, spread, term, workload
@@ -168,3 +168,31 @@ def test_a_placeholder_goes_with_its_pod_or_with_us_and_a_refusal_is_an_event(st
         lambda: client.call("GET", "/api/v1/events?fieldSelector=reason=PlaceholderRefused")["items"]
     )
     assert event["involvedObject"]["name"] != owner
+
+
+def test_an_autoscaler_is_kept_from_the_node_that_only_our_rules_need(stage, client):
+    capped = {"extra": rules(apart=[term("web", HOST, maxPerDomain=1)])}
+    client.create(*nodes(2), pod("a", "web", on="n0", **capped), pod("b", "web", on="n1", **capped))
+
+    def removable():
+        """As a scale-down judges it: by the stock filters, which find room anywhere, and by the annotations."""
+        return [
+            name for name in "ab" if client.pod(name)["metadata"]["annotations"].get(SAFE_TO_EVICT) != "false"
+        ]
+
+    assert removable() == ["a", "b"]
+    stage.start("--ask-for-nodes", scheduler=False)
+    wait_for(lambda: removable() == [])
+    client.create(build.node("spare"))
+    wait_for(lambda: removable() == ["a", "b"])
+
+
+def test_a_pod_of_the_default_scheduler_gets_a_placeholder_that_goes_without_the_flag(stage, client):
+    capped = {"extra": rules(apart=[term("web", HOST, maxPerDomain=1)]), "schedulerName": DEFAULT}
+    client.create(*nodes(1), pod("a", "web", on="n0"), pod("p", "web", **capped))
+    extender = stage.start("--ask-for-nodes", scheduler=False)
+    stage.start_scheduler(name=DEFAULT)
+    wait_for(lambda: placeholders(client))
+    extender.stop()
+    stage.start(scheduler=False)
+    wait_for(lambda: not placeholders(client))

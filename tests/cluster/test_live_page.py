@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.harness.actors import Kubelets
-from tests.harness.build import budget, loners, nodes, pod, workload
+from tests.harness.build import budget, loners, nodes, pod, term, workload
 from tests.harness.extender import command
 from tests.harness.processes import wait_for
 from tests.harness.proxy import answer
@@ -20,7 +20,7 @@ def test_it_refreshes_itself_and_says_when_the_cache_cannot_be_trusted(stage, cl
     page.goto(stage.start("--max-staleness=2", scheduler=False, ready=False).url)
     expect(page.get_by_role("alert")).to_contain_text("not synced")
     outage.times = 0
-    expect(page.locator("#violations h2")).to_have_text("Broken rules 2")
+    expect(page.locator("#violations h2")).to_have_text("Broken rules 1")
     client.delete("web-0")
     expect(page.locator("#violations h2")).to_have_text("Broken rules 0")
     outage.times = 1e9
@@ -48,3 +48,24 @@ def test_it_gives_the_commands_forecast_and_never_turns_green_for_want_of_budget
     expect(page.locator("#verdict")).to_contain_text("Not ok")
     proxy.fail("GET .*poddisruptionbudgets", answer(503), times=1e9)
     expect(page.locator("#verdict")).to_contain_text("Unknown")
+
+
+def test_an_answer_is_green_only_while_the_cluster_is_as_it_was(stage, client, plane, proxy, page):
+    plane.controller_manager()
+    client.create(*nodes(2), workload("Deployment", pod("web", "web", apart=[term("web")]), 2))
+    extender = stage.start()
+    with Kubelets(client):
+        wait_for(lambda: "2/2" in plane.kubectl("get", "deploy").stdout)
+    page.goto(f"{extender.url}/#resilience=1")
+    expect(page.locator("#verdict")).to_have_class("good")
+
+    outage = proxy.fail("GET", answer(503), times=1e9)
+    expect(page.locator("#verdict")).to_have_class("unsure", timeout=20_000)
+    outage.times = 0
+    expect(page.locator("#verdict")).to_have_class("good")
+
+    client.delete(next(iter(client.placements())))
+    wait_for(lambda: "1/2" in plane.kubectl("get", "deploy").stdout)
+    reply = extender.pool.request("GET", f"{extender.url}/page/resilience?")
+    assert reply.headers.get("X-Standing") or reply.json()["verdicts"] == {"down": 1}
+    expect(page.locator("#verdict")).to_have_class("bad")

@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import urllib3
 
@@ -82,3 +83,60 @@ class Kubelets(_Actor):
                 crashes = pod["spec"]["containers"][0]["image"] == "crashes"
                 change = {"metadata": {"uid": uid}, "status": build.UNREADY if crashes else build.READY}
                 self.client.call("PATCH", f"{path}/status", change, [404, 409, 422])
+
+
+STARTUP = "example.test/startup"  # An annotation: the seconds that a pod takes to become ready.
+
+
+def _now():
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+class TimedKubelets(_Actor):
+    """Pods take their start-up time to become ready, and go a second after their preStop sleep."""
+
+    def __init__(self, client):
+        super().__init__(client)
+        self.never_starts = set()  # By the label `app`.
+        self._since = {}
+
+    def _has_lasted(self, pod, phase, seconds):
+        since = self._since.setdefault((pod["metadata"]["uid"], phase), time.monotonic())
+        return time.monotonic() - since >= seconds
+
+    def step(self):
+        for pod in self.client.items("Pod"):
+            about = pod["metadata"]
+            path = pod_path(about["name"], about["namespace"])
+            if "deletionTimestamp" in about:
+                hook = pod["spec"]["containers"][0].get("lifecycle", {}).get("preStop", {})
+                if self._has_lasted(pod, "stopping", 1 + hook.get("sleep", {}).get("seconds", 0)):
+                    options = {"gracePeriodSeconds": 0, "preconditions": {"uid": about["uid"]}}
+                    self.client.call("DELETE", path, options, [404, 409])
+            elif "nodeName" in pod["spec"] and pod["status"]["phase"] == "Pending":
+                startup = float(about.get("annotations", {}).get(STARTUP, 1))
+                if (
+                    self._has_lasted(pod, "starting", startup)
+                    and about["labels"]["app"] not in self.never_starts
+                ):
+                    ready = {"type": "Ready", "status": "True", "lastTransitionTime": _now()}
+                    change = {
+                        "metadata": {"uid": about["uid"]},
+                        "status": {"phase": "Running", "conditions": [ready]},
+                    }
+                    self.client.call("PATCH", f"{path}/status", change, [404, 409, 422])
+
+
+class Heartbeats(_Actor):
+    """Renews each node's Lease, as its kubelet would, until the node is in `down`."""
+
+    def __init__(self, client):
+        super().__init__(client)
+        self.down = set()
+
+    def step(self):
+        leases = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
+        for name in {node["metadata"]["name"] for node in self.client.items("Node")} - self.down:
+            lease = {"metadata": {"name": name}, "spec": {"holderIdentity": name, "renewTime": _now()}}
+            if not self.client.call("PATCH", f"{leases}/{name}", lease, [404]):
+                self.client.call("POST", leases, lease)

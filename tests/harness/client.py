@@ -14,6 +14,7 @@ _PLURALS = {
     "RuntimeClass": "runtimeclasses",
 }
 _CLUSTER_WIDE = {"Namespace", "Node", "PersistentVolume", "ClusterRole", "ClusterRoleBinding", *_PLURALS}
+_CLUSTER_WIDE |= {"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"}
 
 
 def pod_path(name, ns="default"):
@@ -108,6 +109,8 @@ class Client:
 
     def clear(self):
         """Leaves the cluster without workloads, nodes or namespaces of its own."""
+        for kind in ("validating", "mutating"):
+            self.call("DELETE", f"/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations")
         self.label("/api/v1/namespaces/default", **{"team": None, "pod-security.kubernetes.io/enforce": None})
         for name in [each["metadata"]["name"] for each in self.items("Namespace")]:
             for group, plural in (
@@ -117,11 +120,13 @@ class Client:
                 ("apps", "daemonsets"),
                 ("apps", "controllerrevisions"),
                 ("batch", "jobs"),
+                ("autoscaling", "horizontalpodautoscalers"),
                 ("policy", "poddisruptionbudgets"),
             ):
                 self.call(
                     "DELETE", f"/apis/{group}/v1/namespaces/{name}/{plural}?propagationPolicy=Background"
                 )
+            self.call("DELETE", f"/api/v1/namespaces/{name}/services?fieldSelector=metadata.name!=kubernetes")
             for plural in ("persistentvolumeclaims", "limitranges", "resourcequotas", "events"):
                 self.call("DELETE", f"/api/v1/namespaces/{name}/{plural}")
             self.call(

@@ -87,6 +87,7 @@ class ControlPlane:
                 "--bind-address=127.0.0.1",
                 "--advertise-address=127.0.0.1",
                 "--endpoint-reconciler-type=none",
+                "--enable-aggregator-routing",  # It then never dials a cluster IP, which would leave loopback.
                 f"--token-auth-file={self.directory / 'tokens.csv'}",
                 "--authorization-mode=RBAC",
                 "--service-account-issuer=https://kubernetes.default.svc",
@@ -166,7 +167,7 @@ class ControlPlane:
             )
         return process
 
-    def controller_manager(self, *more):
+    def controller_manager(self, *more, flags=()):
         command = [
             tools.kubernetes("kube-controller-manager"),
             f"--kubeconfig={self.kubeconfig}",
@@ -182,5 +183,6 @@ class ControlPlane:
                 controllers,
                 "--kube-api-qps=500",
                 "--pvclaimbinder-sync-period=1s",
+                *flags,
             ],
         )

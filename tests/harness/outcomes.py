@@ -13,7 +13,7 @@ def _ends_well(scenario):
 
 
 def predict(record):
-    """The verdict on the end state, whether it finishes, and the ready pods of each workload that it changes."""
+    """The verdict on the end state, whether it finishes, and the ready pods of the workloads it changes."""
     simulator = simulator_of(record["cluster"]["items"])
     if record["action"] == "update":
         report = simulated(simulator, [record["manifest"]])

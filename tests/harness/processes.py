@@ -25,7 +25,7 @@ def free_port():
 
 
 def clean_environment(**extra):
-    hidden = ("KUBECONFIG", "KUBERNETES_SERVICE_", "AFFINITY_EXTENDER_")
+    hidden = ("KUBECONFIG", "KUBERNETES_SERVICE_", "AFFINITY_EXTENDER_", "COLUMNS")
     kept = {
         k: v for k, v in os.environ.items() if not k.startswith(hidden) and not k.lower().endswith("_proxy")
     }

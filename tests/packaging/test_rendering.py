@@ -5,10 +5,10 @@ import subprocess
 import pytest
 import yaml
 
+from extender.forecast.scenario import Scenario
 from extender.inputs.manifests import read_manifests
-from extender.reports.resilience import Survey
+from extender.reports.resilience import Survey, apply_for_good
 from extender.runtime.version_skew import is_supported
-from extender.simulator.actions.apply import apply
 from extender.simulator.placeholders import PRIORITY_CLASS
 from tests.harness import build, tools
 from tests.harness.in_process import READER, as_items, simulator_of
@@ -124,8 +124,7 @@ def test_our_own_replicas_survive_any_zone(helm):
     done = helm()
     lopsided = [build.node(f"a{i}", "a") for i in range(5)] + [build.node("b0", "b", cpu="8")]
     simulator = simulator_of([*lopsided, *of_kind(done, "PriorityClass")])
-    with simulator.run() as run:
-        apply(run, read_manifests(as_items(of_kind(done, "Deployment")), "default", READER).workloads)
-        run.keep()
-        report = Survey(simulator, bool).report()
+    workloads = read_manifests(as_items(of_kind(done, "Deployment")), "default", READER).workloads
+    assert apply_for_good(simulator, Scenario(manifests=workloads)) == []
+    report = Survey(simulator, bool).report()
     assert [(each.ready, each.verdict) for each in report.workloads] == [(2, "dip")]

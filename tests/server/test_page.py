@@ -4,7 +4,20 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.harness import tools
-from tests.harness.build import HOST, budget, known, node, nodes, owned_by, replicas, term, weighted
+from tests.harness.build import (
+    HOST,
+    UNREADY,
+    budget,
+    deployed,
+    known,
+    node,
+    nodes,
+    owned_by,
+    replicas,
+    service,
+    term,
+    weighted,
+)
 
 pytestmark = pytest.mark.xdist_group("browser")
 SHOP = tools.ROOT / "examples/cluster.yaml"
@@ -13,7 +26,7 @@ SHOP = tools.ROOT / "examples/cluster.yaml"
 @pytest.fixture
 def visit(page, start_extender):
     def visit(snapshot, address=""):
-        page.extender = start_extender(f"--snapshot={snapshot}")
+        page.extender = start_extender(f"--snapshot={snapshot}", "--no-budgets")
         page.goto(f"{page.extender.url}/#{address}")
         return page
 
@@ -26,9 +39,7 @@ def title(page):
 
 def test_from_the_first_screen_to_a_blocker_and_back(visit):
     page = visit(SHOP)
-    expect(page.locator(".counts span")).to_have_text(
-        ["1 pending pod", "2 broken rules", "0 unreadable pods"]
-    )
+    expect(page.locator(".counts span")).to_have_text(["1 pending pod", "1 broken rule", "0 unreadable pods"])
     expect(page.locator("#domains h3")).to_have_text(["zone-a (2)", "zone-b (2)", "zone-c (2)"])
     page.locator("#pending").get_by_text("shop/web-5").click()
     expect(title(page)).to_have_text("shop/web-5: 0 of 6 nodes allowed")
@@ -59,7 +70,7 @@ def test_search_leads_to_pods_workloads_nodes_and_forecasts(visit):
         expect(title(page)).to_have_text(heading)
     expect(page.get_by_role("row", name="cpu")).to_contain_text("1.5 of 4")
     page.get_by_text("What if this node is drained?").click()
-    expect(page.locator("main")).to_contain_text("Add one more node like node-a1")
+    expect(page.locator("main")).to_contain_text("Add 2 more nodes like node-a1")
     page.get_by_text("affinity-extender", exact=True).click()
     page.get_by_role("link", name="zone-a").click()
     page.get_by_text("What if zone-a is lost?").click()
@@ -131,9 +142,9 @@ def test_resilience_leads_to_its_forecast_and_back_by_keyboard_on_a_phone(visit,
 def test_an_upgrade_is_plotted_and_its_cure_has_a_command(visit, write):
     guarded = [*replicas(1, 2), budget("web", minAvailable=2)]
     page = visit(write([*nodes(3), *guarded]), "if=replace")
-    expect(page.locator("#verdict")).to_contain_text("It sticks at n1")
-    expect(page.locator("#plot circle")).to_have_count(2)
-    expect(page.locator("#plot circle.stuck")).to_have_count(1)
+    expect(page.locator("#verdict")).to_contain_text("It sticks at n1, after 1 of 3 nodes")
+    expect(page.locator("#timeline .replaced")).to_have_count(1)
+    expect(page.locator("#timeline .stuck")).to_have_count(1)
     expect(page.locator("pre").first).to_contain_text("kubectl -n default patch pdb web")
     assert fits_the_phone(page)
 
@@ -219,3 +230,67 @@ def test_five_thousand_nodes_by_keyboard_and_on_a_phone(visit, write):
     expect(page.locator("#detail li a")).to_have_text("default/w4998")
     expect(page.locator("#detail h2")).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_an_outage_is_red_in_the_timeline_and_the_provider_is_a_choice(visit, write):
+    items = [
+        *nodes(2),
+        *deployed(0, app="one"),
+        service("one"),
+        *deployed(0, 1),
+        budget("web", maxUnavailable=1),
+    ]
+    page = visit(write(items), "if=replace")
+    expect(page.locator(".band").nth(1)).to_contain_text("default/Deployment/one")
+    expect(page.locator(".band").nth(1).locator(".outage").first).to_be_visible()
+    expect(page.locator(".band").nth(2).locator(".outage")).to_have_count(0)
+    expect(page.get_by_role("row", name="Deployment/one").first).to_contain_text("Cure: ")
+    page.get_by_label("Provider").select_option("eks")
+    expect(page.get_by_label("Provider")).to_have_value("eks")
+    expect(page.locator("#timeline")).to_be_visible()
+
+
+def test_nothing_that_is_wrong_looks_well(visit, write):
+    rivals = [known(name, name, on=f"n{i}") for i, name in enumerate("abc")]
+    others = [known("sick", on="n0", status=UNREADY), known("p", apart=[term(name) for name in "abc"])]
+    page = visit(write([*nodes(3), node("shut", unschedulable=True), *rivals, *others]))
+    expect(page.locator("#age")).to_have_text("A snapshot that does not say when it was taken")
+    expect(page.get_by_role("link", name="shut: 0 pods, cordoned")).to_be_visible()
+    for address, words in {
+        "pod=sick": "This pod is not ready",
+        "pod=p&at=gone": "There is no node gone",
+        "if=constructor&node=n0": "What if n0 is drained?",
+    }.items():
+        page.goto(f"{page.extender.url}/#{address}")
+        expect(page.locator("main")).to_contain_text(words)
+    page.goto(f"{page.extender.url}/#pod=p")
+    expect(page.get_by_role("link", name="1 node", exact=True)).to_have_count(4)
+
+
+def test_single_replicas_alone_are_not_green(visit, write):
+    page = visit(write([*nodes(2), *deployed(0)]), "resilience=1")
+    expect(page.locator("#verdict")).to_have_class("unsure")
+
+
+def test_search_finds_pools_puts_pending_pods_first_and_shows_the_rest(visit, write):
+    running = [known(f"web-{i}", on="n0") for i in range(12)]
+    page = visit(write([node("n0", labels={"pool": "small"}), *running, known("web-waiting")]), "q=web")
+    expect(page.locator("main li").first).to_have_text("default/web-waitingpending")
+    page.get_by_role("link", name="Show 3 more").click()
+    expect(page.locator("main li")).to_have_count(13)
+    page.get_by_role("searchbox").fill("pool=small")
+    page.get_by_role("link", name="pool=small").click()
+    expect(title(page)).to_have_text("pool=small: 1 node")
+
+
+def test_escape_closes_the_sheet_and_back_keeps_a_group_open(visit, write):
+    waiting = [known(f"big-{i}", "big", cpu="500", meta=owned_by("ReplicaSet", "big")) for i in range(6)]
+    page = visit(write([*nodes(3), *waiting]))
+    page.locator("#pending summary").click()
+    page.get_by_role("link", name="default/big-0").click()
+    page.get_by_role("link", name="n1: ruled out").click()
+    expect(page.locator("#detail h2")).to_have_text("n1")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("link", name="n1: ruled out")).to_be_focused()
+    page.evaluate("history.go(-3)")
+    expect(page.get_by_role("link", name="default/big-0")).to_be_visible()

@@ -5,10 +5,13 @@ import gc
 import pytest
 
 from extender.cache.cluster import Cache
+from extender.cache.objects import Objects
+from extender.lifecycle.events import Undecided
 from extender.runtime.at_risk import AtRisk
+from extender.runtime.forecasts import UNWATCHED, Listed
 from extender.runtime.jobs import Jobs
 from tests.harness.build import nodes, replicas
-from tests.harness.in_process import Rig
+from tests.harness.in_process import Rig, action_of
 from tests.harness.processes import wait_for
 
 
@@ -35,3 +38,23 @@ def test_after_a_forecast_of_the_page(service):
     before, jobs = caches(), Jobs(lambda: 0)
     wait_for(lambda: jobs.ask("resilience", service.forecaster.resilience).body)
     assert caches() == before
+
+
+@pytest.mark.parametrize("verb", ["drain", "lose", "replace"])
+def test_a_forecast_leaves_no_cycle_to_collect(service, verb):
+    service.forecaster.what_if(action_of(verb, "n0"), None, UNWATCHED)
+    assert gc.collect() == 0
+
+
+def test_the_gauge_keeps_its_series_while_workloads_cannot_be_listed(service):
+    def series():
+        return [sample.labels["key"] for sample in service.metrics.workload_at_risk.collect()[0].samples]
+
+    at_risk = AtRisk(service.forecaster, service.metrics)
+    at_risk.survey()
+    before = series()
+    service.forecaster.list_objects = lambda watcher: Listed(Objects(), "they could not be refreshed")
+    at_risk._listed = None
+    with pytest.raises(Undecided):
+        at_risk.survey()
+    assert series() == before != []

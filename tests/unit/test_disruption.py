@@ -29,7 +29,7 @@ from tests.harness.build import (
     weighted,
 )
 from tests.harness.generate import NAMESPACES, NODES, Generator
-from tests.harness.in_process import action_of, cache_of, what_if_of
+from tests.harness.in_process import action_of, cache_of, simulator_of, what_if_of
 
 APART = {"apart": [term("web")]}
 
@@ -124,7 +124,13 @@ def test_each_scenario_starts_from_today_and_counts_ready_replicas():
 )
 def test_nodes_that_do_not_exist_are_an_error(names, selector, each, named):
     with pytest.raises(InputError, match=named):
-        scenarios_of(cache_of(nodes(1)), names, selector and parse_selector(selector), each)
+        what_if_of(
+            simulator_of(nodes(1)),
+            action_of("drain", *names),
+            (),
+            selector and parse_selector(selector),
+            each,
+        )
 
 
 def test_selectors_are_read_as_kubectl_reads_them():
@@ -139,7 +145,7 @@ def test_selectors_are_read_as_kubectl_reads_them():
 
 def repaired(items, **scope):
     """The plan, and the cache after it."""
-    cache = cache_of(items)
+    cache = cache_of([*items, build.service("other")])
     plan = plan_repair(Simulator(cache, Options()), Scope(bool, **scope))
     for move in plan.moves:
         cache.put_pod(replace(cache.pods[move.pod.uid], node=move.to))
@@ -203,7 +209,9 @@ def test_repair_never_loops_and_never_makes_things_worse():
             random.pod(f"p{i}", random.choice(NODES), uid=f"u{i}", meta=owned_by("ReplicaSet", f"r{i}"))
             for i in range(10)
         ]
-        cache = cache_of([*map(random.namespace, NAMESPACES), *map(random.node, NODES), *pods])
+        cache = cache_of(
+            [*map(random.namespace, NAMESPACES), *map(random.node, NODES), *pods, build.service("other")]
+        )
         seen, broken = set(), len(audit(cache).violations)
         while step := plan_repair(
             Simulator(cache, Options()), Scope(bool, preferred=True, max_evictions=1)

@@ -37,7 +37,7 @@ TYPED_LISTS = [
     for kind in ("Namespace", "Node", "Event", "Pod")
 ]
 OTHERS = [
-    {"kind": "Service"},
+    {"kind": "ConfigMap"},
     {"apiVersion": "longhorn.io/v1", "kind": "Node", "metadata": {"name": "other"}},
 ]
 

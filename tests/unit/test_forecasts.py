@@ -261,7 +261,7 @@ def with_one_unready(items):
 def test_cures(items, first_cure):
     scenario = played([*nodes(3), *items], "drain", "n0")
     if first_cure is None:
-        assert (scenario.ok, scenario.cures) == (False, [])
+        assert [remedy.commands for remedy in scenario.remedies] == [["kubectl affinity drain n0 --apply"]]
     else:
         assert [each for each in first_cure if each.lower() not in scenario.cures[0].lower()] == []
         assert scenario.remedies[0].complete
@@ -363,7 +363,8 @@ def test_repair_follows_a_preferred_node_only_if_the_whole_score_does(image_size
     }
     there["status"] = {"allocatable": {"cpu": "1", "memory": "200Mi", "pods": "9"}}
     plan = plan_repair(
-        simulator_of([here, there, *deployed(0, cpu="1", affinity=affinity)]), Scope(bool, preferred=True)
+        simulator_of([here, there, UNRELATED, *deployed(0, cpu="1", affinity=affinity)]),
+        Scope(bool, preferred=True),
     )
     assert [each.to for each in plan.moves] == moves
 

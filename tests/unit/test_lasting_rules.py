@@ -22,7 +22,7 @@ from tests.harness.build import (
     term,
     weighted,
 )
-from tests.harness.in_process import cache_of, simulator_of
+from tests.harness.in_process import cache_of, read, simulator_of
 from tests.harness.script import Script
 
 BY_ZONE_THEN_HOST = {"topologySpreadConstraints": [spread("web")], "apart": [weighted(1, term("web"))]}
@@ -117,7 +117,7 @@ def capped(key, most):
     [
         (replicas(0, 1, 2), capped(HOST, 1), 1),
         (replicas(0, 1), capped(HOST, 1), 0),  # A node is open.
-        (replicas(0, 1, 2), capped(ZONE, 1), 0),  # Every zone is full, so no node would help.
+        (replicas(0, 1, 2), capped(ZONE, 1), 1),  # Every zone is full, so it asks for a new one.
         (replicas(0, 1, 2), {"apart": [term("web")]}, 0),  # An autoscaler sees this by itself.
         (replicas(0, 1, 2), capped(HOST, 1) | {"cpu": "500"}, 0),
         (replicas(0, 1, 2, app="db", extra=rules(apart=[term("web")])), {}, 1),
@@ -147,3 +147,19 @@ def test_placeholders_have_a_cap_and_go_once_they_have_a_node_or_no_pod():
     assert (again.create, [each.annotations.placeholder_for for each in again.delete]) == ([], ["p2"])
     first["spec"]["nodeName"] = "n1"
     assert len(plan([*cluster, node("n1"), waiting[0], first]).delete) == 1
+
+
+def test_placeholders_of_pods_that_must_be_apart_are_apart():
+    waiting = [known(f"p{i}", "web", status=REFUSED, **capped(HOST, 1)) for i in range(2)]
+    cluster = [*nodes(1), *replicas(0), *waiting]
+    first, second = (made for _, made in plan(cluster).create)
+    first["spec"]["nodeName"] = "new"
+    simulator = simulator_of([*cluster, node("new"), node("newer"), first])
+    assert simulator.placer.open_among(read(second), ["new", "newer"]) == ["newer"]
+
+
+def test_a_placeholder_keeps_host_ports():
+    waiting = known("p", "web", status=REFUSED, **capped(HOST, 1))
+    waiting["spec"]["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": 80}]
+    ((_, made),) = plan([*nodes(1), *replicas(0), waiting]).create
+    assert [port["hostPort"] for port in made["spec"]["containers"][0]["ports"]] == [80]

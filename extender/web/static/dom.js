@@ -49,14 +49,20 @@ export function cut(shown, total, things) {
   return total > shown && h("p", { className: "muted" }, `The first ${shown} of ${total.toLocaleString("en")} ${things} are shown.`);
 }
 
-export const podState = (pod) => {
-  if (pod.terminating) return "terminating";
-  if (!pod.node) return "pending";
-  return pod.ready ? "ready" : "not ready";
-};
+export function duration(seconds) {
+  if (seconds < 120) return `${seconds} s`;
+  const minutes = Math.round(seconds / 60);
+  return minutes < 120 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
 
-export const cure = (remedy) =>
-  h("div", { className: "note fix" }, h("b", {}, "Cure: "), remedy.text, remedy.commands.map((command) => h("pre", {}, command)));
+export const commandLines = (commands) => commands.filter(Boolean).map((command) => h("pre", {}, command));
+
+// The remedies of one list are alternatives. The steps of one remedy are all needed.
+export function cure(remedy, position = 0) {
+  const step = ({ text, command }) => h("li", {}, text, commandLines([command]));
+  const content = remedy.steps.length > 1 ? h("ol", {}, remedy.steps.map(step)) : [remedy.text, commandLines(remedy.commands)];
+  return h("div", { className: "note fix" }, h("b", {}, position ? "Or: " : "Cure: "), content);
+}
 
 export const whatIfLinks = (place, words) =>
   h("p", { className: "actions" },

@@ -15,7 +15,7 @@ function moveFocus(event) {
   next.focus();
 }
 
-function keyChooser({ keys, key }) {
+export function keyChooser({ keys, key }) {
   const options = (keys.includes(key) ? keys : [key, ...keys]).map((each) =>
     h("option", { value: each, selected: each === key }, each));
   const onchange = ({ target }) => (location.hash = href({ ...address(), key: target.value }));
@@ -29,9 +29,10 @@ export function grid(cluster, describe, chosen) {
   const merged = new Set(cluster.nodes.map((node) => node.domain)).size > MAX_GROUPS;
   for (const node of cluster.nodes) {
     const { style = "", mark = "", words = count(node.pods, "pod"), target } = describe(node);
-    const title = `${node.name}: ${words}`;
-    const made = h("a", { className: `node ${style}`, href: href(target), title, ariaLabel: title, tabIndex: -1 },
+    const title = `${node.name}: ${words}${node.state && `, ${node.state}`}`;
+    const made = h("a", { className: `node ${style} ${node.state}`, href: href(target), title, ariaLabel: title, tabIndex: -1 },
       dense ? mark : `${node.name}${mark && " · "}${mark}`);
+    made.dataset.name = node.name;
     if (node.name === chosen) made.ariaCurrent = "true";
     const domain = merged ? null : node.domain;
     if (!groups.has(domain)) groups.set(domain, []);

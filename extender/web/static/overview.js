@@ -1,15 +1,15 @@
 // The first screen, and the results of a search.
-import { count, cut, h, heading, link, list, nodeLink, podLink, podState, workloadLink } from "./dom.js";
+import { count, cut, h, heading, link, list, nodeLink, podLink, workloadLink } from "./dom.js";
 import { grid } from "./grid.js";
 
 function group(id, open, title, ...content) {
   return h("details", { id, open }, h("summary", {}, title), content);
 }
 
-function card(id, title, total, content) {
+function card(id, title, total, content, hasContent = total > 0) {
   return h("section", { id, className: "card" },
     h("h2", {}, `${title} `, h("span", { className: total ? "bad" : "good" }, total.toLocaleString("en"))),
-    total ? content : h("p", { className: "muted" }, "None"));
+    hasContent ? content : h("p", { className: "muted" }, "None"));
 }
 
 const placed = (pod) => [podLink(pod), pod.node && ` on ${pod.node}`];
@@ -35,7 +35,7 @@ export const overview = {
     const unreadable = list(
       summary.unreadable.map((each) => [podLink(each.pod), h("small", {}, each.problems[0])]), summary.unreadableCount);
     const totals = [
-      [summary.pendingCount, "pending pod"], [summary.violationCount, "broken rule"], [summary.unreadableCount, "unreadable pod"],
+      [summary.pendingCount, "pending pod"], [summary.brokenRuleCount, "broken rule"], [summary.unreadableCount, "unreadable pod"],
     ];
     return [
       heading(count(nodes.nodes.length, "node")),
@@ -44,24 +44,30 @@ export const overview = {
         link({ resilience: "1" }, "What would go down with a node or zone?"), link({ if: "replace" }, "What if every node is upgraded?")),
       h("div", { className: "cards" },
         card("pending", "Pending", summary.pendingCount, causes),
-        card("violations", "Broken rules", summary.violationCount, rules),
+        card("violations", "Broken rules", summary.brokenRuleCount, rules, summary.ruleCount > 0),
         card("unreadable", "Unreadable rules", summary.unreadableCount, unreadable)),
       h("h2", {}, "Nodes"),
-      grid(nodes, (node) => ({ target: { node: node.name } })),
+      grid(nodes, (node) => ({ mark: node.state && "!", target: { node: node.name } })),
     ];
   },
 };
 
 export const search = {
   title: ({ q }) => `Search: ${q}`,
-  questions: ({ q }) => ({ search: { q } }),
-  render({ search: found }, { q }) {
+  questions: ({ q, all }) => ({ search: { q, all } }),
+  render({ search: found }, { q, all }) {
+    const more = (shown, total) => total > shown && (all ? cut(shown, total, "matches") : link({ q, all: "1" }, `Show ${total - shown} more`));
     const section = (title, { count: total, names }, toLink) =>
-      total > 0 && h("section", { className: "card" }, h("h2", {}, `${title} (${total.toLocaleString("en")})`), list(names.map(toLink), total));
+      total > 0 && h("section", { className: "card" }, h("h2", {}, `${title} (${total.toLocaleString("en")})`), list(names.map(toLink)), more(names.length, total));
+    const labelLink = (label) => {
+      const [key, domain] = label.split(/=(.*)/s);
+      return link({ key, domain }, label);
+    };
     const sections = [
-      section("Pods", { ...found.pods, names: found.pods.pods }, (pod) => [podLink(pod), h("small", {}, podState(pod), pod.node && ` on ${pod.node}`)]),
+      section("Pods", { ...found.pods, names: found.pods.pods }, (pod) => [podLink(pod), h("small", {}, pod.state, pod.node && ` on ${pod.node}`)]),
       section("Workloads", found.workloads, (workload) => link({ workload }, workload)),
       section("Nodes", found.nodes, nodeLink),
+      section("Node labels", found.labels, labelLink),
     ];
     return [
       heading(`Search: ${q}`),

@@ -9,6 +9,10 @@ import { whatIf } from "./what-if.js";
 const REFRESH = 4000;
 const POLL = 300;
 const PATIENCE = 20000;
+const DOUBTS = {
+  overtaken: "The cluster has changed since this answer was made. A new one is on its way.",
+  unknown: "Unknown: the server has lost touch with the cluster, so this may no longer hold.",
+};
 const VIEWS = { q: search, if: whatIf, resilience, pod, workload, node, domain };
 const [main, query, errorLine, ageLine] = ["view", "query", "error", "age"].map((id) => document.getElementById(id));
 let shown = { urls: "", answers: null, texts: "", madeAt: 0 };
@@ -25,7 +29,7 @@ async function ask(url, signal) {
     const response = await fetch(url, { signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]) });
     const text = await response.text();
     if (!response.ok) throw Object.assign(new Refusal(JSON.parse(text).Error), { status: response.status });
-    if (response.status !== 202) return { text, madeAt: Date.now() - 1000 * response.headers.get("X-Age") };
+    if (response.status !== 202) return { text, madeAt: Date.now() - 1000 * response.headers.get("X-Age"), standing: response.headers.get("X-Standing") };
     const status = main.querySelector("[role=status]");
     if (status) status.textContent = `${JSON.parse(text).progress}… ${Math.round((Date.now() - started) / 1000)} s`;
     await new Promise((resolve) => setTimeout(resolve, POLL));
@@ -42,16 +46,33 @@ function draw(...content) {
   if (focused) [...main.querySelectorAll("a, select, summary, h1, h2")].find((each) => name(each) === focused)?.focus({ preventScroll: true });
 }
 
+// Back finds a view as it was left: its open groups, and how far it was scrolled.
+const places = new Map();
+
+function keepPlace(url) {
+  places.set(url, { open: [...main.querySelectorAll("details[open]")].map(({ id }) => id), top: scrollY });
+}
+
+function restorePlace() {
+  const place = places.get(location.href);
+  if (!place) return;
+  for (const group of main.querySelectorAll("details")) group.open = place.open.includes(group.id);
+  scrollTo(0, place.top);
+}
+
 function showAge() {
   const seconds = Math.max(0, Math.round((Date.now() - shown.madeAt) / 1000));
   const [unit, size] = [["days", 86400], ["h", 3600], ["min", 60]].find(([, each]) => seconds >= 2 * each) ?? ["s", 1];
-  ageLine.textContent = shown.answers ? `Data from ${Math.round(seconds / size)} ${unit} ago` : "";
+  const age = shown.standing === "undated" ? "A snapshot that does not say when it was taken" : `Data from ${Math.round(seconds / size)} ${unit} ago`;
+  ageLine.textContent = shown.answers ? age : "";
 }
 
 function report(problem) {
   errorLine.textContent = problem;
   errorLine.hidden = !problem;
   main.classList.toggle("old", Boolean(problem));
+  const verdict = document.getElementById("verdict");
+  if (problem) verdict?.classList.replace("good", "unsure");
   main.ariaBusy = "false";
 }
 
@@ -87,7 +108,9 @@ async function load(arriving) {
   try {
     const replies = await Promise.all(urls.map((url) => ask(url, signal)));
     if (signal.aborted) return;
-    const [first, texts] = [!shown.answers, replies.map((reply) => reply.text).join()];
+    const first = !shown.answers;
+    shown.standing = replies.map((reply) => reply.standing).find(Boolean);
+    const texts = [shown.standing, ...replies.map((reply) => reply.text)].join();
     shown.madeAt = Math.min(...replies.map((reply) => reply.madeAt));
     if (texts !== shown.texts) {
       shown.texts = texts;
@@ -96,7 +119,8 @@ async function load(arriving) {
     }
     if (first && shown.regrouping) document.getElementById("key")?.focus();
     else if (first && arriving) focusOnArrival();
-    report("");
+    if (first && arriving) restorePlace();
+    report(DOUBTS[shown.standing] ?? "");
   } catch (error) {
     if (signal.aborted) return;
     const unknown = error instanceof Refusal && error.status < 500;
@@ -130,7 +154,14 @@ document.getElementById("lookup").addEventListener("submit", (event) => {
   event.preventDefault();
   lookUp();
 });
-addEventListener("hashchange", () => load(true));
+addEventListener("hashchange", ({ oldURL }) => {
+  keepPlace(oldURL);
+  const closed = new URLSearchParams(new URL(oldURL).hash.slice(1)).get("at");
+  load(true);
+  if (closed && !address().at) [...main.querySelectorAll("a.node")].find(({ dataset }) => dataset.name === closed)?.focus();
+});
+addEventListener("keydown", ({ key }) => key === "Escape" && document.getElementById("close")?.click());
+history.scrollRestoration = "manual";
 document.addEventListener("visibilitychange", () => document.hidden || load(false));
 setInterval(showAge, 1000);
 load(false);

@@ -1,5 +1,5 @@
 // One pod: all that `explain` says.
-import { count, h, heading, href, link, list, nodeLink, note, podLink, workloadLink } from "./dom.js";
+import { commandLines, count, h, heading, href, link, list, nodeLink, note, podLink, workloadLink } from "./dom.js";
 import { grid } from "./grid.js";
 
 const MAX_BLOCKERS = 50;
@@ -36,16 +36,18 @@ function detail(verdict, allowed, name) {
     verdict.missing && section("Missing", h("p", {}, verdict.missing)),
     verdict.blockerCount > 0 && section(`Blockers (${verdict.blockerCount})`, list(verdict.blockers.slice(0, MAX_BLOCKERS).map(placed), verdict.blockerCount)),
     parts.length > 0 && section("What made the score", list(parts)),
-    h("p", { className: "actions" }, link({ node: verdict.name }, "See the node"), h("a", { href: href({ pod: name }) }, "Close")));
+    h("p", { className: "actions" }, link({ node: verdict.name }, "See the node"), h("a", { id: "close", href: href({ pod: name }) }, "Close")));
 }
 
 function causes(verdicts, name) {
   const groups = new Map();
   for (const verdict of verdicts.filter((each) => !each.allowed)) {
-    groups.set(verdict.reason, { first: verdict, ...groups.get(verdict.reason), total: (groups.get(verdict.reason)?.total ?? 0) + 1 });
+    const cause = `${verdict.reason} ${verdict.term && whose(verdict.term)}`;
+    if (!groups.has(cause)) groups.set(cause, { first: verdict, total: 0 });
+    groups.get(cause).total += 1;
   }
-  return list([...groups].sort(([, a], [, b]) => b.total - a.total).map(([reason, { first, total }]) => [
-    link({ pod: name, at: first.name }, count(total, "node")), `: ${reason}`,
+  return list([...groups.values()].sort((a, b) => b.total - a.total).map(({ first, total }) => [
+    link({ pod: name, at: first.name }, count(total, "node")), `: ${first.reason}`,
     h("small", {}, [first.term && whose(first.term), first.detail && `${first.name}: ${first.detail}`].filter(Boolean).join(". ")),
   ]));
 }
@@ -79,11 +81,14 @@ export const pod = {
       h("p", { id: "placement" }, own && state.endsWith(own) ? [state.slice(0, -own.length), nodeLink(own)] : state,
         " · ", workloadLink(answer.pod.namespace, answer.workload),
         lastReset && ` · Last reset: ${lastReset.reason}. Previously: ${lastReset.previously}`),
+      !["ready", "pending"].includes(answer.state) && h("p", { id: "state", className: "bad" }, `This pod is ${answer.state}.`),
+      at && !verdicts.has(at) && h("p", { className: "bad" }, `There is no node ${at}.`),
       answer.message && h("p", {}, h("b", {}, "The scheduler says: "), answer.message),
       h("div", { id: "broken" }, answer.violations.map(broken)),
       answer.hints.map((hint) => note("", hint)),
       answer.trials.map((trial) => note("", `Would refuse ${count(trial.nodes.length, "node")}: ${whose(trial.term)}`)),
-      answer.fixes.map((fix) => note("fix", h("b", {}, "Fix: "), `${fix.changes.join(", and ")}: opens ${fix.node}`)),
+      answer.fixes.map((fix, position) =>
+        h("div", { className: "note fix" }, h("b", {}, position ? "Or: " : "Fix: "), `${fix.changes.join(", and ")}: opens ${fix.node}`, commandLines(fix.commands))),
       causes(answer.nodes, name),
       h("div", { className: "split" },
         detail(verdicts.get(at), allowed, name),

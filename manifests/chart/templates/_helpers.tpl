@@ -98,6 +98,13 @@ args:
 - --placeholder-image={{ .image }}
 {{- end }}
 {{- end }}
+{{- range $name, $given := .Values.forecasts }}
+{{- range $value := ternary $given (list $given) (kindIs "slice" $given) }}
+{{- if ne (toString $value) "" }}
+- {{ printf "--%s=%v" (kebabcase $name) $value | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{ include "affinity.ruleFlags" . }}
 - --log-format=json
 ports:
@@ -117,7 +124,13 @@ livenessProbe:
 {{- end }}
 
 {{- define "affinity.forecastRules" -}}
-- {apiGroups: [""], resources: [limitranges, replicationcontrollers, resourcequotas], verbs: [list]}
+- {apiGroups: [""], resources: [limitranges, replicationcontrollers, resourcequotas, services], verbs: [list]}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  verbs: [list]
+- {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list]}
+- {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [list]}
+- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list]}
 - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
 - {apiGroups: [batch], resources: [jobs], verbs: [list]}

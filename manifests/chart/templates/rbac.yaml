@@ -42,7 +42,7 @@ rules:
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 {{- end }}
 {{- if (.Values.askForNodes).enabled }}
-- {apiGroups: [""], resources: [pods], verbs: [create, delete]}
+- {apiGroups: [""], resources: [pods], verbs: [create, delete, patch]}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

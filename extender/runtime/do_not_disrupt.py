@@ -1,0 +1,63 @@
+"""`--ask-for-nodes`: keeps autoscalers from removing the node of a pod that only our rules hold there."""
+
+import logging
+import time
+from contextlib import suppress
+
+from extender.cache.cluster import Cache
+from extender.kube.api import Api
+from extender.lifecycle.events import Undecided
+from extender.model.errors import ApiError
+from extender.model.objects import DO_NOT_DISRUPT, OUR_DO_NOT_DISRUPT, SAFE_TO_EVICT, Pod
+from extender.planning.placeholders import is_kept_here_by_our_rules
+from extender.runtime.inspection import Inspector
+from extender.runtime.pacing import Pacer
+
+log = logging.getLogger(__name__)
+
+_MARKS = {DO_NOT_DISRUPT: "true", SAFE_TO_EVICT: "false", OUR_DO_NOT_DISRUPT: "true"}
+_SLICE = 0.005  # Reports wait no longer than this for their turn on the replica.
+
+
+def _is_marked_by_another(pod: Pod) -> bool:
+    return bool(pod.annotations.do_not_disrupt) and not pod.annotations.has_our_do_not_disrupt
+
+
+def set_mark(api: Api, seen: Pod, *, is_wanted: bool) -> None:
+    try:
+        pod = api.get_pod(seen.namespace, seen.name, seen.uid)
+        if pod and not _is_marked_by_another(pod):
+            api.patch_pod_metadata(pod, {"annotations": _MARKS if is_wanted else dict.fromkeys(_MARKS)})
+    except ApiError as error:
+        if error.status not in (404, 409):
+            log.warning("Cannot set do-not-disrupt on %s (needs patch on pods): %s", seen, error)
+
+
+def _wrongly_marked(cache: Cache, uids: list[str], schedulers: tuple[str, ...]) -> list[Pod]:
+    """Takes as many from the list as fit in one slice of time."""
+    wrong = []
+    until = time.monotonic() + _SLICE
+    while uids and time.monotonic() < until:
+        pod = cache.pods.get(uids.pop())
+        if pod is None or not pod.node or pod.deletion_timestamp or _is_marked_by_another(pod):
+            continue
+        is_wanted = pod.scheduler in schedulers and is_kept_here_by_our_rules(cache, pod)
+        if is_wanted != pod.annotations.has_our_do_not_disrupt:
+            wrong.append(pod)
+    return wrong
+
+
+class DoNotDisrupt:
+    def __init__(self, inspector: Inspector, api: Api, schedulers: tuple[str, ...]) -> None:
+        self._inspector = inspector
+        self._api = api
+        self._schedulers = schedulers
+
+    def step(self) -> None:
+        pacer = Pacer()
+        with suppress(Undecided):
+            uids = self._inspector.view(lambda cache: list(cache.pods))
+            while uids:
+                for pod in self._inspector.view(_wrongly_marked, uids, self._schedulers):
+                    set_mark(self._api, pod, is_wanted=not pod.annotations.has_our_do_not_disrupt)
+                pacer.pause()
