@@ -16,6 +16,7 @@ from extender.simulator.actions.action import Action, Ending
 from extender.simulator.actions.apply import Applied, apply
 from extender.simulator.core.causes import Cause
 from extender.simulator.core.chooser import Variant
+from extender.simulator.core.log import Attempt
 from extender.simulator.diagnosis import Diagnosis
 from extender.simulator.play import LIKELY_PLAY, Play, playing
 from extender.simulator.simulator import Simulator
@@ -173,6 +174,7 @@ def played(
     pools = [*scenario.pools, *(action.pools(simulator.cluster) if action else ())]
     with playing(simulator, variant, pools) as play:
         unprepared = _make_writes(play, scenario)
+        attempts_for_writes = sum(isinstance(entry, Attempt) for entry in play.log)
         if action is None:
             result = _apply_manifests(play, scenario, explains=explains)
         elif scenario.manifests:
@@ -182,6 +184,7 @@ def played(
         else:
             result = _act(play, action, explains=explains)
         result.outcome.unprepared = unprepared
+        result.outcome.attempts += attempts_for_writes
         if simulator.cache.objects.cut_down:
             result.outcome.doubts.append(simulator.cache.objects.cut_down)
         yield result

@@ -108,7 +108,7 @@ class _Forecast:
     def _play(self, variant: Variant, *, explains: bool = False) -> Outcome:
         with played(self._simulator, self._scenario, variant, explains=explains) as result:
             if variant == LIKELY_PLAY or (
-                variant.seed == LIKELY and not variant.script and not self._ties.is_plain
+                variant == Variant(timing=variant.timing) and not self._ties.is_plain
             ):
                 self._examine(result)
             return result.outcome
@@ -156,7 +156,11 @@ class _Forecast:
         shown = likely
         others = [likely]
         for variant in self._other_variants(likely):
-            if not self._is_good(shown) and not self._can_spare(likely):
+            may_deepen_a_dip = self._explains and self._timing_matters and variant.timing in OTHER_TIMINGS[:2]
+            is_needed = self._is_good(shown) or (
+                may_deepen_a_dip and len(others) < 3 and likely.attempts < _FEW_ATTEMPTS
+            )
+            if not is_needed and not self._can_spare(likely):
                 break
             other = self._play(variant)
             others.append(other)
@@ -313,7 +317,12 @@ def forecast(
 ) -> Outcome:
     """The first play that is not good, or else the likeliest."""
     outcome = _Forecast(simulator, scenario, is_good, explains, most_samples).outcome()
-    if not explains or is_good(outcome) or not _all_come_back(outcome) or outcome.attempts > _FEW_ATTEMPTS:
+    if (
+        not explains
+        or is_good(outcome)
+        or not _all_come_back(outcome)
+        or outcome.attempts > simulator.spare_attempts / 4
+    ):
         return outcome
     # A certain dip must not hide a tie that leaves a pod without a node.
     unlucky = _Forecast(simulator, scenario, _all_come_back, explains, most_samples).outcome()

@@ -15,6 +15,7 @@ _MOST_ROUNDS = 40
 _FEWEST_ROUNDS = 3
 _ATTEMPTS = 3000  # Of the scheduler, in all the rounds, unless the fewest rounds take more.
 _MOST_PRUNED = 10
+WORK_FOR_EXTRAS = 250_000  # In the placer's unit: about two seconds.
 
 
 class Solution(NamedTuple):
@@ -70,11 +71,21 @@ class Search:
         self._side_effects = side_effects
         self._failing = set(failures)
         self._rounds_left = max(_FEWEST_ROUNDS, min(_MOST_ROUNDS, _ATTEMPTS // max(trial.cost, 1)))
-        self._is_cheap = self._rounds_left > _FEWEST_ROUNDS
+        self._has_many_rounds = self._rounds_left > _FEWEST_ROUNDS
+        self._work_before = trial.simulator.placer.work
         self._cases: dict[WorkloadKey, _Case] = {}
         self._given_up: set[WorkloadKey] = set()  # They have no fix, and only some plays show that they fail.
         for key, failure in list(failures.items())[:most_workloads]:
             self._extend(key, failure, ())
+
+    @property
+    def _work(self) -> int:
+        return self._trial.simulator.placer.work - self._work_before
+
+    @property
+    def _is_cheap(self) -> bool:
+        """Whether there is time to look for a smaller fix, or for another."""
+        return self._has_many_rounds and self._work < WORK_FOR_EXTRAS
 
     def _extend(self, key: WorkloadKey, failure: Failure, fix: Fix) -> None:
         """There may be a second cause behind the first."""
@@ -131,10 +142,12 @@ class Search:
 
     def _pruned(self, fix: Fix, ignored: set[WorkloadKey]) -> Fix:
         """A workload may have been cured by another's change."""
-        if not self._is_cheap or len(fix) > _MOST_PRUNED:
+        if len(fix) > _MOST_PRUNED:
             return fix
         for change in sorted(fix, key=lambda change: -change.harm):
             rest = tuple(other for other in fix if other is not change)
+            if not self._is_cheap:
+                break
             if not rest or change.is_root_cause or self._trial.failures(rest, ignored, thorough=False):
                 continue
             if not (
@@ -174,11 +187,13 @@ class Search:
     def solutions(self) -> Iterator[Solution]:
         """The least harmful first. Each is an alternative to the others."""
         found: list[Fix] = []
+        rounds = 0
         while any(case.fixes for case in self._cases.values()) or (not found and self._on_trial()):
-            if self._rounds_left <= 0:
+            if self._rounds_left <= 0 or (rounds >= _FEWEST_ROUNDS and self._work > 3 * WORK_FOR_EXTRAS):
                 self.stopped_at_limit = True
                 return
             self._rounds_left -= 1
+            rounds += 1
             trying = self._on_trial()
             solution = self._try(trying)
             if solution is None:

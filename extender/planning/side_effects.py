@@ -1,6 +1,7 @@
 """Holds a fix to this: with it, no single node is harder to drain than it was."""
 
 import dataclasses
+from collections.abc import Iterator
 
 from extender.forecast.one_play import played
 from extender.forecast.outcome import Outcome
@@ -42,22 +43,29 @@ class SideEffects:
         draining = dataclasses.replace(scenario, action=Drain((name,)))
         return forecast(self._simulator, draining, explains=False, most_samples=_SAMPLES)
 
-    def _nodes_concerned(self, fixed: Scenario) -> list[str]:
+    def _nodes_concerned(self, entries: list[log.Entry], nodes: set[str]) -> list[str]:
         cache = self._simulator.cache
-        nodes = set(cache.topology.nodes)
-        if len(nodes) <= _SMALL_CLUSTER:
-            return sorted(nodes)
         found: dict[str, None] = {}
-        with played(self._simulator, fixed) as result:
-            for entry in result.play.log:
-                if isinstance(entry, log.Bound):
-                    found[entry.pod.node] = None
-                elif isinstance(entry, log.ObjectChanged) and entry.kind == BUDGET:
-                    budget = entry.old or entry.new
-                    pods = cache.selected(Selection(budget.selector, frozenset({budget.namespace})))
-                    found.update(dict.fromkeys(sorted(pod.node for pod in pods)[:_NODES_TRIED]))
+        for entry in entries:
+            if isinstance(entry, log.Bound):
+                found[entry.pod.node] = None
+            elif isinstance(entry, log.ObjectChanged) and entry.kind == BUDGET:
+                budget = entry.old or entry.new
+                pods = cache.selected(Selection(budget.selector, frozenset({budget.namespace})))
+                found.update(dict.fromkeys(sorted(pod.node for pod in pods)[:_NODES_TRIED]))
         names = [name for name in found if name in nodes]
         return names[:: max(1, len(names) // _NODES_TRIED)]
+
+    def _drains_after(self, fixed: Scenario) -> Iterator[tuple[str, Outcome]]:
+        """In a large cluster the fix is played once, and each drain starts from there."""
+        nodes = set(self._simulator.cache.topology.nodes)
+        if len(nodes) <= _SMALL_CLUSTER:
+            yield from ((name, self._drain(fixed, name)) for name in sorted(nodes))
+            return
+        with played(self._simulator, fixed) as result:
+            names = self._nodes_concerned(result.play.log, nodes)
+            outcomes = [(name, self._drain(Scenario(), name)) for name in names]
+        yield from outcomes
 
     def _costs_only_spares(self, outcome: Outcome) -> bool:
         for key, result in outcome.results.items():
@@ -69,8 +77,7 @@ class SideEffects:
                 return False
         return outcome.ending.finished and not outcome.unprepared
 
-    def _is_worse(self, fixed: Scenario, name: str) -> bool:
-        after = self._drain(fixed, name)
+    def _is_worse(self, name: str, after: Outcome) -> bool:
         if is_ok(after) or (self._spares_may_wait and self._costs_only_spares(after)):
             return False
         if name not in self._before:
@@ -87,7 +94,7 @@ class SideEffects:
             if known == lasting:
                 return name
         fixed = with_fix(self._base, lasting)
-        harmed = (name for name in self._nodes_concerned(fixed) if self._is_worse(fixed, name))
+        harmed = (name for name, after in self._drains_after(fixed) if self._is_worse(name, after))
         self._known.append((lasting, next(harmed, "")))
         _, name = self._known[-1]
         return name

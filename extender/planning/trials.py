@@ -32,6 +32,7 @@ Failures = dict[WorkloadKey, Failure]
 
 class Trial(Protocol):
     cost: int  # Attempts of the scheduler in one play.
+    simulator: Simulator
 
     def failures(self, fix: Fix, ignored: set[WorkloadKey], *, thorough: bool) -> Failures:
         """Without `thorough`, only those that a few plays show."""
@@ -57,7 +58,7 @@ class ScenarioTrial:
     def __init__(self, simulator: Simulator, scenario: Scenario, outcome: Outcome) -> None:
         self.cost = outcome.attempts
         self.first_failures = _failures_in(outcome)
-        self._simulator = simulator
+        self.simulator = simulator
         self._scenario = scenario
         self._results = outcome.results
         self._was_cut_short = not outcome.ending.finished
@@ -75,7 +76,7 @@ class ScenarioTrial:
         scenario = with_fix(self._scenario, fix)
         if thorough:
             outcome = forecast(
-                self._simulator, scenario, lambda one: not self._failures_in(one, ignored), explains=False
+                self.simulator, scenario, lambda one: not self._failures_in(one, ignored), explains=False
             )
             failures = self._failures_in(outcome, ignored)
             if failures and outcome.variant not in self._variants:
@@ -83,14 +84,14 @@ class ScenarioTrial:
             return failures
         found: Failures = {}
         for variant in self._variants[-3:]:
-            found = self._failures_in(play_once(self._simulator, scenario, variant), ignored) | found
+            found = self._failures_in(play_once(self.simulator, scenario, variant), ignored) | found
         return found
 
     def candidates(self, key: WorkloadKey, failure: Failure, fix: Fix) -> list[Change]:
         result = failure.result or self._results.get(key)
         if result is None:
             return []
-        candidates = Candidates(self._simulator, self._scenario, result)
+        candidates = Candidates(self.simulator, self._scenario, result)
         if failure.result:
             return candidates.for_result()
         return list(candidates.for_cause(failure.own_fault)) if failure.own_fault else []
@@ -99,7 +100,7 @@ class ScenarioTrial:
         if not likes:
             return fix
         action = self._scenario.action
-        templates = tuple(map(self._simulator.node_templates.of, likes))
+        templates = tuple(map(self.simulator.node_templates.of, likes))
         is_chosen = action is not None and action.evicts and not set(action.nodes).isdisjoint(likes)
         stays_out = is_chosen and self._scenario.key not in ("", HOSTNAME)
         return joined([fix, (AddNodes(templates, stays_out),)])
@@ -112,11 +113,11 @@ class ScenarioTrial:
         likes: list[str] = []
         for _ in range(_NODE_ROUNDS):  # Pods that are waiting already take the first ones.
             scenario = with_fix(self._scenario, self._with_nodes(fix, likes))
-            plays = [play_once(self._simulator, scenario, variant) for variant in self._variants[-3:]]
+            plays = [play_once(self.simulator, scenario, variant) for variant in self._variants[-3:]]
             added = max((outcome.provisioned for outcome in plays), key=len)
             if not added:
                 break
-            likes += [like for like in added if like in self._simulator.cluster.nodes]
+            likes += [like for like in added if like in self.simulator.cluster.nodes]
             if self.cost > 1000:
                 break
         return self._with_nodes(fixed, self._fewest(fixed, likes))
@@ -124,7 +125,7 @@ class ScenarioTrial:
     def _fewest(self, fixed: Fix, likes: list[str]) -> list[str]:
         for _ in range(min(len(likes) - 1, _MOST_NODES_PRUNED) if self.cost <= 1000 else 0):
             scenario = with_fix(self._scenario, self._with_nodes(fixed, likes[:-1]))
-            if not is_ok(forecast(self._simulator, scenario, explains=False)):
+            if not is_ok(forecast(self.simulator, scenario, explains=False)):
                 break
             likes = likes[:-1]
         return likes
@@ -147,17 +148,17 @@ class SpreadTrial:
     ) -> None:
         self.cost = sum(result.replicas for result in results.values())
         self.first_failures = {key: Failure(result) for key, result in results.items()}
-        self._simulator = simulator
+        self.simulator = simulator
         self._base = dataclasses.replace(base, action=None)
         self._results = results
         self._keys = keys
 
     def _is_at_risk(self, key: WorkloadKey) -> bool:
-        cluster = self._simulator.cluster
+        cluster = self.simulator.cluster
         pods = [pod for pod in cluster.pods_of(key) if pod.healthy]
         if not pods:
             return True
-        minimum = max(self._simulator.minimum(pods[0]).ready, 1)
+        minimum = max(self.simulator.minimum(pods[0]).ready, 1)
         for label in self._keys[key]:
             domain_of = cluster.cache.topology.domain_of(label)
             counts = Counter(pod.node if label == HOSTNAME else domain_of.get(pod.node) for pod in pods)
@@ -170,7 +171,7 @@ class SpreadTrial:
         found: Failures = {}
         plays = max(2, min(_PLACEMENTS_TRIED, 2000 // max(self.cost, 1))) if thorough else 1
         for seed in range(plays):
-            with played(self._simulator, with_fix(self._base, fix), Variant(seed)) as result:
+            with played(self.simulator, with_fix(self._base, fix), Variant(seed)) as result:
                 at_risk = {key: Failure(self._results[key]) for key in self._results if self._is_at_risk(key)}
                 found = at_risk | _failures_in(result.outcome) | found
         return {key: failure for key, failure in found.items() if key not in ignored}
@@ -183,7 +184,7 @@ class SpreadTrial:
         if replicas:
             result = dataclasses.replace(result, replicas=replicas)
         keys = [label for label in self._keys[key] if label != HOSTNAME] or [HOSTNAME]
-        candidates = Candidates(self._simulator, self._base, result, keys)
+        candidates = Candidates(self.simulator, self._base, result, keys)
         if failure.own_fault:
             found = candidates.for_cause(failure.own_fault)
             return [change for change in found if not isinstance(change, AddNodesAsNeeded)]

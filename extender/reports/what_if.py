@@ -9,6 +9,7 @@ from extender.forecast.plays import forecast
 from extender.forecast.scenario import Scenario
 from extender.model.workloads import WorkloadKey
 from extender.planning.commands import Access
+from extender.planning.search import WORK_FOR_EXTRAS
 from extender.reports import impact
 from extender.reports.cures import Advisor
 from extender.reports.gaps import assumed_times, gaps
@@ -27,6 +28,7 @@ from extender.simulator.core.causes import Cause
 from extender.simulator.simulator import Simulator
 
 _MOST_CURED = 20  # Scenarios.
+_SMALL_CLUSTER = 30  # In a larger one, a few seconds of searching end the cures of further scenarios.
 
 Mapper = Callable[[Callable[[str], ScenarioReport], Iterable[str]], Iterable[ScenarioReport]]
 
@@ -231,6 +233,8 @@ class WhatIf:
         self.advisor = Advisor(simulator, self._first, access)
         self._failing: dict[str, Outcome] = {}
         self._cured = 0
+        self._work_for_cures = 0
+        self._patience = 1 if len(simulator.cache.topology.nodes) > _SMALL_CLUSTER else _MOST_CURED
         cache = simulator.cache
         nodes = [name for scenario in scenarios.values() if scenario.action for name in scenario.action.nodes]
         self._pods = [pod for name in nodes for pod in cache.on_node(name)]
@@ -262,11 +266,13 @@ class WhatIf:
         if report.verdict != "not ok":
             return
         self._cured += 1
-        if self._cured > _MOST_CURED:
-            report.no_cure = [f"Cures are sought for {_MOST_CURED} scenarios. Ask about this one alone."]
+        if self._cured > _MOST_CURED or self._work_for_cures > WORK_FOR_EXTRAS * self._patience:
+            report.no_cure = ["The search for cures stopped at its limit. Ask about this scenario alone."]
             return
         outcome = self._failing.pop(report.name, None) or self._outcome(report.name)
+        work_before = self._simulator.placer.work
         advice = self.advisor.advise(self._scenarios[report.name], outcome)
+        self._work_for_cures += self._simulator.placer.work - work_before
         report.remedies = advice.remedies
         report.cures = [str(remedy) for remedy in advice.remedies]
         report.no_cure = advice.no_cure

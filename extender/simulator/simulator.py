@@ -27,7 +27,8 @@ from extender.simulator.core.unschedulable import Batch, UnschedulablePods, equi
 _SCORES_IN_ALL = 40_000
 _SMALLEST_SAMPLE = 3
 _NODES_TALLIED = 30_000
-_SPARE_ATTEMPTS = 6_000
+_SPARE_ATTEMPTS = 3_000
+_FEW_SCENARIOS = 20
 _TRIAL_NODE = "a new node"
 
 
@@ -74,7 +75,7 @@ class Simulator:
 
     def renew_allowance(self) -> None:
         """Each scenario gets the same share, so that its answer does not depend on the others."""
-        self.spare_attempts = _SPARE_ATTEMPTS // self._scenarios
+        self.spare_attempts = _SPARE_ATTEMPTS // self._scenarios if self._scenarios <= _FEW_SCENARIOS else 0
         self.tallies_left = _NODES_TALLIED // self._scenarios
 
     def take_stock(self) -> None:

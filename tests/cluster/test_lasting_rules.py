@@ -175,7 +175,7 @@ def test_an_autoscaler_is_kept_from_the_node_that_only_our_rules_need(stage, cli
     client.create(*nodes(2), pod("a", "web", on="n0", **capped), pod("b", "web", on="n1", **capped))
 
     def removable():
-        """As a scale-down judges it: by the stock filters, which find room anywhere, and by the annotations."""
+        """For a scale-down, whose stock filters find room anywhere here, only the annotations count."""
         return [
             name for name in "ab" if client.pod(name)["metadata"]["annotations"].get(SAFE_TO_EVICT) != "false"
         ]

@@ -87,7 +87,8 @@ class ControlPlane:
                 "--bind-address=127.0.0.1",
                 "--advertise-address=127.0.0.1",
                 "--endpoint-reconciler-type=none",
-                "--enable-aggregator-routing",  # It then never dials a cluster IP, which would leave loopback.
+                # It then never dials a cluster IP, which would leave loopback.
+                "--enable-aggregator-routing",
                 f"--token-auth-file={self.directory / 'tokens.csv'}",
                 "--authorization-mode=RBAC",
                 "--service-account-issuer=https://kubernetes.default.svc",

@@ -81,7 +81,7 @@ CASES = [
         "scale-down-skew",
         f"{SIMULATE} -owide --snapshot=cluster-before.json",
         0,
-        ["9/9 ok a1, a2, a3, a4, b1, b2, b3, b4, c1 "],
+        ["9/9 ok - a1, a2, a3, a4, b1, b2, b3, b4, c1 "],
     ),
     ("scale-down-skew", "violations", 1, ["topology spread of app=edge"]),
     ("scale-down-skew", "repair -A", 0, ["makes this move"]),

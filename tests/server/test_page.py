@@ -101,7 +101,7 @@ def test_a_violation_shows_every_conflict_at_once_and_unreadable_rules_count(vis
 
 def test_it_says_when_the_server_is_down_and_recovers_alone(visit):
     page = visit(SHOP, "pod=shop/web-5")
-    expect(page.locator("#age")).to_contain_text("Data from")
+    expect(page.locator("#age")).to_contain_text("A snapshot")
     page.get_by_role("link", name="node-b1: refused").click()
     page.extender.stop()
     expect(page.get_by_role("alert")).to_contain_text(

@@ -42,8 +42,11 @@ def test_after_a_forecast_of_the_page(service):
 
 @pytest.mark.parametrize("verb", ["drain", "lose", "replace"])
 def test_a_forecast_leaves_no_cycle_to_collect(service, verb):
-    service.forecaster.what_if(action_of(verb, "n0"), None, UNWATCHED)
-    assert gc.collect() == 0
+    found = []
+    for _ in range(2):  # The first use of a decoder leaves a few of msgspec's own.
+        service.forecaster.what_if(action_of(verb, "n0"), None, UNWATCHED)
+        found.append(gc.collect())
+    assert found[-1] == 0
 
 
 def test_the_gauge_keeps_its_series_while_workloads_cannot_be_listed(service):

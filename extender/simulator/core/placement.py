@@ -25,6 +25,8 @@ from extender.simulator.core.room import RoomIndex
 
 SAMPLE = 100  # Up to here kube-scheduler scores every node. Beyond, it too stops at a sample.
 _AFFINITY_WEIGHT = 2
+_WORK_FOR_A_SEARCH = 40  # In nodes. It stands for all else that a placement takes.
+_WORTH_THE_INDEX = 20
 _FEW_DOMAINS = 32
 
 
@@ -86,6 +88,7 @@ class Placer:
 
     def __init__(self, cluster: Cluster, scoring: Scoring, our_schedulers: Collection[str]) -> None:
         self.sample = SAMPLE
+        self.work = 0  # It grows by about as much for each search as the search costs.
         self.offset = 0  # Where the next sample begins.
         self._always_sampled: list[str] = []
         self._cache = cluster.cache
@@ -108,6 +111,7 @@ class Placer:
 
     def open_among(self, pod: Pod, names: Collection[str], fit: Fit | None = None) -> list[str]:
         """Those that pass every filter."""
+        self.work += _WORK_FOR_A_SEARCH + len(names)
         allowed = judge(self._cache, pod, names, stock=self.is_stock(pod)).allowed
         if not allowed:
             return []
@@ -134,6 +138,9 @@ class Placer:
         if fit.nowhere:
             return Found([], 0)
         if (few := self.pinned_nodes(pod, fit)) is not None:
+            if len(few) > _WORTH_THE_INDEX:
+                roomy = self.room.nodes_for(pod.needs.requests)
+                few = [name for name in few if name in roomy]
             found = self.open_among(pod, few, fit)
             return Found(found, len(found))
         sample = self._sample(pod, fit)

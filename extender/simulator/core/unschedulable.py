@@ -110,16 +110,15 @@ class UnschedulablePods:
                 yield from ((batch, True) for batch in self._repelled.get(term, ()))
 
     def after_departure(self, pod: Pod, node: Node | None) -> Iterator[Helped]:
+        """But for the room that it leaves on an open node, which may help any batch."""
         for interest in self._interested_in(pod):
             yield interest.batch, not interest.by_host
         for term in pod.terms:
             yield from ((batch, term.topology_key != HOSTNAME) for batch in self._repelled.get(term, ()))
         for name in pod.claims:
             yield from ((batch, True) for batch in self._by_claim.get((pod.namespace, name), ()))
-        if node and not node.is_down:
-            may_use_it = self._ignoring_cordons if node.cordoned else self.batches.values()
-            for batch in may_use_it:
-                yield batch, False
+        if node and node.cordoned and not node.is_down:
+            yield from ((batch, False) for batch in self._ignoring_cordons)
 
     def after_node_change(self, *, opened: bool) -> Iterator[Helped]:
         for batch in self.batches.values():

@@ -22,6 +22,7 @@ from extender.simulator.core.unschedulable import Batch
 from extender.simulator.simulator import Simulator
 
 _LONGEST_BACK_OFF = 10
+_FEW_NODES = 4
 
 
 def _no_cost_in_flight(pod: Pod) -> None:
@@ -39,6 +40,7 @@ class Scheduler:
         self._chooser = chooser
         self._timing = variant.timing
         self._is_due = False
+        self._freed: set[str] = set()  # Open nodes that a pod has left since the last cycle.
         backlog = simulator.backlog
         self._queue = Queue(self._cluster, chooser, backlog.unschedulable)
         self._unexplained = {}
@@ -56,7 +58,7 @@ class Scheduler:
         self._run_soon()
 
     def _run_soon(self) -> None:
-        if self._queue and not self._is_due:
+        if (self._queue or self._freed) and not self._is_due:
             self._is_due = True
             self._clock.after(0, self._run, Phase.SCHEDULER)
 
@@ -81,6 +83,8 @@ class Scheduler:
             pod = event.pod
             node = self._cluster.nodes.get(pod.node)
             self._queue.wake(lambda waiting: waiting.after_departure(pod, node), pod.node)
+            if node and not (node.cordoned or node.is_down):
+                self._freed.add(node.name)
             self._run_soon()
 
     def _node_changed(self, event: log.NodeEvent) -> None:
@@ -89,9 +93,22 @@ class Scheduler:
         self._queue.wake(lambda waiting: waiting.after_node_change(opened=bool(opened)), opened)
         self._run_soon()
 
+    def _freed_for(self, pod: Pod) -> set[str]:
+        if may_preempt(self._cluster, pod):
+            return self._freed
+        if len(self._freed) <= _FEW_NODES:
+            return {name for name in self._freed if self._placer.room.has_room(name, pod.needs.requests)}
+        return self._freed & self._placer.room.nodes_for(pod.needs.requests)
+
+    def _has_work(self) -> bool:
+        if self._freed:
+            self._queue.offer_room(self._freed_for)
+            self._freed.clear()
+        return bool(self._queue)
+
     def _run(self) -> None:
         queue = self._queue
-        while queue:
+        while self._has_work():
             self._simulator.pause()
             batch = queue.pop()
             pod = queue.first_pod(batch)
@@ -116,7 +133,7 @@ class Scheduler:
         self._run_soon()
 
     def _search(self, pod: Pod, fit: Fit, worth_trying: set[str] | None) -> Found:
-        if worth_trying is None:
+        if worth_trying is None or len(worth_trying) > self._placer.sample:
             return self._placer.search(pod, fit)
         names = self._placer.open_among(pod, sorted(worth_trying & self._cluster.nodes.keys()), fit)
         return Found(names, len(names))

@@ -72,6 +72,15 @@ class Queue:
                     batch.worth_trying.add(node)
                 self.enqueue(batch)
 
+    def offer_room(self, useful_to: Callable[[Pod], set[str]]) -> None:
+        """After many departures at once. `useful_to` gives those of their nodes that a pod could now use."""
+        for found in (self._pending_today.batches | self._unschedulable.batches).values():
+            batch = self._own(found)
+            if batch.uids and (nodes := useful_to(batch.example)):
+                if batch.worth_trying is not None:
+                    batch.worth_trying |= nodes
+                self.enqueue(batch)
+
     def first_pod(self, batch: Batch) -> Pod | None:
         while batch.uids:
             pod = self._cluster.cache.pods.get(batch.uids[0])
