@@ -54,4 +54,5 @@ def _terms(rules: Rules, namespace: str, labels: tuple[tuple[str, str], ...]) ->
     return tuple(template.for_owner(namespace, own) for template in rules.templates)
 
 
-_many_terms, _few_terms = lru_cache(maxsize=4096)(_terms), lru_cache(maxsize=8)(_terms)
+_many_terms = lru_cache(maxsize=4096)(_terms)
+_few_terms = lru_cache(maxsize=8)(_terms)

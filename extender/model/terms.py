@@ -29,13 +29,17 @@ class Selection(Struct, frozen=True, cache_hash=True, gc=False):
     def size(self) -> int:
         """Its requirements, values and namespaces."""
         selectors = filter(None, (self.selector, self.namespace_selector))
-        return len(self.namespaces) + sum(1 + len(each.values) for s in selectors for each in s.requirements)
+        return len(self.namespaces) + sum(
+            1 + len(requirement.values) for s in selectors for requirement in s.requirements
+        )
 
     @property
     def needs_namespace_labels(self) -> bool:
         """Whether a namespace's name is not enough to tell if it is covered."""
         selector = self.namespace_selector
-        return selector is not None and any(each.key != NAMESPACE_NAME for each in selector.requirements)
+        return selector is not None and any(
+            requirement.key != NAMESPACE_NAME for requirement in selector.requirements
+        )
 
     def __str__(self) -> str:
         if self.selector is None:
