@@ -70,8 +70,10 @@ def _quota_amounts(given: _Quantities) -> dict[str, int]:
 def read_quota(data: bytes | Raw, namespace: str = "default") -> Quota:
     wire = _read(data)
     scopes = [Requirement(name, "Exists") for name in wire.spec.scopes or ()]
-    for each in (wire.spec.scope_selector or _ScopeSelector()).match_expressions or ():
-        scopes.append(Requirement(each.scope_name, each.operator, tuple(sorted(each.values or ()))))
+    for expression in (wire.spec.scope_selector or _ScopeSelector()).match_expressions or ():
+        scopes.append(
+            Requirement(expression.scope_name, expression.operator, tuple(sorted(expression.values or ())))
+        )
     return Quota(
         wire.metadata.namespace or namespace,
         wire.metadata.name,
@@ -88,14 +90,14 @@ def read_limit_range(data: bytes | Raw, namespace: str = "default") -> LimitRang
     requests: dict[str, Quantity] = {}
     limits: dict[str, Quantity] = {}
     bounds = []
-    for each in wire.spec.limits or ():
-        if each.type == "Container":  # The API server fills each of these in from the one before.
-            limits |= (each.max or {}) | (each.default or {})
-            requests |= (each.min or {}) | limits | (each.default_request or {})
-        if each.type in ("Container", "Pod"):
-            ratios = (each.max_limit_request_ratio or {}).items()
+    for limit in wire.spec.limits or ():
+        if limit.type == "Container":  # The API server fills each of these in from the one before.
+            limits |= (limit.max or {}) | (limit.default or {})
+            requests |= (limit.min or {}) | limits | (limit.default_request or {})
+        if limit.type in ("Container", "Pod"):
+            ratios = (limit.max_limit_request_ratio or {}).items()
             ratio = {name: amount("cpu", value) / 1000 for name, value in ratios}
-            bounds.append(Bounds(each.type == "Pod", amounts(each.min), amounts(each.max), ratio))
+            bounds.append(Bounds(limit.type == "Pod", amounts(limit.min), amounts(limit.max), ratio))
     return LimitRange(
         wire.metadata.namespace or namespace, wire.metadata.name, requests, limits, tuple(bounds)
     )

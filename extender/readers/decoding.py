@@ -70,7 +70,8 @@ def _refuse_unknown(given: object, read: object, path: str) -> None:
 
 def shared(read: Callable[..., T]) -> Callable[..., T]:
     """Parses once what replicas have in common. Few large inputs are kept, or they could fill the memory."""
-    small, large = lru_cache(maxsize=2048)(read), lru_cache(maxsize=8)(read)
+    small = lru_cache(maxsize=2048)(read)
+    large = lru_cache(maxsize=8)(read)
 
     def cached(*parts: Any) -> T:
         size = 0

@@ -52,7 +52,7 @@ def _canonical(value: Any, key: str = "", parent_key: str = "") -> Any:
                 kept[name] = plain
         return kept
     if isinstance(value, list):
-        return [_canonical(each) for each in value]
+        return [_canonical(entry) for entry in value]
     if parent_key in ("requests", "limits"):
         with suppress(InputError):
             return str(amount(key, value))

@@ -125,7 +125,7 @@ def _asked(resources: _Resources | None) -> Counter[str]:
 
 
 def _requests(spec: _Spec) -> dict[str, int]:
-    statuses = {each.name: each for each in spec.statuses or () if each.resources}
+    statuses = {status.name: status for status in spec.statuses or () if status.resources}
 
     def running(container: _Container) -> Counter[str]:
         if (status := statuses.get(container.name)) is None or status.resources is None:
@@ -185,7 +185,7 @@ def _container(given: _Container) -> Container:
 
 
 def _ports(spec: _Spec) -> tuple[HostPort, ...]:
-    sidecars = [each for each in spec.init_containers or () if each.restart_policy == "Always"]
+    sidecars = [container for container in spec.init_containers or () if container.restart_policy == "Always"]
     return tuple(
         HostPort(number, port.protocol or "TCP", port.host_ip or "0.0.0.0")
         for container in (*sidecars, *(spec.containers or ()))

@@ -165,19 +165,20 @@ def _salvage(data: bytes | Raw, kind: type[W], path: str, problems: list[str], n
     """Reads field by field, so that one of the wrong type costs only itself."""
     given = decode(data, dict[str, Raw], path)
     values = {}
-    for each in msgspec.structs.fields(kind):
-        value, where = given.get(each.encode_name), join(path, each.encode_name)
+    for wanted in msgspec.structs.fields(kind):
+        value = given.get(wanted.encode_name)
+        where = join(path, wanted.encode_name)
         if value is None or value == ABSENT:
             continue
-        inner = [t for t in get_args(each.type) if isinstance(t, type) and issubclass(t, Wire)]
+        inner = [t for t in get_args(wanted.type) if isinstance(t, type) and issubclass(t, Wire)]
         try:
-            values[each.name] = (
+            values[wanted.name] = (
                 _salvage(value, inner[0], where, problems, notes)
                 if inner
-                else decode(value, each.type, where)
+                else decode(value, wanted.type, where)
             )
         except InputError as error:
-            (notes if each.name in _ADVISORY else problems).append(str(error))
+            (notes if wanted.name in _ADVISORY else problems).append(str(error))
     return kind(**values)
 
 
@@ -193,7 +194,8 @@ def _read(data: bytes | Raw, kind: type[W], notes: list[str]) -> tuple[W, Proble
 def _labels(data: bytes, path: str = "metadata.labels") -> tuple[Labels, Problems]:
     if data == b"null":
         return {}, ()
-    labels, problems = {}, []
+    labels = {}
+    problems = []
     try:
         return {intern(key): intern(value) for key, value in decode(data, dict[str, str]).items()}, ()
     except InputError:
@@ -321,13 +323,14 @@ def _pending(
     conditions: dict[str | None, _Condition],
 ) -> dict[str, Any]:
     """The fields of Pod that only a pod with no node has."""
-    scheduled, our_nomination = conditions.get("PodScheduled"), conditions.get(NOMINATED)
+    scheduled = conditions.get("PodScheduled")
+    our_nomination = conditions.get(NOMINATED)
     failed = scheduled if scheduled and scheduled.status == "False" else _Condition()
     gates = spec.scheduling_gates if isinstance(spec.scheduling_gates, list) else ()
     groups = [
-        bytes(each).decode(errors="replace")
-        for each in (spec.workload_ref, spec.scheduling_group)
-        if each != ABSENT
+        bytes(reference).decode(errors="replace")
+        for reference in (spec.workload_ref, spec.scheduling_group)
+        if reference != ABSENT
     ]
     groups += [labels[key] for key in _GANG_LABELS if key in labels]
     return {
@@ -337,7 +340,7 @@ def _pending(
         and our_nomination.message == status.nominated_node_name,
         "message": failed.message or "",
         "unschedulable": failed.reason == "Unschedulable",
-        "gates": tuple(str(each.get("name")) for each in gates if isinstance(each, dict)),
+        "gates": tuple(str(gate.get("name")) for gate in gates if isinstance(gate, dict)),
         "gang": "".join(groups[0].split()) if groups else "",
     }
 

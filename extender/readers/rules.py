@@ -153,13 +153,15 @@ def _widened(term: Term, entry: _WideTerm, path: str) -> Term:
     ):
         if value is not None and not (term.required and term.anti == anti):
             raise field_error(f"{path}.{field}", f"belongs on a required {'anti-' * anti}affinity term")
-    limit, out_of = entry.max_per_domain, 0
+    limit = entry.max_per_domain
+    out_of = 0
     if isinstance(limit, str):
         share = _SHARE.fullmatch(limit.replace(" ", ""))
         if share is None or int(share[1]) > int(share[2] or 100):
             problem = 'expected a whole number, a share from "1%" to "100%", or a fraction such as "1/3"'
             raise field_error(f"{path}.maxPerDomain", problem)
-        limit, out_of = int(share[1]), int(share[2] or 100)
+        limit = int(share[1])
+        out_of = int(share[2] or 100)
     return replace(
         term,
         selection=replace(term.selection, ignore_terminating=entry.ignore_terminating),
@@ -173,10 +175,10 @@ def _widened(term: Term, entry: _WideTerm, path: str) -> Term:
 def read_spec_rules(pod_affinity: Any, pod_anti_affinity: Any, *, merge: bool) -> Rules:
     """Never raises. `merge` is for a pod whose matchLabelKeys the API server has not merged."""
     rules = _Reader(SPEC, strict=False, merge=merge).rules(_Sections(pod_affinity, pod_anti_affinity), SPEC)
-    size = sum(each.term.selection.size for each in rules.templates)
+    size = sum(template.term.selection.size for template in rules.templates)
     if len(rules.templates) <= MAX_POD_TERMS and size <= MAX_POD_SELECTOR_SIZE:
         return rules
-    binding = tuple(each for each in rules.templates if each.term.required and each.term.anti)
+    binding = tuple(template for template in rules.templates if template.term.required and template.term.anti)
     return Rules(binding, rules.problems[:1], oversized=True)
 
 

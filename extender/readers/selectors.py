@@ -56,7 +56,9 @@ def check_syntax(kind: str, text: str, path: str) -> None:
 def _requirements(given: list[Expression] | None, operators: tuple[str, ...], path: str) -> list[Requirement]:
     requirements = []
     for position, expression in enumerate(given or ()):
-        operator, values, where = expression.operator, expression.values or (), f"{path}[{position}]"
+        operator = expression.operator
+        values = expression.values or ()
+        where = f"{path}[{position}]"
         if operator not in operators:
             known = ", ".join(operators)
             raise field_error(f"{where}.operator", f"unknown operator {operator[:100]!r} (known: {known})")
@@ -101,9 +103,13 @@ def read_node_affinity(
     required = affinity.required_during_scheduling_ignored_during_execution
     preferred = affinity.preferred_during_scheduling_ignored_during_execution or ()
     return read_node_terms(required, f"{path}.requiredDuringSchedulingIgnoredDuringExecution"), tuple(
-        (each.weight, term)
-        for each in preferred
-        if (term := _node_term(each.preference, f"{path}.preferredDuringSchedulingIgnoredDuringExecution"))
+        (preference.weight, term)
+        for preference in preferred
+        if (
+            term := _node_term(
+                preference.preference, f"{path}.preferredDuringSchedulingIgnoredDuringExecution"
+            )
+        )
     )
 
 
@@ -114,14 +120,15 @@ _CLAUSE = re.compile(
 
 def parse_selector(text: str) -> Selector:
     """As kubectl's -l has it."""
-    requirements, position = list[Requirement](), 0
+    requirements = list[Requirement]()
+    position = 0
     while position < len(text) or not requirements:
         if not (clause := _CLAUSE.match(text, position)):
             raise field_error(
                 "selector", f"cannot read {text[:100]!r}; write it like app=web,tier in (a,b),!canary"
             )
         absent, key, sign, value, word, listed = clause.groups()
-        values = {value} if sign else {each.strip() for each in listed.split(",")} if word else set()
+        values = {value} if sign else {value.strip() for value in listed.split(",")} if word else set()
         operator = (
             "DoesNotExist"
             if absent

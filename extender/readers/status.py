@@ -23,6 +23,6 @@ def read_status(data: bytes, code: int = 0, reason: str = "", retry_after: float
         status = decode(data, _Status)
     except InputError:
         status = _Status()
-    causes = tuple(each.reason for each in (status.details and status.details.causes) or ())
+    causes = tuple(cause.reason for cause in (status.details and status.details.causes) or ())
     message = status.message or reason or "no reason given"
     return ApiError(code or status.code, message, retry_after=retry_after, causes=causes)

@@ -113,7 +113,8 @@ def _driver(spec: _Spec) -> str:
 
 def read_volume(data: bytes | Raw, namespace: str = "") -> Volume:
     wire, metadata, spec, annotations = _parts(decode_any(data))
-    phase, owner = (wire.status and wire.status.phase) or "Available", spec.claim_ref
+    phase = (wire.status and wire.status.phase) or "Available"
+    owner = spec.claim_ref
     return Volume(
         metadata.name,
         metadata.labels or {},
@@ -137,8 +138,8 @@ def read_storage_class(data: bytes | Raw, namespace: str = "") -> StorageClass:
         wire.provisioner not in ("", "kubernetes.io/no-provisioner"),
         tuple(
             Selector.of(
-                Requirement(each.key, "In", tuple(sorted(each.values)))
-                for each in term.match_label_expressions or ()
+                Requirement(expression.key, "In", tuple(sorted(expression.values)))
+                for expression in term.match_label_expressions or ()
             )
             for term in wire.allowed_topologies or ()
         ),

@@ -230,7 +230,7 @@ def _job_replicas(spec: _Spec, status: _Status, conditions: dict[str, _Condition
 
 def _hook(annotations: dict[str, Any]) -> Hook | None:
     if "helm.sh/hook" in annotations:
-        events = frozenset(each.strip() for each in str(annotations["helm.sh/hook"]).split(","))
+        events = frozenset(event.strip() for event in str(annotations["helm.sh/hook"]).split(","))
         return Hook(events, whole_number(annotations.get("helm.sh/hook-weight")))
     if argo := _ARGO_HOOKS.get(str(annotations.get("argocd.argoproj.io/hook"))):
         return Hook(frozenset(argo), whole_number(annotations.get("argocd.argoproj.io/sync-wave")))

@@ -63,7 +63,8 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             value = self._alias(event, depth)
         else:
-            size_before, deepest_before = self._size, self._deepest
+            size_before = self._size
+            deepest_before = self._deepest
             self._deepest = 0
             self._grow(event, 1 + len(getattr(event, "value", "")), depth)
             if isinstance(event, yaml.MappingStartEvent):
@@ -104,11 +105,12 @@ class _Builder:
 
     def _repeated(self, event: Any, key: str, dropped: Any, kept: Any) -> None:
         """kubectl takes the last. So do we, unless that loses a rule."""
-        problem, rules = f"the key {key[:100]!r} is given twice", list(_rules_in({key: kept}))
+        problem = f"the key {key[:100]!r} is given twice"
+        rules = list(_rules_in({key: kept}))
         lost = (
             [dropped]
             if self._rule_depth and dropped != kept
-            else [each for each in _rules_in({key: dropped}) if each not in rules]
+            else [rule for rule in _rules_in({key: dropped}) if rule not in rules]
         )
         if self._warn is None or any(lost):
             raise _at(event, problem + ", which would lose a rule" * bool(self._warn))
