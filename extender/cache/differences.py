@@ -15,9 +15,13 @@ _MAX_NEGATIONS = 4
 
 def _excluded_namespaces(selection: Selection) -> frozenset[str]:
     requirements = selection.namespace_selector.requirements if selection.namespace_selector else ()
-    if any((each.key, each.operator) != (NAMESPACE_NAME, "NotIn") for each in requirements):
+    if any(
+        (requirement.key, requirement.operator) != (NAMESPACE_NAME, "NotIn") for requirement in requirements
+    ):
         return frozenset()
-    return frozenset(name for each in requirements for name in each.values) - selection.namespaces
+    return (
+        frozenset(name for requirement in requirements for name in requirement.values) - selection.namespaces
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -26,9 +30,15 @@ def split(selections: Selections) -> tuple[Selections, ...]:
     selection = selections[0]
     if len(selections) > 1 or selection.selector is None:
         return (selections,)
-    negations = [each for each in selection.selector.requirements if each.operator in _OPPOSITE]
-    kept = [each for each in selection.selector.requirements if each.operator not in _OPPOSITE]
-    if len(negations) > _MAX_NEGATIONS or any(each.operator == "In" for each in kept):
+    negations = [
+        requirement for requirement in selection.selector.requirements if requirement.operator in _OPPOSITE
+    ]
+    kept = [
+        requirement
+        for requirement in selection.selector.requirements
+        if requirement.operator not in _OPPOSITE
+    ]
+    if len(negations) > _MAX_NEGATIONS or any(requirement.operator == "In" for requirement in kept):
         return (selections,)
     wide = replace(selection, selector=Selector.of(kept))
     parts = [wide]
@@ -37,10 +47,10 @@ def split(selections: Selections) -> tuple[Selections, ...]:
             replace(wide, namespaces=frozenset(), namespace_selector=EVERYTHING),
             replace(wide, namespaces=excluded, namespace_selector=None),
         ]
-    for each in negations:
-        opposite = Requirement(each.key, _OPPOSITE[each.operator], each.values)
+    for negation in negations:
+        opposite = Requirement(negation.key, _OPPOSITE[negation.operator], negation.values)
         parts.append(replace(selection, selector=Selector.of([*kept, opposite])))
-        kept.append(each)
+        kept.append(negation)
     return tuple((part,) for part in parts)
 
 
@@ -58,13 +68,14 @@ class Difference:
     """Reads like a Tally."""
 
     def __init__(self, whole: Tally, parts: list[Tally]) -> None:
-        self._whole, self._parts = whole, parts
-        self.counted = whole.counted - sum(each.counted for each in parts)
-        self.total = whole.total - sum(each.total for each in parts)
+        self._whole = whole
+        self._parts = parts
+        self.counted = whole.counted - sum(part.counted for part in parts)
+        self.total = whole.total - sum(part.total for part in parts)
 
     @property
     def by_node(self) -> Mapping[str, int]:
-        return _less(self._whole.by_node, [each.by_node for each in self._parts])
+        return _less(self._whole.by_node, [part.by_node for part in self._parts])
 
     def counts(self, key: str) -> Mapping[str, int]:
-        return _less(self._whole.counts(key), [each.counts(key) for each in self._parts])
+        return _less(self._whole.counts(key), [part.counts(key) for part in self._parts])

@@ -96,10 +96,10 @@ class Index:
         first, *others = split(selections)
         if not others:
             return self._kept_tally(first)
-        return Difference(self._kept_tally(first), [self._kept_tally(each) for each in others])
+        return Difference(self._kept_tally(first), [self._kept_tally(sibling) for sibling in others])
 
     def is_tallied(self, selections: Selections) -> bool:
-        return all(each in self.tallies for each in split(selections))
+        return all(piece in self.tallies for piece in split(selections))
 
     def _kept_tally(self, selections: Selections) -> Tally:
         if selections not in self.tallies:
@@ -112,13 +112,11 @@ class Index:
             yield from self._build(part)
 
     def _build(self, selections: Selections) -> Iterator[int]:
-        size = sum(1 + each.size for each in selections)
+        size = sum(1 + selection.size for selection in selections)
         while selections not in self.tallies:
             # The pods as they are now, plus every change from now on, add up to the pods at the end.
-            pods, by_node = (
-                list(map(self.pods.__getitem__, self.labels.candidates(selections))),
-                Counter[str](),
-            )
+            pods = list(map(self.pods.__getitem__, self.labels.candidates(selections)))
+            by_node = Counter[str]()
             self._building[token := object()] = selections, by_node
             verdicts: dict[tuple[int, str, str], bool] = {}  # Replicas share their labels, and so the answer.
             try:
@@ -129,7 +127,9 @@ class Index:
                                 alike := (id(pod.labels), pod.namespace, pod.deletion_timestamp)
                             )
                         ) is None:
-                            selected = verdicts[alike] = all(self.selects(each, pod) for each in selections)
+                            selected = verdicts[alike] = all(
+                                self.selects(selection, pod) for selection in selections
+                            )
                         if selected:
                             by_node[pod.node] += 1
                     yield size * min(step, len(pods) - start)
@@ -140,14 +140,15 @@ class Index:
                 self._tallied.add(tally, selections[0])
 
     def relabel_namespace(self, name: str, labels: Labels | None) -> None:
-        old, new = self.namespace_labels(name), labels or {NAMESPACE_NAME: name}
+        old = self.namespace_labels(name)
+        new = labels or {NAMESPACE_NAME: name}
         uids = self.labels.by_namespace.get(name, {})
         for token, (selections, _) in list(self._building.items()):
-            if any(each.coverage_differs(name, old, new) for each in selections):
+            if any(selection.coverage_differs(name, old, new) for selection in selections):
                 del self._building[token]  # It starts again.
         adjusted = []
         for key in list(self.tallies) if uids else ():
-            if any(each.coverage_differs(name, old, new) for each in key):
+            if any(selection.coverage_differs(name, old, new) for selection in key):
                 if self.tallies[key].total > len(uids):
                     adjusted.append(self.tallies[key])
                 else:  # Cheaper to build again, if it is ever needed.
@@ -184,9 +185,10 @@ class Index:
             self.pods[uid] = new
         for selections, by_node in self._building.values():
             for pod, change in ((old, -1), (new, +1)):
-                if pod and all(self.selects(each, pod) for each in selections):
+                if pod and all(self.selects(selection, pod) for selection in selections):
                     by_node[pod.node] += change
-        same_labels, tallies = False, None
+        same_labels = False
+        tallies = None
         if old is not None and new is not None and old.namespace == new.namespace:
             if (old.node, old.priority, old.needs) == (new.node, new.priority, new.needs) and (
                 old.claims == new.claims and old.same_rules(new)

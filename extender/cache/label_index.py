@@ -74,7 +74,7 @@ class LabelIndex:
             if selection.namespace_selector is None:
                 options.append([self.by_namespace.get(name, {}) for name in selection.namespaces])
             elif all(
-                _size(each) > len(self.by_namespace) for each in options[-8:]
+                _size(postings) > len(self.by_namespace) for postings in options[-8:]
             ):  # Else not worth the search.
                 everywhere = self.by_namespace.items()
                 options.append(

@@ -61,8 +61,11 @@ class Objects:
     def storage_class(self, claim: Claim) -> StorageClass | None:
         classes: dict[Key, StorageClass] = self.of(STORAGE_CLASS)
         if claim.storage_class is None:
-            defaults = sorted((each for each in classes.values() if each.default), key=lambda each: each.name)
-            return max(defaults, key=lambda each: each.created, default=None)
+            defaults = sorted(
+                (storage_class for storage_class in classes.values() if storage_class.default),
+                key=lambda storage_class: storage_class.name,
+            )
+            return max(defaults, key=lambda storage_class: storage_class.created, default=None)
         return classes.get(("", claim.storage_class))
 
     def driver_of(self, claim: Claim) -> str:

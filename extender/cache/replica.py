@@ -56,7 +56,8 @@ def _go_on() -> None:
 
 
 def apply_changes(replica: Cache, changes: Changes, pause: Callable[[], None] = _go_on) -> None:
-    replica.policy, replica.holds = changes.policy, changes.holds
+    replica.policy = changes.policy
+    replica.holds = changes.holds
     replica.objects.withheld = dict(changes.withheld)
     replica.objects.taken_at = changes.taken_at
     replica.objects.shows_pod_security = changes.shows_pod_security

@@ -53,12 +53,18 @@ class SelectionIndex(Generic[T]):
             return []
         open_ended = selection.namespace_selector is not None or len(selection.namespaces) > _MAX_PLACES
         namespaces = {_ANY_NAMESPACE} if open_ended else selection.namespaces - {_ANY_NAMESPACE}
-        required = [each for each in selection.selector.requirements if each.operator in ("In", "Exists")]
-        required.sort(key=lambda each: each.operator == "Exists")
+        required = [
+            requirement
+            for requirement in selection.selector.requirements
+            if requirement.operator in ("In", "Exists")
+        ]
+        required.sort(key=lambda requirement: requirement.operator == "Exists")
         options: list[list[_Place]] = []
-        for each in required[:8]:
-            values = each.values if 0 < len(each.values) <= _MAX_PLACES else (None,)
-            options.append([(namespace, each.key, value) for namespace in namespaces for value in values])
+        for requirement in required[:8]:
+            values = requirement.values if 0 < len(requirement.values) <= _MAX_PLACES else (None,)
+            options.append(
+                [(namespace, requirement.key, value) for namespace in namespaces for value in values]
+            )
         # The least crowded label, or `managed-by: Helm` would put every term on one shelf.
         return min(options, key=self._crowding, default=[(namespace, None, None) for namespace in namespaces])
 

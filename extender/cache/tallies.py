@@ -30,7 +30,7 @@ class Tally:
         self.by_node = {name: count for name, count in by_node.items() if count and name in topology.nodes}
         self.counted = sum(self.by_node.values())
         self.total = sum(by_node.values())  # With pending pods too.
-        self.weight = 1 + sum(each.size for each in selections) // 8
+        self.weight = 1 + sum(selection.size for selection in selections) // 8
         self._topology = topology
         self._by_key: dict[str, dict[str, int]] = {}
 
