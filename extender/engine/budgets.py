@@ -45,7 +45,9 @@ class Allowance:
     """
 
     def __init__(self, cache: Cache, budgets: Sequence[Budget], going: Collection[str] = ()) -> None:
-        self._cache, self._budgets, self._going = cache, budgets, going
+        self._cache = cache
+        self._budgets = budgets
+        self._going = going
         self._standing: dict[int, tuple[int, bool]] = {}
 
     def _of(self, budget: Budget) -> tuple[int, bool]:

@@ -24,7 +24,8 @@ def spread_keys(cache: Cache, pod: Pod) -> list[str]:
     if not pod.controller.startswith("ReplicaSet/"):
         return []
     rules = [
-        (int(not each.required), each.topology_key, selection_of(each, pod)) for each in pod.needs.spread
+        (int(not constraint.required), constraint.topology_key, selection_of(constraint, pod))
+        for constraint in pod.needs.spread
     ]
     for term in pod.terms:
         if term.anti:
@@ -32,7 +33,7 @@ def spread_keys(cache: Cache, pod: Pod) -> list[str]:
             holds_anyway = term.required and term.max_per_domain is None
             rules.append((2 if holds_anyway else int(not term.required), term.topology_key, term.selection))
     own = [(importance, key) for importance, key, selection in rules if cache.selects(selection, pod)]
-    own.sort(key=lambda each: (each[0], len(cache.topology.domains(each[1])), each[1]))
+    own.sort(key=lambda rank: (rank[0], len(cache.topology.domains(rank[1])), rank[1]))
     return list(dict.fromkeys(key for _, key in own))
 
 
@@ -117,7 +118,9 @@ def _settle_ties(cache: Cache, pods: list[Pod], key: str, costs: dict[str, int])
 
 def replicas_of(cache: Cache, pod: Pod) -> Iterator[Pod]:
     """The pods of its ReplicaSet that are not terminating, itself included."""
-    return (each for each in cache.selected(_replica_selection(pod)) if each.controller == pod.controller)
+    return (
+        replica for replica in cache.selected(_replica_selection(pod)) if replica.controller == pod.controller
+    )
 
 
 def _replica_selection(pod: Pod) -> Selection:
@@ -131,7 +134,8 @@ def cost_at_bind(cache: Cache, pod: Pod, in_flight: Callable[[Pod], int | None])
     """The best rank that is free where the pod counts. `in_flight` gives costs that no watch has shown."""
     if is_others(pod) or not (keys := spread_keys(cache, pod)):
         return None
-    step, tally = _step(cache, keys), cache.tally((_replica_selection(pod),))
+    step = _step(cache, keys)
+    tally = cache.tally((_replica_selection(pod),))
 
     def others_beside(key: str) -> int:
         return max(0, tally.counts(key).get(cache.topology.domain_of(key).get(pod.node, ""), 0) - 1)
@@ -145,10 +149,14 @@ def cost_at_bind(cache: Cache, pod: Pod, in_flight: Callable[[Pod], int | None])
 
 def _first_gap(cache: Cache, pod: Pod, key: str, step: int, in_flight: Callable[[Pod], int | None]) -> int:
     domain_of = cache.topology.domain_of(key)
-    beside = (each for each in replicas_of(cache, pod) if domain_of.get(each.node) == domain_of.get(pod.node))
+    beside = (
+        replica
+        for replica in replicas_of(cache, pod)
+        if domain_of.get(replica.node) == domain_of.get(pod.node)
+    )
     taken = set()
     unranked = 0
-    for other in _ranked(cache, (each for each in beside if each.uid != pod.uid)):
+    for other in _ranked(cache, (replica for replica in beside if replica.uid != pod.uid)):
         cost = in_flight(other)
         rank = _present_rank(other, step) if cost is None else -cost // step
         taken.add(rank)

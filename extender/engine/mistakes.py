@@ -16,14 +16,17 @@ from extender.model.words import some
 
 
 def _partners(cache: Cache, pod: Pod, *selections: Selection) -> Iterator[Pod]:
-    return (each for each in cache.selected(*selections) if cache.counts(each) and each.uid != pod.uid)
+    return (
+        partner for partner in cache.selected(*selections) if cache.counts(partner) and partner.uid != pod.uid
+    )
 
 
 def _about_term(cache: Cache, pod: Pod, term: Term) -> Iterator[str]:
-    key, selection = term.topology_key, term.selection
+    key = term.topology_key
+    selection = term.selection
     if not cache.topology.domains(key):
         keys = cache.topology.label_keys()
-        close = [each for each in keys if each.endswith(f"/{key}")] or difflib.get_close_matches(
+        close = [label for label in keys if label.endswith(f"/{key}")] or difflib.get_close_matches(
             key, keys, n=1
         )
         effect = "no node can pass" if term.required and not term.anti else "the term has no effect"
@@ -39,7 +42,7 @@ def _about_term(cache: Cache, pod: Pod, term: Term) -> Iterator[str]:
     if (
         term.source == SPEC
         and namespaces
-        and all(each.operator in ("NotIn", "DoesNotExist") for each in namespaces)
+        and all(other.operator in ("NotIn", "DoesNotExist") for other in namespaces)
     ):
         yield (
             "The stock plugin of kube-scheduler 1.34.3 reads a namespaceSelector that has only NotIn "
@@ -50,20 +53,20 @@ def _about_term(cache: Cache, pod: Pod, term: Term) -> Iterator[str]:
         yield f"A term by {key} has no labelSelector, so it selects no pods. An empty one, {{}}, selects all."
     elif term.anti:
         keys_of_own = [
-            each.key
-            for each in selection.selector.requirements
-            if each.operator == "In" and each.key in pod.labels
+            requirement.key
+            for requirement in selection.selector.requirements
+            if requirement.operator == "In" and requirement.key in pod.labels
         ]
         anywhere = replace(selection, namespace_selector=EVERYTHING, ignore_terminating=False)
         if keys_of_own and not selection.selector.matches(pod.labels) and not any(cache.selected(anywhere)):
-            own = ",".join(f"{each}={pod.labels[each]}" for each in keys_of_own)
+            own = ",".join(f"{label}={pod.labels[label]}" for label in keys_of_own)
             yield (
                 f"The anti-affinity selector {selection.selector} matches neither this pod ({own}) nor "
                 "any other, so it has no effect."
             )
     elif not any(_partners(cache, pod, selection)):
         anywhere = replace(selection, namespace_selector=EVERYTHING)
-        if elsewhere := sorted({each.namespace for each in _partners(cache, pod, anywhere)}):
+        if elsewhere := sorted({partner.namespace for partner in _partners(cache, pod, anywhere)}):
             yield (
                 f"Pods with {selection.selector} run only in another namespace: {some(elsewhere)}. "
                 "Name it in the term's namespaces or namespaceSelector."
@@ -81,7 +84,7 @@ def about_rules(cache: Cache, pod: Pod) -> list[str]:
     hints += [hint for term in pod.terms for hint in _about_term(cache, pod, term)]
     for group in affinity_groups(pod):
         selections = [term.selection for term in group]
-        if all(any(_partners(cache, pod, each)) for each in selections) and not any(
+        if all(any(_partners(cache, pod, selected)) for selected in selections) and not any(
             _partners(cache, pod, *selections)
         ):
             hints.append(

@@ -48,14 +48,14 @@ def obstacles(cache: Cache, pod: Pod, *, stock: bool = False, among: Sequence[st
         found.append(Obstacle(count, check.reason.value, term, "", check.existing))
     for unjudged, count in Counter(verdict.unjudged.values()).items():
         found.append(Obstacle(count, unjudged.value, ""))
-    return sorted(found, key=lambda each: (-each.nodes, each.reason, each.term))
+    return sorted(found, key=lambda obstacle: (-obstacle.nodes, obstacle.reason, obstacle.term))
 
 
 def summary(found: Sequence[Obstacle]) -> str:
     counts = Counter[str]()
     volume = ""
-    for each in found:
-        counts[each.reason] += each.nodes
-        if each.reason == VOLUME_ELSEWHERE:
-            volume = f" ({each.detail.partition(': ')[2]})"
+    for obstacle in found:
+        counts[obstacle.reason] += obstacle.nodes
+        if obstacle.reason == VOLUME_ELSEWHERE:
+            volume = f" ({obstacle.detail.partition(': ')[2]})"
     return ", ".join(f"{count} {reason}" if count else reason for reason, count in counts.items()) + volume

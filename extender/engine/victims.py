@@ -44,7 +44,7 @@ def candidates(cache: Cache, pod: Pod, nodes: Iterable[str], *, whole_domain: bo
 
     def cost_of_all(name: str) -> tuple[int, int, int, str]:
         return Plan(
-            name, tuple(each for each in found[name].values() if not each.deletion_timestamp), ()
+            name, tuple(option for option in found[name].values() if not option.deletion_timestamp), ()
         ).cost
 
     return {name: list(found[name]) for name in sorted(found, key=cost_of_all)}
@@ -59,7 +59,7 @@ def plan(
     gone: Sequence[Pod] = (),
 ) -> Plan | None:
     """A set of the blockers whose leaving certainly makes the node allowed, with none to spare."""
-    skipped = cache.assumed | {each.uid for each in gone}
+    skipped = cache.assumed | {victim.uid for victim in gone}
     blockers = cache.known(uid for uid in uids if uid not in skipped)
     leaving = tuple(blocker for blocker in blockers if blocker.deletion_timestamp)
     evictable = [blocker for blocker in blockers if not blocker.deletion_timestamp]
@@ -78,10 +78,10 @@ def plan(
     if not allowed_without(evictable):
         return Plan(node, (), leaving) if evictable and allowed_without(()) else None
     # Spared first: those whom a budget protects, then the highest priority.
-    evictable.sort(key=lambda each: (allowance.permits([each]), -each.priority, str(each)))
+    evictable.sort(key=lambda victim: (allowance.permits([victim]), -victim.priority, str(victim)))
     plans = [spare(evictable)]
     if len(plans[0].victims) > 1:
         # One owner of a cap can be worth several of the pods that it counts.
         caps = {term for term in cache.terms_selecting(pod) if term.max_per_domain is not None}
-        plans.append(spare(sorted(evictable, key=lambda each: not caps.isdisjoint(each.terms))))
-    return min(plans, key=lambda each: (not allowance.permits([*gone, *each.victims]), each.cost))
+        plans.append(spare(sorted(evictable, key=lambda victim: not caps.isdisjoint(victim.terms))))
+    return min(plans, key=lambda option: (not allowance.permits([*gone, *option.victims]), option.cost))

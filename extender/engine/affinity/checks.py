@@ -40,7 +40,9 @@ class _AtLeast(Collection[str]):
     """The domains with at least so many pods. Asking about one domain does not cost all of them."""
 
     def __init__(self, counts: Mapping[str, int], least: int, among: Collection[str]) -> None:
-        self._counts, self._least, self._among = counts, least, among
+        self._counts = counts
+        self._least = least
+        self._among = among
 
     def __contains__(self, domain: object) -> bool:
         return domain in self._among and self._counts.get(domain, 0) >= self._least  # type: ignore[call-overload]
@@ -122,7 +124,8 @@ def _repelling(index: Index, pod: Pod, trial: bool) -> list[Term]:
         return terms
     # A cap above the number of pods in its fullest domain cannot refuse anything, and needs no count.
     fullest: dict[object, int] = {}
-    kept, caps = [], 0
+    kept = []
+    caps = 0
     for term in terms:
         if term.max_per_domain is not None:
             scope = term.selection.namespaces, term.selection.namespace_selector, term.topology_key

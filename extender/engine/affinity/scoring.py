@@ -52,7 +52,8 @@ def sums(found: Iterable[Contribution], nodes: set[str], topologies: Iterable[To
     raw: dict[str, int] = {}
     for topology in topologies:
         for part in found:
-            key, counts = part.term.topology_key, part.counts
+            key = part.term.topology_key
+            counts = part.counts
             domain_of = topology.domain_of(key)
             # With many domains, finding the nodes that are reached would be a second pass over all of them.
             reached = nodes if len(counts) > len(nodes) else topology.within(key, counts, nodes)
@@ -67,7 +68,8 @@ def normalised(raw: dict[str, int], nodes: set[str]) -> dict[str, int]:
     values = set(raw.values()) | ({0} if len(raw) < len(nodes) else set())
     if len(values) < 2:
         return {}
-    low, high = min(values), max(values)
+    low = min(values)
+    high = max(values)
     scale = {value: int(100 * ((value - low) / (high - low))) for value in values}
     return dict.fromkeys(nodes, scale.get(0, 0)) | {name: scale[value] for name, value in raw.items()}
 

@@ -14,7 +14,8 @@ class Fit:
     """For a pod that is not counted on a node. It is good until the next change to the cache."""
 
     def __init__(self, cache: Cache, pod: Pod) -> None:
-        self._cache, self._pod = cache, pod
+        self._cache = cache
+        self._pod = pod
         self.volumes = Volumes(cache, pod) if pod.claims else None
         self.nowhere = self.volumes.nowhere if self.volumes else None
         prepared = (
@@ -26,7 +27,7 @@ class Fit:
             self.volumes.check if self.volumes else None,
             spread.prepare(cache, pod),
         )
-        self._filters = [each for each in prepared if each]
+        self._filters = [prepared_filter for prepared_filter in prepared if prepared_filter]
 
     def _nominated(self, node: Node) -> Sequence[Pod]:
         if not (uids := self._cache.nominated.get(node.name)):

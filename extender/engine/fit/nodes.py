@@ -16,7 +16,8 @@ _NODE_AFFINITY = ("node(s) didn't match Pod's node affinity/selector",)
 def tolerates(toleration: Toleration, taint: Taint) -> bool:
     if (toleration.effect or taint.effect) != taint.effect or (toleration.key or taint.key) != taint.key:
         return False
-    operator, value = toleration.operator or "Equal", toleration.value or ""
+    operator = toleration.operator or "Equal"
+    value = toleration.value or ""
     if operator not in ("Gt", "Lt"):
         return operator == "Exists" or (operator == "Equal" and value == taint.value)
     try:

@@ -25,7 +25,7 @@ def prepare(cache: Cache, pod: Pod) -> Filter | None:
             f"host port {port} is held by {other}": other
             for other in (*cache.on_node(node.name), *nominated)
             for port in other.needs.ports
-            if any(_conflict(port, each) for each in wanted.get(port.port, ()))
+            if any(_conflict(port, wanted_port) for wanted_port in wanted.get(port.port, ()))
         }
         return Misfit("ports", _REASON, lambda: "; ".join(held), list(held.values())) if held else None
 

@@ -41,6 +41,6 @@ def prepare(cache: Cache, pod: Pod) -> Filter | None:
         if not (short := shortages(cache, pod, node, nominated)):
             return None
         reasons = tuple("Too many pods" if name == "pods" else f"Insufficient {name}" for name, _, _ in short)
-        return Misfit("resources", reasons, lambda: "; ".join(_in_words(*each) for each in short))
+        return Misfit("resources", reasons, lambda: "; ".join(_in_words(*shortage) for shortage in short))
 
     return check

@@ -16,13 +16,15 @@ from extender.model.workloads import INDEX_LABEL, NAME_LABEL, REVISION_LABEL
 
 _PER_POD_LABELS = (NAME_LABEL, INDEX_LABEL, REVISION_LABEL)
 _SPREAD_BY_DEFAULT = ("ReplicaSet/", "StatefulSet/", "ReplicationController/")
-_SMALLEST_IMAGE, _LARGEST_IMAGE = 23 * 1024**2, 1000 * 1024**2
+_SMALLEST_IMAGE = 23 * 1024**2
+_LARGEST_IMAGE = 1000 * 1024**2
 _NOTHING: Mapping[str, int] = {}
 
 
 def _allocation(cache: Cache, pod: Pod, among: Sequence[Node]) -> list[int]:
     """LeastAllocated, and BalancedAllocation for a pod that requests something."""
-    asked, padding = dict(pod.needs.requests), dict(pod.needs.padding)
+    asked = dict(pod.needs.requests)
+    padding = dict(pod.needs.padding)
     wanted = [(name, padded, asked.get(name, 0), padding.get(name, 0)) for name, padded in PADDING.items()]
     balances = "cpu" in asked or "memory" in asked
     scores = []
@@ -56,29 +58,32 @@ def _default_spread(labels: tuple[tuple[str, str], ...]) -> list[Spread]:
 def _spreading(cache: Cache, pod: Pod, among: Sequence[Node]) -> list[int]:
     keys: tuple[str, ...] = ()  # A node that lacks one of these is left out, and gets 0.
     if pod.needs.spread:
-        soft = [each for each in pod.needs.spread if not each.required]
-        keys = tuple(sorted({each.topology_key for each in soft}))
+        soft = [constraint for constraint in pod.needs.spread if not constraint.required]
+        keys = tuple(sorted({constraint.topology_key for constraint in soft}))
     elif pod.controller.startswith(_SPREAD_BY_DEFAULT):
-        soft = _default_spread(tuple(each for each in pod.labels.items() if each[0] not in _PER_POD_LABELS))
+        soft = _default_spread(
+            tuple(label for label in pod.labels.items() if label[0] not in _PER_POD_LABELS)
+        )
     else:
         return []
     scored = [node for node in among if all(key in node.labels for key in keys)] if keys else among
     if not (soft and scored):
         return []
     raw = [0.0] * len(scored)
-    for each in soft:
-        key = each.topology_key
+    for constraint in soft:
+        key = constraint.topology_key
         if keys or pod.constraints.node_selector.requirements or pod.constraints.node_affinity:
-            counts = spread.Skew(cache, pod, each, keys or (key,)).counts
+            counts = spread.Skew(cache, pod, constraint, keys or (key,)).counts
         else:
-            counts = cache.tally((spread.selection_of(each, pod),)).counts(key)
+            counts = cache.tally((spread.selection_of(constraint, pod),)).counts(key)
         domains = [node.labels.get(key) for node in scored]
         weight = math.log(len(set(domains)) + 2)
         for position, domain in enumerate(domains):
             if domain is not None:
-                raw[position] += counts.get(domain, 0) * weight + each.max_skew - 1
+                raw[position] += counts.get(domain, 0) * weight + constraint.max_skew - 1
     sums = {node.name: int(value + 0.5) for node, value in zip(scored, raw, strict=True)}
-    low, high = min(sums.values()), max(sums.values())
+    low = min(sums.values())
+    high = max(sums.values())
     scale = {value: 100 * (high + low - value) // high if high else 100 for value in set(sums.values())}
     return [scale[sums[node.name]] if node.name in sums else 0 for node in among]
 
@@ -115,7 +120,7 @@ def _with_tag(image: str) -> str:
 def _image_locality(topology: Topology, pod: Pod, among: Sequence[Node]) -> list[int]:
     if not (holders := _nodes_with_image(topology)):
         return []
-    images = [_with_tag(each.image) for each in pod.needs.containers]
+    images = [_with_tag(container.image) for container in pod.needs.containers]
     if not any(image in holders for image in images):
         return []
     largest = _LARGEST_IMAGE * len(images)

@@ -37,7 +37,7 @@ def _members(
         names = {
             name
             for name, node in topology.nodes.items()
-            if all(each in node.labels for each in keys)
+            if all(label in node.labels for label in keys)
             and not (spread.honour_affinity and not nodes.matches(constraints, node))
             and not (spread.honour_taints and nodes.untolerated(constraints, node))
         }
@@ -50,8 +50,11 @@ class Skew:
     """One constraint's counts. It is good until the next change to the cache."""
 
     def __init__(self, cache: Cache, pod: Pod, spread: Spread, keys: tuple[str, ...]) -> None:
-        self.spread, self.selection, self._cache = spread, selection_of(spread, pod), cache
-        selector, domain_of = self.selection.selector, cache.topology.domain_of(spread.topology_key)
+        self.spread = spread
+        self.selection = selection_of(spread, pod)
+        self._cache = cache
+        selector = self.selection.selector
+        domain_of = cache.topology.domain_of(spread.topology_key)
         names, domains = _members(cache.topology, spread, pod.constraints, keys)
         self.domains: Collection[str] = domains
         self.itself = int(selector is not None and selector.matches(pod.labels))
@@ -76,7 +79,7 @@ class Skew:
         count = self.counts.get(domain, 0)
         skew = count + self.itself - self.least
         if extra := self._counts_pods and sum(
-            self._cache.selects(self.selection, each) for each in nominated
+            self._cache.selects(self.selection, nominee) for nominee in nominated
         ):
             skew = max(
                 skew, count + extra + self.itself - self._least({**self.counts, domain: count + extra})
@@ -103,19 +106,19 @@ def broken(cache: Cache, pod: Pod) -> list[Skew]:
         return []
     labels = cache.topology.nodes[pod.node].labels
     found = []
-    for skew in skews(cache, pod, [each for each in pod.needs.spread if each.required]):
+    for skew in skews(cache, pod, [constraint for constraint in pod.needs.spread if constraint.required]):
         if skew.counts.get(labels.get(skew.spread.topology_key, ""), 0) - skew.least > skew.spread.max_skew:
             found.append(skew)
     return found
 
 
 def skews(cache: Cache, pod: Pod, constraints: Sequence[Spread]) -> list[Skew]:
-    keys = tuple(sorted({each.topology_key for each in constraints}))
-    return [Skew(cache, pod, each, keys) for each in constraints]
+    keys = tuple(sorted({constraint.topology_key for constraint in constraints}))
+    return [Skew(cache, pod, constraint, keys) for constraint in constraints]
 
 
 def prepare(cache: Cache, pod: Pod) -> Filter | None:
-    if not (required := [each for each in pod.needs.spread if each.required]):
+    if not (required := [constraint for constraint in pod.needs.spread if constraint.required]):
         return None
     found = skews(cache, pod, required)
     described: dict[Skew, str] = {}

@@ -55,13 +55,15 @@ def _suits(volume: Volume, claim: Claim, storage_class: str) -> bool:
 def _is_choosy(pod: Pod) -> bool:
     """Whether it matters to the pod in which zone its volume is made."""
     constraints = pod.constraints
-    has_rules = any(each.required for each in pod.terms) or any(each.required for each in pod.needs.spread)
+    has_rules = any(term.required for term in pod.terms) or any(
+        constraint.required for constraint in pod.needs.spread
+    )
     return has_rules or bool(constraints.node_selector.requirements or constraints.node_affinity)
 
 
 def _whereabouts(claim: Claim, volume: Volume) -> str:
     terms = volume.node_affinity or ()
-    local = any(each.key == HOSTNAME for term in terms for each in term.labels.requirements)
+    local = any(requirement.key == HOSTNAME for term in terms for requirement in term.labels.requirements)
     where = " or ".join(map(str, terms))
     if local:
         return f"the local volume {volume.name} of claim {claim.name} is on {where}"
@@ -79,7 +81,7 @@ class Volumes:
         self._objects = objects = cache.objects
         self._choices: dict[str, list[Volume]] = {}
         self._everywhere: Misfit | None = None
-        templates = {f"{pod.name}-{each.name}": each for each in pod.needs.ephemeral}
+        templates = {f"{pod.name}-{ephemeral.name}": ephemeral for ephemeral in pod.needs.ephemeral}
         for name in dict.fromkeys(pod.claims):
             claim = objects.claim(pod.namespace, name)
             if claim is None and name in templates:
@@ -90,7 +92,7 @@ class Volumes:
                 self._refuse(f'persistentvolumeclaim "{name}" not found', f"there is no claim {name}")
             else:
                 self._lacks("persistentvolumeclaims")
-        self.unbound.sort(key=lambda each: each.size)
+        self.unbound.sort(key=lambda unbound: unbound.size)
 
     def _lacks(self, resource: str) -> None:
         self.not_judged.append(
@@ -101,12 +103,13 @@ class Volumes:
         self.nowhere = self.nowhere or Misfit("volumes", (reason,), lambda: detail)
 
     def _add(self, cache: Cache, pod: Pod, claim: Claim) -> None:
-        objects, name = self._objects, claim.name
+        objects = self._objects
+        name = claim.name
         if claim.terminating:
             self._refuse(f'persistentvolumeclaim "{name}" is being deleted', f"claim {name} is being deleted")
         if "ReadWriteOncePod" in claim.modes:
             users = cache.known(cache.by_claim.get(f"{pod.namespace}/{name}", ()))
-            if users := [each for each in users if each.node and each.uid != pod.uid]:
+            if users := [user for user in users if user.node and user.uid != pod.uid]:
                 self._everywhere = Misfit(
                     "volumes", (_IN_USE,), lambda: f"claim {name} is used by {users[0]}", users
                 )
@@ -141,8 +144,8 @@ class Volumes:
                 self.not_judged.append(f"The storage capacity that {driver.name} reports is not judged.")
             meant = objects.volume_of.get((claim.namespace, name))
             choices = [meant] if meant else objects.free_volumes.values()
-            suitable = (each for each in choices if _suits(each, claim, storage_class.name))
-            self._choices[name] = sorted(suitable, key=lambda each: (each.size, each.name))
+            suitable = (choice for choice in choices if _suits(choice, claim, storage_class.name))
+            self._choices[name] = sorted(suitable, key=lambda choice: (choice.size, choice.name))
 
     def bindings(self, node: Node) -> dict[str, Volume | None] | Claim:
         """Each unbound claim's volume, or None where one would be made. Else the claim that gets none."""
@@ -152,13 +155,16 @@ class Volumes:
                 return claim
             choices = () if claim.selected_node else self._choices[claim.name]
             volume = next(
-                (each for each in choices if reaches(node, each) and each not in found.values()), None
+                (choice for choice in choices if reaches(node, choice) and choice not in found.values()), None
             )
             made_by = self._objects.storage_class(claim)
             if volume is None and not (
                 made_by
                 and made_by.provisions
-                and (not made_by.topologies or any(each.matches(node.labels) for each in made_by.topologies))
+                and (
+                    not made_by.topologies
+                    or any(topology.matches(node.labels) for topology in made_by.topologies)
+                )
             ):
                 return claim
             found[claim.name] = volume
