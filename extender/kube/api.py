@@ -85,7 +85,8 @@ class Api:
         self._reader = reader
 
     def pages(self, resource: str, namespace: str | None = None, patience: float = 60) -> Iterator[Page]:
-        query, path = _selecting(resource) | {"limit": _PAGE_SIZE}, _collection(resource, namespace)
+        query = _selecting(resource) | {"limit": _PAGE_SIZE}
+        path = _collection(resource, namespace)
         while True:
             try:
                 page = decode(
@@ -110,7 +111,8 @@ class Api:
         response = self._request(
             "GET", _collection(resource), query, timeout=silence, stream=True, patience=0
         )
-        rest, idle_since = b"", 0.0
+        rest = b""
+        idle_since = 0.0
         try:
             while chunk := response.read1(65536):
                 # Under steady traffic a short pause lets one wake-up, with warm caches, serve several events.
@@ -301,4 +303,4 @@ class Api:
             events = [decode(item, _Event) for item in decode(data, Page).items or ()]
         except InputError as error:
             raise ApiError(0, f"the events cannot be read: {error}") from None
-        return [(each.metadata.namespace or "", each.message) for each in events]
+        return [(event.metadata.namespace or "", event.message) for event in events]

@@ -43,17 +43,17 @@ def _merged(paths: list[Path]) -> dict[str, Any]:
             for entry in given.get(section) or ():
                 _anchored(entry.setdefault(field, {}) or {}, path.absolute().parent)
                 named[section].setdefault(entry["name"], entry)
-    return {"current-context": current} | {section: list(each.values()) for section, each in named.items()}
+    return {"current-context": current} | {section: list(entry.values()) for section, entry in named.items()}
 
 
 def _files(kubeconfig: str | None) -> tuple[str, list[Path]]:
     given = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
-    paths = (Path(os.path.expanduser(each)) for each in given.split(os.pathsep) if each)
+    paths = (Path(os.path.expanduser(file)) for file in given.split(os.pathsep) if file)
     return given, [path for path in paths if path.exists() and not path.is_dir()]
 
 
 def _entry(config: dict[str, Any], section: str, name: object) -> dict[str, Any]:
-    return next((each[_SECTIONS[section]] or {} for each in config[section] if each["name"] == name), {})
+    return next((entry[_SECTIONS[section]] or {} for entry in config[section] if entry["name"] == name), {})
 
 
 class _Loader(kube_config.KubeConfigLoader):
@@ -99,7 +99,8 @@ def load(kubeconfig: str | None, context: str | None) -> Access:
         raise InputError(
             f"kubeconfig {source}: no such file{'' if kubeconfig else '; give --kubeconfig or --snapshot'}"
         )
-    configuration, source = Configuration(), f"kubeconfig {source}"
+    configuration = Configuration()
+    source = f"kubeconfig {source}"
     try:
         config = _merged(files)
         if not (context := context or config["current-context"]):

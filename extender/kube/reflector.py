@@ -45,7 +45,10 @@ class _Body(Wire):
 
 class Reflector:
     def __init__(self, api: Api, resource: str, sink: Sink, max_staleness: float) -> None:
-        self._api, self._resource, self._sink, self._max_staleness = api, resource, sink, max_staleness
+        self._api = api
+        self._resource = resource
+        self._sink = sink
+        self._max_staleness = max_staleness
         self._version = ""  # Everything up to here is in the sink. Empty: a list is due.
         self._failures = 0
         self._forbidden = False
