@@ -155,7 +155,7 @@ def _kept(value: Any, fields: Fields | None) -> Any:
     if fields is None:
         return value
     if isinstance(value, list):
-        return [_kept(each, fields) for each in value]
+        return [_kept(entry, fields) for entry in value]
     if isinstance(value, dict):
         return {name: _kept(inner, fields[name]) for name, inner in value.items() if name in fields}
     return None

@@ -85,11 +85,15 @@ def _json_values(text: str) -> list[tuple[int, Raw]]:
         return [(1, msgspec.json.decode(text, type=Raw))]
     except (msgspec.DecodeError, UnicodeError):
         pass
-    values, position, decoder = [], 0, json.JSONDecoder(object_pairs_hook=lambda _: None)
-    line, counted = 1, 0
+    values = []
+    position = 0
+    decoder = json.JSONDecoder(object_pairs_hook=lambda _: None)
+    line = 1
+    counted = 0
     while (gap := _BETWEEN.match(text, position)) and (start := gap.end()) < len(text):
         _, position = decoder.raw_decode(text, start)
-        line, counted = line + text.count("\n", counted, start), start
+        line = line + text.count("\n", counted, start)
+        counted = start
         values.append((line, Raw(text[start:position].encode())))
     return values
 
@@ -99,7 +103,8 @@ def _documents(text: str, warn: Callable[[str], None]) -> list[tuple[int, Raw]]:
         text, logs = _LOGS.subn("", text)
         if logs and not text.lstrip().startswith("{"):  # Its YAML form has no separators either.
             text = re.sub(r"^apiVersion:", "---\napiVersion:", text, flags=re.MULTILINE)
-    json_problem, text = None, _checked(text)
+    json_problem = None
+    text = _checked(text)
     if re.match(r"\s*[{\[]", text):
         try:
             return _json_values(text)
@@ -135,7 +140,8 @@ def _objects(document: Raw, implied_kind: str = "", depth: int = 0) -> Iterator[
             is_ours = group in _BUILT_IN_GROUPS or group == _GROUP_OF.get(kind)
             yield kind if is_ours else f"{kind}.{group}", document
             return
-        items, implied_kind = envelope.items, kind.removesuffix("List")
+        items = envelope.items
+        implied_kind = kind.removesuffix("List")
     elif first != b"[":
         raise InputError("expected a Kubernetes object or a list of them")
     if items != ABSENT:
@@ -144,9 +150,9 @@ def _objects(document: Raw, implied_kind: str = "", depth: int = 0) -> Iterator[
 
 
 def _files_in(root: Path) -> list[Path]:
-    files = (each for each in root.rglob("*") if each.is_file())
+    files = (file for file in root.rglob("*") if file.is_file())
     return sorted(
-        each for each in files if not any(part.startswith(".") for part in each.relative_to(root).parts)
+        file for file in files if not any(part.startswith(".") for part in file.relative_to(root).parts)
     )
 
 
@@ -182,15 +188,15 @@ def _file_items(path: str, warn: Callable[[str], None], skipped: list[str] | Non
 
 def _folder_items(root: Path, warn: Callable[[str], None], *, bundle: bool) -> Iterator[Item]:
     files = _files_in(root)
-    readable = [str(each) for each in files if each.suffix.lower() in _SUFFIXES]
+    readable = [str(file) for file in files if file.suffix.lower() in _SUFFIXES]
     if not readable:
         raise InputError(f"{root}: no {', '.join(_SUFFIXES)} files in this directory")
-    skipped = [str(each) for each in files if each.suffix.lower() not in _SUFFIXES]
+    skipped = [str(file) for file in files if file.suffix.lower() not in _SUFFIXES]
     for path in readable:
         yield from _file_items(path, warn, skipped if bundle else None)
     if bundle and skipped:
         names = (
-            Path(each).relative_to(root) for each in sorted(skipped, key=lambda each: each not in readable)
+            Path(file).relative_to(root) for file in sorted(skipped, key=lambda file: file not in readable)
         )
         warn(f"{root}: skipped, as they hold no Kubernetes objects: {some(names, _MAX_NAMED)}")
 
