@@ -60,7 +60,8 @@ def _is_placed(context: Context, call: Bind) -> bool:
 
 def _newest(context: Context, uid: str) -> Pod | None:
     """The pod as filter last saw it, unless the informer has a later version."""
-    seen, cached = context.records.get(uid) or context.records.resets.get(uid), context.cache.pods.get(uid)
+    seen = context.records.get(uid) or context.records.resets.get(uid)
+    cached = context.cache.pods.get(uid)
     if uid in context.records.gone:
         return None
     if cached and (seen is None or cached.version > seen.pod.version > 0):
@@ -104,11 +105,13 @@ def _reserve(context: Context, pod: Pod, call: Bind) -> Record:
     """The check and the reservation are one step. This is what keeps the promise."""
     if (pod.namespace, pod.name) != (call.namespace, call.name):
         raise Undecided("PodUID belongs to a pod of another name")
-    records, now = context.records, context.now
+    records = context.records
+    now = context.now
     record = records.open(context.decidable(pod))
     if record is None:
         raise Undecided("the pod is gone, or is being deleted")
-    pod, before = record.pod, record.state
+    pod = record.pod
+    before = record.state
     refusal = ""
     for reason in judge(context.cache, pod, [call.node]).reasons().values():
         refusal = ": ".join((f"node {call.node} is refused", reason, *pod.problems[:1]))
@@ -137,7 +140,8 @@ def _cost_in_flight(context: Context, pod: Pod) -> int | None:
 
 
 def _send(context: Context, record: Record) -> Procedure[None]:
-    state, pod = record.state, record.pod
+    state = record.state
+    pod = record.pod
     assert isinstance(state, Binding)
     if context.settings.keep_spread:
         record.deletion_cost = cost_at_bind(
@@ -210,7 +214,8 @@ def _accept(
 def _give_up(
     context: Context, record: Record, state: Binding | Unsettled | Accepted, cause: Cause, detail: object
 ) -> None:
-    records, now = context.records, context.now
+    records = context.records
+    now = context.now
     if not records.is_in(record, state):
         return
     if not isinstance(state, Accepted) and state.assumed and not record.pod.deletion_timestamp:

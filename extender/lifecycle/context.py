@@ -39,7 +39,9 @@ class Context:
     """With no `resources` to watch, the cache is a snapshot and nothing is asked of an API server."""
 
     def __init__(self, cache: Cache, settings: Settings, resources: Iterable[str], now: float) -> None:
-        self.cache, self.settings, self.now = cache, settings, now
+        self.cache = cache
+        self.settings = settings
+        self.now = now
         self.epoch = 0.0  # Added to `now`, it gives the time of day.
         self.effects: list[Effect] = []
         self.emit = self.effects.append
@@ -82,7 +84,7 @@ class Context:
         return (
             []
             if unjudgeable(cache, pod)
-            else [each for each in needed_tallies(cache, pod) if not cache.is_tallied(each)]
+            else [selections for selections in needed_tallies(cache, pod) if not cache.is_tallied(selections)]
         )
 
     def count_in_steps(self, pod: Pod) -> Procedure[None]:

@@ -32,7 +32,7 @@ def may_evict(context: Context, pod: Pod) -> bool:
 def is_clearing(context: Context, record: Record) -> bool:
     """Whether victims of this pod are on their way out."""
     victims = context.cache.known(record.hold.victims if record.hold else ())
-    return any(each.deletion_timestamp or each.uid in context.ledger.going() for each in victims)
+    return any(victim.deletion_timestamp or victim.uid in context.ledger.going() for victim in victims)
 
 
 def scheduler_is_preempting(context: Context, record: Record) -> bool:
@@ -50,7 +50,7 @@ def has_undecided_bind(context: Context, record: Record) -> bool:
 
 def hold(context: Context, record: Record, node: str, victims: Iterable[Pod]) -> None:
     """Charges the victims to the ledger, and keeps their place for the preemptor."""
-    uids = tuple(each.uid for each in victims)
+    uids = tuple(victim.uid for victim in victims)
     context.ledger.charge(uids, context.now)
     record.hold = Hold(node, uids, context.now + HOLD_LIFETIME)
     context.records.place(record, context.now)
@@ -70,7 +70,8 @@ def read_budgets(context: Context, uids: Iterable[str]) -> Procedure[list[Budget
 
 def consider(context: Context, record: Record, search: Search) -> None:
     """For a pod that nothing else can place."""
-    records, now = context.records, context.now
+    records = context.records
+    now = context.now
     if not (search.offered and may_evict(context, record.pod)):
         return
     if now < search.preempt_after:
@@ -84,7 +85,8 @@ def consider(context: Context, record: Record, search: Search) -> None:
 
 
 def _preempt(context: Context, record: Record, search: Search) -> Procedure[None]:
-    records, state = context.records, Preempting(search)
+    records = context.records
+    state = Preempting(search)
     if not records.move(record, state, Cause.REVIEWED, context.now):
         return
     again = True
@@ -109,18 +111,23 @@ def _candidates(context: Context, pod: Pod, nodes: Iterable[str]) -> dict[str, l
 
 def _attempt(context: Context, record: Record, state: Preempting) -> Procedure[bool]:
     """True to try again later: no event that we watch says when a budget allows more."""
-    cache, search, sets = context.cache, state.search, context.searches.sets
+    cache = context.cache
+    search = state.search
+    sets = context.searches.sets
     found = _candidates(
         context, record.pod, sets.names(search.offered & sets.eligible(record.pod.constraints))
     )
     blockers = [uid for uids in found.values() for uid in uids]
     budgets = yield from read_budgets(context, blockers)
     best = yield from _cheapest(context, record, found, budgets)
-    if best is None or not any(each.priority < record.pod.priority for each in best.victims + best.leaving):
+    if best is None or not any(
+        victim.priority < record.pod.priority for victim in best.victims + best.leaving
+    ):
         return bool(found)  # A node that clears by itself gives the pod no claim to it over its equals.
     if context.now - search.refused_at > _FRESH:
         if best.victims:
-            search.wake_at, search.preemptions = context.now, 0
+            search.wake_at = context.now
+            search.preemptions = 0
         return False
     if (caught_up := bool(best.victims)) and (yield from context.catch_up(record.pod)).node:
         return False
@@ -138,15 +145,13 @@ def _attempt(context: Context, record: Record, state: Preempting) -> Procedure[b
         or has_undecided_bind(context, record)
     ):
         return True
-    allowance, uids = (
-        context.ledger.allowance(budgets),
-        _candidates(context, record.pod, [best.node]).get(best.node, []),
-    )
+    allowance = context.ledger.allowance(budgets)
+    uids = _candidates(context, record.pod, [best.node]).get(best.node, [])
     current = plan(cache, record.pod, best.node, uids, allowance)
     if (
         current is None
         or (current.victims and not caught_up)
-        or not {each.uid for each in current.victims} <= set(blockers)
+        or not {victim.uid for victim in current.victims} <= set(blockers)
         or not allowance.permits(current.victims)
     ):
         return True
@@ -179,15 +184,18 @@ def _cheapest(
         if len(plans) == ENOUGH_PLANS:
             break
     begun = record.hold.node if record.hold else ""
-    held = {each.node for each in context.cache.holds.values()}
-    return min(plans, key=lambda each: (each.node != begun, each.node in held, each.cost), default=None)
+    held = {holder.node for holder in context.cache.holds.values()}
+    return min(
+        plans, key=lambda option: (option.node != begun, option.node in held, option.cost), default=None
+    )
 
 
 def _evict(context: Context, record: Record, search: Search, chosen: Plan) -> Procedure[None]:
-    records, state = context.records, Evicting(search)
+    records = context.records
+    state = Evicting(search)
     records.move(record, state, Cause.PLANNED, context.now)
     charged_at = context.now  # The caller has charged the victims in this same step.
-    spared = {each.uid for each in chosen.victims}
+    spared = {victim.uid for victim in chosen.victims}
     cause = Cause.SUCCEEDED
     for victim in chosen.victims:
         if not records.is_in(record, state):

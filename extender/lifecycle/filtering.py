@@ -37,7 +37,8 @@ def _uncached(context: Context, nodes: Sequence[Node]) -> Topology | None:
 def _await_earlier_binds(context: Context, pod: Pod) -> Procedure[None]:
     """The scheduler has picked nodes for them that we hear of only with the bind, or an announcement."""
     if earlier := offers.awaited(context, pod):
-        started, deadline = context.now, earlier[0][1].at + context.settings.bind_wait
+        started = context.now
+        deadline = earlier[0][1].at + context.settings.bind_wait
         ended = yield Until(deadline, lambda: all(record.state is not state for record, state in earlier))
         context.emit(Measure("barrier", ("ended" if ended else "timeout",), context.now - started))
 
@@ -47,8 +48,8 @@ def _crowded_out(context: Context, pod: Pod, allowed: set[str]) -> bool:
     cache = context.cache
     if not (context.settings.bind_wait and any(term.required and term.anti for term in pod.terms)):
         return False
-    others = (each.pod for uid, each in context.records.offered.items() if uid != pod.uid)
-    twins = [each for each in others if each.namespace == pod.namespace and each.same_rules(pod)]
+    others = (offered.pod for uid, offered in context.records.offered.items() if uid != pod.uid)
+    twins = [other for other in others if other.namespace == pod.namespace and other.same_rules(pod)]
     placed: list[Pod] = []
     for twin in twins[:64]:
         placed.append(replace(twin, node=min(allowed)))
@@ -61,9 +62,11 @@ def _crowded_out(context: Context, pod: Pod, allowed: set[str]) -> bool:
 
 def _has_gang_rules(context: Context, pod: Pod) -> bool:
     cache = context.cache
-    members = [each for each in cache.on_node("") if (each.gang, each.namespace) == (pod.gang, pod.namespace)]
+    members = [
+        other for other in cache.on_node("") if (other.gang, other.namespace) == (pod.gang, pod.namespace)
+    ]
     caps = [term for term in cache.terms_selecting(pod) if term.max_per_domain is not None]
-    return bool(caps) or any(term.required for each in (pod, *members) for term in each.terms)
+    return bool(caps) or any(term.required for other in (pod, *members) for term in other.terms)
 
 
 def require_settled(state: State) -> None:
@@ -95,7 +98,8 @@ def _pass(context: Context, pod: Pod, allowed: set[str]) -> set[str]:
 
 
 def filter_nodes(context: Context, call: Filter) -> Procedure[dict[str, str]]:
-    cache, records = context.cache, context.records
+    cache = context.cache
+    records = context.records
     pod = context.decidable(call.pod)
     if pod.gang or offers.is_provisioning(context, pod):
         # Other pods' binds wait for the watch instead. For these the bind is too late.
@@ -105,7 +109,8 @@ def filter_nodes(context: Context, call: Filter) -> Procedure[dict[str, str]]:
         yield from _await_earlier_binds(context, pod)
     pod = context.decidable(pod)
     verdict = judge(cache, pod, call.names)
-    reasons, allowed = verdict.reasons(), verdict.allowed
+    reasons = verdict.reasons()
+    allowed = verdict.allowed
     if uncached := _uncached(context, call.nodes):
         by_request = judge(cache, pod, uncached.nodes, uncached)
         allowed |= by_request.allowed

@@ -46,7 +46,9 @@ class Freshness:
 
     def heard(self, resource: str, version: int, now: float) -> None:
         watch = self.watches[resource]
-        watch.heard_at, watch.version, watch.status = now, version or watch.version, 0
+        watch.heard_at = now
+        watch.version = version or watch.version
+        watch.status = 0
         if resource == "pods" and self._unseen:
             while self._unseen and self._unseen[0][0] <= watch.version:
                 self._unseen.popleft()

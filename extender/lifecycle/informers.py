@@ -32,16 +32,17 @@ def changes_among(values: list[Any], context: Context) -> list[Any]:
     """Leaves out the pods that the cache has in just this version."""
     cache = context.cache
     return [
-        each
-        for each in values
-        if not isinstance(each, Pod)
-        or each.uid in cache.assumed
-        or cache.pods.get(each.uid) != cache.with_policy(each)
+        value
+        for value in values
+        if not isinstance(value, Pod)
+        or value.uid in cache.assumed
+        or cache.pods.get(value.uid) != cache.with_policy(value)
     ]
 
 
 def observe(context: Context, event: Observed) -> None:
-    resource, freshness = event.resource, context.freshness
+    resource = event.resource
+    freshness = context.freshness
     changed = False
     for key in event.removed:
         changed |= _remove(context, resource, key)
@@ -88,14 +89,16 @@ def _remove(context: Context, resource: str, key: Any) -> bool:
 
 
 def _put_pod(context: Context, pod: Pod) -> bool:
-    cache, records = context.cache, context.records
+    cache = context.cache
+    records = context.records
     if pod.finished:
         return _remove_pod(context, pod.uid)
     old = cache.find(pod.namespace, pod.name)
     if old is not None and old.uid != pod.uid:
         _remove_pod(context, old.uid)
         old = None
-    changed, record = cache.put_pod(pod), records.get(pod.uid)
+    changed = cache.put_pod(pod)
+    record = records.get(pod.uid)
     if record and (pod.node or (pod.deletion_timestamp and not isinstance(record.state, Reserved))):
         records.close(pod.uid, context.now)
     elif not pod.node:
@@ -107,7 +110,9 @@ def _put_pod(context: Context, pod: Pod) -> bool:
 
 
 def _remove_pod(context: Context, uid: str) -> bool:
-    records, pod, record = context.records, context.cache.pods.get(uid), context.records.get(uid)
+    records = context.records
+    pod = context.cache.pods.get(uid)
+    record = context.records.get(uid)
     if record and isinstance(record.state, Offered | Assumed | Reserved):
         records.note_reset(record.pod, Why.POD_GONE, context.now)
     elif pod and pod.node and pod.scheduler in context.schedulers:  # Other schedulers' pods are not logged.

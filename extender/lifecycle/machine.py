@@ -42,7 +42,8 @@ def handle(context: Context, event: Event, now: float) -> list[Effect]:
             _tick(context)
         case WatchFailed():
             watch = context.freshness.watches[event.resource]
-            watch.failed_at, watch.status = now, event.status
+            watch.failed_at = now
+            watch.status = event.status
         case PolicyChanged():
             context.cache.put_policy(event.policy)
     context.procedures.release(now)
@@ -52,7 +53,8 @@ def handle(context: Context, event: Event, now: float) -> list[Effect]:
 
 
 def _tick(context: Context) -> None:
-    records, now = context.records, context.now
+    records = context.records
+    now = context.now
     if not context.freshness.not_ready(now):
         context.ledger.expire(now)
     if (record := records.next_due(now)) is None:

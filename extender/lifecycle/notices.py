@@ -24,7 +24,8 @@ _MAX_SEARCHED = 200
 
 def _describe(cache: Cache, pod: Pod, check: Check, nodes: list[str]) -> str:
     """Names nothing of another namespace, neither a pod nor the text of its rule."""
-    term, key = check.term, check.term.topology_key
+    term = check.term
+    key = check.term.topology_key
     owners = (
         cache.known(islice(cache.owners[term].uids, _MAX_SEARCHED))
         if check.existing and term in cache.owners
@@ -33,7 +34,7 @@ def _describe(cache: Cache, pod: Pod, check: Check, nodes: list[str]) -> str:
     if (
         check.existing
         and not term.from_policy
-        and not any(each.namespace == pod.namespace for each in owners)
+        and not any(owner.namespace == pod.namespace for owner in owners)
     ):
         return (
             f"{len(nodes)} node(s): an anti-affinity rule of a pod in another namespace, or of a "
@@ -46,8 +47,8 @@ def _describe(cache: Cache, pod: Pod, check: Check, nodes: list[str]) -> str:
     domain_of = cache.topology.domain_of(key)
     domains = {domain_of.get(name) for name in nodes}
     parties = owners if check.existing else islice(cache.selected(term.selection), _MAX_SEARCHED)
-    blockers = [each for each in parties if each.node and domain_of.get(each.node) in domains]
-    own = sorted(each.name for each in blockers if each.namespace == pod.namespace)
+    blockers = [party for party in parties if party.node and domain_of.get(party.node) in domains]
+    own = sorted(blocker.name for blocker in blockers if blocker.namespace == pod.namespace)
     names = own[:_MAX_NAMES] + ["others"] * (len(own) > _MAX_NAMES)
     names += ["pods of other namespaces"] * (len(own) < len(blockers))
     return f"{text}, blocked by {', '.join(names)}" if names else text
@@ -73,10 +74,10 @@ def report_refusal(context: Context, record: Record, search: Search) -> None:
             context.cache,
             record.pod,
             check,
-            [name for name, each in verdict.refused.items() if each is check],
+            [name for name, refusing in verdict.refused.items() if refusing is check],
         )
         for check, _ in sorted(
-            Counter(verdict.refused.values()).items(), key=lambda each: (-each[1], str(each[0].term))
+            Counter(verdict.refused.values()).items(), key=lambda tally: (-tally[1], str(tally[0].term))
         )[:3]
     ]
     message = "; ".join(parts)[:_MAX_LENGTH]

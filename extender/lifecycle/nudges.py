@@ -38,7 +38,7 @@ def nominate(context: Context, record: Record, search: Search, pool: int) -> Non
     if record.hold and sets.bit(record.hold.node) & pool:
         names = {record.hold.node}
     # The informer may not show our other nominations yet.
-    taken = {each.nominee for each in context.records.nominating.values() if each is not record}
+    taken = {nominee.nominee for nominee in context.records.nominating.values() if nominee is not record}
     node = best_node(context.cache, record.pod, names - taken or names, context.settings.scoring)
     context.procedures.start(_nominate(context, record, search, node))
 
@@ -94,7 +94,9 @@ def _wake(context: Context, record: Record, search: Search) -> Procedure[None]:
 
 
 def _nominate(context: Context, record: Record, search: Search, node: str) -> Procedure[None]:
-    attempts, earlier, cleared = search.attempts, record.nominee, isinstance(record.state, Cleared)
+    attempts = search.attempts
+    earlier = record.nominee
+    cleared = isinstance(record.state, Cleared)
     freed = search.freed & context.searches.sets.bit(node)
     search.freed &= ~freed
     _clear_wake(context, search)

@@ -51,7 +51,8 @@ def _assume(
 
 
 def offer(context: Context, record: Record, nodes: Collection[str]) -> None:
-    pod, now = record.pod, context.now
+    pod = record.pod
+    now = context.now
     unbound = _unbound_claims(context, pod)
     if len(nodes) == 1 and (unbound or pod.gang):
         _assume(context, record, next(iter(nodes)), pod.version, None, Cause.PASSED_ONE)
@@ -93,7 +94,8 @@ def _follow(context: Context, pod: Pod) -> None:
     # A bound claim keeps its annotation for ever, so it announces only the attempt that bound it.
     claims = _unbound_claims(context, pod)
     if isinstance(state, Offered):
-        offered, claims = state, state.unbound
+        offered = state
+        claims = state.unbound
     # An announcement from before the pod's last attempt or failure says nothing about the next one.
     since = 0
     if offered:
@@ -114,7 +116,8 @@ def _follow(context: Context, pod: Pod) -> None:
 
 
 def _unannounced(context: Context, record: Record, state: Assumed, unbound: tuple[str, ...]) -> None:
-    records, now = context.records, context.now
+    records = context.records
+    now = context.now
     if not unbound:  # The volumes are made, so the bind is due.
         state.expires = min(state.expires, now + OFFER_LIFETIME)
         records.schedule(record, state.expires)
@@ -134,7 +137,8 @@ def storage_changed(context: Context, changed: Named) -> None:
     )
     if key is None:
         return
-    cache, records = context.cache, context.records
+    cache = context.cache
+    records = context.records
     pods = {
         pod.uid: pod
         for pod in cache.known(cache.by_claim.get("/".join(key), ()))

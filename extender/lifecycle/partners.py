@@ -16,7 +16,8 @@ _PATIENCE = 3.0  # Below kube-scheduler's default of 5 s.
 
 def _in_flight(context: Context, pod: Pod) -> list[Record]:
     """The pods that count on a node, may yet fail to get there, and meet one of this pod's terms."""
-    cache, records = context.cache, context.records
+    cache = context.cache
+    records = context.records
     selections = [term.selection for group in affinity_groups(pod) for term in group]
     if not selections:
         return []
@@ -31,10 +32,11 @@ def _in_flight(context: Context, pod: Pod) -> list[Record]:
 
 def awaited(context: Context, pod: Pod, node: str) -> list[Record]:
     """The pods whose binds must end before this pod's affinity is known to hold on the node."""
-    cache, in_flight = context.cache, _in_flight(context, pod)
+    cache = context.cache
+    in_flight = _in_flight(context, pod)
     if not in_flight or unjudgeable(cache, pod):
         return []
-    unplaced = [replace(cache.pods[each.pod.uid], node="") for each in in_flight]
+    unplaced = [replace(cache.pods[arriving.pod.uid], node="") for arriving in in_flight]
     with without_itself(cache, pod), cache.supposing(present=unplaced):
         checks = [check for check in own_checks(cache, pod) if not check.term.anti]
         if any(refused_by(check, cache.topology, {node}) for check in checks):
@@ -43,7 +45,7 @@ def awaited(context: Context, pod: Pod, node: str) -> list[Record]:
         return []  # It has a bound partner, and no arrival can change that.
     # It starts a group or needs a count, which a Binding in flight could upset. An Assumed pod's bind is
     # still to be checked, and will be checked against this one.
-    return [each for each in in_flight if not isinstance(each.state, Assumed)]
+    return [arriving for arriving in in_flight if not isinstance(arriving.state, Assumed)]
 
 
 def wait(context: Context, pod: Pod, node: str) -> Procedure[None]:

@@ -26,7 +26,8 @@ def preempt(context: Context, call: Preempt) -> Procedure[Victims]:
     yield from context.count_in_steps(pod)
     if _open(context, pod, call) is None:
         return {}
-    enforcing, budgets = context.settings.preemption != "off", []
+    enforcing = context.settings.preemption != "off"
+    budgets = []
     proposals = _with_known_victims(context, call.victims) if enforcing and context.live else call.victims
     enough = _enough(context, pod, proposals)
     blockers = (
@@ -41,14 +42,16 @@ def preempt(context: Context, call: Preempt) -> Procedure[Victims]:
         except ApiError as error:
             context.warn(f"Budgets cannot be read for {pod} (needs list on poddisruptionbudgets): {error}")
             # Without that right the scheduler's own choice stands, as it would with the built-in plugin.
-            enough, blockers = enough if error.status == 403 else {}, {}
+            enough = enough if error.status == 403 else {}
+            blockers = {}
             return _grant(context, pod, call, enough, blockers, [], retry=error.status != 403)
     return _grant(context, pod, call, enough, blockers, budgets, retry=len(proposals) < len(call.victims))
 
 
 def _with_known_victims(context: Context, proposals: Victims) -> Victims:
     """A budget may protect a pod that the watch has not shown yet."""
-    pods, gone = context.cache.pods, context.records.gone
+    pods = context.cache.pods
+    gone = context.records.gone
     return {node: uids for node, uids in proposals.items() if all(uid in pods or uid in gone for uid in uids)}
 
 
@@ -75,16 +78,18 @@ def _open(context: Context, pod: Pod, call: Preempt) -> Record | None:
 
 def _was_taken(context: Context, record: Record, pod: Pod) -> bool:
     """Whether the last grant's victims are gone, and the nominated node is still no place for the pod."""
-    cache, node = context.cache, context.cache.topology.nodes.get(pod.nominated)
-    chosen = next((each for each in record.granted if each.node == pod.nominated), None)
-    if node is None or chosen is None or any(each.uid in cache.pods for each in chosen.victims):
+    cache = context.cache
+    node = context.cache.topology.nodes.get(pod.nominated)
+    chosen = next((granted for granted in record.granted if granted.node == pod.nominated), None)
+    if node is None or chosen is None or any(victim.uid in cache.pods for victim in chosen.victims):
         return False
     return bool(Fit(cache, pod).misfit(node)) or not judge(cache, pod, [node.name]).allowed
 
 
 def _enough(context: Context, pod: Pod, proposals: Victims) -> Victims:
     """The nodes that our rules allow once the scheduler's victims are gone."""
-    cache, found = context.cache, {}
+    cache = context.cache
+    found = {}
     for node, uids in proposals.items():
         with cache.supposing(gone=cache.known(uids)):
             if uids and judge(cache, pod, [node]).allowed:
@@ -103,7 +108,8 @@ def _grant(
     retry: bool,
 ) -> Victims:
     """One step, made after the budgets were read, so it checks again all that may have changed."""
-    cache, allowance = context.cache, context.ledger.allowance(budgets)
+    cache = context.cache
+    allowance = context.ledger.allowance(budgets)
     record = _open(context, context.decidable(pod), call)
     if record is None:
         return {}
@@ -114,24 +120,26 @@ def _grant(
         for node, uids in blockers.items()
     )
     plans += islice(filter(None, added), ENOUGH_PLANS)
-    permitted = [each for each in plans if allowance.permits(each.victims)]
+    permitted = [option for option in plans if allowance.permits(option.victims)]
     if not permitted:
         if (plans or retry) and record.search:
             waiting.wait_for(context, record, eviction.backoff(record.search))
         return {}
     record.granted_until = context.now + IN_TRANSIT
-    record.granted = tuple(each for each in permitted if each.node != pod.nominated)
+    record.granted = tuple(option for option in permitted if option.node != pod.nominated)
     # The scheduler's own order: the lowest priority first, then the fewest victims.
-    best = min(permitted, key=lambda each: (each.cost[1], each.cost[0], each.cost[2], each.node))
+    best = min(permitted, key=lambda option: (option.cost[1], option.cost[0], option.cost[2], option.node))
     if enough and not any(map(allowance.protects, best.victims)):
         return {
-            each.node: enough[each.node]
-            for each in permitted
-            if not any(map(allowance.protects, each.victims))
+            option.node: enough[option.node]
+            for option in permitted
+            if not any(map(allowance.protects, option.victims))
         }
     # One node only: we must know whom to charge and which place to hold, and the scheduler does not say.
     eviction.hold(context, record, best.node, best.victims + best.leaving)
-    return {best.node: list(dict.fromkeys([*call.victims[best.node], *(each.uid for each in best.victims)]))}
+    return {
+        best.node: list(dict.fromkeys([*call.victims[best.node], *(victim.uid for victim in best.victims)]))
+    }
 
 
 def _with_blockers(

@@ -65,7 +65,9 @@ class Records:
         self.suspect: LRUCache[str, bool] = LRUCache(_REMEMBERED)  # Their next bind is refused.
         self.taken: set[Transition] = set()
         self._accepted: dict[str, float] = {}
-        self._cache, self._emit, self._search_ended = cache, emit, search_ended
+        self._cache = cache
+        self._emit = emit
+        self._search_ended = search_ended
         self._indexes: dict[type, tuple[dict[str, Record], ...]] = {
             Pending: (),
             Offered: (self.offered, self.provisioning),
@@ -131,7 +133,9 @@ class Records:
 
     def place(self, record: Record, now: float) -> None:
         """Makes the pod's place in the cache follow from its record, and drops a record that says nothing."""
-        state, cache, uid = record.state, self._cache, record.pod.uid
+        state = record.state
+        cache = self._cache
+        uid = record.pod.uid
         if record.hold and record.hold.expires <= now:
             record.hold = None
         if isinstance(state, Assumed | Reserved):
@@ -155,7 +159,8 @@ class Records:
     def close(self, uid: str, now: float) -> None:
         """For a pod that needs no more decisions."""
         if record := self.by_uid.get(uid):
-            record.hold, record.granted_until = None, -inf
+            record.hold = None
+            record.granted_until = -inf
             self.move(record, Pending(), Cause.CLOSED, now)
 
     def describe(self, uid: str) -> str:
@@ -185,7 +190,9 @@ class Records:
             record.due = due
             heapq.heappush(self._agenda, (due, record.pod.uid))
             if len(self._agenda) > 4 * len(self.by_uid) + 1000:
-                self._agenda = sorted((each.due, uid) for uid, each in self.by_uid.items() if each.due < inf)
+                self._agenda = sorted(
+                    (record.due, uid) for uid, record in self.by_uid.items() if record.due < inf
+                )
 
     def next_due(self, now: float) -> Record | None:
         while self._agenda and self._agenda[0][0] <= now:

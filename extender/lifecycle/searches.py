@@ -26,7 +26,9 @@ def refusing_terms(verdict: Verdict) -> frozenset[Term]:
 class Searches(Listener):
     def __init__(self, cache: Cache, records: Records, clock: Callable[[], float]) -> None:
         self.sets = NodeSets(cache.topology)
-        self._cache, self._records, self._clock = cache, records, clock
+        self._cache = cache
+        self._records = records
+        self._clock = clock
         self._by_term: dict[Term, dict[Record, None]] = {}
         self._terms: SelectionIndex[Term] = SelectionIndex()
         self._hidden: dict[Record, None] = {}  # Those with allowed nodes that sampling may be hiding.
@@ -42,7 +44,8 @@ class Searches(Listener):
         search.opened = allowed & (search.opened | ~search.allowed)
         # A node that our rules refused was not turned down by the scheduler, so it may be nominated again.
         search.tried &= allowed & search.allowed
-        search.allowed, search.outdated = allowed, False
+        search.allowed = allowed
+        search.outdated = False
         search.held = self.sets.mask(name for name, why in verdict.unjudged.items() if why is Reason.HELD)
         if search.held:
             self._kept_out[record] = None
@@ -54,7 +57,8 @@ class Searches(Listener):
 
     def renew(self, record: Record, pod: Pod) -> None:
         """Gives the record a later version of its pod."""
-        before, record.pod = record.pod, pod
+        before = record.pod
+        record.pod = pod
         if not before.same_rules(pod) or before.constraints != pod.constraints:
             self.concern([record])
         elif record.search and before.nominated != pod.nominated:
@@ -102,7 +106,7 @@ class Searches(Listener):
 
     def _concern_kept_out(self, node: str) -> None:
         bit = self.sets.bit(node)
-        self.concern(each for each in self._kept_out if each.search and each.search.held & bit)
+        self.concern(search for search in self._kept_out if search.search and search.search.held & bit)
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if not self._records.refused:
@@ -127,7 +131,8 @@ class Searches(Listener):
                     self.concern(self._by_term[term])
 
     def node_changed(self, old: Node | None, new: Node | None) -> None:
-        node, everyone = new or old, self._records.refused.values()
+        node = new or old
+        everyone = self._records.refused.values()
         assert node is not None
         bit = self.sets.changed(node.name)
         if old is None or new is None:
@@ -141,7 +146,7 @@ class Searches(Listener):
         if old is None or new is None or (old.taints, old.cordoned) != (new.taints, new.cordoned):
             self.concern(everyone)
         elif keys := {key for key, _ in old.labels.items() ^ new.labels.items()}:
-            self.concern(each for each in everyone if _reads(each.pod.constraints, keys))
+            self.concern(search for search in everyone if _reads(search.pod.constraints, keys))
             self._concern_terms(lambda term: term.topology_key in keys)
 
     def namespace_changed(self, name: str, old: Labels, new: Labels) -> None:
@@ -158,4 +163,4 @@ class Searches(Listener):
 
 def _reads(constraints: NodeConstraints, keys: set[str]) -> bool:
     selectors = [constraints.node_selector, *(term.labels for term in constraints.node_affinity or ())]
-    return any(each.key in keys for selector in selectors for each in selector.requirements)
+    return any(requirement.key in keys for selector in selectors for requirement in selector.requirements)

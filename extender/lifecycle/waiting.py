@@ -39,7 +39,8 @@ _LIMIT_CHECK = 30.0
 
 def _enter(context: Context, record: Record, cause: Cause = Cause.REFUSED) -> Search:
     """Makes the pod a refused one, with the search that it has or a new one."""
-    records, search = context.records, record.search
+    records = context.records
+    search = record.search
     if search is None:
         search = Search(context.now)
         records.move(record, Waiting(search), cause, context.now)
@@ -98,7 +99,9 @@ def wait_for(context: Context, record: Record, wake_in: float = inf) -> None:
 def _fitting(context: Context, pod: Pod, nodes: int) -> int:
     if not nodes:
         return 0
-    sets, fit, known = context.searches.sets, Fit(context.cache, pod), context.cache.topology.nodes
+    sets = context.searches.sets
+    fit = Fit(context.cache, pod)
+    known = context.cache.topology.nodes
     return sets.mask(name for name in sets.names(nodes) if not fit.misfit(known[name]))
 
 
@@ -118,7 +121,8 @@ def retry_instead(context: Context, record: Record, full: Iterable[str]) -> bool
     if not (opened or (may_nominate and _fitting(context, record.pod, search.allowed & ~tried))):
         return False
     search.offered &= ~search.allowed
-    search.tried, search.wake_at = tried, context.now
+    search.tried = tried
+    search.wake_at = context.now
     _note_attempt(context, record, search)
     context.records.schedule(record, context.now + SETTLE)
     return True
@@ -140,7 +144,9 @@ def adopt(context: Context, pods: Iterable[Pod]) -> None:
 
 def review(context: Context, record: Record, search: Search) -> None:
     """Decides the one thing to do next for a refused pod."""
-    records, now, state = context.records, context.now, record.state
+    records = context.records
+    now = context.now
+    state = record.state
     if isinstance(state, Busy):
         return
     if now >= search.refused_at + FORGET_AFTER:
@@ -175,7 +181,8 @@ def _refresh(context: Context, record: Record, search: Search) -> None:
 
 
 def _recount(context: Context, record: Record, search: Search) -> Procedure[None]:
-    records, state = context.records, Counting(search)
+    records = context.records
+    state = Counting(search)
     # Unless the scheduler has had its turn, it is given one before any victim is chosen.
     then = Waiting(search) if isinstance(record.state, Waiting) else WakeOwed(search, context.now)
     records.move(record, state, Cause.REVIEWED, context.now)
@@ -202,7 +209,9 @@ def _is_hopeful(context: Context, record: Record, search: Search) -> bool:
 
 def _awaits_attempt(context: Context, record: Record, search: Search) -> bool:
     """For a Nominated pod: whether the scheduler may yet try the node. If so, a later review is due."""
-    records, now, standing = context.records, context.now, _is_standing(record)
+    records = context.records
+    now = context.now
+    standing = _is_standing(record)
     if standing and now > search.nominated_at + _NOMINATION_LIFETIME:
         search.unanswered |= _turned_down(context, record)
         search.tried |= search.unanswered
@@ -218,7 +227,9 @@ def _awaits_attempt(context: Context, record: Record, search: Search) -> bool:
 def _act(context: Context, record: Record, search: Search) -> None:
     if isinstance(record.state, Nominated) and _awaits_attempt(context, record, search):
         return
-    records, now, pod = context.records, context.now, record.pod
+    records = context.records
+    now = context.now
+    pod = record.pod
     standing = _is_standing(record)
     wake = search.wake_due(now) or isinstance(record.state, WakeOwed)
     preempting = eviction.scheduler_is_preempting(context, record)
@@ -243,14 +254,13 @@ def _pool(context: Context, record: Record, search: Search) -> int:
     """The allowed nodes that sampling may have hidden, and that are worth a nomination now."""
     hidden = search.allowed & ~search.tried if search.sampled else 0
     if search.nominations >= NOMINATION_BUDGET:
-        pool, not_before = (
-            _fitting(context, record.pod, hidden & search.freed),
-            search.nominated_at + _OVER_BUDGET_GAP,
-        )
+        pool = _fitting(context, record.pod, hidden & search.freed)
+        not_before = search.nominated_at + _OVER_BUDGET_GAP
     elif pool := _fitting(context, record.pod, hidden):
         return pool
     else:
-        pool, not_before = hidden, max(search.since, search.nominated_at) + _UNFIT_GAP
+        pool = hidden
+        not_before = max(search.since, search.nominated_at) + _UNFIT_GAP
     if pool and context.now < not_before:
         context.records.schedule(record, not_before)
         return 0
