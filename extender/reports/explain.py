@@ -104,17 +104,18 @@ def _where_partners_run(cache: Cache, pod: Pod, check: Check) -> str:
         return ""
     selections = selections_of(check.group)
     running = islice(filter(cache.counts, cache.selected(*selections)), 3)
-    if listed := sorted(f"{each} on {each.node}" for each in running):
+    if listed := sorted(f"{partner} on {partner.node}" for partner in running):
         more = cache.tally(selections).counted - len(listed)
         return f"partners run: {', '.join(listed)}" + (f" and {more} more" if more else "")
-    if pending := [each for each in islice(cache.selected(*selections), 4) if each.uid != pod.uid]:
+    if pending := [partner for partner in islice(cache.selected(*selections), 4) if partner.uid != pod.uid]:
         return f"no such pod runs yet: {some(pending)} must be placed first"
     return "no such pod runs anywhere"
 
 
 def _add_refusals(cache: Cache, pod: Pod, verdict: Verdict, reports: dict[str, NodeReport]) -> list[Pod]:
     """Returns the blockers that it listed."""
-    parties, listed = Parties(cache), {}
+    parties = Parties(cache)
+    listed = {}
     most = max(10, _BLOCKERS_IN_ALL // max(len(verdict.refused), 1))
     describe = memoised(lambda check: TermRef.of(check.term, existing=check.existing))
     partners = memoised(lambda check: _where_partners_run(cache, pod, check))
@@ -129,20 +130,21 @@ def _add_refusals(cache: Cache, pod: Pod, verdict: Verdict, reports: dict[str, N
                 blockers = Parties(cache).blockers(check, report.domain)
         else:
             blockers = parties.blockers(check, report.domain)
-        report.blockers, report.blocker_count = [PodRef.of(each) for each in blockers[:most]], len(blockers)
-        listed.update({each.uid: each for each in blockers[:most]})
+        report.blockers = [PodRef.of(blocker) for blocker in blockers[:most]]
+        report.blocker_count = len(blockers)
+        listed.update({blocker.uid: blocker for blocker in blockers[:most]})
     return list(listed.values())
 
 
 def _add_misfits(cache: Cache, fit: Fit, reports: dict[str, NodeReport]) -> None:
     for name, report in reports.items():
         if misfit := fit.misfit(cache.topology.nodes[name]):
-            report.ruled_out, report.reasons, report.detail = True, misfit.reasons, misfit.detail()
+            report.ruled_out = True
+            report.reasons = misfit.reasons
+            report.detail = misfit.detail()
             report.reason = ", ".join(misfit.reasons)
-            report.blockers, report.blocker_count = (
-                [PodRef.of(each) for each in misfit.holders[:10]],
-                len(misfit.holders),
-            )
+            report.blockers = [PodRef.of(holder) for holder in misfit.holders[:10]]
+            report.blocker_count = len(misfit.holders)
 
 
 def _add_scores(
@@ -155,12 +157,11 @@ def _add_scores(
 ) -> None:
     scores = score(cache, pod, best, scoring)
     for name in best:
-        reports[name].allowed, reports[name].score = True, scores.get(name, 0)
+        reports[name].allowed = True
+        reports[name].score = scores.get(name, 0)
     for part in contributions(cache, pod, scoring):
-        term, domain_of = (
-            TermRef.of(part.term, existing=part.existing),
-            cache.topology.domain_of(part.term.topology_key),
-        )
+        term = TermRef.of(part.term, existing=part.existing)
+        domain_of = cache.topology.domain_of(part.term.topology_key)
         for name in cache.topology.within(part.term.topology_key, part.counts, allowed):
             reports[name].score_parts.append(ScorePart(term, part.weight, part.counts[domain_of[name]]))
 
@@ -185,25 +186,27 @@ def _promising(cache: Cache, pod: Pod, reports: dict[str, NodeReport]) -> list[s
         return sum(1 - left / asked for _, asked, left in short), report.blocker_count
 
     by_cause: dict[str, list[str]] = {}
-    for report in sorted(reports.values(), key=lambda each: (each.ruled_out, distance(each))):
+    for report in sorted(reports.values(), key=lambda candidate: (candidate.ruled_out, distance(candidate))):
         by_cause.setdefault(report.reason, []).append(report.name)
     return [name for names in islice(by_cause.values(), 6) for name in names[:_PROMISING]]
 
 
 def explain(cache: Cache, pod: Pod, options: Options, access: Access = Access()) -> Explanation:
     """A running pod is judged as if it were placed anew."""
-    pod, scoring = cache.with_policy(pod), options.scoring
+    pod = cache.with_policy(pod)
+    scoring = options.scoring
     simulator = Simulator(cache, dataclasses.replace(options, our_schedulers=(pod.scheduler,)))
     reports = {name: NodeReport(name) for name in sorted(cache.topology.nodes)}
     report = Explanation(PodRef.of(pod), list(reports.values()), [], message=pod.message)
     with without_itself(cache, pod):
         _add_misfits(cache, fit := Fit(cache, pod), reports)
-        verdict = judge(cache, pod, [name for name, each in reports.items() if not each.ruled_out])
+        verdict = judge(cache, pod, [name for name, node in reports.items() if not node.ruled_out])
         best = strictly_best(cache, pod, verdict.allowed)
         for name, reason in (
             verdict.reasons() | dict.fromkeys(verdict.allowed - best, Reason.STRICT)
         ).items():
-            reports[name].reason, reports[name].reasons = reason.value, (reason.value,)
+            reports[name].reason = reason.value
+            reports[name].reasons = (reason.value,)
         blockers = _add_refusals(cache, pod, verdict, reports)
         if best:
             _add_scores(cache, pod, scoring, verdict.allowed, best, reports)

@@ -36,7 +36,9 @@ def about_autoscalers(simulator: Simulator, pod: Pod) -> list[str]:
     if not only_our_rules_refuse(cache, pod):
         return []
     pending = cache.on_node("")
-    if placeholder := next((each for each in pending if each.annotations.placeholder_for == pod.uid), None):
+    if placeholder := next(
+        (other for other in pending if other.annotations.placeholder_for == pod.uid), None
+    ):
         return [f"The placeholder {placeholder.name} asks an autoscaler for a node for it."]
     if simulator.asks_for_nodes:
         return ["--ask-for-nodes is on, and it has no placeholder: a new node may not help. See its Events."]
@@ -63,7 +65,8 @@ class Holdups:
 
     def _not_given(self, pod: Pod) -> list[Reason]:
         """Reasons of ours in the pod's condition that no rule known here could give."""
-        own, theirs = pod.terms, self._cache.terms_selecting(pod)
+        own = pod.terms
+        theirs = self._cache.terms_selecting(pod)
         possible = {
             Reason.MAX_PER_DOMAIN: any(term.max_per_domain is not None for term in own),
             Reason.EXISTING_MAX_PER_DOMAIN: any(term.max_per_domain is not None for term in theirs),

@@ -51,8 +51,8 @@ def _deciding(cache: Cache, pod: Pod, found: list[Obstacle]) -> str:
         reasons = verdict.reasons()
         return "; ".join(sorted({reasons[name].value for name in eligible or reasons}))
     # Nodes that were never meant for the pod say little, unless there are no others.
-    telling = [each for each in found if not each.static] or found
-    text = "; ".join(sorted({each.reason for each in telling}))
+    telling = [obstacle for obstacle in found if not obstacle.static] or found
+    text = "; ".join(sorted({obstacle.reason for obstacle in telling}))
     return f"Where its affinity allows: {text}" if narrowed else text
 
 
@@ -91,6 +91,6 @@ def pending(cache: Cache, pods: Iterable[Pod], most: float = inf) -> Pending:
             causes[cause] = Cause(cause, 0, [], judged.obstacles, Fit(cache, pod).caveats())
         causes[cause].count += 1
         causes[cause].pods.append(PodRef.of(pod))
-    for each in causes.values():
-        each.cause += holdups.waited(cache.known(pod.uid for pod in each.pods))
-    return Pending(sorted(causes.values(), key=lambda each: -each.count))
+    for group in causes.values():
+        group.cause += holdups.waited(cache.known(pod.uid for pod in group.pods))
+    return Pending(sorted(causes.values(), key=lambda group: -group.count))

@@ -27,7 +27,7 @@ class Repair(Shape):
 
     @classmethod
     def of(cls, plan: RepairPlan) -> "Repair":
-        moves = [Move(PodRef.of(each.pod), each.pod.node, each.to, each.mends) for each in plan.moves]
+        moves = [Move(PodRef.of(move.pod), move.pod.node, move.to, move.mends) for move in plan.moves]
         return cls(
             moves, [Unmendable(PodRef.of(pod), why, rules) for pod, why, rules in plan.unmendable.values()]
         )

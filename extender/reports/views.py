@@ -65,7 +65,7 @@ def _by_workload(cache: Cache, pods: Iterable[PodRef]) -> Json:
     groups: dict[tuple[str, str], list[PodRef]] = {}
     for pod in pods:
         groups.setdefault((pod.namespace, workload_of(cache.pods[pod.uid])), []).append(pod)
-    ordered = sorted(groups.items(), key=lambda each: (-len(each[1]), each[0]))
+    ordered = sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
     listed = [
         {
             "namespace": namespace,
@@ -88,9 +88,9 @@ def summary(cache: Cache) -> Json:
         rules.setdefault(title, []).append(violation.pod)
     commonest = sorted(rules.items(), key=lambda rule: -len(rule[1]))[:_LISTED]
     return {
-        "pendingCount": sum(each.count for each in causes),
+        "pendingCount": sum(cause.count for cause in causes),
         "causeCount": len(causes),
-        "pending": [{"title": each.cause} | _by_workload(cache, each.pods) for each in causes[:_LISTED]],
+        "pending": [{"title": cause.cause} | _by_workload(cache, cause.pods) for cause in causes[:_LISTED]],
         "brokenRuleCount": len({violation.term.text for violation in enforced}),
         "ruleCount": len(rules),
         "violations": [{"title": rule} | _by_workload(cache, pods) for rule, pods in commonest],
@@ -101,25 +101,25 @@ def summary(cache: Cache) -> Json:
 
 def resilience(report: Resilience) -> Json:
     """For each workload its worst node, and every domain of the other keys."""
-    judged = [each for each in report.workloads if not each.only_moves]
+    judged = [workload for workload in report.workloads if not workload.only_moves]
     columns = sorted(
-        {(one.key, one.domain) for each in judged for one in each.failures if one.key != HOSTNAME}
+        {(one.key, one.domain) for workload in judged for one in workload.failures if one.key != HOSTNAME}
     )
     rows = []
-    for each in judged[:_MAX_WORKLOADS]:
-        by_domain = {(one.key, one.domain): one for one in each.failures}
-        worst_node = next((one for one in each.failures if one.key == HOSTNAME), None)
+    for workload in judged[:_MAX_WORKLOADS]:
+        by_domain = {(one.key, one.domain): one for one in workload.failures}
+        worst_node = next((one for one in workload.failures if one.key == HOSTNAME), None)
         cells = [worst_node, *(by_domain.get(column) for column in columns[:_FOUND])]
-        rows.append({"workload": replace(each, failures=[]), "cells": cells})
-    singles = [each for each in report.workloads if each.only_moves]
+        rows.append({"workload": replace(workload, failures=[]), "cells": cells})
+    singles = [workload for workload in report.workloads if workload.only_moves]
     return {
-        "verdicts": Counter(each.verdict for each in judged),
+        "verdicts": Counter(workload.verdict for workload in judged),
         "count": len(judged),
         "domainCount": len(columns),
         "domains": [domain for _, domain in columns[:_FOUND]],
         "rows": rows,
         "singleCount": len(singles),
-        "singles": [replace(each, failures=[]) for each in singles[:_LISTED]],
+        "singles": [replace(workload, failures=[]) for workload in singles[:_LISTED]],
         "notJudged": report.not_judged,
         "unknown": report.unknown,
     }

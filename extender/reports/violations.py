@@ -46,8 +46,11 @@ class Audit(Shape):
 
 def _others(cache: Cache, pod: Pod, check: Check, domain: str | None) -> tuple[list[Pod], int]:
     """For anti-affinity the pods that are too near, for affinity the partners that are too far."""
-    term, selections, topology = check.term, selections_of(check.group), cache.topology
-    tally, domain_of = cache.tally(selections), topology.domain_of(term.topology_key)
+    term = check.term
+    selections = selections_of(check.group)
+    topology = cache.topology
+    tally = cache.tally(selections)
+    domain_of = topology.domain_of(term.topology_key)
     here = (
         tally.counts(term.topology_key).get(domain, 0)
         if domain is not None
@@ -58,14 +61,16 @@ def _others(cache: Cache, pod: Pod, check: Check, domain: str | None) -> tuple[l
     if term.anti and domain is not None and tally.counted > 10 * _MAX_OTHERS:
         # Many are selected, so the domain's own pods are the shorter way to some of them.
         nodes = topology.members_in_order(term.topology_key, domain)
-        pods = (each for name in nodes for each in cache.on_node(name) if cache.selects(term.selection, each))
+        pods = (
+            other for name in nodes for other in cache.on_node(name) if cache.selects(term.selection, other)
+        )
     else:
         pods = (
-            each
-            for each in cache.selected(*selections)
-            if cache.counts(each) and (domain_of.get(each.node) == domain) == term.anti
+            other
+            for other in cache.selected(*selections)
+            if cache.counts(other) and (domain_of.get(other.node) == domain) == term.anti
         )
-    listed = islice((each for each in pods if each.uid != pod.uid), _MAX_OTHERS)
+    listed = islice((other for other in pods if other.uid != pod.uid), _MAX_OTHERS)
     return sorted(listed, key=attrgetter("namespace", "name")), count
 
 
@@ -75,7 +80,7 @@ def _relation(cache: Cache, pod: Pod, check: Check, others: int) -> str:
     if others:
         return "is too far from"
     partners = cache.selected(*selections_of(check.group))
-    near = [each for each in islice(partners, _MAX_OTHERS) if each.uid != pod.uid]
+    near = [partner for partner in islice(partners, _MAX_OTHERS) if partner.uid != pod.uid]
     if any(map(cache.counts, near)):
         return "has too few partners"
     return "has a partner that is still pending" if near else "has no partner"
@@ -86,8 +91,8 @@ def _spread_violations(cache: Cache, pod: Pod) -> Iterator[Violation]:
         key = skew.spread.topology_key
         domain = cache.topology.domain_of(key)[pod.node]
         nodes = cache.topology.members_in_order(key, domain)
-        beside = (each for name in nodes for each in cache.on_node(name) if each.uid != pod.uid)
-        others = islice((each for each in beside if cache.selects(skew.selection, each)), _MAX_OTHERS)
+        beside = (other for name in nodes for other in cache.on_node(name) if other.uid != pod.uid)
+        others = islice((other for other in beside if cache.selects(skew.selection, other)), _MAX_OTHERS)
         yield Violation(
             PodRef.of(pod),
             pod.node,
@@ -96,7 +101,7 @@ def _spread_violations(cache: Cache, pod: Pod) -> Iterator[Violation]:
             TermRef(str(skew.spread), "spec.topologySpreadConstraints", key, "pod"),
             key,
             domain,
-            [PodRef.of(each) for each in sorted(others, key=str)],
+            [PodRef.of(other) for other in sorted(others, key=str)],
             skew.counts[domain] - skew.itself,
             relation="crowds its domain with",
         )
@@ -107,7 +112,7 @@ def violations_of(cache: Cache, pod: Pod, preferred: bool = False) -> Iterator[V
         domain = cache.topology.domain_of(term.topology_key).get(pod.node)
         others, count = _others(cache, pod, check, domain)
         reason = check.reason.value if term.required else "the preference is not met"
-        listed = [PodRef.of(each) for each in others]
+        listed = [PodRef.of(other) for other in others]
         yield Violation(
             PodRef.of(pod),
             pod.node,
