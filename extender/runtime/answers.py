@@ -22,7 +22,7 @@ class _Answer(NamedTuple):
 class Answers:
     def __init__(self) -> None:
         self._kept: LRUCache[Hashable, _Answer] = LRUCache(
-            _MAX_BYTES, lambda each: min(len(each.body) + 1000, _MAX_BYTES)
+            _MAX_BYTES, lambda answer: min(len(answer.body) + 1000, _MAX_BYTES)
         )
         self._turn = threading.Lock()
 
@@ -31,7 +31,8 @@ class Answers:
         with self._turn:
             answer = self._kept.get(question)
             if answer is None or answer.expires <= time.monotonic():
-                made_at, started = time.monotonic(), time.thread_time()
+                made_at = time.monotonic()
+                started = time.thread_time()
                 body = msgspec.json.encode(make())
                 rest = max(_SHORTEST, _REST_FOR_WORK * (time.thread_time() - started))
                 answer = self._kept[question] = _Answer(body, made_at, made_at + rest)

@@ -32,7 +32,9 @@ class Runtime:
         clock: Callable[[], float],
     ) -> None:
         self.clock = clock
-        self._context, self._perform, self._meters = context, perform, meters
+        self._context = context
+        self._perform = perform
+        self._meters = meters
         self._lock = threading.Lock()
         self._inboxes: dict[Call, SimpleQueue[Reply | Request]] = {}
         self._background: SimpleQueue[Request] = SimpleQueue()

@@ -22,7 +22,9 @@ log = logging.getLogger(__name__)
 
 class Informer:
     def __init__(self, resource: str, runtime: Runtime, reader: PodReader, metrics: Metrics) -> None:
-        self._resource, self._runtime, self._metrics = resource, runtime, metrics
+        self._resource = resource
+        self._runtime = runtime
+        self._metrics = metrics
         core: dict[str, Callable[..., Any]] = {
             "pods": reader.read,
             "nodes": read_node,
@@ -50,7 +52,8 @@ class Informer:
 
     def replace(self, pages: Iterable[tuple[list[Raw], int]]) -> None:
         """Once the cache is in use, all that a list changes becomes visible in one step."""
-        runtime, resource = self._runtime, self._resource
+        runtime = self._runtime
+        resource = self._resource
         # Taken before the request: a pod assumed while the list is read may be too new to be in it.
         absent = dict.fromkeys(runtime.read(lambda context: informers.keys(context, resource)))
         changed: list[Any] = []

@@ -56,16 +56,18 @@ def _fields(report: Explanation) -> dict[str, Any]:
 def _look_up(context: Context, namespace: str, name: str) -> tuple[Pod, dict[str, Any]]:
     records = context.records
     filtered = (
-        each.pod
-        for each in records.by_uid.values()
-        if (each.pod.name, each.pod.namespace) == (name, namespace)
+        record.pod
+        for record in records.by_uid.values()
+        if (record.pod.name, record.pod.namespace) == (name, namespace)
     )
     if pod := context.cache.find(namespace, name) or next(filtered, None):
         return pod, _placement(context, records.describe(pod.uid), records.resets.get(pod.uid))
     resets = [
-        each for each in records.resets.values() if (each.pod.name, each.pod.namespace) == (name, namespace)
+        reset
+        for reset in records.resets.values()
+        if (reset.pod.name, reset.pod.namespace) == (name, namespace)
     ]
-    last = max(resets, key=lambda each: each.at, default=None)
+    last = max(resets, key=lambda reset: reset.at, default=None)
     raise NoSuchPod(
         f"no unfinished pod {namespace}/{name} is known", _placement(context, "Gone", last) if last else None
     )

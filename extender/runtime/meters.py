@@ -24,16 +24,16 @@ class Meters:
             "refusals": [(reason.name.lower(),) for reason in Reason],
             "resets": [(reason,) for reason in Why],
             "barrier": [("ended",), ("timeout",)],
-            "events": [(each, result) for each in resources for result in ("applied", "skipped")],
-            "unreadable": [(each,) for each in resources],
-            "relists": [(each,) for each in resources],
-            "watch_failures": [(each,) for each in resources],
+            "events": [(resource, result) for resource in resources for result in ("applied", "skipped")],
+            "unreadable": [(resource,) for resource in resources],
+            "relists": [(resource,) for resource in resources],
+            "watch_failures": [(resource,) for resource in resources],
             "writes": [(kind, outcome) for kind in _WRITES for outcome in ("ok", "error")],
         }
         self._series: dict[tuple[str, tuple[str, ...]], Any] = {
             (name, labels): getattr(metrics, name).labels(*labels)
-            for name, each in series.items()
-            for labels in each
+            for name, gauge in series.items()
+            for labels in gauge
         }
         self._series["illegal_moves", ()] = metrics.illegal_moves
         _export(metrics, context, clock)
@@ -45,7 +45,9 @@ class Meters:
 
 def _export(metrics: Metrics, context: Context, clock: Callable[[], float]) -> None:
     """Gauges take no lock: each reads a length, or a copy that is made in one step."""
-    cache, records, freshness = context.cache, context.records, context.freshness
+    cache = context.cache
+    records = context.records
+    freshness = context.freshness
 
     def oldest_reservation() -> float:
         states = [record.state for record in records.reserved.copy().values()]

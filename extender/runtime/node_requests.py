@@ -89,12 +89,14 @@ class NodeRequests:
 
     def _plan(self, cache: Cache) -> PlaceholderPlan:
         existing = placeholders(cache)
-        for each in existing:
-            self._unseen.pop(each.annotations.placeholder_for, None)
+        for placeholder in existing:
+            self._unseen.pop(placeholder.annotations.placeholder_for, None)
         self._metrics.placeholders.set(len(existing))
         plan = plan_placeholders(Simulator(cache, self._options), self._image, self._most, self._resting)
         room = self._most - len(existing) - len(self._unseen)
-        plan.create = [each for each in plan.create if each[0].uid not in self._unseen][: max(0, room)]
+        plan.create = [request for request in plan.create if request[0].uid not in self._unseen][
+            : max(0, room)
+        ]
         return plan
 
     def _make(self, manifest: dict[str, Any]) -> None:

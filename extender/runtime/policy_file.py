@@ -15,7 +15,8 @@ log = logging.getLogger(__name__)
 class PolicyFile:
     def __init__(self, runtime: Runtime, metrics: Metrics, path: str) -> None:
         """Raises InputError: at the start there is no good version to fall back on."""
-        self._runtime, self._metrics = runtime, metrics
+        self._runtime = runtime
+        self._metrics = metrics
         self._path = path
         self._handled = self._previous = self._version()
         self._load()
@@ -33,11 +34,13 @@ class PolicyFile:
         self._runtime.dispatch(PolicyChanged(load_policy(self._path)))
 
     def poll(self) -> None:
-        previous, self._previous = self._previous, self._version()
+        previous = self._previous
+        self._previous = self._version()
         # Seen twice, because the first half of a file that is being written can be a valid policy.
         if self._previous != previous or previous == self._handled:
             return
-        self._handled, metrics = previous, self._metrics
+        self._handled = previous
+        metrics = self._metrics
         try:
             self._load()
         except InputError as error:

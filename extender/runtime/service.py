@@ -45,7 +45,9 @@ class Service:
     ) -> None:
         resources = (*CORE, *STORAGE) if api else ()
         context = Context(cache, settings, resources, clock())
-        self.settings, self.reader, self.metrics = settings, reader, Metrics()
+        self.settings = settings
+        self.reader = reader
+        self.metrics = Metrics()
         meters = Meters(self.metrics, context, clock)
         self.runtime = runtime = Runtime(context, partial(perform, api, self.metrics), meters, clock)
         options = options or Options(reader, settings.scoring)

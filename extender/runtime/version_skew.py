@@ -17,7 +17,8 @@ def _minor(version: str) -> int | None:
 
 def is_supported(scheduler: str, server: str) -> bool:
     """Kubernetes allows the scheduler to be one minor version behind, and never ahead."""
-    own, theirs = _minor(scheduler), _minor(server)
+    own = _minor(scheduler)
+    theirs = _minor(server)
     return own is None or theirs is None or 0 <= theirs - own <= 1
 
 
