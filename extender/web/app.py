@@ -22,7 +22,8 @@ from extender.web.verbs import VERBS, Verbs
 
 log = logging.getLogger(__name__)
 
-_HUGE_BODY, _LARGE_BODIES = threading.Semaphore(1), threading.Semaphore(2)
+_HUGE_BODY = threading.Semaphore(1)
+_LARGE_BODIES = threading.Semaphore(2)
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",

@@ -33,7 +33,8 @@ def _cannot_be_rebound(host_header: str) -> bool:
 
 def foreign(environ: Mapping[str, Any], *, local_names_only: bool) -> str:
     """Why the request is refused, or "". `local_names_only` stops a site that points its name at loopback."""
-    host, origin = environ.get("HTTP_HOST", ""), environ.get("HTTP_ORIGIN")
+    host = environ.get("HTTP_HOST", "")
+    origin = environ.get("HTTP_ORIGIN")
     # A link on another site may open the page itself. That site cannot read it, nor put it in a frame.
     opens_page = [environ.get(name) for name in _NAVIGATION] == list(_NAVIGATION.values())
     if (environ.get("HTTP_SEC_FETCH_SITE", "none") not in ("none", "same-origin") and not opens_page) or (

@@ -24,7 +24,8 @@ def _given(name: str) -> str:
 
 
 def add_page_data(app: Flask, service: Service) -> None:
-    inspector, forecaster = service.inspector, service.forecaster
+    inspector = service.inspector
+    forecaster = service.forecaster
     answers = Answers()
     jobs = Jobs(forecaster.revision)
     quick: dict[str, Callable[[], object]] = {

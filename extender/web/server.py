@@ -44,7 +44,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 class _Application(BaseApplication):  # type: ignore[misc]
     def __init__(self, app: Flask, settings: dict[str, object]) -> None:
-        self._app, self._settings = app, settings
+        self._app = app
+        self._settings = settings
         super().__init__()
 
     def load_config(self) -> None:
@@ -74,7 +75,7 @@ def serve(
         "worker_connections": _SIDE_CONNECTIONS,
         "keepalive": 5,
     }
-    sides = [Worker(_Application(each, small), port, None, main=False) for each, port in side_ports]
+    sides = [Worker(_Application(side, small), port, None, main=False) for side, port in side_ports]
     for side in sides:
         threading.Thread(target=side.init_process, name="side-port", daemon=True).start()
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
@@ -89,6 +90,6 @@ def serve(
         }
     worker = Worker(_Application(app, settings), listener, direct, main=True)
     worker.init_process()
-    for each in (*sides, worker):
-        each.alive = False
-        each.hang_up()  # Or a silent client's thread would keep the process.
+    for serving in (*sides, worker):
+        serving.alive = False
+        serving.hang_up()  # Or a silent client's thread would keep the process.

@@ -11,7 +11,9 @@ log = logging.getLogger(__name__)
 
 class Certificates:
     def __init__(self, cert: str, key: str, client_ca: str | None) -> None:
-        self.cert, self.key, self._client_ca = cert, key, client_ca
+        self.cert = cert
+        self.key = key
+        self._client_ca = client_ca
         self._seen = self._versions()
         self._context = self._load()
 

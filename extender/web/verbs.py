@@ -35,17 +35,22 @@ class Verbs:
         }
 
     def answer(self, verb: str, body: bytes) -> tuple[int, bytes]:
-        started, status = time.perf_counter(), 200
+        started = time.perf_counter()
+        status = 200
         try:
             outcome, reply = self._handlers[verb](wire.read_body(body))
         except InputError as error:
-            status, outcome, reply = 400, "invalid", {"Error": str(error)}
+            status = 400
+            outcome = "invalid"
+            reply = {"Error": str(error)}
         except Undecided as error:
             # The scheduler reads only a 200. From this it takes no scores, and no nodes to preempt on.
-            outcome, reply = "error", {"Error": str(error)}
+            outcome = "error"
+            reply = {"Error": str(error)}
         except Exception:
             log.exception("Cannot answer %s", verb)
-            outcome, reply = "error", {"Error": "internal error"}
+            outcome = "error"
+            reply = {"Error": "internal error"}
         encoded = msgspec.json.encode(reply)
         requests, latency = self._meters[verb, outcome]
         requests.inc()
@@ -69,7 +74,8 @@ class Verbs:
         return "ok", {"Error": ""}
 
     def _preempt(self, fields: wire.Fields) -> _Answer:
-        pod, proposals = wire.read_pod(fields.raw("Pod"), self._service.reader), wire.read_victims(fields)
+        pod = wire.read_pod(fields.raw("Pod"), self._service.reader)
+        proposals = wire.read_victims(fields)
         chosen = self._service.runtime.call(
             Preempt(pod, {node: uids for node, (uids, _) in proposals.items()})
         )

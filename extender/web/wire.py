@@ -121,7 +121,8 @@ def read_args(fields: Fields, reader: PodReader) -> Args:
             raise field_error("NodeNames or Nodes", "missing")
         return Args(pod, names, [], None)
     items = _bounded(Fields(fields.raw("Nodes"), "Nodes").get("items", list[Raw], []), "Nodes.items")
-    nodes, labels = [], 0
+    nodes = []
+    labels = 0
     for position, item in enumerate(items):
         try:
             if len(item) > MAX_POD_BYTES:
@@ -184,7 +185,8 @@ def read_victims(fields: Fields) -> dict[str, tuple[list[str], int]]:
     """By node: the victims' UIDs, and how many budgets they break."""
     whole_pods = "NodeNameToVictims" in fields and "NodeNameToMetaVictims" not in fields
     name = "NodeNameToVictims" if whole_pods else "NodeNameToMetaVictims"
-    proposals, count = {}, 0
+    proposals = {}
+    count = 0
     for node, data in _members(fields.raw(name), name).items():
         victims = Fields(b"{}" if data == ABSENT else data, f"{name}.{node}")
         uids = []

@@ -44,7 +44,8 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self, application: Any, listener: socket.socket, direct: DirectPath | None, *, main: bool
     ) -> None:
         super().__init__(0, os.getppid(), [listener], application, 0, application.cfg, _Log(application.cfg))
-        self._direct, self._main = direct, main
+        self._direct = direct
+        self._main = main
         self._busy: dict[Any, tuple[_Phase, float]] = {}
         self._swept_at = 0.0
 
@@ -91,7 +92,8 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             conn.init()
             rest: bytes | None = b"unread"
             if self._direct:
-                unreader, phases = conn.parser.unreader, (_Phase.HEAD, _Phase.BODY, _Phase.ANSWER)
+                unreader = conn.parser.unreader
+                phases = (_Phase.HEAD, _Phase.BODY, _Phase.ANSWER)
                 marks = [partial(self._enter, conn, phase) for phase in phases]
                 if rest := self._direct.serve(conn.sock, unreader.take_buffered(), *marks):
                     unreader.unread(rest)
@@ -132,7 +134,8 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             pass
         if now - self._swept_at < (0.04 if self._is_full() else 0.5):
             return
-        self._swept_at, busy = now, sorted(self._busy.copy().items(), key=lambda each: each[1])
+        self._swept_at = now
+        busy = sorted(self._busy.copy().items(), key=lambda entry: entry[1])
         for conn, (phase, since) in busy:
             if now - since > (HEAD_DEADLINE if phase is _Phase.HEAD else REQUEST_DEADLINE):
                 _hang_up(conn)
