@@ -54,24 +54,30 @@ def _named_pod(cache: Cache, options: ReportOptions, given: str) -> Pod:
     if kind := _KINDS.get(prefix.partition(".")[0].lower()):
         namespace = options.default_namespace()
         pods = [
-            each
-            for each in cache.known(cache.labels.by_namespace.get(namespace, ()))
-            if _belongs(each, kind, name)
+            replica
+            for replica in cache.known(cache.labels.by_namespace.get(namespace, ()))
+            if _belongs(replica, kind, name)
         ]
         if not pods:
             raise InputError(f'{kind} "{name}" has no unfinished pod in namespace "{namespace}"')
-        return min(pods, key=lambda each: (bool(each.deletion_timestamp), bool(each.node), each.name))
-    elsewhere = sorted(each for each in cache.labels.by_namespace if cache.find(each, name))
+        return min(
+            pods, key=lambda replica: (bool(replica.deletion_timestamp), bool(replica.node), replica.name)
+        )
+    elsewhere = sorted(other for other in cache.labels.by_namespace if cache.find(other, name))
     hint = f"; there is one in {some(elsewhere)} (use -n)" if elsewhere else ""
     raise InputError(f'pod "{name}" not found in namespace "{namespace}", or it has finished{hint}')
 
 
 def _from_manifest(options: ReportOptions, name: str | None) -> Explanation:
     cache, manifests = load_for_forecast(options, needs_workloads=True)
-    chosen = [each for each in manifests.workloads if name is None or name.rpartition("/")[2] == each.name]
+    chosen = [
+        candidate
+        for candidate in manifests.workloads
+        if name is None or name.rpartition("/")[2] == candidate.name
+    ]
     if len(chosen) != 1:
         raise InputError(
-            f"name one workload to explain: {some((each.name for each in manifests.workloads), 10)}"
+            f"name one workload to explain: {some((candidate.name for candidate in manifests.workloads), 10)}"
         )
     workload = replace(chosen[0], revision="simulated-new")
     simulator = options.simulator(cache)
@@ -136,10 +142,8 @@ def run(options: ReportOptions, name: str | None, selector: Selector | None, all
     except Forbidden as refusal:
         if all_namespaces:
             raise
-        cache, gaps = (
-            _own_namespace(options, name, refusal),
-            [f"No node is judged: that needs {refusal.missing}."],
-        )
+        cache = _own_namespace(options, name, refusal)
+        gaps = [f"No node is judged: that needs {refusal.missing}."]
     if name and not gaps and (report := _never_made(cache, options, name)):
         show(report, options.output, tables.explanation)
         return 0

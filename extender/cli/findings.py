@@ -34,25 +34,27 @@ class Finding(NamedTuple):
 
 
 def of_simulation(report: Simulation, fail_on_hints: bool) -> Iterator[Finding]:
-    for each in report.workloads:
-        name, where = f"{each.kind} {each.namespace}/{each.name}", (each.file, each.line)
-        if each.verdict == "unknown":
-            yield Finding("unknown", "error", f"{name}: {' '.join(each.unknown)}", *where)
-        elif each.placeable < each.replicas:
+    for workload in report.workloads:
+        name = f"{workload.kind} {workload.namespace}/{workload.name}"
+        where = (workload.file, workload.line)
+        if workload.verdict == "unknown":
+            yield Finding("unknown", "error", f"{name}: {' '.join(workload.unknown)}", *where)
+        elif workload.placeable < workload.replicas:
             yield Finding(
                 "does-not-fit",
                 "error",
-                f"{name}: {each.placeable} of {each.replicas} replicas fit: {summary(each.stopped_by)}",
+                f"{name}: {workload.placeable} of {workload.replicas} replicas "
+                f"fit: {summary(workload.stopped_by)}",
                 *where,
             )
-        elif each.rollout_blocked:
+        elif workload.rollout_blocked:
             yield Finding(
                 "rollout-blocked",
                 "error",
-                f"{name}: the rollout is blocked: {summary(each.rollout_stopped_by)}",
+                f"{name}: the rollout is blocked: {summary(workload.rollout_stopped_by)}",
                 *where,
             )
-        for hint in each.hints:
+        for hint in workload.hints:
             yield Finding("hint", "error" if fail_on_hints else "warning", f"{name}: {hint}", *where)
     for other in report.not_judged:
         yield Finding(
@@ -79,22 +81,25 @@ def of_resilience(report: Resilience) -> Iterator[Finding]:
 
 
 def sarif(found: Iterator[Finding]) -> dict[str, object]:
-    def location(each: Finding) -> dict[str, object]:
-        path = PurePath("stdin" if each.file == STDIN else each.file)
+    def location(finding: Finding) -> dict[str, object]:
+        path = PurePath("stdin" if finding.file == STDIN else finding.file)
         uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="replace")
         return {
-            "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": max(each.line, 1)}}
+            "physicalLocation": {
+                "artifactLocation": {"uri": uri},
+                "region": {"startLine": max(finding.line, 1)},
+            }
         }
 
     rules = [{"id": rule, "shortDescription": {"text": text}} for rule, text in _RULES.items()]
     results = [
         {
-            "ruleId": each.rule,
-            "level": each.level,
-            "message": {"text": each.message},
-            "locations": [location(each)],
+            "ruleId": finding.rule,
+            "level": finding.level,
+            "message": {"text": finding.message},
+            "locations": [location(finding)],
         }
-        for each in found
+        for finding in found
     ]
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",

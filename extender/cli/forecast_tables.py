@@ -60,7 +60,7 @@ def _simulated(report: WorkloadReport, most: int) -> Iterator[str]:
         yield from obstacle_lines("rollout", report.rollout_stopped_by, most)
     yield from labelled("Unknown:", "yellow", report.unknown)
     yield from hint_lines(report.hints)
-    yield from (printable(each) for each in report.not_judged if each not in report.unknown)
+    yield from (printable(caveat) for caveat in report.not_judged if caveat not in report.unknown)
 
 
 def _simulation_row(report: WorkloadReport, most: int) -> tuple[str, ...]:

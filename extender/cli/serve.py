@@ -52,7 +52,9 @@ class ServeOptions(ForecastOptions, kw_only=True):
 
 
 def _certificates(options: ServeOptions) -> Certificates | None:
-    cert, key, client_ca = options.tls_cert, options.tls_key, options.client_ca
+    cert = options.tls_cert
+    key = options.tls_key
+    client_ca = options.client_ca
     if options.page_port is not None and not (is_loopback(options.page_host) or options.insecure):
         raise InputError(
             f"--page-host {options.page_host} is beyond loopback, and the page shows every namespace "
@@ -118,16 +120,15 @@ def run(options: ServeOptions) -> None:
     certificates = _certificates(options)
     logs.configure(options.log_format, options.log_level)
     service = _service(options)
-    listener, side_ports = server.listen(options.host, options.port), []
+    listener = server.listen(options.host, options.port)
+    side_ports = []
     if options.status_port is not None:
         side_ports.append((status_app(service), server.listen(options.status_host, options.status_port)))
     if options.page_port is not None:
         page = create_app(service, None, local_names_only=is_loopback(options.page_host))
         side_ports.append((page, server.listen(options.page_host, options.page_port)))
-    verbs, local = (
-        None if options.read_only else Verbs(service),
-        is_loopback(options.host) and certificates is None,
-    )
+    verbs = None if options.read_only else Verbs(service)
+    local = is_loopback(options.host) and certificates is None
     app = create_app(service, verbs, local_names_only=local)
     _tune_interpreter()
     service.start()

@@ -30,7 +30,8 @@ def _verdict(node: NodeReport) -> str:
 
 
 def _story(nodes: list[NodeReport], most: int) -> Iterator[str]:
-    first, verdict = nodes[0], _verdict(nodes[0])
+    first = nodes[0]
+    verdict = _verdict(nodes[0])
     what = f"score {first.score}" if first.allowed else first.reason
     count = counted(len(nodes), "node")
     yield f"{click.style(f'{count} {verdict}', fg=_COLOURS[verdict], bold=True)}: {printable(what)}"
@@ -68,8 +69,8 @@ def explanation(report: Explanation, wide: bool) -> Iterator[str]:
     yield printable(
         f"{report.pod}{where}" + f": {allowed} of {len(report.nodes)} nodes allowed" * bool(report.nodes)
     )
-    for each in report.violations:
-        yield detail("breaks", f"{each.term.text}: {_others(each, wide)}")
+    for violation in report.violations:
+        yield detail("breaks", f"{violation.term.text}: {_others(violation, wide)}")
     for verdict in _COLOURS:
         groups = [nodes for nodes in stories.values() if _verdict(nodes[0]) == verdict]
         if verdict != "allowed":
@@ -80,7 +81,7 @@ def explanation(report: Explanation, wide: bool) -> Iterator[str]:
             yield from _story(nodes, ALL if wide else 3)
         if rest := groups[len(shown) :]:
             yield f"\n{sum(map(len, rest))} more {verdict}, in {len(rest)} groups: see -o wide"
-    ending = [printable(f"Would refuse {some(each.nodes)}: {_whose(each.term)}") for each in report.trials]
+    ending = [printable(f"Would refuse {some(trial.nodes)}: {_whose(trial.term)}") for trial in report.trials]
     ending += hint_lines(hint for hint in report.hints if hint != report.holdup)
     ending += map(printable, report.not_judged)
     for position, fix in enumerate(report.fixes):
@@ -96,15 +97,15 @@ def pending(report: Pending, namespace: str | None, wide: bool) -> Iterator[str]
         yield printable(
             f"No pending pods in namespace {namespace}. Use -A for all." if namespace else "No pending pods."
         )
-    for position, each in enumerate(report.causes):
+    for position, group in enumerate(report.causes):
         yield (
             "\n" * bool(position)
-            + click.style(f"{counted(each.count, 'pod')}: ", bold=True)
-            + printable(each.cause)
+            + click.style(f"{counted(group.count, 'pod')}: ", bold=True)
+            + printable(group.cause)
         )
-        yield detail("pods", _pods(each.pods, each.count, ALL if wide else 6))
-        yield from obstacle_lines("nodes", each.obstacles, ALL if wide else 4)
-        yield from (detail("", gap) for gap in each.not_judged)
+        yield detail("pods", _pods(group.pods, group.count, ALL if wide else 6))
+        yield from obstacle_lines("nodes", group.obstacles, ALL if wide else 4)
+        yield from (detail("", gap) for gap in group.not_judged)
 
 
 def _others(violation: Violation, wide: bool) -> str:
@@ -127,15 +128,15 @@ def violations(report: Audit, namespace: str | None, wide: bool) -> Iterator[str
         return
     rows = (
         (
-            each.pod.namespace,
-            each.pod.name,
-            each.node,
-            "<no such label>" if each.domain is None else each.domain,
-            _others(each, wide),
-            each.term.text
-            + {None: "", True: " [can be improved]", False: " [no better place]"}[each.improvable],
+            violation.pod.namespace,
+            violation.pod.name,
+            violation.node,
+            "<no such label>" if violation.domain is None else violation.domain,
+            _others(violation, wide),
+            violation.term.text
+            + {None: "", True: " [can be improved]", False: " [no better place]"}[violation.improvable],
         )
-        for each in report.violations
+        for violation in report.violations
     )
     yield from table(("NAMESPACE", "POD", "NODE", "DOMAIN", "OTHER PARTY", "RULE"), rows)
 
@@ -144,17 +145,17 @@ def repair(report: Repair, wide: bool) -> Iterator[str]:
     if report.moves:
         rows = (
             (
-                each.pod.namespace,
-                each.pod.name,
-                each.origin,
-                each.to or "<no node>",
-                some(each.mends, ALL if wide else 1),
+                move.pod.namespace,
+                move.pod.name,
+                move.origin,
+                move.to or "<no node>",
+                some(move.mends, ALL if wide else 1),
             )
-            for each in report.moves
+            for move in report.moves
         )
         yield from table(("NAMESPACE", "POD", "FROM", "TO", "MENDS"), rows)
-    for each in report.unmendable[: ALL if wide else 20]:
-        yield printable(f"Cannot mend {each.pod}: {each.reason}")
+    for stuck in report.unmendable[: ALL if wide else 20]:
+        yield printable(f"Cannot mend {stuck.pod}: {stuck.reason}")
     if len(report.unmendable) > 20 and not wide:
         yield f"and {len(report.unmendable) - 20} more: see -o wide"
     if report.stopped:
