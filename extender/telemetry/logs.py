@@ -64,7 +64,8 @@ def configure(log_format: str, level: str) -> None:
     """A thread formats and writes, so a standard error that nobody reads stops no request."""
     lines: queue.Queue[logging.LogRecord] = queue.Queue(_MAX_BACKLOG)
     stream = logging.StreamHandler(sys.stderr)
-    handler, writer = _Queue(lines), _Writer(lines, stream)
+    handler = _Queue(lines)
+    writer = _Writer(lines, stream)
     stream.setFormatter(_Formatter(log_format == "json"))
     writer.start()
     atexit.register(writer.stop)
