@@ -147,20 +147,29 @@ class Index:
             if any(selection.coverage_differs(name, old, new) for selection in selections):
                 del self._building[token]  # It starts again.
         adjusted = []
-        for key in list(self.tallies) if uids else ():
-            if any(selection.coverage_differs(name, old, new) for selection in key):
-                if self.tallies[key].total > len(uids):
-                    adjusted.append(self.tallies[key])
-                else:  # Cheaper to build again, if it is ever needed.
-                    self._tallied.remove(self.tallies.pop(key))
-        for uid in uids if adjusted else ():
-            self._count_in(adjusted, self.pods[uid], -1)
+        if uids:
+            adjusted = self._tallies_to_adjust(name, old, new, len(uids))
+        pods = [self.pods[uid] for uid in uids] if adjusted else []
+        for pod in pods:
+            self._count_in(adjusted, pod, -1)
         if labels is None:
             del self.namespaces[name]
         else:
             self.namespaces[name] = labels
-        for uid in uids if adjusted else ():
-            self._count_in(adjusted, self.pods[uid], +1)
+        for pod in pods:
+            self._count_in(adjusted, pod, +1)
+
+    def _tallies_to_adjust(self, namespace: str, old: Labels, new: Labels, pod_count: int) -> list[Tally]:
+        """It drops those that are cheaper to build again, if they are ever needed."""
+        adjusted = []
+        for key in list(self.tallies):
+            if not any(selection.coverage_differs(namespace, old, new) for selection in key):
+                continue
+            if self.tallies[key].total > pod_count:
+                adjusted.append(self.tallies[key])
+            else:
+                self._tallied.remove(self.tallies.pop(key))
+        return adjusted
 
     def _selecting(self, tallies: Iterable[Tally], pod: Pod) -> list[Tally]:
         found = []
@@ -212,8 +221,10 @@ class Index:
         return old
 
     def _count_needs(self, pod: Pod, change: int) -> None:
-        for name in set(pod.claims) if pod.claims else ():
-            (enter if change > 0 else leave)(self.by_claim, f"{pod.namespace}/{name}", pod.uid)
+        if pod.claims:
+            post = enter if change > 0 else leave
+            for name in set(pod.claims):
+                post(self.by_claim, f"{pod.namespace}/{name}", pod.uid)
         if pod.node:
             requested = self.requested.setdefault(pod.node, {})
             for resource, amount in pod.needs.requests:

@@ -33,7 +33,9 @@ class Topology:
         for memo in filter(None, (self.by_labels, self.by_taints)):
             memo.clear()
         node = self.nodes.pop(name, None)
-        for key, value in node.labels.items() if node else ():
+        if node is None:
+            return
+        for key, value in node.labels.items():
             domains = self._members[key]
             domains[value].remove(name)
             del self._domain_of[key][name]

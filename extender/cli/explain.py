@@ -89,9 +89,10 @@ def _from_manifest(options: ReportOptions, name: str | None) -> Explanation:
     if blueprint is None:
         raise InputError(f"{workload.file}: {workload.kind} {workload.name}: spec.template: missing")
     for claim in workload.claims:
-        key = workload.namespace, f"{claim.name}-{pod_name}"
+        claim_name = f"{claim.name}-{pod_name}"
+        key = workload.namespace, claim_name
         if cache.objects.claim(*key) is None:
-            simulator.cluster.put_object(CLAIM, key, replace(claim, name=key[1]))
+            simulator.cluster.put_object(CLAIM, key, replace(claim, name=claim_name))
     report = explain(cache, blueprint.pod, simulator.options, options.access)
     report.hints += workload.hints
     if refusal := blueprint.refusal or admission.refusal(simulator.cluster, blueprint.pod):

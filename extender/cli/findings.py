@@ -118,5 +118,5 @@ def github(finding: Finding) -> str:
         return printable(text).replace("%", "%25")
 
     file = escaped(finding.file).replace(":", "%3A").replace(",", "%2C")
-    where = f"file={file},line={max(finding.line, 1)}," * (finding.file != STDIN)
+    where = "" if finding.file == STDIN else f"file={file},line={max(finding.line, 1)},"
     return f"::{finding.level} {where}title={_RULES[finding.rule]}::{escaped(finding.message)}"

@@ -18,7 +18,8 @@ _CLEAR = "\r\x1b[K"
 
 def say(text: str) -> None:
     """A line on standard error, in place of the progress line."""
-    click.echo(_CLEAR * sys.stderr.isatty() + printable(text), err=True)
+    start = _CLEAR if sys.stderr.isatty() else ""
+    click.echo(start + printable(text), err=True)
 
 
 def warn(message: str) -> None:

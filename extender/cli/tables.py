@@ -26,7 +26,9 @@ def _whose(term: TermRef) -> str:
 
 
 def _verdict(node: NodeReport) -> str:
-    return "allowed" if node.allowed else "ruled out" if node.ruled_out else "refused"
+    if node.allowed:
+        return "allowed"
+    return "ruled out" if node.ruled_out else "refused"
 
 
 def _story(nodes: list[NodeReport], most: int) -> Iterator[str]:
@@ -66,9 +68,10 @@ def explanation(report: Explanation, wide: bool) -> Iterator[str]:
         yield printable(f"The scheduler says: {report.message}") + "\n"
     if report.holdup:
         yield click.style(printable(report.holdup), bold=True) + "\n"
-    yield printable(
-        f"{report.pod}{where}" + f": {allowed} of {len(report.nodes)} nodes allowed" * bool(report.nodes)
-    )
+    headline = f"{report.pod}{where}"
+    if report.nodes:
+        headline += f": {allowed} of {len(report.nodes)} nodes allowed"
+    yield printable(headline)
     for violation in report.violations:
         yield detail("breaks", f"{violation.term.text}: {_others(violation, wide)}")
     for verdict in _COLOURS:
@@ -87,7 +90,8 @@ def explanation(report: Explanation, wide: bool) -> Iterator[str]:
     for position, fix in enumerate(report.fixes):
         ending.append(f"{click.style('Or:' if position else 'Fix:', fg='green')} {printable(str(fix))}")
         ending += command_lines(fix.commands)
-    yield from [""] * bool(ending) + ending
+    if ending:
+        yield from ("", *ending)
 
 
 def pending(report: Pending, namespace: str | None, wide: bool) -> Iterator[str]:

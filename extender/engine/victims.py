@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -16,15 +17,24 @@ MAX_VICTIMS = 110  # A full node. It bounds both the harm and the search.
 ENOUGH_PLANS = 50  # `candidates` puts the likeliest nodes first, so more would rarely find a cheaper one.
 
 
+class Cost(NamedTuple):
+    """Plans are compared by these, in this order."""
+
+    victims: int
+    highest_priority: int
+    sum_of_priorities: int
+    node: str
+
+
 class Plan(Struct, frozen=True):
     node: str
     victims: tuple[Pod, ...]
     leaving: tuple[Pod, ...]  # Blockers that are terminating already.
 
     @property
-    def cost(self) -> tuple[int, int, int, str]:
+    def cost(self) -> Cost:
         priorities = [victim.priority for victim in self.victims]
-        return len(priorities), max(priorities, default=0), sum(priorities), self.node
+        return Cost(len(priorities), max(priorities, default=0), sum(priorities), self.node)
 
 
 def candidates(cache: Cache, pod: Pod, nodes: Iterable[str], *, whole_domain: bool) -> dict[str, list[str]]:
@@ -33,19 +43,23 @@ def candidates(cache: Cache, pod: Pod, nodes: Iterable[str], *, whole_domain: bo
     found: dict[str, dict[str, Pod]] = {}
     parties = Parties(cache)
     with without_itself(cache, pod), suppress(TooManyCaps):
-        for check in () if unjudgeable(cache, pod) else all_checks(cache, pod):
+        checks = [] if unjudgeable(cache, pod) else all_checks(cache, pod)
+        for check in checks:
+            if not check.term.anti:
+                continue
             domain_of = cache.topology.domain_of(check.term.topology_key)
-            for name in refused_by(check, cache.topology, among) if check.term.anti else ():
+            for name in refused_by(check, cache.topology, among):
                 blockers = parties.blockers(check, domain_of[name])
-                for blocker in blockers if len(blockers) <= MAX_VICTIMS else ():
+                if len(blockers) > MAX_VICTIMS:
+                    continue
+                for blocker in blockers:
                     in_reach = blocker.priority < pod.priority and (whole_domain or blocker.node == name)
                     if in_reach or blocker.deletion_timestamp:
                         found.setdefault(name, {})[blocker.uid] = blocker
 
-    def cost_of_all(name: str) -> tuple[int, int, int, str]:
-        return Plan(
-            name, tuple(option for option in found[name].values() if not option.deletion_timestamp), ()
-        ).cost
+    def cost_of_all(name: str) -> Cost:
+        victims = tuple(blocker for blocker in found[name].values() if not blocker.deletion_timestamp)
+        return Plan(name, victims, ()).cost
 
     return {name: list(found[name]) for name in sorted(found, key=cost_of_all)}
 

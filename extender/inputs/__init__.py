@@ -1,1 +1,1 @@
-"""Files: snapshots, manifests and the policy."""
+"""Files: snapshots, manifests, patches and the policy."""

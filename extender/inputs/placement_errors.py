@@ -26,7 +26,9 @@ def _misplaced(value: Any, path: str, pod_spec: str) -> Iterator[str]:
     if isinstance(value, list):
         for position, item in enumerate(value):
             yield from _misplaced(item, f"{path}[{position}]", pod_spec)
-    for key, inner in value.items() if isinstance(value, dict) else ():
+    if not isinstance(value, dict):
+        return
+    for key, inner in value.items():
         if path == pod_spec and key in ("affinity", "topologySpreadConstraints"):
             continue
         if key in _RULE_FIELDS or (

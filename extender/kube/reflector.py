@@ -63,8 +63,10 @@ class Reflector:
             if error.status == 410 or "ResourceVersionTooLarge" in error.causes:
                 self._version = ""
             optional = error.status == 403 and self._resource not in CORE
-            need = f" (needs the permission to list and watch {self._resource})" * (error.status == 403)
-            effect = ". Pods with volumes are placed more slowly meanwhile" * optional
+            need = ""
+            if error.status == 403:
+                need = f" (needs the permission to list and watch {self._resource})"
+            effect = ". Pods with volumes are placed more slowly meanwhile" if optional else ""
             if not (optional and self._forbidden):
                 log.warning("Cannot follow %s%s: %s%s", self._resource, need, error, effect)
             self._forbidden = optional

@@ -17,7 +17,8 @@ from extender.model.objects import Pod
 
 HOLD_LIFETIME = 300.0
 _RETRY = 2.0
-_FIRST_BACKOFF, _MAX_BACKOFF = 0.25, 60.0  # The first attempts often just lose a race with a rival.
+_FIRST_BACKOFF = 0.25  # The first attempts often just lose a race with a rival.
+_MAX_BACKOFF = 60.0
 _MAX_AT_ONCE = 4
 _EVICTION_TRIES = 3
 # Only a recent refusal proves that our scheduler still leads, and that the offered nodes have room.
@@ -63,7 +64,9 @@ def backoff(search: Search) -> float:
 
 def read_budgets(context: Context, uids: Iterable[str]) -> Procedure[list[Budget]]:
     budgets: list[Budget] = []
-    for namespace in sorted({pod.namespace for pod in context.cache.known(uids)}) if context.live else ():
+    if not context.live:
+        return budgets
+    for namespace in sorted({pod.namespace for pod in context.cache.known(uids)}):
         budgets += (yield ListBudgets(namespace)).value()
     return budgets
 

@@ -49,8 +49,11 @@ def _describe(cache: Cache, pod: Pod, check: Check, nodes: list[str]) -> str:
     parties = owners if check.existing else islice(cache.selected(term.selection), _MAX_SEARCHED)
     blockers = [party for party in parties if party.node and domain_of.get(party.node) in domains]
     own = sorted(blocker.name for blocker in blockers if blocker.namespace == pod.namespace)
-    names = own[:_MAX_NAMES] + ["others"] * (len(own) > _MAX_NAMES)
-    names += ["pods of other namespaces"] * (len(own) < len(blockers))
+    names = own[:_MAX_NAMES]
+    if len(own) > _MAX_NAMES:
+        names.append("others")
+    if len(own) < len(blockers):
+        names.append("pods of other namespaces")
     return f"{text}, blocked by {', '.join(names)}" if names else text
 
 

@@ -128,15 +128,14 @@ def _unannounced(context: Context, record: Record, state: Assumed, unbound: tupl
 
 
 def storage_changed(context: Context, changed: Named) -> None:
-    key = (
-        changed.claim
-        if isinstance(changed, Volume)
-        else (changed.namespace, changed.name)
-        if isinstance(changed, Claim)
-        else None
-    )
+    key = None
+    if isinstance(changed, Volume):
+        key = changed.claim
+    elif isinstance(changed, Claim):
+        key = changed.namespace, changed.name
     if key is None:
         return
+    namespace, claim = key
     cache = context.cache
     records = context.records
     pods = {
@@ -146,7 +145,7 @@ def storage_changed(context: Context, changed: Named) -> None:
     }
     # The informer may not have shown a pod that filter has.
     for record in (*records.offered.values(), *records.assumed.values()):
-        if record.pod.namespace == key[0] and key[1] in record.pod.claims:
+        if record.pod.namespace == namespace and claim in record.pod.claims:
             pods[record.pod.uid] = record.pod
     for pod in pods.values():
         _follow(context, pod)

@@ -128,7 +128,7 @@ def _grant(
     record.granted_until = context.now + IN_TRANSIT
     record.granted = tuple(option for option in permitted if option.node != pod.nominated)
     # The scheduler's own order: the lowest priority first, then the fewest victims.
-    best = min(permitted, key=lambda option: (option.cost[1], option.cost[0], option.cost[2], option.node))
+    best = min(permitted, key=lambda option: (option.cost.highest_priority, option.cost))
     if enough and not any(map(allowance.protects, best.victims)):
         return {
             option.node: enough[option.node]

@@ -121,8 +121,9 @@ class Searches(Listener):
             # Two pods that withdraw from a node in turn must not keep each other nominating it.
             self._free(self.sets.bit(old.nominated), try_again=new is None or bool(new.node))
         left = old is not None and bool(old.node or old.nominated)
-        for term in old.terms if old and left else ():
-            self.concern(self._by_term.get(term, ()))
+        if old and left:
+            for term in old.terms:
+                self.concern(self._by_term.get(term, ()))
         for pod in filter(None, (old, new)):
             for term in self._terms.candidates(pod):
                 # An arrival helps only as a partner, or by raising the total that a share is taken of.

@@ -1,1 +1,1 @@
-"""Immutable pods, nodes, terms and selectors, and how they are read from API objects."""
+"""Immutable pods, nodes, workloads, terms and selectors."""

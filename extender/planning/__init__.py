@@ -1,1 +1,1 @@
-"""Searches over changes, each judged by plays of the simulator: fixes, repair's moves and placeholders."""
+"""Searches over changes, each judged by plays of the simulator: cures, repair's moves and placeholders."""

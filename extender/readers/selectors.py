@@ -73,10 +73,11 @@ def read_selector(given: LabelSelector | None, path: str, *, strict: bool = Fals
         return None
     requirements = _requirements(given.match_expressions, _LABEL_OPERATORS, f"{path}.matchExpressions")
     requirements += Selector.equal_to(given.match_labels or {}).requirements
-    for requirement in requirements if strict else ():
-        check_syntax("label key", requirement.key, path)
-        for value in requirement.values:
-            check_syntax("label value", value, path)
+    if strict:
+        for requirement in requirements:
+            check_syntax("label key", requirement.key, path)
+            for value in requirement.values:
+                check_syntax("label value", value, path)
     return Selector.of(requirements)
 
 
@@ -128,16 +129,14 @@ def parse_selector(text: str) -> Selector:
                 "selector", f"cannot read {text[:100]!r}; write it like app=web,tier in (a,b),!canary"
             )
         absent, key, sign, value, word, listed = clause.groups()
-        values = {value} if sign else {value.strip() for value in listed.split(",")} if word else set()
-        operator = (
-            "DoesNotExist"
-            if absent
-            else "Exists"
-            if not values
-            else "NotIn"
-            if sign == "!=" or word == "notin"
-            else "In"
-        )
+        values: set[str] = set()
+        operator = "DoesNotExist" if absent else "Exists"
+        if sign:
+            values = {value}
+            operator = "NotIn" if sign == "!=" else "In"
+        elif word:
+            values = {entry.strip() for entry in listed.split(",")}
+            operator = "NotIn" if word == "notin" else "In"
         requirements.append(Requirement(absent or key, operator, tuple(sorted(values))))
         position = clause.end()
     return Selector.of(requirements)

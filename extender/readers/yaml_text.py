@@ -134,9 +134,12 @@ class _Builder:
 
 
 def _rules_in(value: Any) -> Iterator[tuple[str, Any]]:
-    for key, inner in (
-        value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    ):
+    if isinstance(value, list):
+        for entry in value:
+            yield from _rules_in(entry)
+    if not isinstance(value, dict):
+        return
+    for key, inner in value.items():
         if key not in _RULE_KEYS:
             yield from _rules_in(inner)
         elif inner:

@@ -1,1 +1,1 @@
-"""Answers for people: explain, violations, simulate, what-if and the plan for repair."""
+"""The answers of the commands and the page, in the shape of their JSON."""

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import msgspec
 from flask import Flask, Response, request
@@ -55,8 +55,12 @@ def _error(error: Exception) -> Response:
 def _body() -> Iterator[bytes]:
     """Large bodies take turns, so that the memory limit holds however many come at once."""
     size = request.content_length or 0
-    huge = size > 8 * 1024**2 or "Transfer-Encoding" in request.headers
-    with _HUGE_BODY if huge else _LARGE_BODIES if size >= 1_000_000 else nullcontext():
+    turn: AbstractContextManager[object] = nullcontext()
+    if size > 8 * 1024**2 or "Transfer-Encoding" in request.headers:
+        turn = _HUGE_BODY
+    elif size >= 1_000_000:
+        turn = _LARGE_BODIES
+    with turn:
         yield _read_body()
 
 

@@ -29,7 +29,8 @@ def affinity_groups(pod: Pod) -> list[tuple[Term, ...]]:
     """In `spec.affinity` one partner must meet all the terms. Every other term stands alone."""
     terms = [term for term in pod.terms if term.required and not term.anti]
     together = tuple(term for term in terms if term.source == SPEC)
-    return [together] * bool(together) + [(term,) for term in terms if term.source != SPEC]
+    alone: list[tuple[Term, ...]] = [(term,) for term in terms if term.source != SPEC]
+    return [together, *alone] if together else alone
 
 
 def selections_of(group: tuple[Term, ...]) -> Selections:
@@ -56,7 +57,9 @@ class _AtLeast(Collection[str]):
 
 
 def _holding(counts: Mapping[str, int], least: int) -> Collection[str] | None:
-    return None if least <= 0 else counts if least == 1 else _AtLeast(counts, least, counts)
+    if least <= 0:
+        return None
+    return counts if least == 1 else _AtLeast(counts, least, counts)
 
 
 def _affinity(index: Index, pod: Pod, group: tuple[Term, ...]) -> Iterator[Check]:

@@ -93,11 +93,12 @@ class Skew:
     def __str__(self) -> str:
         ordered = sorted(self.domains, key=lambda domain: (self.counts.get(domain, 0), domain))
         shown = [f"{domain}: {self.counts.get(domain, 0)}" for domain in ordered[:_MAX_DOMAINS_SHOWN]]
-        rest = f" and {len(ordered) - len(shown)} more" * (len(ordered) > len(shown))
-        few = f", fewer domains than minDomains {self.spread.min_domains}" * (
-            len(ordered) < self.spread.min_domains
-        )
-        return f"{self.spread}: {', '.join(shown)}{rest}{few}"
+        text = f"{self.spread}: {', '.join(shown)}"
+        if len(ordered) > len(shown):
+            text += f" and {len(ordered) - len(shown)} more"
+        if len(ordered) < self.spread.min_domains:
+            text += f", fewer domains than minDomains {self.spread.min_domains}"
+        return text
 
 
 def broken(cache: Cache, pod: Pod) -> list[Skew]:
