@@ -29,7 +29,7 @@ bench-quick: .venv/.dev
 	$(BIN)/python -m benchmarks --quick $(ARGS)
 
 soak: .venv/.dev
-	$(BIN)/python -m tests.simulation $(ARGS)
+	$(BIN)/python -m tests.soak $(ARGS)
 
 soak-cluster: .venv/.dev
 	SOAK_SECONDS=600 $(BIN)/pytest -s tests/cluster/test_soak.py

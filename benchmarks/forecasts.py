@@ -2,17 +2,21 @@
 
 import json
 import os
+import random
 import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from benchmarks.population import Json, realistic, resident
 from tests.harness import build
 from tests.harness.build import HOST, ZONE, term, weighted
 from tests.harness.extender import PROGRAM
+from tests.harness.processes import clean_environment
 
 Shape = Callable[[int], list[Json]]
 POOL = "pool=old"
+UPDATE = "update.json"  # Every Deployment of the shape, with another image.
 
 
 def _nodes(count: int) -> list[Json]:
@@ -66,6 +70,52 @@ def everywhere(count: int, **rule: object) -> list[Json]:
     return [*_nodes(count), *build.replicas(*range(count), **rule), build.budget("web", maxUnavailable="10%")]
 
 
+def _budgeted(app: str, where: list[int], unavailable: int | str = 1, **options: Any) -> list[Json]:
+    return [*build.deployed(*where, app=app, **options), build.budget(app, maxUnavailable=unavailable)]
+
+
+def _large_nodes(count: int) -> list[Json]:
+    return build.nodes(count, cpu="16")
+
+
+def many_small(count: int) -> list[Json]:
+    """Ten pods to a node, in Deployments of three that must be on different nodes."""
+    items = _large_nodes(count)
+    for number in range(count * 10 // 3):
+        where = [(3 * number + offset) % count for offset in range(3)]
+        items += _budgeted(f"w{number}", where, cpu="1", apart=[term(f"w{number}")])
+    return items
+
+
+def nearly_full(count: int) -> list[Json]:
+    """Each three nodes hold the same Deployments of mixed sizes, which leave them a core or less."""
+    rng = random.Random(0)
+    items = _large_nodes(count)
+    for first in range(0, count - 2, 3):
+        free = 16.0
+        while free > 1:
+            cpu = rng.choice([size for size in (0.5, 1, 1, 2, 2, 4) if size <= free - 0.5])
+            free -= cpu
+            items += _budgeted(f"w{len(items)}", [first, first + 1, first + 2], cpu=str(cpu))
+    return items
+
+
+def one_spread(count: int) -> list[Json]:
+    where = list(range(count - count % 3)) * 5
+    return _large_nodes(count) + _budgeted(
+        "web", where, "10%", cpu="1", topologySpreadConstraints=[build.spread("web")]
+    )
+
+
+def pairs_together(count: int) -> list[Json]:
+    """Each pair shares a node and would rather not share a zone, so it needs a move."""
+    items = _large_nodes(count)
+    for number in range(count * 5):
+        wish = weighted(100, term(f"w{number}", ZONE))
+        items += _budgeted(f"w{number}", [number % count] * 2, cpu="1", apart=[wish])
+    return items
+
+
 def largest(nodes: int) -> list[Json]:
     pods = [realistic(resident(number, nodes)) | {"status": build.READY} for number in range(30 * nodes)]
     budgets = [build.budget(f"app-{app}", f"ns-{app % 100}", maxUnavailable=1) for app in range(0, nodes, 5)]
@@ -75,11 +125,15 @@ def largest(nodes: int) -> list[Json]:
 def cpu_seconds(directory: Path, items: list[Json], *commands: str) -> list[float]:
     snapshot = directory / "shape.json"
     snapshot.write_text(json.dumps(build.listing(items)))
+    deployments = [item for item in items if item["kind"] == "Deployment"]
+    (directory / UPDATE).write_text(
+        json.dumps(deployments).replace("example.test/pause", "example.test/next")
+    )
+    environment = clean_environment(AFFINITY_EXTENDER_NO_BUDGETS="1")  # Each shape has all of its budgets.
     found = []
     for words in commands:
-        with subprocess.Popen(
-            [PROGRAM, *words.split(), f"--snapshot={snapshot}"], stdout=subprocess.DEVNULL
-        ) as child:
+        arguments = [PROGRAM, *words.split(), f"--snapshot={snapshot.absolute()}"]
+        with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, cwd=directory, env=environment) as child:
             _, status, usage = os.wait4(child.pid, 0)
             child.returncode = os.waitstatus_to_exitcode(status)
         assert child.returncode in (0, 1), words
@@ -96,6 +150,11 @@ GROWTH: dict[str, tuple[Shape, str]] = {
     ),
     "`drain --each` host, one large budgeted workload": (everywhere, f"what-if drain --each {HOST}"),
     "`resilience -A`": (mixed, "resilience -A"),
+    "`simulate`, every small Deployment updated": (many_small, f"simulate -f {UPDATE}"),
+    "the same on nearly full nodes": (nearly_full, f"simulate -f {UPDATE}"),
+    "`resilience -A` on nearly full nodes": (nearly_full, "resilience -A"),
+    "`lose --each` zone, one zone-spread workload": (one_spread, f"what-if lose --each {ZONE}"),
+    "`repair --preferred`, five moves for each node": (pairs_together, "repair -A --preferred"),
     "`replace` of every node": (lambda count: _trios(count, 10, _mixed_rule), "what-if replace"),
 }
 

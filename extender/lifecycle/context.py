@@ -14,10 +14,10 @@ from extender.engine.affinity.scoring import Scoring
 from extender.lifecycle.effects import Effect, Log, PatchStatus, Pause
 from extender.lifecycle.events import Outcome, Succeeded, Undecided
 from extender.lifecycle.freshness import Freshness
-from extender.lifecycle.ledger import Ledger
+from extender.lifecycle.preempt.ledger import Ledger
 from extender.lifecycle.procedures import Procedure, Procedures, Until
 from extender.lifecycle.records import Records
-from extender.lifecycle.searches import Searches
+from extender.lifecycle.requeue.searches import Searches
 from extender.model.objects import DEFAULT_SCHEDULER, OUR_SCHEDULER, Pod
 
 DEFAULT_SCHEDULER_NAMES = (OUR_SCHEDULER, DEFAULT_SCHEDULER)

@@ -4,11 +4,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from extender.lifecycle import offers, waiting
+from extender.lifecycle.bind import offers
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Measure
 from extender.lifecycle.events import Observed
 from extender.lifecycle.records import Why
+from extender.lifecycle.requeue import waiting
 from extender.lifecycle.states import Assumed, Offered, Reserved
 from extender.model.kinds import CORE, KIND_OF
 from extender.model.objects import Namespace, Node, Pod

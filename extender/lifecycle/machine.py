@@ -1,6 +1,7 @@
 """The life cycle's one entrance: an event goes in, and effects come out."""
 
-from extender.lifecycle import binding, filtering, informers, preemption, waiting
+from extender.lifecycle import informers
+from extender.lifecycle.bind import binding, filtering
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Effect, MoreDue
 from extender.lifecycle.events import (
@@ -15,7 +16,9 @@ from extender.lifecycle.events import (
     Tick,
     WatchFailed,
 )
+from extender.lifecycle.preempt import preemption
 from extender.lifecycle.records import Why
+from extender.lifecycle.requeue import waiting
 from extender.lifecycle.states import Accepted, Assumed, Offered, Unsettled
 from extender.lifecycle.transitions import Cause
 

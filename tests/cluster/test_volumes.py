@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from extender.lifecycle.partners import NOT_BOUND_YET
+from extender.lifecycle.bind.partners import NOT_BOUND_YET
 from tests.harness import build, oracle
 from tests.harness.actors import Provisioner
 from tests.harness.build import HOST, ZONE, claim, mounts, nodes, pod, rules, storage_class, term, workload

@@ -2,9 +2,9 @@
 
 import pytest
 
+from extender.lifecycle.bind.filtering import HELD_BACK
+from extender.lifecycle.bind.partners import NOT_BOUND_YET
 from extender.lifecycle.events import Bind, Filter, Observed, WatchFailed
-from extender.lifecycle.filtering import HELD_BACK
-from extender.lifecycle.partners import NOT_BOUND_YET
 from extender.model.errors import ApiError
 from extender.model.objects import DELETION_COST
 from tests.harness.build import ZONE, claim, known, mounts, nodes, owned_by, spread, term

@@ -2,8 +2,8 @@
 
 import pytest
 
+from extender.lifecycle.bind.filtering import HELD_BACK
 from extender.lifecycle.events import Filter, Prioritize
-from extender.lifecycle.filtering import HELD_BACK
 from extender.model.kinds import CORE
 from extender.readers.objects import read_node
 from tests.harness import build

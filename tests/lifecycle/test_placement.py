@@ -4,9 +4,10 @@ import threading
 
 import pytest
 
-from extender.lifecycle import offers, searches, waiting
-from extender.lifecycle.offers import OFFER_LIFETIME
+from extender.lifecycle.bind import offers
+from extender.lifecycle.bind.offers import OFFER_LIFETIME
 from extender.lifecycle.records import Why
+from extender.lifecycle.requeue import searches, waiting
 from extender.lifecycle.transitions import Cause
 from tests.harness.build import known, namespace, node, nodes, rules, term, weighted
 from tests.harness.in_process import Rig, read

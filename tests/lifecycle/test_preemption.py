@@ -2,7 +2,7 @@ import pytest
 
 from extender.engine.budgets import Allowance
 from extender.engine.victims import candidates, plan
-from extender.lifecycle.eviction import HOLD_LIFETIME
+from extender.lifecycle.preempt.eviction import HOLD_LIFETIME
 from extender.model.budgets import Budget
 from extender.model.selectors import Selector
 from tests.harness.build import READY, ZONE, known, nodes, rules, term

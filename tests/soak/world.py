@@ -4,14 +4,15 @@ import random
 from collections import Counter
 from unittest import mock
 
-from extender.lifecycle import context, waiting
-from tests.simulation.checks import Broken, Checks
-from tests.simulation.extras import Extras
-from tests.simulation.process import LATEST, PROMPT, Process
-from tests.simulation.scheduler import SAMPLE, Scheduler
-from tests.simulation.server import Clock, Server
-from tests.simulation.storage import Storage
-from tests.simulation.workload import Workload
+from extender.lifecycle import context
+from extender.lifecycle.requeue import waiting
+from tests.soak.checks import Broken, Checks
+from tests.soak.extras import Extras
+from tests.soak.process import LATEST, PROMPT, Process
+from tests.soak.scheduler import SAMPLE, Scheduler
+from tests.soak.server import Clock, Server
+from tests.soak.storage import Storage
+from tests.soak.workload import Workload
 
 PLACEMENTS = 300
 _WATCHED = ["pods", "pods", "nodes", "persistentvolumeclaims", "persistentvolumes"]
@@ -109,6 +110,6 @@ def play(seed, placements=PLACEMENTS):
         try:
             world.run(placements)
         except Exception as error:
-            replay = f"python -m tests.simulation --seeds {seed}:{seed + 1} --log -"
+            replay = f"python -m tests.soak --seeds {seed}:{seed + 1} --log -"
             raise Broken(f"{error}, at {world.clock.now:.2f} s. Replay: {replay}") from error
     return world

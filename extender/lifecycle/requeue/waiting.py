@@ -6,10 +6,11 @@ from math import inf
 from extender.engine.affinity.filtering import Verdict
 from extender.engine.affinity.reasons import reasons_in
 from extender.engine.fit.chain import Fit
-from extender.lifecycle import eviction, notices, nudges
 from extender.lifecycle.context import Context
+from extender.lifecycle.preempt import eviction
 from extender.lifecycle.procedures import Procedure
-from extender.lifecycle.searches import FORGET_AFTER, SETTLE, refusing_terms
+from extender.lifecycle.requeue import notices, nudges
+from extender.lifecycle.requeue.searches import FORGET_AFTER, SETTLE, refusing_terms
 from extender.lifecycle.states import (
     Busy,
     Cleared,

@@ -22,7 +22,7 @@ from extender.readers.objects import read_namespace, read_node
 from extender.readers.policy import read_policy
 from tests.harness.in_process import READER, raw
 from tests.harness.script import kind_of
-from tests.simulation.server import name_of
+from tests.soak.server import name_of
 
 PROMPT = 0.002
 LATEST = 12  # How long a request can be on its way. It is shorter than the scheduler's Lease.

@@ -3,8 +3,8 @@
 import pytest
 
 from extender.lifecycle.transitions import ALLOWED
-from tests.simulation.diagram import PAGE, diagram
-from tests.simulation.world import play
+from tests.soak.diagram import PAGE, diagram
+from tests.soak.world import play
 
 _MOST_SEEDS = 200
 _LIKELY_SEEDS = (77, 59, 140)  # They only save time. The log of `make soak` shows what each seed takes.
@@ -31,4 +31,4 @@ def test_a_seed_replays_exactly():
 
 
 def test_the_docs_draw_the_table():
-    assert diagram() in PAGE.read_text(), "run python -m tests.simulation.diagram"
+    assert diagram() in PAGE.read_text(), "run python -m tests.soak.diagram"

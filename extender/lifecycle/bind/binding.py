@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from extender.engine.affinity.filtering import judge
 from extender.engine.deletion_cost import cost_at_bind, is_others
-from extender.lifecycle import offers, partners
+from extender.lifecycle.bind import offers, partners
+from extender.lifecycle.bind.filtering import HELD_BACK, require_settled
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import CreateBinding, GetPod, Log, PatchStatus
 from extender.lifecycle.events import Bind, Failed, Outcome, Rejected, Undecided
-from extender.lifecycle.filtering import HELD_BACK, require_settled
 from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.records import Why
 from extender.lifecycle.states import Accepted, Assumed, Binding, Offered, Record, Unsettled

@@ -12,6 +12,7 @@ from extender.inputs.manifests import read_manifests
 from extender.model.errors import InputError
 from extender.reports.cure_files import cure_files, write_cures
 from tests.harness.build import HOST, budget, deployed, named, node, nodes, service, stateful, term
+from tests.harness.extender import command
 from tests.harness.in_process import READER, action_of, simulator_of, what_if_of
 
 BUDGETS = [
@@ -132,3 +133,27 @@ def test_files_are_grouped_by_release_and_an_edited_one_is_never_overwritten(tmp
         file.write("# Reviewed.\n")
     with pytest.raises(InputError, match="was edited"):
         written(tmp_path, items)
+
+
+def test_resilience_writes_a_cure_that_its_replay_accepts(write, tmp_path):
+    question = [
+        "resilience",
+        "--no-budgets",
+        f"--snapshot={write([*nodes(3), *deployed(0, 0), service('web')])}",
+    ]
+    assert command(*question, f"--write-cures={tmp_path / 'cures'}").returncode == 1
+    assert command(*question, "-f", tmp_path / "cures").returncode == 0
+
+
+def test_simulate_writes_a_cure_for_a_manifest_and_prints_no_command_for_it(write, tmp_path):
+    running = deployed(0, 1, apart=[term("web")])
+    update = json.loads(json.dumps(running[0]).replace("pause", "next"))
+    question = [
+        "simulate",
+        f"--snapshot={write([*nodes(2), *running])}",
+        "-f",
+        write([update], "update.json"),
+    ]
+    done = command(*question, f"--write-cures={tmp_path / 'cures'}")
+    assert (done.returncode, "in its manifest" in done.stdout, "kubectl" in done.stdout) == (1, True, False)
+    assert command(*question, "-f", tmp_path / "cures").returncode == 0

@@ -1,4 +1,4 @@
-"""Draws the life cycle's table for the docs: `python -m tests.simulation.diagram` rewrites the drawing."""
+"""Draws the life cycle's table for the docs: `python -m tests.soak.diagram` rewrites the drawing."""
 
 import re
 

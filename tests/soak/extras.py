@@ -8,7 +8,7 @@ from extender.simulator.core.options import Options
 from extender.simulator.placeholders import PRIORITY
 from extender.simulator.simulator import Simulator
 from tests.harness.in_process import READER
-from tests.simulation.server import name_of, with_cost
+from tests.soak.server import name_of, with_cost
 
 _MOST = 3
 

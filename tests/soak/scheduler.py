@@ -4,7 +4,7 @@ from collections import Counter
 
 from extender.lifecycle.events import Bind, Filter, Preempt
 from tests.harness.in_process import read
-from tests.simulation.server import (
+from tests.soak.server import (
     is_ours,
     labels_of,
     leaving,

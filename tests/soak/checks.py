@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from extender.model.objects import PLACEHOLDER_FOR
 from tests.harness.oracle import ANTI, EXISTING, EXISTING_MAX, MAX, World
-from tests.simulation.process import LATEST
-from tests.simulation.scheduler import GANG
-from tests.simulation.server import (
+from tests.soak.process import LATEST
+from tests.soak.scheduler import GANG
+from tests.soak.server import (
     MIN_AVAILABLE,
     healthy,
     is_ours,

@@ -8,7 +8,7 @@ from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Evict, ListBudgets, Log, Pause, RecordEvent
 from extender.lifecycle.events import Bind, Failed, Outcome, Rejected, Succeeded, Unanswered, Undecided
 from extender.lifecycle.procedures import Procedure, Until
-from extender.lifecycle.searches import FORGET_AFTER, SETTLE
+from extender.lifecycle.requeue.searches import FORGET_AFTER, SETTLE
 from extender.lifecycle.states import Cleared, Evicting, Hold, Preempting, Record, Search, Waiting
 from extender.lifecycle.transitions import Cause
 from extender.model.budgets import Budget

@@ -7,11 +7,12 @@ from extender.engine.affinity.filtering import judge
 from extender.engine.budgets import Allowance
 from extender.engine.fit.chain import Fit
 from extender.engine.victims import ENOUGH_PLANS, Plan, candidates, plan
-from extender.lifecycle import eviction, waiting
 from extender.lifecycle.context import Context
 from extender.lifecycle.events import Preempt
+from extender.lifecycle.preempt import eviction
 from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.records import Why
+from extender.lifecycle.requeue import waiting
 from extender.lifecycle.states import Assumed, Offered, Record, Reserved
 from extender.model.budgets import Budget
 from extender.model.errors import ApiError

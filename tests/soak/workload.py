@@ -5,8 +5,8 @@ import itertools
 from extender.lifecycle.effects import Evict
 from tests.harness import build
 from tests.harness.build import ZONE, rules, term
-from tests.simulation.scheduler import GANG, GANG_SIZE
-from tests.simulation.server import labels_of, leaving, name_of, node_of
+from tests.soak.scheduler import GANG, GANG_SIZE
+from tests.soak.server import labels_of, leaving, name_of, node_of
 
 APPS = {
     "plain": {},

@@ -6,8 +6,8 @@ from extender.cache.cluster import Cache, Listener
 from extender.cache.selection_index import SelectionIndex
 from extender.engine.affinity.filtering import Verdict, judge
 from extender.engine.affinity.reasons import Reason
-from extender.lifecycle.node_sets import NodeSets
 from extender.lifecycle.records import Records
+from extender.lifecycle.requeue.node_sets import NodeSets
 from extender.lifecycle.states import Record, Search
 from extender.model.needs import NodeConstraints
 from extender.model.objects import Node, Pod

@@ -7,7 +7,7 @@ from extender.lifecycle.context import Context
 from extender.lifecycle.effects import PatchStatus
 from extender.lifecycle.events import Failed, Outcome, Rejected
 from extender.lifecycle.procedures import Procedure
-from extender.lifecycle.searches import SETTLE
+from extender.lifecycle.requeue.searches import SETTLE
 from extender.lifecycle.states import (
     Cleared,
     Nominated,

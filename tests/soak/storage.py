@@ -2,7 +2,7 @@
 
 from tests.harness import build
 from tests.harness.build import HOST, SELECTED_NODE, ZONE
-from tests.simulation.server import claim_names, labels_of, name_of
+from tests.soak.server import claim_names, labels_of, name_of
 
 
 def is_bound(claim):

@@ -9,12 +9,13 @@ from extender.cache.topology import Topology
 from extender.engine.affinity.filtering import judge, unjudgeable
 from extender.engine.affinity.reasons import Reason
 from extender.engine.affinity.scoring import best_node, score, strictly_best
-from extender.lifecycle import offers, waiting
+from extender.lifecycle.bind import offers
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Measure
 from extender.lifecycle.events import Filter, Prioritize, Undecided
 from extender.lifecycle.procedures import Procedure, Until
 from extender.lifecycle.records import Why
+from extender.lifecycle.requeue import waiting
 from extender.lifecycle.states import Assumed, Binding, Offered, Reserved, State, Unsettled
 from extender.lifecycle.transitions import Cause
 from extender.model.objects import Node, Pod

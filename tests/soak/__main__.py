@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 from extender.lifecycle.transitions import ALLOWED
-from tests.simulation.checks import Broken
-from tests.simulation.world import play
+from tests.soak.checks import Broken
+from tests.soak.world import play
 
 
 def _play(seed):

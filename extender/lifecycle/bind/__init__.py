@@ -1,0 +1,1 @@
+"""From filter to bind: offering nodes, learning which one was picked, and binding to it."""

@@ -1,0 +1,1 @@
+"""Pods that no node has passed, and what gets them tried again."""
