@@ -64,7 +64,7 @@ def wrapped(text: str) -> Iterator[str]:
         if isinstance(text, Unbroken) or len(click.unstyle(line)) <= width:
             yield line
         else:
-            indent = " " * (len(line) - len(line.lstrip()) + 2)
+            indent = " " * (len(line) - len(line.lstrip()) + 3)
             yield from textwrap.wrap(line, width, subsequent_indent=indent, break_on_hyphens=False)
 
 

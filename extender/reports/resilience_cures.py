@@ -1,10 +1,11 @@
 """Cures for the workloads that one failure would take down."""
 
+from extender.forecast.one_play import play_once, played
 from extender.forecast.outcome import Outcome, Result
 from extender.forecast.scenario import Scenario
 from extender.model.objects import HOSTNAME
 from extender.model.workloads import WorkloadKey
-from extender.planning.changes import Fix
+from extender.planning.changes import Fix, with_fix
 from extender.planning.search import MOST_WORKLOADS, Search
 from extender.planning.side_effects import SideEffects
 from extender.planning.trials import SpreadTrial
@@ -55,6 +56,28 @@ class _Curer:
                 failure.remedies = [remedy]
                 failure.cures = [str(remedy)]
 
+    def _still_down(self, fix: Fix, keys: Keys) -> set[WorkloadKey]:
+        """The search only counts pods. A loss may also take a Service, or what a workload depends on."""
+        losses = set()
+        for key, labels in keys.items():
+            downs = _downs(self._survey.workloads[key])
+            worst_of_each_label = {
+                failure.key: failure.domain for failure in reversed(downs) if failure.key in labels
+            }
+            losses |= worst_of_each_label.items()
+        simulator = self._survey.simulator
+        found = set()
+        with played(simulator, with_fix(Scenario(), fix)):
+            for domain in self._survey.domains():
+                if (domain.key, domain.name) in losses:
+                    results = play_once(simulator, domain.loss).results.values()
+                    found |= {
+                        result.key
+                        for result in results
+                        if result.is_down and domain.key in keys.get(result.key, ())
+                    }
+        return found
+
     def cure(self, keys: Keys, side_effects: SideEffects) -> Keys:
         """Returns those that are left."""
         if not keys:
@@ -64,9 +87,11 @@ class _Curer:
         )
         search = Search(trial, trial.first_failures, side_effects)
         solution = next(search.solutions(), None)
-        fixes = solution.by_workload if solution else {}
+        fixes = {}
         if solution:
-            self._advisor.chosen.append(solution.fix)
+            still_down = self._still_down(solution.fix, keys)
+            fixes = {key: fix for key, fix in solution.by_workload.items() if key not in still_down}
+            self._advisor.chosen += fixes.values()
         for key, labels in keys.items():
             workload = self._survey.workloads[key]
             if key in fixes:

@@ -9,6 +9,7 @@ from extender.inputs.export import cut_down
 from extender.model.kinds import kind_named
 from extender.model.objects import MIN_READY
 from extender.readers.policy import read_policy
+from extender.simulator.actions.evictions import cordon
 from extender.simulator.actions.pacing import DrainSettings, next_steps
 from extender.simulator.actions.providers import PROVIDERS
 from extender.simulator.play import playing
@@ -149,6 +150,7 @@ def test_drain_moves_a_webhook_before_the_pods_that_need_it():
         *deployed(0, 1, app="api"),
     ]
     with playing(simulator_of(items)) as play:
+        cordon(play, ["n0"])
         steps = {step.pod.name: step.step for step in next_steps(play, ["n0"], DrainSettings())}
     assert steps == {"gate-0": "release", "api-0": "wait"}
     assert played(items[2:], "paced").ok

@@ -14,6 +14,7 @@ from extender.reports.cure_files import cure_files, write_cures
 from tests.harness.build import HOST, budget, deployed, named, node, nodes, service, stateful, term
 from tests.harness.extender import command
 from tests.harness.in_process import READER, action_of, simulator_of, what_if_of
+from tests.harness.tools import ROOT
 
 BUDGETS = [
     None,
@@ -157,3 +158,15 @@ def test_simulate_writes_a_cure_for_a_manifest_and_prints_no_command_for_it(writ
     done = command(*question, f"--write-cures={tmp_path / 'cures'}")
     assert (done.returncode, "in its manifest" in done.stdout, "kubectl" in done.stdout) == (1, True, False)
     assert command(*question, "-f", tmp_path / "cures").returncode == 0
+
+
+def test_resilience_offers_no_cure_for_a_service_that_more_pods_do_not_keep_up():
+    done = command("resilience", "-A", "-ojson", f"--snapshot={ROOT / 'examples/platform.yaml'}")
+    down = {
+        item["workload"]: item for item in json.loads(done.stdout)["workloads"] if item["verdict"] == "down"
+    }
+    assert {name: bool(item["failures"][0]["cures"]) for name, item in down.items()} == {
+        "Deployment/guard": True,
+        "Deployment/web": True,
+        "Cluster/orders": False,
+    }
