@@ -18,7 +18,7 @@ from extender.model.objects import Pod
 from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME
 from extender.model.workloads import made_up_uid
 from extender.readers.by_kind import READERS
-from extender.readers.decoding import Wire, decode
+from extender.readers.decoding import Wire, decode, whole_number
 from extender.readers.objects import PodReader, read_namespace, read_node, seconds_of
 
 COMMAND = "kubectl affinity snapshot"
@@ -34,7 +34,7 @@ class Record(Wire):
     listed: list[str] = []  # noqa: RUF012 - msgspec copies it
     refused: list[str] = []  # noqa: RUF012
     format: int = 3  # The earlier formats have no number.
-    counts: dict[str, int] = {}  # noqa: RUF012 - by kind
+    counts: dict[str, int | str] = {}  # noqa: RUF012 - by kind; YAML gives them as text
 
 
 class Problem(NamedTuple):
@@ -141,7 +141,8 @@ def fill(
     if whole:
         _declare_empty_kinds(cache)
         if record.counts:
-            objects.cut_down = completeness.missing_objects(record.counts, counts)
+            recorded = {kind: whole_number(count) for kind, count in record.counts.items()}
+            objects.cut_down = completeness.missing_objects(recorded, counts)
         else:
             objects.cut_down = completeness.missing_pods(cache)
     objects.cut_down = objects.cut_down or completeness.withheld_workloads(cache)

@@ -113,7 +113,7 @@ class _Builder:
             else [rule for rule in _rules_in({key: dropped}) if rule not in rules]
         )
         if self._warn is None or any(lost):
-            raise _at(event, problem + ", which would lose a rule" * bool(self._warn))
+            raise _at(event, f"{problem}, which would lose a rule" if self._warn else problem)
         self._warn(str(_at(event, f"{problem}; the last one counts")))
 
     def _alias(self, event: Any, depth: int) -> Any:

@@ -58,7 +58,7 @@ class _Curer:
 
     def _still_down(self, fix: Fix, keys: Keys) -> set[WorkloadKey]:
         """The search only counts pods. A loss may also take a Service, or what a workload depends on."""
-        losses = set()
+        losses: set[tuple[str, str]] = set()
         for key, labels in keys.items():
             downs = _downs(self._survey.workloads[key])
             worst_of_each_label = {

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 
 from extender.cli.snapshot import _replacing
 from extender.inputs.export import cut_down
@@ -166,3 +167,11 @@ def test_drain_moves_a_webhook_before_the_pods_that_need_it():
 def test_drain_never_surges_where_that_is_not_safe(spec, others, words):
     (blocker,) = played([*deployed(0, spec=spec), service("web"), *others], "paced").blockers
     assert words in blocker.cause
+
+
+@pytest.mark.parametrize(("pods_written", "verdict"), [(2, "ok"), (3, "unknown")])
+def test_a_snapshot_knows_that_it_was_cut_down_also_as_yaml(write, pods_written, verdict):
+    record = named("Snapshot", "snapshot", "affinity-extender/v1", format=4, counts={"Pod": pods_written})
+    record["listed"] = ["poddisruptionbudgets"]
+    path = write(yaml.safe_dump_all([*nodes(3), *deployed(0, 1), record]), "snapshot.yaml")
+    assert command("what-if", "drain", "n0", f"--snapshot={path}").stdout.startswith(f"drain n0: {verdict}")
