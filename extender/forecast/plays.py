@@ -21,6 +21,7 @@ from extender.simulator.simulator import Simulator
 
 _MOST_SAMPLES = 32
 _ATTEMPTS_SAMPLED = 1500
+_MOST_CAUSES_BY_LUCK = 20
 _FEW_ATTEMPTS = 300
 _SAMPLES_FOR_LUCK = 6  # They only tell bad luck from certainty.
 
@@ -201,6 +202,8 @@ class _Forecast:
 
     def _has_a_lucky_order(self, likely: Outcome) -> bool:
         causes = [cause for result in likely.results.values() for cause in result.causes]
+        if len(causes) > _MOST_CAUSES_BY_LUCK:
+            return False
         if not self._had_choice or not any(
             isinstance(cause, Unschedulable | BudgetShort) for cause in causes
         ):

@@ -89,6 +89,8 @@ class Scheduler:
 
     def _node_changed(self, event: log.NodeEvent) -> None:
         node = event.new
+        if node and event.old and node.is_down and event.old.is_down:
+            return  # One more taint on a node that is down lets no pod in.
         opened = node.name if node and not (node.cordoned or node.is_down) else ""
         self._queue.wake(lambda waiting: waiting.after_node_change(opened=bool(opened)), opened)
         self._run_soon()
