@@ -110,6 +110,8 @@ def _whole_workload(item: Item, given: Any, namespace: str, reader: PodReader) -
 def changed_workload(partial: PartialWorkload, old: Workload | None, reader: PodReader) -> Workload:
     item, given, namespace, name = partial
     with _naming(item, name):
+        if old is None and not _field(given, "spec", "template"):
+            raise field_error("spec.template", f"missing, and {namespace} has no such workload to patch")
         if old is None:
             return _whole_workload(item, given, namespace, reader)
         if is_deletion(given):
