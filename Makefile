@@ -40,7 +40,7 @@ mutants: .venv/.dev
 
 accuracy: .venv/.dev
 	FORECAST_SEEDS=$(SEEDS) $(BIN)/pytest --numprocesses 3 -rP $(ARGS) \
-		tests/cluster/test_forecasts.py tests/cluster/test_drain.py tests/cluster/test_timelines.py
+		$(patsubst %,tests/cluster/test_%.py,timelines forecasts drain cures admission)
 
 lock: .venv/.dev
 	$(BIN)/uv pip compile --quiet --generate-hashes --no-header --no-annotate --python-version 3.12 \

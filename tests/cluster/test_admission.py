@@ -70,7 +70,11 @@ def test_the_verdict_in_a_snapshot_is_that_of_the_admission_plugin(client):
 
 @pytest.mark.parametrize(
     ("lost", "are_evicted"),
-    [(["n0"], True), (["n0", "n1", "n2"], False), (["n0", "n1", "n2", "n3", "n4"], True)],
+    [
+        pytest.param(["n0"], True, marks=pytest.mark.accuracy),
+        (["n0", "n1", "n2"], False),
+        pytest.param(["n0", "n1", "n2", "n3", "n4"], True, marks=pytest.mark.accuracy),
+    ],
     ids=["one node", "most of a zone", "a whole zone"],
 )
 def test_lost_nodes_are_emptied_only_where_the_real_controller_does_it(plane, client, lost, are_evicted):

@@ -45,7 +45,13 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("words", CASES)
+@pytest.mark.parametrize(
+    "words",
+    [
+        words if words in ("create pdb", "patch pdb") else pytest.param(words, marks=pytest.mark.accuracy)
+        for words in CASES
+    ],
+)
 def test_a_pasted_cure_makes_the_real_drain_go_well(live_cluster, words):
     cluster = live_cluster
     cluster.client.create(node("old"))
@@ -81,6 +87,7 @@ def test_written_cures_are_a_kustomize_component(live_cluster, tmp_path):
     assert (cluster.kubectl_drain("old"), cluster.counts.lowest()) == (True, {"web": 1, "api": 1})
 
 
+@pytest.mark.accuracy
 def test_deleting_lost_nodes_deletes_no_other(live_cluster):
     cluster = live_cluster
     cluster.client.create(node("spot", "a", {"pool": "spot"}))
@@ -92,7 +99,7 @@ def test_deleting_lost_nodes_deletes_no_other(live_cluster):
     assert sorted(item["metadata"]["name"] for item in cluster.client.items("Node")) == ["far", "steady"]
 
 
-@pytest.mark.parametrize("is_cured", [False, True])
+@pytest.mark.parametrize("is_cured", [pytest.param(False, marks=pytest.mark.accuracy), True])
 def test_a_webhook_that_covers_itself_freezes_the_cluster_until_it_is_exempt(live_cluster, is_cured):
     cluster = live_cluster
     cluster.client.create(node("old"), build.namespace("ops"))

@@ -95,6 +95,7 @@ def test_every_blocker_is_listed_before_anything_is_changed(live_cluster):
     assert [name for name in words if words[name] not in causes[name]] == []
 
 
+@pytest.mark.accuracy
 def test_a_dip_that_was_allowed_is_the_only_one(live_cluster):
     cluster = live_cluster
     on_old_node(cluster, app("db", 1, "StatefulSet"), app("web", 1), service("db"), service("web"))
@@ -102,7 +103,7 @@ def test_a_dip_that_was_allowed_is_the_only_one(live_cluster):
     assert (status, cluster.counts.lowest(), cluster.counts.now("db")) == (0, {"db": 0, "web": 1}, 1)
 
 
-@pytest.mark.parametrize("how", ["interrupt", "time-out"])
+@pytest.mark.parametrize("how", ["interrupt", pytest.param("time-out", marks=pytest.mark.accuracy)])
 def test_a_release_is_taken_back_and_undo_uncordons_only_ours(live_cluster, how):
     cluster = live_cluster
     on_old_node(cluster, app("web", 1), service("web"))
@@ -156,6 +157,7 @@ def test_two_runs_at_once_keep_the_minimum(live_cluster):
     assert (cluster.pods_on("a", "b"), cluster.counts.lowest()) == ([], {"pair": 1})
 
 
+@pytest.mark.accuracy
 def test_a_rollout_that_starts_midway_costs_no_downtime(live_cluster):
     cluster = live_cluster
     on_old_node(cluster, app("web", 1, startup=4), service("web"))
@@ -181,6 +183,7 @@ def test_missing_rights_are_found_before_anything_changes(plane, client):
     assert not client.items("Node")[0]["spec"].get("unschedulable")
 
 
+@pytest.mark.accuracy
 def test_wait_ends_once_the_drain_is_ok(live_cluster):
     cluster = live_cluster
     on_old_node(cluster, app("web", 1), service("web"))

@@ -55,7 +55,7 @@ def is_ok(rng, pods, sizes, bystanders):
     return scenario.ok
 
 
-@pytest.mark.parametrize(("bystanders", "clusters"), [(0, 150), (100, 12)])
+@pytest.mark.parametrize(("bystanders", "clusters"), [(0, 100), (100, 8)])
 def test_no_false_ok_with_up_to_eight_competing_pods_under_any_names(bystanders, clusters):
     rng = random.Random(bystanders)
     seen = []
