@@ -59,7 +59,14 @@ def test_the_chart_and_the_kustomization_install_the_same(plane):
         return found
 
     chart = objects(
-        helm(plane, "template", CHART, "--kube-version=v1.34.3-eks-1a2b", reports__clusterRole=False).stdout
+        helm(
+            plane,
+            "template",
+            CHART,
+            "--kube-version=v1.34.3-eks-1a2b",
+            reports__clusterRole=False,
+            drain__clusterRole=False,
+        ).stdout
     )
     kustomized = objects(plane.kubectl("kustomize", ROOT / "manifests").stdout)
     template = chart["Deployment", OURS]["spec"]["template"]
@@ -167,7 +174,13 @@ def test_each_mode_in_turn_and_then_none(own_plane, run):
     person = [{"kind": "User", "name": "person", "apiGroup": "rbac.authorization.k8s.io"}]
     running = run(
         install(
-            plane, preemption="off", reports__subjects=person, tolerations=[{"operator": "Exists"}], **extras
+            plane,
+            preemption="off",
+            reports__subjects=person,
+            drain__subjects=[person[0] | {"name": "drainer"}],
+            forecasts={"owner": ["Widget=node"], "surge": 0},
+            tolerations=[{"operator": "Exists"}],
+            **extras,
         )
     )
     client.create(*loners(3, "db"))
@@ -188,6 +201,11 @@ def test_each_mode_in_turn_and_then_none(own_plane, run):
     ):
         done = command(*words, f"--kubeconfig={plane.write_kubeconfig('user', user=user)}")
         assert (done.returncode, done.stderr) == (0, "")
+
+    client.create(build.node("spare"), pod("bare", on="spare"))
+    drainer = plane.write_kubeconfig("drainer", user={"token": plane.token, "as": "drainer"})
+    done = command("drain", "spare", "--force", "--apply", f"--kubeconfig={drainer}")
+    assert (done.returncode, "warning" in done.stderr, client.pod("bare")) == (0, False, None), done
 
     assert helm(plane, "uninstall", "affinity").returncode == 0
     kinds = (

@@ -40,7 +40,7 @@ def test_it_gives_the_commands_forecast_and_never_turns_green_for_want_of_budget
     wait_for(lambda: extender.metric("cache_objects", kind="nodes") == 3)
     for action in ("drain", "lose", "replace"):
         said = json.loads(
-            command("what-if", action, "n0", "-ojson", f"--kubeconfig={plane.kubeconfig}").stdout
+            command("what-if", action, "n0", "-ojson", f"--kubeconfig={proxy.kubeconfig}").stdout
         )
         url = f"{extender.url}/page/{action}?node=n0"
         wait_for(lambda url=url, said=said: extender.pool.request("GET", url).json() == said, action)

@@ -45,13 +45,18 @@ def test_a_snapshot_has_no_secrets_and_gives_the_clusters_answers(plane, client,
         from_cluster, from_file = (
             command(*words, "-ojson", source) for source in (live, f"--snapshot={file}")
         )
-        assert json.loads(from_cluster.stdout) == json.loads(from_file.stdout)
+        with_no_flags = from_cluster.stdout.replace(f" --kubeconfig {plane.kubeconfig}", "")
+        assert json.loads(with_no_flags) == json.loads(from_file.stdout)
         statuses.append(from_file.returncode)
     assert statuses == [0, 1, 1, 1, 0]
 
 
 def test_a_snapshot_says_what_was_refused_and_a_drain_is_then_unknown(plane, client, proxy, tmp_path):
-    client.create(*nodes(2), pod("bare", on="n0"))
+    replica_set = workload("ReplicaSet", pod("web", "web"), 1)
+    client.create(
+        *nodes(2), replica_set, pod("web-0", "web", on="n0", meta=build.owned_by("ReplicaSet", "web"))
+    )
+    client.make_ready("web-0")
     proxy.fail("GET .*poddisruptionbudgets", answer(403), times=1e9)
     done = command("snapshot", "-o", tmp_path / "s.json", f"--kubeconfig={proxy.kubeconfig}")
     assert "poddisruptionbudgets may not be listed" in done.stderr

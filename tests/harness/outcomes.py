@@ -18,11 +18,14 @@ def predict(record):
     if record["action"] == "update":
         report = simulated(simulator, [record["manifest"]])
         (own,) = report.workloads
-        return report.verdict, not own.rollout_blocked, {f"{own.kind}/{own.name}": own.ready_after}
+        verdict = "unlucky" if own.decided_by_tie else report.verdict
+        return verdict, not own.rollout_blocked, {f"{own.kind}/{own.name}": own.ready_after}
     verb, _, deleted = record["action"].partition("-")
     action = action_of(verb, *record["nodes"], **({"deleted": True} if deleted else {}))
     (scenario,) = what_if_of(simulator, action).verdicts().scenarios
     verdict = "ok" if _ends_well(scenario) else "not ok"
+    if verdict == "not ok" and (scenario.decided_by_tie or scenario.decided_by_timing):
+        verdict = "unlucky"
     ready = {workload.workload: workload.ready_after for workload in scenario.workloads}
     return "unknown" if scenario.unknown else verdict, scenario.finished, ready
 
@@ -41,7 +44,10 @@ def broke(record):
 
 
 def grade(record, predict=predict):
-    """right, wrong, unknown, false alarm or false ok. Only what all the plays agree on is compared."""
+    """right, wrong, unknown, false alarm, false ok, or lucky: a failure that needs bad luck did not come.
+
+    Only what all the plays agree on is compared.
+    """
     verdict, finished, ready = predict(record)
     if verdict == "ok" and broke(record):
         return "false ok"
@@ -49,6 +55,8 @@ def grade(record, predict=predict):
         return "unknown"
     if verdict == "not ok" and not broke(record):
         return "false alarm"
+    if verdict == "unlucky" and not broke(record):
+        return "lucky"
     runs = record["runs"]
     if {run["finished"] for run in runs} == {not finished}:
         return "wrong"

@@ -129,7 +129,10 @@ def test_a_bind_is_checked_against_the_newest_version_of_the_pod(rig):
 def test_status_noise_is_skipped(rig):
     rig.event(on(A, "n0"))
     rig.event(on(A, "n0") | {"status": {"phase": "Running", "podIP": "192.0.2.1"}})
-    rig.event(node("n0", "z0") | {"status": node("n0")["status"] | {"conditions": [{"type": "Ready"}]}})
+    rig.event(
+        node("n0", "z0")
+        | {"status": node("n0")["status"] | {"conditions": [{"type": "Ready", "status": "True"}]}}
+    )
     assert (rig.metric("events_total", result="applied"), rig.metric("events_total", result="skipped")) == (
         1,
         2,

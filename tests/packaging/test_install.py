@@ -12,7 +12,7 @@ import pytest
 
 from tests.harness import tools
 from tests.harness.control_plane import answers
-from tests.harness.processes import Process, free_port
+from tests.harness.processes import Process, clean_environment, free_port
 
 
 def run(*words, **options):
@@ -59,7 +59,12 @@ def test_make_run_and_the_readmes_transcripts(clone, tmp_path):
         assert sum(line.startswith("curl") for line, _ in steps) == 3
         for line, printed in steps:
             done = subprocess.run(
-                line.replace(":8888", f":{port}"), shell=True, cwd=clone, capture_output=True, text=True
+                line.replace(":8888", f":{port}"),
+                shell=True,
+                cwd=clone,
+                capture_output=True,
+                text=True,
+                env=clean_environment(),
             )
             assert done.stdout.strip() == printed.strip(), line
     finally:

@@ -98,7 +98,7 @@ def test_openshift_gets_no_fixed_user(helm, flag):
     [
         ("replicas=2", set()),
         ("keepSpread.enabled=true", {"patch"}),
-        ("askForNodes.enabled=true", {"create", "delete"}),
+        ("askForNodes.enabled=true", {"create", "delete", "patch"}),
     ],
 )
 def test_each_feature_brings_its_own_rights(helm, values, verbs):
