@@ -121,9 +121,8 @@ class Forecaster:
                 self._lister.start()
         if self._lister:
             self._lister.join(_QUICK_LIST)
-        return self._runtime.read(
-            lambda context: (context.cache.version, context.cache.policy)
-        ), self._list_changes
+        watched = self._runtime.read(lambda context: context.cache.version)
+        return watched, self._list_changes, self._list_failed
 
     def is_out_of_touch(self) -> bool:
         """Whether a watch is down or the API server is silent, well before scheduling stops for that."""
