@@ -54,7 +54,7 @@ def curves_at_rest(cluster, workloads):
     settled(
         lambda: tuple(pod["metadata"]["resourceVersion"] for pod in cluster.client.items("Pod")), quiet=12
     )
-    return {name: cluster.counts.curves[name.partition("/")[2]] for name in workloads}
+    return {name: list(cluster.counts.curves[name.partition("/")[2]]) for name in workloads}
 
 
 def record(cluster, seed):
