@@ -23,6 +23,8 @@ from extender.simulator.core.placement import SAMPLE, volume_writes
 from extender.simulator.core.unschedulable import equivalence_class
 from extender.simulator.simulator import Simulator
 
+_NODES_FOR_A_STEP = 4
+
 Script = tuple[Placement, ...]
 _Waiting = tuple[tuple[Pod, Rival], ...]
 
@@ -175,6 +177,8 @@ class OrderSearch:
         names = set(self._cluster.nodes)
         if len(names) > SAMPLE:
             names &= placer.room.nodes_for(pod.needs.requests) & self._eligible[rival]
+            # In a large cluster a step costs as much as its nodes, and the scenarios share the steps.
+            self._steps_left -= self._simulator.scenarios * len(names) // _NODES_FOR_A_STEP
         return placer.open_among(pod, sorted(names), fit)
 
     def _kind_of_node(self, number: int, name: str) -> int:

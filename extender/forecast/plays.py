@@ -22,6 +22,7 @@ from extender.simulator.simulator import Simulator
 _MOST_SAMPLES = 32
 _ATTEMPTS_SAMPLED = 1500
 _MOST_CAUSES_BY_LUCK = 20
+_MANY_SCENARIOS = 100
 _FEW_ATTEMPTS = 300
 _SAMPLES_FOR_LUCK = 6  # They only tell bad luck from certainty.
 
@@ -126,8 +127,10 @@ class _Forecast:
     def _other_variants(self, likely: Outcome) -> Iterator[Variant]:
         """The likeliest to fail come first."""
         samples = min(self._most_samples, _ATTEMPTS_SAMPLED // max(likely.attempts, 1))
+        if self._simulator.scenarios > _MANY_SCENARIOS:
+            samples = 0
         needs_samples = self._landing_matters or not self._ties.is_settled
-        if not samples:  # So large a play is varied in timing and in order at once.
+        if not samples:  # So large a question is varied in timing and in order at once.
             if self._timing_matters:
                 yield Variant(UNLUCKY, OTHER_TIMINGS[0])
             if self._timing_matters or needs_samples:

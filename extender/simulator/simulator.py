@@ -64,19 +64,19 @@ class Simulator:
         # These two bound the work that only improves the wording of an answer that is not ok.
         self.spare_attempts = _SPARE_ATTEMPTS
         self.tallies_left = _NODES_TALLIED
-        self._scenarios = 1
+        self.scenarios = 1
         self._short: dict[str, list[Group]] = {}
         self._startups: dict[WorkloadKey, int | None] = {}
 
     def expect(self, placements: int, scenarios: int = 1) -> None:
         """The more pods there are to place in a large cluster, the fewer nodes are scored for each."""
         self.placer.sample = max(_SMALLEST_SAMPLE, min(SAMPLE, _SCORES_IN_ALL // max(placements, 1)))
-        self._scenarios = scenarios
+        self.scenarios = scenarios
 
     def renew_allowance(self) -> None:
         """Each scenario gets the same share, so that its answer does not depend on the others."""
-        self.spare_attempts = _SPARE_ATTEMPTS // self._scenarios if self._scenarios <= _FEW_SCENARIOS else 0
-        self.tallies_left = _NODES_TALLIED // self._scenarios
+        self.spare_attempts = _SPARE_ATTEMPTS // self.scenarios if self.scenarios <= _FEW_SCENARIOS else 0
+        self.tallies_left = _NODES_TALLIED // self.scenarios
 
     def take_stock(self) -> None:
         """Works out all that is about today's cluster, before a play changes it."""
