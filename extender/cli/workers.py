@@ -6,6 +6,7 @@ Each worker is a fork, so it shares the cache that is loaded already.
 import multiprocessing
 import os
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -22,10 +23,18 @@ _CHUNKS_FOR_EACH_WORKER = 16
 _work: Callable[[Any], Any]
 
 
+def _end_with_the_command() -> None:
+    """A worker whose command was killed would otherwise wait for work for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
 def _adopt(work: Callable[[Any], Any]) -> None:
     global _work  # A fork inherits it, so it need not be pickled.
     _work = work
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=_end_with_the_command, daemon=True).start()
 
 
 def _do(task: Any) -> Any:
