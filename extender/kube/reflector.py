@@ -10,14 +10,12 @@ from msgspec import Raw
 
 from extender.kube.api import Api
 from extender.model.errors import ApiError, InputError
-from extender.model.kinds import CORE
 from extender.readers.decoding import ABSENT, Wire, decode, version_number
 from extender.readers.status import read_status
 
 log = logging.getLogger(__name__)
 
 _MAX_BACKOFF = 5.0
-_OPTIONAL_RETRY = 60.0  # For a resource that we can do without, and may not read.
 
 
 class Sink(Protocol):
@@ -51,7 +49,6 @@ class Reflector:
         self._max_staleness = max_staleness
         self._version = ""  # Everything up to here is in the sink. Empty: a list is due.
         self._failures = 0
-        self._forbidden = False
 
     def step(self) -> None:
         """One watch, after a list if one is due. Only a fault of our own is raised."""
@@ -62,18 +59,11 @@ class Reflector:
         except ApiError as error:
             if error.status == 410 or "ResourceVersionTooLarge" in error.causes:
                 self._version = ""
-            optional = error.status == 403 and self._resource not in CORE
             need = ""
             if error.status == 403:
                 need = f" (needs the permission to list and watch {self._resource})"
-            effect = ". Pods with volumes are placed more slowly meanwhile" if optional else ""
-            if not (optional and self._forbidden):
-                log.warning("Cannot follow %s%s: %s%s", self._resource, need, error, effect)
-            self._forbidden = optional
-            self._back_off(
-                error.status,
-                min(2 ** min(self._failures, 10), _OPTIONAL_RETRY) if optional else error.retry_after,
-            )
+            log.warning("Cannot follow %s%s: %s", self._resource, need, error)
+            self._back_off(error.status, error.retry_after)
         except Exception:
             self._version = ""  # An event may be half applied.
             self._back_off(0, 0)

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import inf
 
-from extender.model.kinds import CORE
-
 MIN_STALENESS = 2.0  # The shortest watch lasts a second, so a quiet one cannot be heard from any sooner.
 # Shorter than a scheduler needs to give up its Lease, restart and win it back.
 _IDLE_AFTER = 3.0
@@ -37,7 +35,9 @@ class Freshness:
         self._unseen: deque[tuple[int, float]] = deque()  # Our status writes, by version and time.
         self._oldest_unseen = inf
         self._caught_up_at = -inf
-        self._turned_away = (-inf, -inf)  # The first and the last of a run of calls while not ready.
+        # Of the latest run of calls that came while the cache was not ready.
+        self._first_turned_away_at = -inf
+        self._last_turned_away_at = -inf
 
     def wrote(self, version: int, now: float) -> None:
         if version > self.watches["pods"].version:
@@ -60,28 +60,23 @@ class Freshness:
 
     def age(self, now: float) -> float:
         """How old the cache may be."""
-        silences = (now - watch.heard_at for resource, watch in self.watches.items() if resource in CORE)
+        silences = (now - watch.heard_at for watch in self.watches.values())
         return max(self.lag(now), max(silences, default=0))
 
     def has_broken_watch(self) -> bool:
         """Whether one has failed since it was last heard from."""
-        watches = (watch for resource, watch in self.watches.items() if resource in CORE)
-        return any(watch.failed_at > watch.heard_at for watch in watches)
-
-    def follows(self, resource: str, now: float) -> bool:
-        watch = self.watches.get(resource)
-        return watch is not None and watch.synced and now - watch.heard_at <= self.limit
+        return any(watch.failed_at > watch.heard_at for watch in self.watches.values())
 
     def not_ready(self, now: float) -> str:
         """Why the cache cannot be trusted, or ""."""
         for resource, watch in self.watches.items():
-            if resource not in CORE:
-                if not watch.synced and watch.failed_at == -inf:
-                    return f"the cache is not synced yet: waiting for {resource}"
-            elif not watch.synced:
+            if watch.synced and now - watch.heard_at <= self.limit:
+                continue
+            if watch.status == 403:
+                return f"the extender lacks the right to list and watch {resource}"
+            if not watch.synced:
                 return f"the cache is not synced yet: waiting for {resource}"
-            elif now - watch.heard_at > self.limit:
-                return f"the cache is stale: the {resource} watch has been down for over --max-staleness"
+            return f"the cache is stale: the {resource} watch has been down for over --max-staleness"
         if self.watches and self.lag(now) > self.limit:
             return "the cache is stale: the pods watch is more than --max-staleness behind our own writes"
         return ""
@@ -95,19 +90,19 @@ class Freshness:
         self._caught_up_at = now
 
     def turned_away(self, now: float) -> None:
-        first, last = self._turned_away
-        self._turned_away = (first if now - last < _LEASE_DURATION else now, now)
+        if now - self._last_turned_away_at >= _LEASE_DURATION:
+            self._first_turned_away_at = now
+        self._last_turned_away_at = now
 
     def should_hand_over(self, now: float) -> str:
         """Why another pair would do better, or "": our scheduler reaches the API server, and we do not."""
-        first, last = self._turned_away
-        if last - first < _LEASE_DURATION or now - last > _HANDOVER_WINDOW:
+        if now - self._last_turned_away_at > _HANDOVER_WINDOW:
             return ""
-        # The other pair has the same account, and a list that has not failed will end.
-        if any(
-            (resource in CORE and watch.status in (401, 403))
-            or (watch.synced and watch.listing_at > max(watch.heard_at, watch.failed_at))
-            for resource, watch in self.watches.items()
-        ):
+        if self._last_turned_away_at - self._first_turned_away_at < _LEASE_DURATION:
             return ""
+        for watch in self.watches.values():
+            if watch.status in (401, 403):
+                return ""  # The other pair has the same account.
+            if watch.synced and watch.listing_at > max(watch.heard_at, watch.failed_at):
+                return ""  # A list that has not failed will end.
         return self.not_ready(now)

@@ -54,8 +54,7 @@ def _export(metrics: Metrics, context: Context, clock: Callable[[], float]) -> N
         return max((clock() - state.at for state in states if isinstance(state, Reserved)), default=0)
 
     def silence(resource: str) -> float:
-        watch = freshness.watches[resource]
-        return 0 if watch.status == 403 and resource not in CORE else clock() - watch.heard_at
+        return clock() - freshness.watches[resource].heard_at
 
     metrics.ready.set_function(lambda: not freshness.not_ready(clock()))
     metrics.reservations.set_function(records.reserved.__len__)

@@ -155,7 +155,9 @@ def test_a_relist_that_outlasts_the_limit_ends_and_hands_nothing_over(stage, cli
     assert extender.metric("relists_total", resource="pods") == 1
 
 
-def test_the_last_releases_permissions_are_enough_to_schedule(stage, client, plane, account):
+def test_a_server_that_may_not_read_claims_says_so_until_it_may_and_commands_cope(
+    stage, client, plane, account
+):
     released = [
         (["namespaces", "nodes", "pods"], ["list", "watch"]),
         (["pods"], ["get"]),
@@ -167,16 +169,18 @@ def test_the_last_releases_permissions_are_enough_to_schedule(stage, client, pla
     for binding in ("affinity-scheduler", "affinity-scheduler-volumes", "affinity-extender-preemption"):
         plane.kubectl("delete", "clusterrolebinding", binding, "--ignore-not-found")
     client.create(*nodes(3), *loners(4))
-    extender = stage.start(kubeconfig=account.kubeconfig)
-    stage.ends_well(3)
-    wait_for(
-        lambda: (
-            "list and watch persistentvolumeclaims" in extender.log
-            and "create and patch on events" in extender.log
-        )
-    )
     done = command("explain", "web-0", f"--kubeconfig={account.kubeconfig}")
     assert (done.returncode, done.stderr) == (0, "")
+    extender = stage.start(kubeconfig=account.kubeconfig, ready=False)
+    lacking = "lacks the right to list and watch persistentvolumeclaims"
+    wait_for(lambda: "list and watch persistentvolumeclaims" in extender.log)
+    wait_for(lambda: lacking in extender.filter(known("x"), ["n0"])["Error"])
+    assert not extender.ready
+    storage = ["persistentvolumeclaims", "persistentvolumes", "storageclasses"]
+    rules.append({"apiGroups": ["", "storage.k8s.io"], "resources": storage, "verbs": ["list", "watch"]})
+    client.patch("/apis/rbac.authorization.k8s.io/v1/clusterroles/affinity-extender", {"rules": rules})
+    stage.ends_well(3)
+    wait_for(lambda: "create and patch on events" in extender.log)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from tests.harness import build, oracle
 from tests.harness.actors import Provisioner
 from tests.harness.build import HOST, ZONE, claim, mounts, nodes, pod, rules, storage_class, term, workload
 from tests.harness.processes import stays, wait_for
-from tests.harness.proxy import answer
 
 
 @pytest.fixture(autouse=True)
@@ -131,9 +130,7 @@ def test_parallel_stateful_sets(stage, client):
         stage.ends_well(12)
 
 
-@pytest.mark.parametrize("may_read_claims", [True, False])
-def test_the_extender_restarts_while_volumes_are_being_made(stage, client, proxy, may_read_claims):
-    proxy.fail("persistentvolume|storageclasses", answer(403), times=0 if may_read_claims else 1e9)
+def test_the_extender_restarts_while_volumes_are_being_made(stage, client):
     extender = stage.start()
     claims, pods = databases(5)
     with Provisioner(client, delay=3600) as provisioner:
@@ -145,4 +142,3 @@ def test_the_extender_restarts_while_volumes_are_being_made(stage, client, proxy
         wait_for(lambda: extender.metric("requests_total", verb="filter") >= 10)
         provisioner.delay = 1
         stage.ends_well(15)
-    assert ("list and watch persistentvolumeclaims" in extender.log) != may_read_claims

@@ -158,20 +158,18 @@ def test_a_scheduler_that_has_called_is_followed_too():
 
 
 @pytest.mark.parametrize(
-    ("pod", "items", "options", "expected"),
+    ("pod", "items", "expected"),
     [
-        (DB, [SELECTED], {}, ("Assumed", "n0", 660)),
-        (DB, [claim("data")], {}, (None, "", 0)),
-        (DB, [BOUND], {}, ("Offered", "", 30)),
-        (failed("no"), [BOUND], {}, (None, "", 0)),
-        (version_of(DB, 0, schedulingGates=[{"name": "g"}]), [SELECTED], {}, (None, "", 0)),
-        (version_of(DB, 0, volumes=[]), [], {"watched": CORE}, (None, "", 0)),
-        (DB, [], {"watched": CORE}, ("Offered", "", 660)),
-        (failed("no"), [], {"watched": CORE}, ("Offered", "", 30)),
+        (DB, [SELECTED], ("Assumed", "n0", 660)),
+        (DB, [claim("data")], (None, "", 0)),
+        (DB, [BOUND], ("Offered", "", 30)),
+        (failed("no"), [BOUND], (None, "", 0)),
+        (version_of(DB, 0, schedulingGates=[{"name": "g"}]), [SELECTED], (None, "", 0)),
+        (version_of(DB, 0, volumes=[]), [], (None, "", 0)),
     ],
 )
-def test_at_the_start_pods_whose_bind_may_be_due_are_adopted(pod, items, options, expected):
-    script = Script([*nodes(2), known("first"), pod, *items], **options)
+def test_at_the_start_pods_whose_bind_may_be_due_are_adopted(pod, items, expected):
+    script = Script([*nodes(2), known("first"), pod, *items])
     script.wait(0.001, step=0.001)
     assert (script.allowed(RIVAL) == HELD_BACK) == (expected[0] == "Offered")
     assert lasts(script) == expected

@@ -92,15 +92,16 @@ def test_a_late_filter_for_a_pod_that_has_gone_or_is_bound_leaves_no_record():
     assert ([script.allowed(pod) for pod in pods], script.records.by_uid) == ([["n0"], ["n0"]], {})
 
 
-def test_it_is_ready_once_the_core_kinds_are_listed_and_the_others_have_answered():
+def test_it_is_ready_once_every_kind_is_listed_and_names_a_missing_right():
     context = Context(cache_of([]), Settings(), ("pods", CLAIMS), 0)
     reasons = [context.freshness.not_ready(0)]
-    for event in (Observed("pods", partial=True), Observed("pods", listed=True), WatchFailed(CLAIMS, 403)):
+    events = [Observed("pods", partial=True), Observed("pods", listed=True), WatchFailed(CLAIMS, 403)]
+    for event in (*events, Observed(CLAIMS, listed=True)):
         handle(context, event, 1)
         reasons.append(context.freshness.not_ready(1))
     waiting = "the cache is not synced yet: waiting for {}"
-    assert reasons == [waiting.format("pods"), waiting.format("pods"), waiting.format(CLAIMS), ""]
-    assert (context.freshness.follows("pods", 1), context.freshness.follows(CLAIMS, 1)) == (True, False)
+    lacking = f"the extender lacks the right to list and watch {CLAIMS}"
+    assert reasons == [waiting.format("pods"), waiting.format("pods"), waiting.format(CLAIMS), lacking, ""]
 
 
 @pytest.mark.parametrize(("asked", "limit"), [(10, 10), (0.5, 2)])
@@ -108,10 +109,8 @@ def test_a_silent_watch_is_stale_after_the_limit_and_late_news_is_as_old_as_it_i
     script = Script(nodes(1), max_staleness=asked)
     freshness, now = script.context.freshness, script.now
     script.send(Observed("nodes", age=1))
-    script.send(Observed(CLAIMS, age=100))
     stale = "the cache is stale: the nodes watch has been down for over --max-staleness"
     assert [freshness.not_ready(now + limit - 1 + more) for more in (0, 0.1)] == ["", stale]
-    assert [freshness.follows("pods", now + limit + more) for more in (0, 0.1)] == [True, False]
     assert freshness.age(now + 1) == 2
     script.now += limit
     assert str(script.call(Prioritize(read(known("p")), ["n0"]))) == stale

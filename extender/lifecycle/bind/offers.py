@@ -6,6 +6,7 @@ pods that it could conflict with are held back.
 """
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 
 from extender.cache.objects import Named
 from extender.engine.affinity.checks import interact
@@ -21,9 +22,15 @@ PROVISIONING_LIFETIME = 660.0  # kube-scheduler gives up on a pod's volumes afte
 
 
 def _unbound_claims(context: Context, pod: Pod) -> tuple[str, ...]:
-    """In a cluster, a claim that we cannot see may be unbound."""
-    claims = {name: context.cache.objects.claim(pod.namespace, name) for name in pod.claims}
-    return tuple(name for name, claim in claims.items() if (not claim.volume if claim else context.live))
+    unbound = []
+    for name in pod.claims:
+        claim = context.cache.objects.claim(pod.namespace, name)
+        if claim is None:
+            if context.live:  # The watch has yet to show it, so it may be unbound.
+                unbound.append(name)
+        elif not claim.volume:
+            unbound.append(name)
+    return tuple(unbound)
 
 
 def is_provisioning(context: Context, pod: Pod) -> bool:
@@ -39,8 +46,9 @@ def _announcements(context: Context, pod: Pod, claims: Iterable[str]) -> Iterato
             yield claim.version, claim.selected_node
         elif volume := cache.objects.volume_of.get((pod.namespace, name)):
             reachable = (node.name for node in cache.topology.nodes.values() if reaches(node, volume))
-            if (only := next(reachable, None)) and not any(reachable):
-                yield volume.version, only
+            first_two = list(islice(reachable, 2))
+            if len(first_two) == 1:
+                yield volume.version, first_two[0]
 
 
 def _assume(
@@ -111,7 +119,8 @@ def _follow(context: Context, pod: Pod) -> None:
         return
     if 0 < version < since or (isinstance(state, Assumed) and state.node == node):
         return
-    if record := record or context.records.open(pod):
+    record = record or context.records.open(pod)
+    if record:
         _assume(context, record, node, version, offered, Cause.ANNOUNCED)
 
 
@@ -179,13 +188,9 @@ def adopt(context: Context, pods: Iterable[Pod]) -> None:
         if not pod.claims or pod.gates or context.records.get(pod.uid):
             continue
         _follow(context, pod)
-        blind = not context.freshness.follows("persistentvolumeclaims", now)
-        unbound = _unbound_claims(context, pod)
-        bind_may_be_due = blind or not (unbound or pod.unschedulable)
-        if context.records.get(pod.uid) or not bind_may_be_due:
+        if context.records.get(pod.uid) or pod.unschedulable or _unbound_claims(context, pod):
             continue
-        # Its node is unknown, so it keeps its rivals waiting and is nobody's partner.
-        lifetime = PROVISIONING_LIFETIME if blind and not pod.unschedulable else OFFER_LIFETIME
-        offered = Offered(now, now + lifetime, pod.version, True, pod.nominated, unbound)
+        # Its bind may be due and its node is unknown, so it keeps its rivals waiting and is nobody's partner.
+        offered = Offered(now, now + OFFER_LIFETIME, pod.version, provisioning=True, nominated=pod.nominated)
         if record := context.records.open(pod):
             context.records.move(record, offered, Cause.ADOPTED, now)
