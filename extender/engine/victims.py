@@ -1,7 +1,6 @@
 """Whom to evict so that a node becomes allowed."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -37,31 +36,41 @@ class Plan(Struct, frozen=True):
         return Cost(len(priorities), max(priorities, default=0), sum(priorities), self.node)
 
 
+def _blockers_by_node(cache: Cache, pod: Pod, nodes: set[str]) -> Iterator[tuple[str, Pod]]:
+    """Each node that an anti-affinity rule refuses, with each pod that causes it."""
+    if unjudgeable(cache, pod):
+        return
+    try:
+        checks = all_checks(cache, pod)
+    except TooManyCaps:
+        return
+    parties = Parties(cache)
+    for check in checks:
+        if not check.term.anti:
+            continue
+        domain_of = cache.topology.domain_of(check.term.topology_key)
+        for node in refused_by(check, cache.topology, nodes):
+            blockers = parties.blockers(check, domain_of[node])
+            if len(blockers) <= MAX_VICTIMS:
+                yield from ((node, blocker) for blocker in blockers)
+
+
 def candidates(cache: Cache, pod: Pod, nodes: Iterable[str], *, whole_domain: bool) -> dict[str, list[str]]:
     """By node, cheapest first, the UIDs of the blockers that are leaving or that the pod may evict."""
-    among = set(nodes) & cache.topology.nodes.keys()
+    known_nodes = set(nodes) & cache.topology.nodes.keys()
     found: dict[str, dict[str, Pod]] = {}
-    parties = Parties(cache)
-    with without_itself(cache, pod), suppress(TooManyCaps):
-        checks = [] if unjudgeable(cache, pod) else all_checks(cache, pod)
-        for check in checks:
-            if not check.term.anti:
-                continue
-            domain_of = cache.topology.domain_of(check.term.topology_key)
-            for name in refused_by(check, cache.topology, among):
-                blockers = parties.blockers(check, domain_of[name])
-                if len(blockers) > MAX_VICTIMS:
-                    continue
-                for blocker in blockers:
-                    in_reach = blocker.priority < pod.priority and (whole_domain or blocker.node == name)
-                    if in_reach or blocker.deletion_timestamp:
-                        found.setdefault(name, {})[blocker.uid] = blocker
+    with without_itself(cache, pod):
+        for node, blocker in _blockers_by_node(cache, pod, known_nodes):
+            is_in_reach = whole_domain or blocker.node == node
+            may_be_evicted = is_in_reach and blocker.priority < pod.priority
+            if may_be_evicted or blocker.deletion_timestamp:
+                found.setdefault(node, {})[blocker.uid] = blocker
 
-    def cost_of_all(name: str) -> Cost:
-        victims = tuple(blocker for blocker in found[name].values() if not blocker.deletion_timestamp)
-        return Plan(name, victims, ()).cost
+    def cost_of_all(node: str) -> Cost:
+        victims = tuple(blocker for blocker in found[node].values() if not blocker.deletion_timestamp)
+        return Plan(node, victims, ()).cost
 
-    return {name: list(found[name]) for name in sorted(found, key=cost_of_all)}
+    return {node: list(found[node]) for node in sorted(found, key=cost_of_all)}
 
 
 def plan(
@@ -82,20 +91,31 @@ def plan(
         with cache.supposing(gone=[*gone, *leaving, *victims]):
             return bool(judge(cache, pod, [node]).allowed)
 
-    def spare(first: Sequence[Pod]) -> Plan:
-        victims = list(first)
-        for candidate in first:
-            if allowed_without(rest := [victim for victim in victims if victim is not candidate]):
-                victims = rest
+    def with_none_to_spare(in_order: Sequence[Pod]) -> Plan:
+        """Spares each victim in turn, if the node is allowed all the same."""
+        victims = list(in_order)
+        for spared in in_order:
+            others = [victim for victim in victims if victim is not spared]
+            if allowed_without(others):
+                victims = others
         return Plan(node, tuple(victims), leaving)
 
+    def protected_and_important_first(victim: Pod) -> tuple[bool, int, str]:
+        return allowance.permits([victim]), -victim.priority, str(victim)
+
+    def permitted_and_cheap_first(option: Plan) -> tuple[bool, Cost]:
+        return not allowance.permits([*gone, *option.victims]), option.cost
+
     if not allowed_without(evictable):
-        return Plan(node, (), leaving) if evictable and allowed_without(()) else None
-    # Spared first: those whom a budget protects, then the highest priority.
-    evictable.sort(key=lambda victim: (allowance.permits([victim]), -victim.priority, str(victim)))
-    plans = [spare(evictable)]
-    if len(plans[0].victims) > 1:
-        # One owner of a cap can be worth several of the pods that it counts.
-        caps = {term for term in cache.terms_selecting(pod) if term.max_per_domain is not None}
-        plans.append(spare(sorted(evictable, key=lambda victim: not caps.isdisjoint(victim.terms))))
-    return min(plans, key=lambda option: (not allowance.permits([*gone, *option.victims]), option.cost))
+        # A blocker can also be the partner that the pod needs.
+        if evictable and allowed_without(()):
+            return Plan(node, (), leaving)
+        return None
+    evictable.sort(key=protected_and_important_first)
+    first = with_none_to_spare(evictable)
+    if len(first.victims) <= 1:
+        return first
+    # One owner of a cap can be worth several of the pods that it counts, so try with owners spared last.
+    caps = {term for term in cache.terms_selecting(pod) if term.max_per_domain is not None}
+    owners_last = sorted(evictable, key=lambda victim: not caps.isdisjoint(victim.terms))
+    return min(first, with_none_to_spare(owners_last), key=permitted_and_cheap_first)

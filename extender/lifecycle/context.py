@@ -47,7 +47,8 @@ class Context:
         self.emit = self.effects.append
         self.procedures = Procedures(self.emit)
         self.records = Records(cache, self.emit, lambda record: self.searches.unregister(record))
-        self.searches = cache.listener = Searches(cache, self.records, lambda: self.now)
+        self.searches = Searches(cache, self.records, lambda: self.now)
+        cache.listener = self.searches
         self.freshness = Freshness(
             resources, settings.max_staleness, lambda: self.records.oldest_accepted, now
         )
@@ -81,18 +82,17 @@ class Context:
 
     def untallied(self, pod: Pod) -> list[Selections]:
         cache = self.cache
-        return (
-            []
-            if unjudgeable(cache, pod)
-            else [selections for selections in needed_tallies(cache, pod) if not cache.is_tallied(selections)]
-        )
+        if unjudgeable(cache, pod):
+            return []
+        return [selections for selections in needed_tallies(cache, pod) if not cache.is_tallied(selections)]
 
     def count_in_steps(self, pod: Pod) -> Procedure[None]:
         """A selector's first use can scan the cluster, so other events get their turn meanwhile."""
         work = 0
         for selections in self.untallied(pod):
             for step in self.cache.build_tally(selections):
-                if (work := work + step) >= STEP_WORK:
+                work += step
+                if work >= STEP_WORK:
                     work = 0
                     yield Pause()
 
@@ -110,11 +110,10 @@ class Context:
     def reach(self, version: int, patience: float = _CATCH_UP_TIMEOUT) -> Procedure[None]:
         """Ends once the pod watch has got as far as this version of a pod, or raises Undecided."""
         watch = self.freshness.watches.get("pods")
-        if (
-            watch
-            and watch.version < version
-            and not (yield Until(self.now + patience, lambda: watch.version >= version))
-        ):
+        if watch is None or watch.version >= version:
+            return
+        has_reached = yield Until(self.now + patience, lambda: watch.version >= version)
+        if not has_reached:
             raise Undecided("the cache has not caught up with the API server yet")
 
     def catch_up(self, pod: Pod) -> Procedure[Pod]:

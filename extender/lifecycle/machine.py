@@ -60,7 +60,8 @@ def _tick(context: Context) -> None:
     now = context.now
     if not context.freshness.not_ready(now):
         context.ledger.expire(now)
-    if (record := records.next_due(now)) is None:
+    record = records.next_due(now)
+    if record is None:
         return
     context.emit(MoreDue())
     state = record.state

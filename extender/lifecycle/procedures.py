@@ -5,7 +5,7 @@ Anything may have changed by then, so after each yield it checks that its record
 """
 
 from collections.abc import Callable, Generator
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct
 
@@ -15,59 +15,82 @@ from extender.lifecycle.events import Call, Outcome
 T = TypeVar("T")
 
 
+def _never() -> bool:
+    return False
+
+
 class Until(Struct):
     """Gives True once the condition holds, or False at the deadline."""
 
     deadline: float
-    condition: Callable[[], bool] = bool
+    condition: Callable[[], bool] = _never
+
+    def is_over(self, now: float) -> bool:
+        return self.deadline <= now or self.condition()
 
 
 Procedure = Generator[Request | Until, Any, T]
-_Running = tuple[Procedure[Any], Call | None]
+
+
+class _Running(NamedTuple):
+    procedure: Procedure[Any]
+    call: Call | None  # The verb that is answered with the procedure's result, if one is.
+
+
+class _Parked(NamedTuple):
+    until: Until
+    running: _Running
 
 
 class Procedures:
     def __init__(self, emit: Callable[[Effect], None]) -> None:
         self._emit = emit
-        self._requests: dict[object, _Running] = {}
-        self._parked: list[tuple[Until, _Running]] = []
+        self._by_request: dict[object, _Running] = {}
+        self._parked: list[_Parked] = []
 
     def __len__(self) -> int:
-        return len(self._requests) + len(self._parked)
+        return len(self._by_request) + len(self._parked)
 
     def calls(self) -> list[Call]:
         """The calls that have no reply yet."""
-        parked = [running for _, running in self._parked]
-        return [call for _, call in (*self._requests.values(), *parked) if call]
+        under_way = list(self._by_request.values())
+        under_way += [parked.running for parked in self._parked]
+        return [running.call for running in under_way if running.call]
 
     def start(self, procedure: Procedure[Any], call: Call | None = None) -> None:
-        self._advance((procedure, call))
+        self._advance(_Running(procedure, call))
 
     def resume(self, outcome: Outcome) -> None:
-        self._advance(self._requests.pop(outcome.request), outcome)
+        self._advance(self._by_request.pop(outcome.request), outcome)
 
     def release(self, now: float) -> None:
-        """Goes on with those whose wait is over."""
-        while ended := next(
-            (i for i, (until, _) in enumerate(self._parked, 1) if until.deadline <= now or until.condition()),
-            0,
-        ):
-            until, running = self._parked.pop(ended - 1)
-            self._advance(running, until.condition())
+        """Goes on with those whose wait is over. One that goes on can end the wait of another."""
+        while parked := self._unpark_one(now):
+            self._advance(parked.running, parked.until.condition())
+
+    def _unpark_one(self, now: float) -> _Parked | None:
+        for position, parked in enumerate(self._parked):
+            if parked.until.is_over(now):
+                return self._parked.pop(position)
+        return None
 
     def _advance(self, running: _Running, result: Any = None) -> None:
-        procedure, call = running
+        call = running.call
         try:
-            step = procedure.send(result)
+            step = running.procedure.send(result)
         except StopIteration as end:
             if call:
                 self._emit(Reply(call, end.value))
+            return
         except Exception as failure:
-            self._emit(Reply(call, error=failure) if call else Log("error", "A step failed", error=failure))
-        else:
-            if isinstance(step, Until):
-                self._parked.append((step, running))
+            if call:
+                self._emit(Reply(call, error=failure))
             else:
-                step.call = call
-                self._requests[step] = running
-                self._emit(step)
+                self._emit(Log("error", "A step failed", error=failure))
+            return
+        if isinstance(step, Until):
+            self._parked.append(_Parked(step, running))
+        else:
+            step.call = call
+            self._by_request[step] = running
+            self._emit(step)

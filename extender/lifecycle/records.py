@@ -118,10 +118,10 @@ class Records:
         if not record.nominee:
             self.nominating.pop(uid, None)
         record.state = state
-        if self._accepted.pop(uid, None) is not None or isinstance(state, Accepted):
-            if isinstance(state, Accepted):
-                self._accepted[uid] = state.at
-            self.oldest_accepted = next(iter(self._accepted.values()), inf)
+        self._accepted.pop(uid, None)
+        if isinstance(state, Accepted):
+            self._accepted[uid] = state.at
+        self.oldest_accepted = next(iter(self._accepted.values()), inf)
         self.place(record, now)
         return True
 
@@ -168,7 +168,8 @@ class Records:
         state = self.by_uid[uid].state if uid in self.by_uid else None
         if isinstance(state, Assumed | Reserved):
             return f"{'Assumed' if isinstance(state, Assumed) else 'Reserved'} on {state.node}"
-        if (pod := self._cache.pods.get(uid)) and pod.node:
+        pod = self._cache.pods.get(uid)
+        if pod and pod.node:
             return f"Bound on {pod.node}"
         return "Offered" if isinstance(state, Offered) else "Pending"
 
@@ -197,7 +198,8 @@ class Records:
     def next_due(self, now: float) -> Record | None:
         while self._agenda and self._agenda[0][0] <= now:
             due, uid = heapq.heappop(self._agenda)
-            if (record := self.by_uid.get(uid)) and record.due == due:
+            record = self.by_uid.get(uid)
+            if record and record.due == due:
                 record.due = inf
                 return record
         return None

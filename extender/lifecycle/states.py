@@ -3,7 +3,7 @@
 transitions.py has the moves between the states. A Pending pod needs a record only for its hold.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 
 from extender.engine.victims import Plan
@@ -62,31 +62,67 @@ class Accepted:
 
 
 @dataclass(slots=True, eq=False)
+class SearchedNodes:
+    """What is known of each node for one refused pod. Each integer is a set of nodes: see `NodeSets`."""
+
+    allowed: int = 0  # Our rules allowed them when the pod was last evaluated.
+    offered: int = 0  # They passed the scheduler's own filters in its last attempt.
+    held: int = 0  # Refused only to keep a preemptor's room.
+    tried: int = 0  # Nominated, and turned down by the scheduler.
+    unanswered: int = 0  # Those of `tried` after whose nomination no attempt was heard of.
+    freed: int = 0  # They have changed, or lost a pod, since they were last nominated.
+    opened: int = 0  # Allowed, and the scheduler has not been told to try them.
+    sampled: bool = False  # The scheduler may have stopped before it had looked at every node.
+
+    @property
+    def allowed_and_offered(self) -> int:
+        return self.allowed & self.offered
+
+    def forget(self, nodes: int) -> None:
+        self.allowed &= ~nodes
+        self.offered &= ~nodes
+        self.tried &= ~nodes
+        self.opened &= ~nodes
+
+
+@dataclass(slots=True, eq=False)
+class Nominations:
+    count: int = 0
+    last_at: float = -inf
+
+
+@dataclass(slots=True, eq=False)
+class PreemptionBackoff:
+    attempts: int = 0
+    until: float = -inf
+
+
+@dataclass(slots=True, frozen=True)
+class Notice:
+    """The last Event that told of a refusal."""
+
+    message: str = ""
+    count: int = 0
+    at: float = -inf
+
+
+@dataclass(slots=True, eq=False)
 class Search:
-    """The search for a refused pod's node. Its integers from `allowed` to `freed` are NodeSets."""
+    """The search for a refused pod's node."""
 
     since: float
     refused_at: float = -inf
     terms: frozenset[Term] = frozenset()  # The terms that refuse it. A change can help only through them.
-    allowed: int = 0  # Nodes that our rules allowed when the pod was last evaluated.
-    offered: int = 0  # Nodes that passed the scheduler's own filters in its last attempt.
-    held: int = 0  # Nodes that were refused only to keep a preemptor's room.
-    tried: int = 0  # Nodes that were nominated, and that the scheduler turned down.
-    unanswered: int = 0  # Those of `tried` after whose nomination no attempt was heard of.
-    freed: int = 0  # Nodes that have changed, or lost a pod, since they were last nominated.
-    opened: int = 0  # Allowed nodes that the scheduler has not been told to try.
-    sampled: bool = False  # The scheduler may have stopped before it had looked at every node.
-    outdated: bool = True  # `allowed` may have changed.
+    outdated: bool = True  # The allowed nodes may have changed.
     wake_at: float = inf  # The pod is woken then, even if nothing has changed.
     attempts: int = 0  # The scheduler's, as far as we have heard of them.
-    nominations: int = 0
-    nominated_at: float = -inf
-    preemptions: int = 0  # Attempts, which back off.
-    preempt_after: float = -inf
-    reported: tuple[str, int, float] = ("", 0, -inf)  # The last Event's message, count and time.
+    nodes: SearchedNodes = field(default_factory=SearchedNodes)
+    nominations: Nominations = field(default_factory=Nominations)
+    backoff: PreemptionBackoff = field(default_factory=PreemptionBackoff)
+    notice: Notice = Notice()
 
     def wake_due(self, now: float) -> bool:
-        return bool(self.opened) or self.wake_at <= now
+        return bool(self.nodes.opened) or self.wake_at <= now
 
 
 @dataclass(slots=True, eq=False)

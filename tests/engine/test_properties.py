@@ -183,7 +183,7 @@ def test_a_change_that_opens_a_node_reaches_the_waiting_pod(seed):
                 if record.search.outdated:  # The index found it, which is all that a review goes by.
                     rig.context.searches.evaluate(record, record.search)
                 allowed = any(not world.reason(pod, node) for node in world.nodes)
-                assert bool(record.search.opened) == allowed
+                assert bool(record.search.nodes.opened) == allowed
                 if allowed:
                     opened += 1
                     rig.records.close(record.pod.uid, rig.now)

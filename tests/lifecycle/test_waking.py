@@ -525,7 +525,11 @@ def test_a_new_node_in_a_removed_ones_place_was_neither_offered_nor_tried():
     search, sets = script.records.get("p").search, script.context.searches.sets
     for name in ("a", "b"):
         script.event(node(name))
-    assert (sets.names(search.offered), search.tried, search.opened) == (set(SAMPLE[1:]), 0, 0)
+    assert (sets.names(search.nodes.offered), search.nodes.tried, search.nodes.opened) == (
+        set(SAMPLE[1:]),
+        0,
+        0,
+    )
 
 
 def test_room_on_one_node_that_was_turned_down_gives_no_other_a_second_try():

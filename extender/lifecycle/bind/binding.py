@@ -113,7 +113,7 @@ def _reserve(context: Context, pod: Pod, call: Bind) -> Record:
     pod = record.pod
     before = record.state
     refusal = ""
-    for reason in judge(context.cache, pod, [call.node]).reasons().values():
+    if reason := judge(context.cache, pod, [call.node]).reasons().get(call.node):
         refusal = ": ".join((f"node {call.node} is refused", reason, *pod.problems[:1]))
     # Without a live offer, pods that were filtered since have not taken this one into account.
     if not isinstance(before, Offered | Assumed) and offers.must_wait_for(context, pod, irreversible=False):
@@ -148,9 +148,8 @@ def _send(context: Context, record: Record) -> Procedure[None]:
             context.cache, replace(pod, node=state.node), partial(_cost_in_flight, context)
         )
     for tries_left in reversed(range(_VERSION_TRIES)):
-        outcome: Outcome = yield CreateBinding(
-            pod, state.node, None if is_others(pod) else record.deletion_cost
-        )
+        cost = None if is_others(pod) else record.deletion_cost
+        outcome: Outcome = yield CreateBinding(pod, state.node, cost)
         if not isinstance(outcome, Failed):
             _accept(context, record, state, state.node, Cause.SUCCEEDED)
             return

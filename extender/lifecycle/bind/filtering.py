@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from extender.cache.topology import Topology
-from extender.engine.affinity.filtering import judge, unjudgeable
+from extender.engine.affinity.filtering import Verdict, judge, unjudgeable
 from extender.engine.affinity.reasons import Reason
 from extender.engine.affinity.scoring import best_node, score, strictly_best
 from extender.lifecycle.bind import offers
@@ -21,13 +21,15 @@ from extender.lifecycle.transitions import Cause
 from extender.model.objects import Node, Pod
 
 HELD_BACK = "the node of another pod that this one's rules concern is not known yet"
+_MAX_TWINS = 64
 _MAX_SCHEDULERS = 100
 _LABELS = {reason: (reason.name.lower(),) for reason in Reason}
 
 
 def _uncached(context: Context, nodes: Sequence[Node]) -> Topology | None:
     """The nodes of the request that the informer has not shown yet."""
-    if not (unknown := [node for node in nodes if node.name not in context.cache.topology.nodes]):
+    unknown = [node for node in nodes if node.name not in context.cache.topology.nodes]
+    if not unknown:
         return None
     topology = Topology()
     for node in unknown:
@@ -39,7 +41,8 @@ def _await_earlier_binds(context: Context, pod: Pod) -> Procedure[None]:
     """The scheduler has picked nodes for them that we hear of only with the bind, or an announcement."""
     if earlier := offers.awaited(context, pod):
         started = context.now
-        deadline = earlier[0][1].at + context.settings.bind_wait
+        _, latest_offer = earlier[0]
+        deadline = latest_offer.at + context.settings.bind_wait
         ended = yield Until(deadline, lambda: all(record.state is not state for record, state in earlier))
         context.emit(Measure("barrier", ("ended" if ended else "timeout",), context.now - started))
 
@@ -52,7 +55,7 @@ def _crowded_out(context: Context, pod: Pod, allowed: set[str]) -> bool:
     others = (offered.pod for uid, offered in context.records.offered.items() if uid != pod.uid)
     twins = [other for other in others if other.namespace == pod.namespace and other.same_rules(pod)]
     placed: list[Pod] = []
-    for twin in twins[:64]:
+    for twin in twins[:_MAX_TWINS]:
         placed.append(replace(twin, node=min(allowed)))
         with cache.supposing(present=placed):
             allowed = judge(cache, pod, allowed).allowed
@@ -92,15 +95,26 @@ def _pass(context: Context, pod: Pod, allowed: set[str]) -> set[str]:
         context.records.place(record, context.now)
         raise Undecided(HELD_BACK)
     if pod.gang and _has_gang_rules(context, pod):
-        # A gang's nodes are announced nowhere, so we know the node only if we leave no choice.
+        # Nothing says which node the scheduler picks for a gang's pod, so we leave it no choice.
         allowed = {best_node(context.cache, pod, allowed, context.settings.scoring)}
     offers.offer(context, record, allowed)
     return allowed
 
 
+def _refuse(context: Context, pod: Pod, call: Filter, verdict: Verdict) -> None:
+    record = context.records.open(pod)
+    if record is None:
+        return
+    if isinstance(record.state, Reserved):
+        require_settled(record.state)  # A refusal would park the pod, and it may yet come back unbound.
+        return
+    if isinstance(record.state, Offered | Assumed):
+        context.records.note_reset(pod, Why.REFUSED_AGAIN, context.now)
+    waiting.refused(context, record, call.names, verdict)
+
+
 def filter_nodes(context: Context, call: Filter) -> Procedure[dict[str, str]]:
     cache = context.cache
-    records = context.records
     pod = context.decidable(call.pod)
     if pod.gang or offers.is_provisioning(context, pod):
         # Other pods' binds wait for the watch instead. For these the bind is too late.
@@ -119,17 +133,14 @@ def filter_nodes(context: Context, call: Filter) -> Procedure[dict[str, str]]:
     if len(context.schedulers) < _MAX_SCHEDULERS:
         context.schedulers.add(pod.scheduler)
     if allowed:
-        if (best := strictly_best(cache, pod, allowed, uncached)) is not allowed:
+        best = strictly_best(cache, pod, allowed, uncached)
+        if best is not allowed:
             reasons.update(dict.fromkeys(allowed - best, Reason.STRICT))
-        if (passed := _pass(context, pod, best)) is not best:
+        passed = _pass(context, pod, best)
+        if passed is not best:
             reasons.update(dict.fromkeys(best - passed, Reason.GANG))
-    elif reasons and (record := records.open(pod)):
-        if isinstance(record.state, Offered | Assumed):
-            records.note_reset(pod, Why.REFUSED_AGAIN, context.now)
-        if not isinstance(record.state, Reserved):
-            waiting.refused(context, record, call.names, verdict)
-        else:
-            require_settled(record.state)  # A refusal would park the pod, and it may yet come back unbound.
+    elif reasons:
+        _refuse(context, pod, call, verdict)
     for reason, count in Counter(reasons.values()).items():
         context.emit(Measure("refusals", _LABELS[reason], count))
     if unjudgeable(cache, pod) is Reason.UNREADABLE:

@@ -51,7 +51,10 @@ def awaited(context: Context, pod: Pod, node: str) -> list[Record]:
 def wait(context: Context, pod: Pod, node: str) -> Procedure[None]:
     """Ends when nothing is awaited, or patience runs out."""
     deadline = context.now + _PATIENCE
-    while context.now < deadline and (records := awaited(context, pod, node)):
+    while context.now < deadline:
+        records = awaited(context, pod, node)
+        if not records:
+            return
         yield _until_one_moves(records, deadline)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
-from extender.engine.victims import ENOUGH_PLANS, Plan, candidates, plan
+from extender.engine.victims import ENOUGH_PLANS, Cost, Plan, candidates, plan
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Evict, ListBudgets, Log, Pause, RecordEvent
 from extender.lifecycle.events import Bind, Failed, Outcome, Rejected, Succeeded, Unanswered, Undecided
@@ -21,6 +21,7 @@ _FIRST_BACKOFF = 0.25  # The first attempts often just lose a race with a rival.
 _MAX_BACKOFF = 60.0
 _MAX_AT_ONCE = 4
 _EVICTION_TRIES = 3
+_NODES_IN_A_STEP = 25
 # Only a recent refusal proves that our scheduler still leads, and that the offered nodes have room.
 _FRESH = 20.0
 
@@ -38,10 +39,12 @@ def is_clearing(context: Context, record: Record) -> bool:
 
 def scheduler_is_preempting(context: Context, record: Record) -> bool:
     pod = record.pod
-    beside = context.cache.on_node(pod.nominated) if pod.nominated else ()
-    return context.now < record.granted_until or any(
-        other.deletion_timestamp and other.priority < pod.priority for other in beside
-    )
+    if context.now < record.granted_until:
+        return True
+    if not pod.nominated:
+        return False
+    beside = context.cache.on_node(pod.nominated)
+    return any(other.deletion_timestamp and other.priority < pod.priority for other in beside)
 
 
 def has_undecided_bind(context: Context, record: Record) -> bool:
@@ -58,8 +61,10 @@ def hold(context: Context, record: Record, node: str, victims: Iterable[Pod]) ->
 
 
 def backoff(search: Search) -> float:
-    search.preemptions += 1
-    return float(min(_FIRST_BACKOFF * 2 ** min(search.preemptions - 1, 10), _MAX_BACKOFF))
+    """Counts an attempt, and gives the pause that is due after it."""
+    doublings = min(search.backoff.attempts, 10)
+    search.backoff.attempts += 1
+    return min(_FIRST_BACKOFF * 2.0**doublings, _MAX_BACKOFF)
 
 
 def read_budgets(context: Context, uids: Iterable[str]) -> Procedure[list[Budget]]:
@@ -67,7 +72,8 @@ def read_budgets(context: Context, uids: Iterable[str]) -> Procedure[list[Budget
     if not context.live:
         return budgets
     for namespace in sorted({pod.namespace for pod in context.cache.known(uids)}):
-        budgets += (yield ListBudgets(namespace)).value()
+        outcome = yield ListBudgets(namespace)
+        budgets += outcome.value()
     return budgets
 
 
@@ -75,14 +81,16 @@ def consider(context: Context, record: Record, search: Search) -> None:
     """For a pod that nothing else can place."""
     records = context.records
     now = context.now
-    if not (search.offered and may_evict(context, record.pod)):
+    if not (search.nodes.offered and may_evict(context, record.pod)):
         return
-    if now < search.preempt_after:
-        records.schedule(record, search.preempt_after)
+    if now < search.backoff.until:
+        records.schedule(record, search.backoff.until)
     elif is_clearing(context, record) or scheduler_is_preempting(context, record):
         records.schedule(record, now + 1)
     elif len(records.preempting) >= _MAX_AT_ONCE:
-        records.schedule(record, now + min(1, SETTLE * len(records.refused) / _MAX_AT_ONCE / 10))
+        # The more pods wait for a turn, the less often each of them asks.
+        turns = len(records.refused) / _MAX_AT_ONCE
+        records.schedule(record, now + min(1, turns * SETTLE / 10))
     else:
         context.procedures.start(_preempt(context, record, search))
 
@@ -101,9 +109,9 @@ def _preempt(context: Context, record: Record, search: Search) -> Procedure[None
         if records.is_in(record, state):
             records.move(record, Waiting(search), Cause.PLANNED, context.now)
         if record.search is search:
-            if not search.opened:  # Otherwise the wait for the scheduler's next try is pause enough.
-                search.preempt_after = context.now + backoff(search)
-            if again or search.outdated or search.opened:
+            if not search.nodes.opened:  # Otherwise the wait for the scheduler's next try is pause enough.
+                search.backoff.until = context.now + backoff(search)
+            if again or search.outdated or search.nodes.opened:
                 records.schedule(record, context.now)
             records.schedule(record, min(search.wake_at, search.refused_at + FORGET_AFTER))
 
@@ -114,83 +122,97 @@ def _candidates(context: Context, pod: Pod, nodes: Iterable[str]) -> dict[str, l
 
 def _attempt(context: Context, record: Record, state: Preempting) -> Procedure[bool]:
     """True to try again later: no event that we watch says when a budget allows more."""
-    cache = context.cache
     search = state.search
     sets = context.searches.sets
-    found = _candidates(
-        context, record.pod, sets.names(search.offered & sets.eligible(record.pod.constraints))
-    )
-    blockers = [uid for uids in found.values() for uid in uids]
+    nodes = sets.names(search.nodes.offered & sets.eligible(record.pod.constraints))
+    found = _candidates(context, record.pod, nodes)
+    blockers = {uid for uids in found.values() for uid in uids}
     budgets = yield from read_budgets(context, blockers)
     best = yield from _cheapest(context, record, found, budgets)
-    if best is None or not any(
-        victim.priority < record.pod.priority for victim in best.victims + best.leaving
-    ):
-        return bool(found)  # A node that clears by itself gives the pod no claim to it over its equals.
+    if best is None or not _outranks_someone(record.pod, best):
+        return bool(found)
     if context.now - search.refused_at > _FRESH:
         if best.victims:
             search.wake_at = context.now
-            search.preemptions = 0
+            search.backoff.attempts = 0
         return False
-    if (caught_up := bool(best.victims)) and (yield from context.catch_up(record.pod)).node:
-        return False
+    checked_victims: set[str] = set()  # Only after a catch-up, and only those whose budgets were read.
+    if best.victims:
+        latest = yield from context.catch_up(record.pod)
+        if latest.node:
+            return False
+        checked_victims = blockers
     # Another preemptor may have taken that place meanwhile.
     best = (yield from _cheapest(context, record, found, budgets)) or best
     context.require_ready()
     if not context.records.is_in(record, state):
         return False
+    if _may_get_a_place_anyway(context, record, search):
+        return True
+    current = _current_plan(context, record.pod, best.node, budgets)
+    if current is None or any(victim.uid not in checked_victims for victim in current.victims):
+        return True
+    hold(context, record, current.node, current.victims + current.leaving)
+    search.backoff.attempts = 0
+    if current.victims:
+        yield from _evict(context, record, search, current)
+    return True
+
+
+def _outranks_someone(pod: Pod, option: Plan) -> bool:
+    """A node that clears by itself gives the pod no claim to it over its equals."""
+    return any(blocker.priority < pod.priority for blocker in option.victims + option.leaving)
+
+
+def _may_get_a_place_anyway(context: Context, record: Record, search: Search) -> bool:
     if search.outdated:
         context.searches.evaluate(record, search)
-    if (
+    return (
         search.wake_due(context.now)
         or is_clearing(context, record)
         or scheduler_is_preempting(context, record)
         or has_undecided_bind(context, record)
-    ):
-        return True
+    )
+
+
+def _current_plan(context: Context, pod: Pod, node: str, budgets: Sequence[Budget]) -> Plan | None:
+    blockers = _candidates(context, pod, [node]).get(node, [])
+    return _permitted_plan(context, pod, node, blockers, budgets)
+
+
+def _permitted_plan(
+    context: Context, pod: Pod, node: str, blockers: list[str], budgets: Sequence[Budget]
+) -> Plan | None:
     allowance = context.ledger.allowance(budgets)
-    uids = _candidates(context, record.pod, [best.node]).get(best.node, [])
-    current = plan(cache, record.pod, best.node, uids, allowance)
-    if (
-        current is None
-        or (current.victims and not caught_up)
-        or not {victim.uid for victim in current.victims} <= set(blockers)
-        or not allowance.permits(current.victims)
-    ):
-        return True
-    hold(context, record, current.node, current.victims + current.leaving)
-    search.preemptions = 0
-    if current.victims:
-        yield from _evict(context, record, search, current)
-    return True
+    found = plan(context.cache, pod, node, blockers, allowance)
+    if found and allowance.permits(found.victims):
+        return found
+    return None
 
 
 def _cheapest(
     context: Context, record: Record, found: dict[str, list[str]], budgets: Sequence[Budget]
 ) -> Procedure[Plan | None]:
     # A blocker that has been terminating for this long may never go, so another node is better.
-    stuck = datetime.fromtimestamp(context.epoch + context.now - HOLD_LIFETIME, UTC).strftime(
-        "%Y-%m-%dT%H:%M:%SZ"
-    )
+    long_ago = datetime.fromtimestamp(context.epoch + context.now - HOLD_LIFETIME, UTC)
+    stuck_before = long_ago.strftime("%Y-%m-%dT%H:%M:%SZ")
     plans: list[Plan] = []
-    for position, (node, uids) in enumerate(found.items(), 1):
-        if position % 25 == 0:
+    for position, (node, blockers) in enumerate(found.items(), 1):
+        if position % _NODES_IN_A_STEP == 0:
             yield Pause()
-        allowance = context.ledger.allowance(budgets)
-        each = plan(context.cache, record.pod, node, uids, allowance)
-        if (
-            each
-            and allowance.permits(each.victims)
-            and all(other.deletion_timestamp >= stuck for other in each.leaving)
-        ):
-            plans.append(each)
+        option = _permitted_plan(context, record.pod, node, blockers, budgets)
+        if option and all(blocker.deletion_timestamp >= stuck_before for blocker in option.leaving):
+            plans.append(option)
         if len(plans) == ENOUGH_PLANS:
             break
     begun = record.hold.node if record.hold else ""
     held = {holder.node for holder in context.cache.holds.values()}
-    return min(
-        plans, key=lambda option: (option.node != begun, option.node in held, option.cost), default=None
-    )
+
+    def preference(option: Plan) -> tuple[bool, bool, Cost]:
+        """The node whose clearing has begun, then nodes that nobody holds, then the cheapest."""
+        return option.node != begun, option.node in held, option.cost
+
+    return min(plans, key=preference, default=None)
 
 
 def _evict(context: Context, record: Record, search: Search, chosen: Plan) -> Procedure[None]:
@@ -217,9 +239,8 @@ def _evict(context: Context, record: Record, search: Search, chosen: Plan) -> Pr
         record.hold = None
         records.place(record, context.now)
     if records.is_in(record, state):
-        records.move(
-            record, Waiting(search) if none_went else Cleared(search, context.now), cause, context.now
-        )
+        then = Waiting(search) if none_went else Cleared(search, context.now)
+        records.move(record, then, cause, context.now)
 
 
 def _evict_one(context: Context, record: Record, state: Evicting, victim: Pod) -> Procedure[Outcome]:
@@ -240,13 +261,13 @@ def _evict_one(context: Context, record: Record, state: Evicting, victim: Pod) -
 
 
 def _announce(context: Context, victim: Pod, preemptor: Pod, node: str) -> Procedure[None]:
-    context.emit(
-        Log(
-            "info",
-            "Evicted",
-            {"pod": str(victim), "uid": victim.uid, "preemptor": str(preemptor), "node": node},
-        )
-    )
+    about: dict[str, object] = {
+        "pod": str(victim),
+        "uid": victim.uid,
+        "preemptor": str(preemptor),
+        "node": node,
+    }
+    context.emit(Log("info", "Evicted", about))
     # By UID, as kube-scheduler does: the victim's owner may not be allowed to see the other name.
     message = f"Preempted by pod {preemptor.uid} on node {node}, because of pod anti-affinity"
     outcome = yield RecordEvent(victim, "Preempted", message)

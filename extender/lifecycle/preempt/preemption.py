@@ -1,12 +1,12 @@
 """The preempt verb: kube-scheduler wants to evict for resources, and asks where that would be enough."""
 
 from collections.abc import Sequence
-from itertools import islice
+from dataclasses import dataclass, field
 
 from extender.engine.affinity.filtering import judge
 from extender.engine.budgets import Allowance
 from extender.engine.fit.chain import Fit
-from extender.engine.victims import ENOUGH_PLANS, Plan, candidates, plan
+from extender.engine.victims import ENOUGH_PLANS, Cost, Plan, candidates, plan
 from extender.lifecycle.context import Context
 from extender.lifecycle.events import Preempt
 from extender.lifecycle.preempt import eviction
@@ -19,7 +19,17 @@ from extender.model.errors import ApiError
 from extender.model.objects import Pod
 
 IN_TRANSIT = 5.0  # How long the scheduler's nomination may take to show.
-Victims = dict[str, list[str]]
+Victims = dict[str, list[str]]  # UIDs, by node.
+
+
+@dataclass(slots=True)
+class _Options:
+    """Where the scheduler's proposals could make a place for the pod."""
+
+    enough: Victims = field(default_factory=dict)  # Our rules allow these nodes once its victims are gone.
+    blockers: Victims = field(default_factory=dict)  # These pods would have to go as well.
+    budgets: Sequence[Budget] = ()
+    may_improve: bool = False  # Something could not be judged, so a later try may find more.
 
 
 def preempt(context: Context, call: Preempt) -> Procedure[Victims]:
@@ -27,26 +37,42 @@ def preempt(context: Context, call: Preempt) -> Procedure[Victims]:
     yield from context.count_in_steps(pod)
     if _open(context, pod, call) is None:
         return {}
-    enforcing = context.settings.preemption != "off"
-    budgets = []
-    proposals = _with_known_victims(context, call.victims) if enforcing and context.live else call.victims
-    enough = _enough(context, pod, proposals)
-    blockers = (
-        {}
-        if enough or not (enforcing and pod.may_preempt)
-        else candidates(context.cache, pod, proposals, whole_domain=False)
-    )
-    if enforcing and (enough or blockers):
-        uids = [uid for node in enough or blockers for uid in (*call.victims[node], *blockers.get(node, ()))]
+    if context.settings.preemption == "off":
+        return _grant(context, pod, call, _Options(enough=_enough(context, pod, call.victims)))
+    options = _options(context, pod, call)
+    if options.enough or options.blockers:
         try:
-            budgets = yield from eviction.read_budgets(context, uids)
+            options.budgets = yield from eviction.read_budgets(context, _all_victims(call, options))
         except ApiError as error:
             context.warn(f"Budgets cannot be read for {pod} (needs list on poddisruptionbudgets): {error}")
-            # Without that right the scheduler's own choice stands, as it would with the built-in plugin.
-            enough = enough if error.status == 403 else {}
-            blockers = {}
-            return _grant(context, pod, call, enough, blockers, [], retry=error.status != 403)
-    return _grant(context, pod, call, enough, blockers, budgets, retry=len(proposals) < len(call.victims))
+            options = _without_budgets(options, error)
+    return _grant(context, pod, call, options)
+
+
+def _options(context: Context, pod: Pod, call: Preempt) -> _Options:
+    proposals = call.victims
+    if context.live:
+        proposals = _with_known_victims(context, proposals)
+    options = _Options(enough=_enough(context, pod, proposals))
+    options.may_improve = len(proposals) < len(call.victims)
+    if pod.may_preempt and not options.enough:
+        options.blockers = candidates(context.cache, pod, proposals, whole_domain=False)
+    return options
+
+
+def _without_budgets(options: _Options, error: ApiError) -> _Options:
+    if error.status == 403:
+        # Without that right the scheduler's own choice stands, as it would with the built-in plugin.
+        return _Options(enough=options.enough)
+    return _Options(may_improve=True)
+
+
+def _all_victims(call: Preempt, options: _Options) -> list[str]:
+    uids = []
+    for node in options.enough or options.blockers:
+        uids += call.victims[node]
+        uids += options.blockers.get(node, ())
+    return uids
 
 
 def _with_known_victims(context: Context, proposals: Victims) -> Victims:
@@ -64,8 +90,7 @@ def _open(context: Context, pod: Pod, call: Preempt) -> Record | None:
     if isinstance(record.state, Offered | Assumed):
         context.records.note_reset(pod, Why.REFUSED_AGAIN, context.now)
     if eviction.is_clearing(context, record):
-        unseen = any(uid in context.ledger.going() for uid in (record.hold.victims if record.hold else ()))
-        waiting.wait_for(context, record, context.ledger.lifetime if unseen else eviction.HOLD_LIFETIME)
+        waiting.wait_for(context, record, _clearing_time(context, record))
     elif context.now < record.granted_until and not _was_taken(context, record, pod):
         # The scheduler can retry before its own nomination shows, with a sample that lacks that node.
         waiting.wait_for(context, record, IN_TRANSIT)
@@ -75,6 +100,14 @@ def _open(context: Context, pod: Pod, call: Preempt) -> Record | None:
         waiting.wait_for(context, record)
         return record
     return None
+
+
+def _clearing_time(context: Context, record: Record) -> float:
+    """How long to wait for the pod's victims. A removal that has not shown yet may never have been made."""
+    victims = record.hold.victims if record.hold else ()
+    if any(uid in context.ledger.going() for uid in victims):
+        return context.ledger.lifetime
+    return eviction.HOLD_LIFETIME
 
 
 def _was_taken(context: Context, record: Record, pod: Pod) -> bool:
@@ -98,49 +131,47 @@ def _enough(context: Context, pod: Pod, proposals: Victims) -> Victims:
     return found
 
 
-def _grant(
-    context: Context,
-    pod: Pod,
-    call: Preempt,
-    enough: Victims,
-    blockers: Victims,
-    budgets: Sequence[Budget],
-    *,
-    retry: bool,
-) -> Victims:
+def _plans(context: Context, pod: Pod, call: Preempt, options: _Options, allowance: Allowance) -> list[Plan]:
+    enough = options.enough
+    if options.budgets:  # The cluster may have changed while they were read.
+        enough = _enough(context, pod, enough)
+    plans = [Plan(node, tuple(context.cache.known(uids)), ()) for node, uids in enough.items()]
+    for node, blockers in options.blockers.items():
+        if len(plans) == ENOUGH_PLANS:
+            break
+        if found := _with_blockers(context, pod, node, call.victims[node], blockers, allowance):
+            plans.append(found)
+    return plans
+
+
+def _schedulers_order(option: Plan) -> tuple[int, Cost]:
+    """The lowest priority first, then the fewest victims."""
+    return option.cost.highest_priority, option.cost
+
+
+def _grant(context: Context, pod: Pod, call: Preempt, options: _Options) -> Victims:
     """One step, made after the budgets were read, so it checks again all that may have changed."""
-    cache = context.cache
-    allowance = context.ledger.allowance(budgets)
+    allowance = context.ledger.allowance(options.budgets)
     record = _open(context, context.decidable(pod), call)
     if record is None:
         return {}
-    enough = _enough(context, record.pod, enough) if budgets else enough
-    plans = [Plan(node, tuple(cache.known(uids)), ()) for node, uids in enough.items()]
-    added = (
-        _with_blockers(context, record.pod, node, call.victims[node], uids, allowance)
-        for node, uids in blockers.items()
-    )
-    plans += islice(filter(None, added), ENOUGH_PLANS)
+    plans = _plans(context, record.pod, call, options, allowance)
     permitted = [option for option in plans if allowance.permits(option.victims)]
     if not permitted:
-        if (plans or retry) and record.search:
+        if (plans or options.may_improve) and record.search:
             waiting.wait_for(context, record, eviction.backoff(record.search))
         return {}
     record.granted_until = context.now + IN_TRANSIT
     record.granted = tuple(option for option in permitted if option.node != pod.nominated)
-    # The scheduler's own order: the lowest priority first, then the fewest victims.
-    best = min(permitted, key=lambda option: (option.cost.highest_priority, option.cost))
-    if enough and not any(map(allowance.protects, best.victims)):
-        return {
-            option.node: enough[option.node]
-            for option in permitted
-            if not any(map(allowance.protects, option.victims))
-        }
+    best = min(permitted, key=_schedulers_order)
+    unprotected = [option.node for option in permitted if not any(map(allowance.protects, option.victims))]
+    if options.enough and best.node in unprotected:
+        return {node: options.enough[node] for node in unprotected}
     # One node only: we must know whom to charge and which place to hold, and the scheduler does not say.
     eviction.hold(context, record, best.node, best.victims + best.leaving)
-    return {
-        best.node: list(dict.fromkeys([*call.victims[best.node], *(victim.uid for victim in best.victims)]))
-    }
+    proposed = call.victims[best.node]
+    added = [victim.uid for victim in best.victims if victim.uid not in proposed]
+    return {best.node: proposed + added}
 
 
 def _with_blockers(

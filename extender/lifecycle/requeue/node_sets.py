@@ -8,6 +8,8 @@ from extender.cache.topology import Topology
 from extender.engine.fit.nodes import eligible
 from extender.model.needs import NodeConstraints
 
+_ONE = ord("1")
+
 
 class NodeSets:
     def __init__(self, topology: Topology) -> None:
@@ -37,14 +39,18 @@ class NodeSets:
         return 1 << self._position[name] if name in self._position else 0
 
     def mask(self, names: Iterable[str]) -> int:
-        digits = bytearray(b"0" * (len(self._names) + 1))  # The last one takes the unknown names.
-        position = self._position.get
+        # One binary digit for each node, the lowest first. That is much faster than to set bit after bit.
+        digits = bytearray(b"0" * len(self._names))
         for name in names:
-            digits[position(name, -1)] = 49
-        return int(b"0" + digits[-2::-1], 2)
+            position = self._position.get(name)
+            if position is not None:
+                digits[position] = _ONE
+        digits.reverse()
+        return int(digits or b"0", 2)
 
     def names(self, mask: int) -> set[str]:
-        return {name for name, digit in zip(self._names, bin(mask)[:1:-1], strict=False) if digit == "1"}
+        lowest_first = reversed(f"{mask:b}")
+        return {name for name, digit in zip(self._names, lowest_first, strict=False) if digit == "1"}
 
     def eligible(self, constraints: NodeConstraints) -> int:
         if constraints not in self._eligible:

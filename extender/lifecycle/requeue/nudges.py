@@ -34,12 +34,14 @@ def wake(context: Context, record: Record, search: Search) -> None:
 def nominate(context: Context, record: Record, search: Search, pool: int) -> None:
     """Nominates the best of these nodes."""
     sets = context.searches.sets
-    names = sets.names(pool & search.freed or pool)
+    freed = pool & search.nodes.freed
+    names = sets.names(freed or pool)
     if record.hold and sets.bit(record.hold.node) & pool:
         names = {record.hold.node}
     # The informer may not show our other nominations yet.
-    taken = {nominee.nominee for nominee in context.records.nominating.values() if nominee is not record}
-    node = best_node(context.cache, record.pod, names - taken or names, context.settings.scoring)
+    taken = {other.nominee for other in context.records.nominating.values() if other is not record}
+    untaken = names - taken
+    node = best_node(context.cache, record.pod, untaken or names, context.settings.scoring)
     context.procedures.start(_nominate(context, record, search, node))
 
 
@@ -76,7 +78,7 @@ def _finish(context: Context, record: Record, state: Refused, outcome: Outcome) 
 
 def _clear_wake(context: Context, search: Search) -> None:
     """Any write to the pod brings the scheduler back."""
-    search.opened = 0
+    search.nodes.opened = 0
     if search.wake_at <= context.now:
         search.wake_at = inf
 
@@ -97,8 +99,8 @@ def _nominate(context: Context, record: Record, search: Search, node: str) -> Pr
     attempts = search.attempts
     earlier = record.nominee
     cleared = isinstance(record.state, Cleared)
-    freed = search.freed & context.searches.sets.bit(node)
-    search.freed &= ~freed
+    freed = search.nodes.freed & context.searches.sets.bit(node)
+    search.nodes.freed &= ~freed
     _clear_wake(context, search)
     record.nominee = node
     outcome = yield from _write(
@@ -109,12 +111,12 @@ def _nominate(context: Context, record: Record, search: Search, node: str) -> Pr
     if isinstance(outcome, Rejected):
         record.nominee = earlier
     if isinstance(outcome, Failed):
-        search.freed |= freed
+        search.nodes.freed |= freed
         owed = Cleared if cleared else WakeOwed
         _finish(context, record, owed(search, _next_review(context, outcome)), outcome)
         return
-    search.nominations += 1
-    search.nominated_at = context.now
+    search.nominations.count += 1
+    search.nominations.last_at = context.now
     _finish(context, record, Nominated(search) if search.attempts == attempts else Waiting(search), outcome)
 
 

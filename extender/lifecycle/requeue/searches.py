@@ -36,18 +36,21 @@ class Searches(Listener):
 
     def evaluate(self, record: Record, search: Search) -> Verdict:
         """Judges every node, and notes whether one has become allowed."""
-        pod = record.pod = self._cache.with_policy(record.pod)
+        pod = self._cache.with_policy(record.pod)
+        record.pod = pod
         verdict = judge(self._cache, pod, self._cache.topology.nodes)
-        allowed = (
-            self.sets.mask(verdict.allowed) & self.sets.eligible(pod.constraints) if verdict.allowed else 0
-        )
-        search.opened = allowed & (search.opened | ~search.allowed)
+        nodes = search.nodes
+        allowed = 0
+        if verdict.allowed:
+            allowed = self.sets.mask(verdict.allowed) & self.sets.eligible(pod.constraints)
+        newly_allowed = allowed & ~nodes.allowed
+        nodes.opened = (allowed & nodes.opened) | newly_allowed
         # A node that our rules refused was not turned down by the scheduler, so it may be nominated again.
-        search.tried &= allowed & search.allowed
-        search.allowed = allowed
+        nodes.tried &= allowed & nodes.allowed
+        nodes.allowed = allowed
         search.outdated = False
-        search.held = self.sets.mask(name for name, why in verdict.unjudged.items() if why is Reason.HELD)
-        if search.held:
+        nodes.held = self.sets.mask(name for name, why in verdict.unjudged.items() if why is Reason.HELD)
+        if nodes.held:
             self._kept_out[record] = None
         else:
             self._kept_out.pop(record, None)
@@ -65,7 +68,7 @@ class Searches(Listener):
             self._records.schedule(record, self._clock() + SETTLE)
 
     def track(self, record: Record, search: Search) -> None:
-        if search.allowed and search.sampled:
+        if search.nodes.allowed and search.nodes.sampled:
             self._hidden[record] = None
         else:
             self._hidden.pop(record, None)
@@ -98,15 +101,16 @@ class Searches(Listener):
 
     def _free(self, bit: int, *, try_again: bool = True) -> None:
         for record in self._hidden:
-            if (search := record.search) and search.allowed & bit:
+            search = record.search
+            if search and search.nodes.allowed & bit:
                 if try_again:
-                    search.tried &= ~bit
-                    search.freed |= bit
+                    search.nodes.tried &= ~bit
+                    search.nodes.freed |= bit
                 self._records.schedule(record, self._clock() + SETTLE)
 
     def _concern_kept_out(self, node: str) -> None:
         bit = self.sets.bit(node)
-        self.concern(search for search in self._kept_out if search.search and search.search.held & bit)
+        self.concern(record for record in self._kept_out if record.search and record.search.nodes.held & bit)
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if not self._records.refused:
@@ -137,17 +141,15 @@ class Searches(Listener):
         assert node is not None
         bit = self.sets.changed(node.name)
         if old is None or new is None:
-            for search in filter(None, (record.search for record in everyone)):
-                search.allowed &= ~bit
-                search.offered &= ~bit
-                search.tried &= ~bit
-                search.opened &= ~bit
+            for record in everyone:
+                if record.search:
+                    record.search.nodes.forget(bit)
         self._free(bit)
         self._concern_kept_out(node.name)
         if old is None or new is None or (old.taints, old.cordoned) != (new.taints, new.cordoned):
             self.concern(everyone)
         elif keys := {key for key, _ in old.labels.items() ^ new.labels.items()}:
-            self.concern(search for search in everyone if _reads(search.pod.constraints, keys))
+            self.concern(record for record in everyone if _reads(record.pod.constraints, keys))
             self._concern_terms(lambda term: term.topology_key in keys)
 
     def namespace_changed(self, name: str, old: Labels, new: Labels) -> None:

@@ -72,16 +72,16 @@ def _turned_down(context: Context, record: Record) -> int:
 def refused(context: Context, record: Record, offered: Iterable[str], verdict: Verdict) -> None:
     """Every offered node was refused. Saying so again, with nothing changed, is cheap."""
     search = _enter(context, record)
-    search.offered = context.searches.sets.mask(offered)
-    search.sampled = search.offered.bit_count() >= _SAMPLED_FROM
-    search.tried &= ~search.unanswered  # The scheduler may have been away.
-    search.unanswered = 0
-    search.tried |= _turned_down(context, record)
-    if search.outdated or search.allowed & search.offered or not search.terms >= refusing_terms(verdict):
+    search.nodes.offered = context.searches.sets.mask(offered)
+    search.nodes.sampled = search.nodes.offered.bit_count() >= _SAMPLED_FROM
+    search.nodes.tried &= ~search.nodes.unanswered  # The scheduler may have been away.
+    search.nodes.unanswered = 0
+    search.nodes.tried |= _turned_down(context, record)
+    if search.outdated or search.nodes.allowed_and_offered or not search.terms >= refusing_terms(verdict):
         context.searches.evaluate(record, search)
     context.searches.track(record, search)
     # The cache may hold a newer version of the pod than the one that was refused.
-    search.opened = search.allowed & search.offered
+    search.nodes.opened = search.nodes.allowed_and_offered
     if search.wake_at <= context.now:
         search.wake_at = inf
     _note_attempt(context, record, search)
@@ -93,7 +93,7 @@ def wait_for(context: Context, record: Record, wake_in: float = inf) -> None:
     search = _enter(context, record)
     if new:
         context.searches.evaluate(record, search)
-        search.opened = 0
+        search.nodes.opened = 0
     search.wake_at = min(search.wake_at, context.now + wake_in)
 
 
@@ -111,18 +111,19 @@ def retry_instead(context: Context, record: Record, full: Iterable[str]) -> bool
 
     A wake-up or a nomination then follows. Both are limited, so preemption is delayed but never prevented.
     """
-    if (search := record.search) is None:
+    search = record.search
+    if search is None:
         return False
     if search.outdated:
         context.searches.evaluate(record, search)
     no_room = context.searches.sets.mask(full)
-    opened = search.allowed & search.offered & ~no_room  # Since filter refused them.
-    tried = search.tried | no_room | _turned_down(context, record)
-    may_nominate = search.sampled and search.nominations < NOMINATION_BUDGET
-    if not (opened or (may_nominate and _fitting(context, record.pod, search.allowed & ~tried))):
+    opened = search.nodes.allowed_and_offered & ~no_room  # Since filter refused them.
+    tried = search.nodes.tried | no_room | _turned_down(context, record)
+    may_nominate = search.nodes.sampled and search.nominations.count < NOMINATION_BUDGET
+    if not (opened or (may_nominate and _fitting(context, record.pod, search.nodes.allowed & ~tried))):
         return False
-    search.offered &= ~search.allowed
-    search.tried = tried
+    search.nodes.offered &= ~search.nodes.allowed
+    search.nodes.tried = tried
     search.wake_at = context.now
     _note_attempt(context, record, search)
     context.records.schedule(record, context.now + SETTLE)
@@ -132,11 +133,9 @@ def retry_instead(context: Context, record: Record, full: Iterable[str]) -> bool
 def adopt(context: Context, pods: Iterable[Pod]) -> None:
     """Pods that an earlier process refused are woken if a node is allowed, or can be cleared."""
     for pod in pods:
-        if (
-            reasons_in(pod.message)
-            and not context.records.get(pod.uid)
-            and (record := context.records.open(pod))
-        ):
+        if not reasons_in(pod.message) or context.records.get(pod.uid):
+            continue
+        if record := context.records.open(pod):
             record.nominee = pod.nominated
             search = _enter(context, record, Cause.ADOPTED)
             if eviction.may_evict(context, pod):
@@ -167,14 +166,14 @@ def review(context: Context, record: Record, search: Search) -> None:
     else:
         _refresh(context, record, search)
         _act(context, record, search)
-        if not search.allowed and not isinstance(record.state, Busy):
+        if not search.nodes.allowed and not isinstance(record.state, Busy):
             notices.report_refusal(context, record, search)
 
 
 def _refresh(context: Context, record: Record, search: Search) -> None:
     if search.outdated:
         context.searches.evaluate(record, search)
-    if not search.allowed and not search.terms and not (record.pod.problems or record.pod.oversized):
+    if not search.nodes.allowed and not search.terms and not (record.pod.problems or record.pod.oversized):
         search.outdated = True  # No term says when other pods' rules are within the limits again.
         context.records.schedule(record, context.now + _LIMIT_CHECK)
     if search.wake_at > context.now:
@@ -205,7 +204,7 @@ def _claim_cleared_node(context: Context, record: Record, search: Search) -> Non
 
 
 def _is_hopeful(context: Context, record: Record, search: Search) -> bool:
-    return bool(context.searches.sets.bit(record.nominee) & search.allowed & ~search.tried)
+    return bool(context.searches.sets.bit(record.nominee) & search.nodes.allowed & ~search.nodes.tried)
 
 
 def _awaits_attempt(context: Context, record: Record, search: Search) -> bool:
@@ -213,12 +212,12 @@ def _awaits_attempt(context: Context, record: Record, search: Search) -> bool:
     records = context.records
     now = context.now
     standing = _is_standing(record)
-    if standing and now > search.nominated_at + _NOMINATION_LIFETIME:
-        search.unanswered |= _turned_down(context, record)
-        search.tried |= search.unanswered
+    if standing and now > search.nominations.last_at + _NOMINATION_LIFETIME:
+        search.nodes.unanswered |= _turned_down(context, record)
+        search.nodes.tried |= search.nodes.unanswered
         records.move(record, Waiting(search), Cause.EXPIRED, now)
         return False
-    check_at = now + _STICK_CHECK if standing else search.nominated_at + _STICK_CHECK
+    check_at = now + _STICK_CHECK if standing else search.nominations.last_at + _STICK_CHECK
     if now >= check_at or not _is_hopeful(context, record, search):
         return False
     records.schedule(record, check_at)
@@ -234,7 +233,9 @@ def _act(context: Context, record: Record, search: Search) -> None:
     standing = _is_standing(record)
     wake = search.wake_due(now) or isinstance(record.state, WakeOwed)
     preempting = eviction.scheduler_is_preempting(context, record)
-    pool = 0 if wake and search.allowed & search.offered else _pool(context, record, search)
+    pool = 0
+    if not (wake and search.nodes.allowed_and_offered):  # A wake-up is enough for a node that was offered.
+        pool = _pool(context, record, search)
     if pool and not preempting:
         scheduler_will_write = not pod.message or (standing and pod.may_preempt)
         if scheduler_will_write and now - search.refused_at < _CONDITION_WAIT:
@@ -247,21 +248,21 @@ def _act(context: Context, record: Record, search: Search) -> None:
         records.schedule(record, now + _RETRY)
     elif standing and not _is_hopeful(context, record, search):
         nudges.withdraw(context, record, search)  # Left standing, it would keep other pods off that node.
-    elif isinstance(record.state, Waiting) and not search.allowed & search.offered:
+    elif isinstance(record.state, Waiting) and not search.nodes.allowed_and_offered:
         eviction.consider(context, record, search)
 
 
 def _pool(context: Context, record: Record, search: Search) -> int:
     """The allowed nodes that sampling may have hidden, and that are worth a nomination now."""
-    hidden = search.allowed & ~search.tried if search.sampled else 0
-    if search.nominations >= NOMINATION_BUDGET:
-        pool = _fitting(context, record.pod, hidden & search.freed)
-        not_before = search.nominated_at + _OVER_BUDGET_GAP
+    hidden = search.nodes.allowed & ~search.nodes.tried if search.nodes.sampled else 0
+    if search.nominations.count >= NOMINATION_BUDGET:
+        pool = _fitting(context, record.pod, hidden & search.nodes.freed)
+        not_before = search.nominations.last_at + _OVER_BUDGET_GAP
     elif pool := _fitting(context, record.pod, hidden):
         return pool
     else:
         pool = hidden
-        not_before = max(search.since, search.nominated_at) + _UNFIT_GAP
+        not_before = max(search.since, search.nominations.last_at) + _UNFIT_GAP
     if pool and context.now < not_before:
         context.records.schedule(record, not_before)
         return 0
