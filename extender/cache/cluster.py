@@ -12,6 +12,7 @@ from extender.cache.objects import Key, Named, Objects
 from extender.model.objects import Namespace, Node, Pod
 from extender.model.policy import Policy
 from extender.model.selectors import Labels
+from extender.model.terms import Term
 
 
 class Listener:
@@ -64,15 +65,22 @@ class Cache(Index):
 
     def with_policy(self, pod: Pod) -> Pod:
         """The pod with the terms that the policy gives it now, and none from an earlier policy."""
-        if not (self.policy.entries or pod.trial_terms or (pod.terms and pod.terms[-1].from_policy)):
+        has_policy_terms = pod.trial_terms or (pod.terms and pod.terms[-1].from_policy)
+        if not self.policy.entries and not has_policy_terms:
             return pod
-        terms = {True: tuple(term for term in pod.terms if not term.from_policy), False: ()}
+        enforced = tuple(term for term in pod.terms if not term.from_policy)
+        on_trial: tuple[Term, ...] = ()
         for entry in self.policy.entries:
-            if self.selects(entry.applies_to, pod):
-                terms[entry.enforce] += entry.rules.terms(pod.namespace, pod.labels)
-        if (terms[True], terms[False]) == (pod.terms, pod.trial_terms):
+            if not self.selects(entry.applies_to, pod):
+                continue
+            terms = entry.rules.terms(pod.namespace, pod.labels)
+            if entry.enforce:
+                enforced += terms
+            else:
+                on_trial += terms
+        if enforced == pod.terms and on_trial == pod.trial_terms:
             return pod
-        return replace(pod, terms=terms[True], trial_terms=terms[False])
+        return replace(pod, terms=enforced, trial_terms=on_trial)
 
     def put_pod(self, pod: Pod) -> bool:
         if not pod.uid:
@@ -101,13 +109,18 @@ class Cache(Index):
         self._change(pod.uid, replace(self.with_policy(pod), node=node))
 
     def forget(self, uid: str) -> None:
-        if uid in self.assumed:
-            self.assumed.remove(uid)
-            pod = self.pods[uid]
-            self._change(uid, replace(pod, node="") if self.find(pod.namespace, pod.name) is pod else None)
+        if uid not in self.assumed:
+            return
+        self.assumed.remove(uid)
+        pod = self.pods[uid]
+        if self.find(pod.namespace, pod.name) is pod:
+            self._change(uid, replace(pod, node=""))
+        else:
+            self._change(uid, None)  # No source has shown it.
 
     def hold(self, pod: Pod, node: str) -> None:
-        if (held := self.holds.get(pod.uid)) and held.node != node:
+        held = self.holds.get(pod.uid)
+        if held and held.node != node:
             self.unhold(pod.uid)
         self.holds[pod.uid] = replace(pod, node=node)
 
@@ -122,9 +135,10 @@ class Cache(Index):
 
     def _change(self, uid: str, new: Pod | None) -> bool:
         old = self.swap(uid, new)
-        if old != new:
-            self._note("Pod", uid, new)
-        if old == new or (old and new and _only_status_differs(old, new)):
+        if old == new:
+            return False
+        self._note("Pod", uid, new)
+        if old and new and _only_status_differs(old, new):
             return False
         if old and old.nominated and not old.node:
             leave(self.nominated, old.nominated, uid)

@@ -1,6 +1,6 @@
 """Counts by domain, kept current, so that a decision costs its terms and domains and not the pods."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -34,6 +34,16 @@ def _labels_of(namespaces: dict[str, Labels], name: str) -> Labels:
     return namespaces.get(name) or {NAMESPACE_NAME: name}
 
 
+def _count_alike(old: Pod, new: Pod) -> bool:
+    return (
+        old.node == new.node
+        and old.priority == new.priority
+        and old.needs == new.needs
+        and old.claims == new.claims
+        and old.same_rules(new)
+    )
+
+
 class Index:
     """Every unfinished pod, with `Pod.node` saying where it counts. All changes go through `swap`."""
 
@@ -57,15 +67,13 @@ class Index:
         return _labels_of(self.namespaces, name)
 
     def selects(self, selection: Selection, pod: Pod) -> bool:
-        return (
-            selection.selector is not None
-            and selection.selector.matches(pod.labels)
-            and not (selection.ignore_terminating and pod.deletion_timestamp)
-            and (
-                pod.namespace in selection.namespaces
-                or selection.covers(pod.namespace, self.namespace_labels(pod.namespace))
-            )
-        )
+        if selection.selector is None or not selection.selector.matches(pod.labels):
+            return False
+        if selection.ignore_terminating and pod.deletion_timestamp:
+            return False
+        if pod.namespace in selection.namespaces:
+            return True
+        return selection.covers(pod.namespace, self.namespace_labels(pod.namespace))
 
     def counts(self, pod: Pod) -> bool:
         return pod.node in self.topology.nodes
@@ -103,7 +111,8 @@ class Index:
 
     def _kept_tally(self, selections: Selections) -> Tally:
         if selections not in self.tallies:
-            deque(self._build(selections), maxlen=0)
+            for _ in self._build(selections):
+                pass
         return self.tallies[selections]
 
     def build_tally(self, selections: Selections) -> Iterator[int]:
@@ -117,27 +126,30 @@ class Index:
             # The pods as they are now, plus every change from now on, add up to the pods at the end.
             pods = list(map(self.pods.__getitem__, self.labels.candidates(selections)))
             by_node = Counter[str]()
-            self._building[token := object()] = selections, by_node
-            verdicts: dict[tuple[int, str, str], bool] = {}  # Replicas share their labels, and so the answer.
+            token = object()
+            self._building[token] = selections, by_node
+            pods_in_a_step = max(1, STEP_WORK // size)
             try:
-                for start in range(0, len(pods), step := max(1, STEP_WORK // size)):
-                    for pod in pods[start : start + step]:
-                        if (
-                            selected := verdicts.get(
-                                alike := (id(pod.labels), pod.namespace, pod.deletion_timestamp)
-                            )
-                        ) is None:
-                            selected = verdicts[alike] = all(
-                                self.selects(selection, pod) for selection in selections
-                            )
-                        if selected:
-                            by_node[pod.node] += 1
-                    yield size * min(step, len(pods) - start)
+                for start in range(0, len(pods), pods_in_a_step):
+                    step = pods[start : start + pods_in_a_step]
+                    by_node.update(pod.node for pod in self._selected_among(step, selections))
+                    yield size * len(step)
             finally:
                 undisturbed = self._building.pop(token, None)
             if undisturbed and selections not in self.tallies:
-                tally = self.tallies[selections] = Tally(selections, self.topology, by_node)
+                tally = Tally(selections, self.topology, by_node)
+                self.tallies[selections] = tally
                 self._tallied.add(tally, selections[0])
+
+    def _selected_among(self, pods: list[Pod], selections: Selections) -> Iterator[Pod]:
+        """Replicas share their labels, and so the answer."""
+        answers: dict[tuple[int, str, str], bool] = {}
+        for pod in pods:
+            key = id(pod.labels), pod.namespace, pod.deletion_timestamp
+            if key not in answers:
+                answers[key] = all(self.selects(selection, pod) for selection in selections)
+            if answers[key]:
+                yield pod
 
     def relabel_namespace(self, name: str, labels: Labels | None) -> None:
         old = self.namespace_labels(name)
@@ -199,9 +211,7 @@ class Index:
         same_labels = False
         tallies = None
         if old is not None and new is not None and old.namespace == new.namespace:
-            if (old.node, old.priority, old.needs) == (new.node, new.priority, new.needs) and (
-                old.claims == new.claims and old.same_rules(new)
-            ):
+            if _count_alike(old, new):
                 return old
             same_labels = old.labels == new.labels
             if same_labels and old.deletion_timestamp == new.deletion_timestamp:
@@ -237,7 +247,9 @@ class Index:
     def count(self, pod: Pod, change: int, tallies: list[Tally] | None = None) -> None:
         """Adds a pod to every count, or takes it out, by the labels that its node has now."""
         node = self.topology.nodes.get(pod.node)
-        for tally in self._selecting(self._tallied.candidates(pod), pod) if tallies is None else tallies:
+        if tallies is None:
+            tallies = self._selecting(self._tallied.candidates(pod), pod)
+        for tally in tallies:
             tally.add(node, change)
         if node is None:
             return
@@ -252,7 +264,8 @@ class Index:
     def _count_owner(self, term: Term, pod: Pod, domain: str, change: int) -> None:
         owners = self.owners.get(term)
         if owners is None:
-            owners = self.owners[term] = Owners(pod.namespace)
+            owners = Owners(pod.namespace)
+            self.owners[term] = owners
             self._owned[term.trial].add(term, term.selection)
             bump(self.terms_by_namespace, pod.namespace, +1)
         bump(owners.counts, domain, change)

@@ -73,4 +73,6 @@ class Objects:
         if volume := self.volume(claim.volume):
             return volume.driver
         storage_class = self.storage_class(claim)
-        return storage_class.provisioner if storage_class and storage_class.provisions else ""
+        if storage_class and storage_class.provisions:
+            return storage_class.provisioner
+        return ""

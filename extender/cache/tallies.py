@@ -36,14 +36,17 @@ class Tally:
 
     def counts(self, key: str) -> Mapping[str, int]:
         """By domain. It is good until the next change to the index."""
-        if (counts := self._by_key.get(key)) is not None:
-            return counts
-        if not (domain_of := self._topology.domain_of(key)):
+        if key in self._by_key:
+            return self._by_key[key]
+        domain_of = self._topology.domain_of(key)
+        if not domain_of:
             return _NOWHERE
-        counts = self._by_key[key] = {}
+        counts: dict[str, int] = {}
         for name, count in self.by_node.items():
-            if (domain := domain_of.get(name)) is not None:
+            domain = domain_of.get(name)
+            if domain is not None:
                 counts[domain] = counts.get(domain, 0) + count
+        self._by_key[key] = counts
         return counts
 
     def add(self, node: Node | None, change: int) -> None:

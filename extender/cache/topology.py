@@ -18,7 +18,8 @@ class Topology:
         self.by_taints: LRUCache[Hashable, Any] = LRUCache(64)
 
     def put(self, node: Node) -> None:
-        if (old := self.nodes.get(node.name)) and (old.labels, old.images) == (node.labels, node.images):
+        old = self.nodes.get(node.name)
+        if old and old.labels == node.labels and old.images == node.images:
             if old.taints != node.taints:
                 self.by_taints.clear()
             self.nodes[node.name] = node
@@ -30,8 +31,9 @@ class Topology:
             self._domain_of.setdefault(key, {})[node.name] = value
 
     def remove(self, name: str) -> None:
-        for memo in filter(None, (self.by_labels, self.by_taints)):
-            memo.clear()
+        for memo in (self.by_labels, self.by_taints):
+            if memo:  # Clearing an empty one is not free, and a list of nodes comes here for each.
+                memo.clear()
         node = self.nodes.pop(name, None)
         if node is None:
             return

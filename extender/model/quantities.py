@@ -20,7 +20,8 @@ _SCALES = _BINARY | {letter: Fraction(1000) ** power for power, letter in enumer
 @lru_cache(maxsize=4096)
 def amount(resource: str, given: Quantity) -> int:
     """Rounded up, as kube-scheduler does."""
-    if not (found := _FORM.fullmatch(str(given).strip())):
+    found = _FORM.fullmatch(str(given).strip())
+    if not found:
         raise field_error(resource, f"{str(given)[:50]!r} is not a quantity")
     value = Fraction(found[1]) * Fraction(10) ** int(found[2] or 0) * _SCALES[found[3] or " "]
     return math.ceil(value * (1000 if resource == "cpu" else 1))
@@ -55,6 +56,7 @@ def share_of(value: int | str, total: int, path: str, *, round_up: bool = True) 
     """Kubernetes' IntOrString: a count, or a percentage of the total."""
     if isinstance(value, int):
         return value
-    if not (share := re.fullmatch(r"([0-9]{1,4})%", value)):
+    share = re.fullmatch(r"([0-9]{1,4})%", value)
+    if not share:
         raise field_error(path, "expected a whole number or a percentage")
     return (total * int(share[1]) + 99 * round_up) // 100

@@ -45,7 +45,8 @@ class Selection(Struct, frozen=True, cache_hash=True, gc=False):
         if self.selector is None:
             return "no pods (no labelSelector)"
         places = sorted(self.namespaces)
-        if (selector := self.namespace_selector) is not None:
+        selector = self.namespace_selector
+        if selector is not None:
             places.append(f"namespaces with {selector}" if selector.requirements else "any namespace")
         return f"{self.selector} in {', '.join(places)}"
 
