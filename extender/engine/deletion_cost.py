@@ -95,7 +95,10 @@ def _ranks(cache: Cache, pods: list[Pod], keys: Sequence[str], step: int) -> dic
 def wrong_costs(cache: Cache, replicas: Sequence[Pod]) -> list[tuple[Pod, int]]:
     """The pods of one ReplicaSet whose cost is missing or wrong, each with the right one."""
     pods = _ranked(cache, replicas)
-    if not pods or not (keys := spread_keys(cache, pods[0])):
+    if not pods:
+        return []
+    keys = spread_keys(cache, pods[0])
+    if not keys:
         return []
     step = _step(cache, keys)
     costs: dict[str, int] = {}
@@ -132,7 +135,10 @@ def _replica_selection(pod: Pod) -> Selection:
 
 def cost_at_bind(cache: Cache, pod: Pod, in_flight: Callable[[Pod], int | None]) -> int | None:
     """The best rank that is free where the pod counts. `in_flight` gives costs that no watch has shown."""
-    if is_others(pod) or not (keys := spread_keys(cache, pod)):
+    if is_others(pod):
+        return None
+    keys = spread_keys(cache, pod)
+    if not keys:
         return None
     step = _step(cache, keys)
     tally = cache.tally((_replica_selection(pod),))

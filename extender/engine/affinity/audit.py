@@ -9,12 +9,15 @@ from extender.model.objects import Pod
 from extender.model.terms import Term
 
 
+def _binds(term: Term, pod: Pod) -> bool:
+    return not (term.selection.ignore_terminating and pod.deletion_timestamp)
+
+
 def broken(cache: Cache, pod: Pod, preferred: bool = False) -> list[tuple[Term, Check]]:
-    terms = tuple(
-        term
-        for term in (() if pod.oversized else pod.terms + pod.trial_terms)
-        if (term.required or preferred) and not (term.selection.ignore_terminating and pod.deletion_timestamp)
-    )
+    if pod.oversized:
+        return []
+    asked_about = [term for term in pod.terms + pod.trial_terms if term.required or preferred]
+    terms = tuple(term for term in asked_about if _binds(term, pod))
     if not terms or not cache.counts(pod):
         return []
     with without_itself(cache, pod):

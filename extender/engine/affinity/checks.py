@@ -1,5 +1,6 @@
 """The meaning of every required rule: each becomes a set of domains to be in, or to stay out of."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
@@ -75,10 +76,9 @@ def _affinity(index: Index, pod: Pod, group: tuple[Term, ...]) -> Iterator[Check
                 least = min(least, max(counts.values(), default=0))
             yield Check(Reason.MIN_PER_DOMAIN, term, _holding(counts, least), group)
         if term.match_all:
-            starts = member and not tally.counted
-            yield Check(
-                Reason.MATCH_ALL, term, _holding(counts, 0 if starts else max(tally.counted, 1)), group
-            )
+            starts_the_group = member and not tally.counted
+            least = 0 if starts_the_group else max(tally.counted, 1)
+            yield Check(Reason.MATCH_ALL, term, _holding(counts, least), group)
         elif term.min_per_domain is None:
             yield Check(Reason.AFFINITY, term, None if first else counts, group)
 
@@ -89,9 +89,15 @@ def _full_at(index: Index, pod: Pod, term: Term, limit: int) -> tuple[Mapping[st
     selected = index.selects(term.selection, pod)
     if term.out_of:
         known = index.pods.get(pod.uid)
-        total = tally.total + selected - (known is not None and index.selects(term.selection, known))
-        limit = -(-total * limit // term.out_of)
-    return tally.counts(term.topology_key), limit + 1 - selected
+        total = tally.total
+        if known and index.selects(term.selection, known):
+            total -= 1  # Only this version of the pod counts.
+        if selected:
+            total += 1
+        limit = math.ceil(total * limit / term.out_of)
+    # A pod that the term does not select takes no room, so it may join a domain that is just at the limit.
+    full_at = limit if selected else limit + 1
+    return tally.counts(term.topology_key), full_at
 
 
 def own_checks(index: Index, pod: Pod) -> list[Check]:
@@ -104,14 +110,8 @@ def own_checks(index: Index, pod: Pod) -> list[Check]:
             taken = index.tally((term.selection,)).counts(term.topology_key)
             checks.append(Check(Reason.ANTI_AFFINITY, term, taken, (term,)))
         else:
-            checks.append(
-                Check(
-                    Reason.MAX_PER_DOMAIN,
-                    term,
-                    _holding(*_full_at(index, pod, term, term.max_per_domain)),
-                    (term,),
-                )
-            )
+            counts, full_at = _full_at(index, pod, term, term.max_per_domain)
+            checks.append(Check(Reason.MAX_PER_DOMAIN, term, _holding(counts, full_at), (term,)))
     return checks
 
 
@@ -125,25 +125,28 @@ def _repelling(index: Index, pod: Pod, trial: bool) -> list[Term]:
     terms = [term for term in near if term.required and term.anti and index.selects(term.selection, pod)]
     if sum(term.max_per_domain is not None for term in terms) <= MAX_CAPS_ON_A_POD:
         return terms
-    # A cap above the number of pods in its fullest domain cannot refuse anything, and needs no count.
-    fullest: dict[object, int] = {}
+    return _without_idle_caps(index, terms)
+
+
+def _without_idle_caps(index: Index, terms: list[Term]) -> list[Term]:
+    """A cap above the number of all pods in its fullest domain cannot refuse anything, and needs no count."""
+    fullest: dict[object, int] = {}  # By namespaces and key. Each costs a count, as a cap does.
     kept = []
     caps = 0
     for term in terms:
-        if term.max_per_domain is not None:
-            scope = term.selection.namespaces, term.selection.namespace_selector, term.topology_key
-            if scope not in fullest:
-                everyone = replace(term.selection, selector=EVERYTHING, ignore_terminating=False)
-                fullest[scope] = max(index.tally((everyone,)).counts(term.topology_key).values(), default=0)
-            if (
-                not term.out_of
-                and fullest[scope] < term.max_per_domain
-                and caps + len(fullest) <= MAX_CAPS_ON_A_POD
-            ):
-                continue
-            if (caps := caps + 1) + len(fullest) > MAX_CAPS_ON_A_POD:
-                raise TooManyCaps
-        kept.append(term)
+        if term.max_per_domain is None:
+            kept.append(term)
+            continue
+        scope = term.selection.namespaces, term.selection.namespace_selector, term.topology_key
+        if scope not in fullest:
+            everyone = replace(term.selection, selector=EVERYTHING, ignore_terminating=False)
+            counts = index.tally((everyone,)).counts(term.topology_key)
+            fullest[scope] = max(counts.values(), default=0)
+        if term.out_of or fullest[scope] >= term.max_per_domain:
+            kept.append(term)
+            caps += 1
+        if caps + len(fullest) > MAX_CAPS_ON_A_POD:
+            raise TooManyCaps
     return kept
 
 
@@ -155,7 +158,8 @@ def all_checks(index: Index, pod: Pod, *, trial: bool = False) -> list[Check]:
         if term.max_per_domain is None:
             checks.append(Check(Reason.EXISTING_ANTI_AFFINITY, term, owned, (term,), existing=True))
         else:
-            full = _AtLeast(*_full_at(index, pod, term, term.max_per_domain), among=owned)
+            counts, full_at = _full_at(index, pod, term, term.max_per_domain)
+            full = _AtLeast(counts, full_at, among=owned)
             checks.append(Check(Reason.EXISTING_MAX_PER_DOMAIN, term, full, (term,), existing=True))
     checks.sort(key=lambda check: RANK[check.reason])
     return checks
@@ -173,14 +177,10 @@ def needed_tallies(index: Index, pod: Pod) -> Iterator[Selections]:
 
 def interact(index: Index, one: Pod, other: Pod, *, required: bool = False) -> bool:
     """Whether where one pod stands can change the other's verdict or, unless `required`, its score."""
-    return (
-        any(term.required >= required and index.selects(term.selection, other) for term in one.terms)
-        or any(term.required >= required and index.selects(term.selection, one) for term in other.terms)
-        # Two pods with no terms still compete for the room under a third pod's cap.
-        or any(
-            term.max_per_domain is not None
-            and index.selects(term.selection, other)
-            and index.selects(term.selection, one)
-            for term in index.terms_near(one)
-        )
-    )
+    for owner, selected in ((one, other), (other, one)):
+        for term in owner.terms:
+            if (term.required or not required) and index.selects(term.selection, selected):
+                return True
+    # Two pods with no terms still compete for the room under a third pod's cap.
+    caps = [term for term in index.terms_near(one) if term.max_per_domain is not None]
+    return any(index.selects(cap.selection, other) and index.selects(cap.selection, one) for cap in caps)

@@ -29,7 +29,9 @@ class Verdict(Struct, gc=False):
 
 def without_itself(cache: Cache, pod: Pod) -> AbstractContextManager[None]:
     known = cache.pods.get(pod.uid)
-    return cache.supposing(present=[replace(known, node="")]) if known and known.node else nullcontext()
+    if known and known.node:
+        return cache.supposing(present=[replace(known, node="")])
+    return nullcontext()
 
 
 def refused_by(check: Check, topology: Topology, among: set[str]) -> set[str]:
@@ -55,9 +57,8 @@ def unjudgeable(cache: Cache, pod: Pod) -> Reason | None:
         return None
     if pod.problems:
         return Reason.UNREADABLE
-    if cache.terms_by_namespace.get(pod.namespace, 0) >= MAX_NAMESPACE_TERMS and any(
-        term not in cache.owners for term in pod.terms
-    ):
+    is_namespace_full = cache.terms_by_namespace.get(pod.namespace, 0) >= MAX_NAMESPACE_TERMS
+    if is_namespace_full and any(term not in cache.owners for term in pod.terms):
         return Reason.NAMESPACE_LIMIT
     return None
 
@@ -76,16 +77,19 @@ def judge(
     """The pod must have its policy terms. `topology` is for nodes that the cache does not have."""
     topology = topology or cache.topology
     offered = set(nodes)
-    if (reason := unjudgeable(cache, pod)) and (pod.oversized or not stock):
+    reason = unjudgeable(cache, pod)
+    if reason and (pod.oversized or not stock):
         return Verdict(set(), {}, dict.fromkeys(offered, reason))
     unknown = offered.difference(topology.nodes)
     allowed = offered - unknown if unknown else offered
+    held: set[str] = set()
     try:
         with without_itself(cache, pod):
             verdict = Verdict(allowed, _apply(checks_for(cache, pod, stock=stock), topology, allowed))
             if cache.holds or cache.nominated:
                 _honour_nominees(cache, pod, topology, verdict, stock)
-            held = _held_room(cache, pod, topology, allowed) if cache.holds and not stock else set()
+            if cache.holds and not stock:
+                held = _held_room(cache, pod, topology, allowed)
     except TooManyCaps:
         return Verdict(set(), {}, dict.fromkeys(nodes, Reason.NAMESPACE_LIMIT))
     verdict.allowed -= held

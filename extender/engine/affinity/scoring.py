@@ -41,7 +41,9 @@ def contributions(cache: Cache, pod: Pod, scoring: Scoring) -> list[Contribution
     if scoring.ignore_preferred_terms_of_existing_pods and not found:
         return []
     for term in cache.terms_selecting(pod):
-        weight = scoring.hard_pod_affinity_weight if term.required and not term.anti else term.weight
+        weight = term.weight
+        if term.required and not term.anti:
+            weight = scoring.hard_pod_affinity_weight
         if weight:
             found.append(Contribution(term, weight, cache.owners[term].counts, True))
     return found
@@ -65,7 +67,9 @@ def sums(found: Iterable[Contribution], nodes: set[str], topologies: Iterable[To
 
 def normalised(raw: dict[str, int], nodes: set[str]) -> dict[str, int]:
     """0 to 100. The floating-point steps are upstream's, in its order, so that rounding agrees."""
-    values = set(raw.values()) | ({0} if len(raw) < len(nodes) else set())
+    values = set(raw.values())
+    if len(raw) < len(nodes):
+        values.add(0)
     if len(values) < 2:
         return {}
     low = min(values)

@@ -17,7 +17,9 @@ def _attachments(objects: Objects, pods: Iterable[Pod]) -> dict[str, set[tuple[s
     found: dict[str, set[tuple[str, str]]] = {}
     for pod in pods:
         for name in pod.claims:
-            if (claim := objects.claim(pod.namespace, name)) and (driver := objects.driver_of(claim)):
+            claim = objects.claim(pod.namespace, name)
+            driver = objects.driver_of(claim) if claim else ""
+            if driver:
                 found.setdefault(driver, set()).add((pod.namespace, name))
     return found
 
@@ -33,12 +35,9 @@ def missing_driver(objects: Objects, pod: Pod, node: str) -> str:
     for name in pod.claims:
         claim = objects.claim(pod.namespace, name)
         volume = objects.volume(claim.volume) if claim else None
-        if (
-            volume
-            and volume.driver
-            and volume.driver not in csi_node.drivers
-            and is_csi(objects, volume.driver)
-        ):
+        if volume is None or not volume.driver:
+            continue
+        if volume.driver not in csi_node.drivers and is_csi(objects, volume.driver):
             return volume.driver
     return ""
 
@@ -80,7 +79,8 @@ def prepare_limits(cache: Cache, pod: Pod) -> Filter | None:
         attached = _attachments(cache.objects, (*cache.on_node(node.name), *nominated))
         for driver, limit in csi_node.limits.items():
             held = attached.get(driver, set())
-            if (new := wanted.get(driver, set()) - held) and len(held) + len(new) > limit:
+            new = wanted.get(driver, set()) - held
+            if new and len(held) + len(new) > limit:
                 return _misfit("volumeLimits", _TOO_MANY, f"its attach limit for {driver} is {limit} volumes")
         return None
 

@@ -30,7 +30,8 @@ class Fit:
         self._filters = [prepared_filter for prepared_filter in prepared if prepared_filter]
 
     def _nominated(self, node: Node) -> Sequence[Pod]:
-        if not (uids := self._cache.nominated.get(node.name)):
+        uids = self._cache.nominated.get(node.name)
+        if not uids:
             return ()
         return [other for other in self._cache.known(uids) if not other.node and other.outranks(self._pod)]
 

@@ -14,7 +14,9 @@ _NODE_AFFINITY = ("node(s) didn't match Pod's node affinity/selector",)
 
 
 def tolerates(toleration: Toleration, taint: Taint) -> bool:
-    if (toleration.effect or taint.effect) != taint.effect or (toleration.key or taint.key) != taint.key:
+    if toleration.effect and toleration.effect != taint.effect:
+        return False
+    if toleration.key and toleration.key != taint.key:
         return False
     operator = toleration.operator or "Equal"
     value = toleration.value or ""
@@ -56,7 +58,8 @@ def _wanted(constraints: NodeConstraints, node: Node) -> str:
 def misfit(constraints: NodeConstraints, node: Node) -> Misfit | None:
     if node.cordoned and not tolerated(constraints, CORDON):
         return Misfit("cordon", ("node(s) were unschedulable",), lambda: "cordoned")
-    if node.taints and (taints := untolerated(constraints, node)):
+    taints = untolerated(constraints, node) if node.taints else []
+    if taints:
         return Misfit("taints", ("node(s) had untolerated taint(s)",), lambda: f"tainted {taints[0]}")
     if not matches(constraints, node):
         return Misfit("nodeAffinity", _NODE_AFFINITY, lambda: _wanted(constraints, node))

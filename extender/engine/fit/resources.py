@@ -38,7 +38,8 @@ def _in_words(resource: str, asked: int, left: int) -> str:
 
 def prepare(cache: Cache, pod: Pod) -> Filter | None:
     def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:
-        if not (short := shortages(cache, pod, node, nominated)):
+        short = shortages(cache, pod, node, nominated)
+        if not short:
             return None
         reasons = tuple("Too many pods" if name == "pods" else f"Insufficient {name}" for name, _, _ in short)
         return Misfit("resources", reasons, lambda: "; ".join(_in_words(*shortage) for shortage in short))

@@ -61,9 +61,8 @@ def _spreading(cache: Cache, pod: Pod, among: Sequence[Node]) -> list[int]:
         soft = [constraint for constraint in pod.needs.spread if not constraint.required]
         keys = tuple(sorted({constraint.topology_key for constraint in soft}))
     elif pod.controller.startswith(_SPREAD_BY_DEFAULT):
-        soft = _default_spread(
-            tuple(label for label in pod.labels.items() if label[0] not in _PER_POD_LABELS)
-        )
+        shared = tuple((key, value) for key, value in pod.labels.items() if key not in _PER_POD_LABELS)
+        soft = _default_spread(shared)
     else:
         return []
     scored = [node for node in among if all(key in node.labels for key in keys)] if keys else among
@@ -118,7 +117,8 @@ def _with_tag(image: str) -> str:
 
 
 def _image_locality(topology: Topology, pod: Pod, among: Sequence[Node]) -> list[int]:
-    if not (holders := _nodes_with_image(topology)):
+    holders = _nodes_with_image(topology)
+    if not holders:
         return []
     images = [_with_tag(container.image) for container in pod.needs.containers]
     if not any(image in holders for image in images):

@@ -26,6 +26,14 @@ def selection_of(spread: Spread, pod: Pod) -> Selection:
     return Selection(selector, frozenset({pod.namespace}), ignore_terminating=True)
 
 
+def _is_member(node: Node, spread: Spread, constraints: NodeConstraints, keys: tuple[str, ...]) -> bool:
+    if spread.honour_affinity and not nodes.matches(constraints, node):
+        return False
+    if spread.honour_taints and nodes.untolerated(constraints, node):
+        return False
+    return all(key in node.labels for key in keys)
+
+
 def _members(
     topology: Topology, spread: Spread, constraints: NodeConstraints, keys: tuple[str, ...]
 ) -> tuple[set[str], set[str]]:
@@ -33,15 +41,11 @@ def _members(
     affinity = (constraints.node_selector, constraints.node_affinity) if spread.honour_affinity else None
     tolerations = constraints.tolerations if spread.honour_taints else None
     memo = topology.by_taints if spread.honour_taints else topology.by_labels
-    if (key := (spread.topology_key, keys, affinity, tolerations)) not in memo:
-        names = {
-            name
-            for name, node in topology.nodes.items()
-            if all(label in node.labels for label in keys)
-            and not (spread.honour_affinity and not nodes.matches(constraints, node))
-            and not (spread.honour_taints and nodes.untolerated(constraints, node))
-        }
-        memo[key] = names, set(map(topology.domain_of(spread.topology_key).__getitem__, names))
+    key = spread.topology_key, keys, affinity, tolerations
+    if key not in memo:
+        names = {name for name, node in topology.nodes.items() if _is_member(node, spread, constraints, keys)}
+        domain_of = topology.domain_of(spread.topology_key)
+        memo[key] = names, {domain_of[name] for name in names}
     found: tuple[set[str], set[str]] = memo[key]
     return found
 
@@ -78,13 +82,15 @@ class Skew:
     def of(self, domain: str, nominated: Sequence[Pod] = ()) -> int:
         count = self.counts.get(domain, 0)
         skew = count + self.itself - self.least
-        if extra := self._counts_pods and sum(
-            self._cache.selects(self.selection, nominee) for nominee in nominated
-        ):
-            skew = max(
-                skew, count + extra + self.itself - self._least({**self.counts, domain: count + extra})
-            )
-        return skew
+        if not (nominated and self._counts_pods):
+            return skew
+        # The scheduler judges a node both with and without the pods that are nominated to it.
+        extra = sum(self._cache.selects(self.selection, nominee) for nominee in nominated)
+        if not extra:
+            return skew
+        count += extra
+        least = self._least({**self.counts, domain: count})
+        return max(skew, count + self.itself - least)
 
     def refuses(self, node: Node, nominated: Sequence[Pod] = ()) -> bool:
         domain = node.labels.get(self.spread.topology_key)
@@ -119,18 +125,23 @@ def skews(cache: Cache, pod: Pod, constraints: Sequence[Spread]) -> list[Skew]:
 
 
 def prepare(cache: Cache, pod: Pod) -> Filter | None:
-    if not (required := [constraint for constraint in pod.needs.spread if constraint.required]):
+    required = [constraint for constraint in pod.needs.spread if constraint.required]
+    if not required:
         return None
     found = skews(cache, pod, required)
     described: dict[Skew, str] = {}
+
+    def describe(skew: Skew) -> str:
+        """Thousands of nodes may be refused with the same words."""
+        if skew not in described:
+            described[skew] = str(skew)
+        return described[skew]
 
     def misfit(skew: Skew, domain: str | None) -> Misfit:
         if domain is None:
             label = skew.spread.topology_key
             return Misfit("spread", (f"{REASON} (missing required label)",), lambda: f"no label {label}")
-        return Misfit(
-            "spread", (REASON,), lambda: described.get(skew) or described.setdefault(skew, str(skew))
-        )
+        return Misfit("spread", (REASON,), lambda: describe(skew))
 
     def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:
         for skew in found:

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from extender.cache.cluster import Cache
 from extender.engine.fit.misfit import Misfit
 from extender.model.objects import HOSTNAME, Node, Pod
-from extender.model.storage import CLAIM, CSI_DRIVER, STORAGE_CLASS, VOLUME, Claim, Volume
+from extender.model.storage import CLAIM, CSI_DRIVER, STORAGE_CLASS, VOLUME, Claim, StorageClass, Volume
 
 VOLUME_ELSEWHERE = "node(s) didn't match PersistentVolume's node affinity"
 _NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
+_NO_ZONE = "node(s) had no available volume zone"
 _IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by "
     "another pod"
@@ -36,9 +37,10 @@ def _wrong_zone(node: Node, volume: Volume) -> str:
     if not volume.labels or not any(key in node.labels for key in _ZONE_LABELS):
         return ""
     for key, newer in _ZONE_LABELS.items():
-        if key in volume.labels and node.labels.get(key, node.labels.get(newer)) not in volume.labels[
-            key
-        ].split("__"):
+        if key not in volume.labels:
+            continue
+        zones = volume.labels[key].split("__")
+        if node.labels.get(key, node.labels.get(newer)) not in zones:
             return f"{key}={volume.labels[key]}"
     return ""
 
@@ -70,6 +72,12 @@ def _whereabouts(claim: Claim, volume: Volume) -> str:
     return f"the volume of claim {claim.name} is in {where}"
 
 
+def _why_no_volume(claim: Claim) -> str:
+    if claim.selected_node:
+        return f"claim {claim.name} is being provisioned for {claim.selected_node}"
+    return f"no volume for claim {claim.name} is free there, or can be made there"
+
+
 class Volumes:
     """One pod's claims. It is good until the next change to the cache."""
 
@@ -78,7 +86,8 @@ class Volumes:
         self.nowhere: Misfit | None = None  # Decided before any node is looked at.
         self.bound: list[tuple[Claim, Volume]] = []
         self.unbound: list[Claim] = []
-        self._objects = objects = cache.objects
+        objects = cache.objects
+        self._objects = objects
         self._choices: dict[str, list[Volume]] = {}
         self._everywhere: Misfit | None = None
         templates = {f"{pod.name}-{ephemeral.name}": ephemeral for ephemeral in pod.needs.ephemeral}
@@ -103,49 +112,72 @@ class Volumes:
         self.nowhere = self.nowhere or Misfit("volumes", (reason,), lambda: detail)
 
     def _add(self, cache: Cache, pod: Pod, claim: Claim) -> None:
-        objects = self._objects
         name = claim.name
         if claim.terminating:
             self._refuse(f'persistentvolumeclaim "{name}" is being deleted', f"claim {name} is being deleted")
         if "ReadWriteOncePod" in claim.modes:
-            users = cache.known(cache.by_claim.get(f"{pod.namespace}/{name}", ()))
-            if users := [user for user in users if user.node and user.uid != pod.uid]:
-                self._everywhere = Misfit(
-                    "volumes", (_IN_USE,), lambda: f"claim {name} is used by {users[0]}", users
-                )
+            self._refuse_if_in_use(cache, pod, name)
         if claim.volume:
-            if volume := objects.volume(claim.volume):
-                self.bound.append((claim, volume))
-            elif objects.knows(VOLUME):
-                self._refuse(
-                    _MISSING_VOLUME, f"claim {name} is bound to {claim.volume}, which does not exist"
-                )
-            else:
-                self._lacks("persistentvolumes")
-        elif not objects.knows(STORAGE_CLASS):
+            self._add_bound(claim)
+            return
+        if not self._objects.knows(STORAGE_CLASS):
             self._lacks("storageclasses")
-        elif (storage_class := objects.storage_class(claim)) is None or not storage_class.waits_for_consumer:
-            if claim.planned and (storage_class.provisions if storage_class else objects.free_volumes):
-                if _is_choosy(pod):
-                    self.not_judged.append(_MADE_EARLY.format(name))
-                return
-            why = (
-                f"its class {storage_class.name} binds at once" if storage_class else "it has no known class"
-            )
-            self._refuse(
-                "pod has unbound immediate PersistentVolumeClaims", f"claim {name} is unbound, and {why}"
-            )
-        elif not (storage_class.provisions or objects.knows(VOLUME)):
-            self._lacks("persistentvolumes")
+            return
+        storage_class = self._objects.storage_class(claim)
+        if storage_class and storage_class.waits_for_consumer:
+            self._add_waiting(claim, storage_class)
         else:
-            self.unbound.append(claim)
-            driver = objects.of(CSI_DRIVER).get(("", storage_class.provisioner))
-            if driver and driver.tracks_capacity:
-                self.not_judged.append(f"The storage capacity that {driver.name} reports is not judged.")
-            meant = objects.volume_of.get((claim.namespace, name))
-            choices = [meant] if meant else objects.free_volumes.values()
-            suitable = (choice for choice in choices if _suits(choice, claim, storage_class.name))
-            self._choices[name] = sorted(suitable, key=lambda choice: (choice.size, choice.name))
+            self._add_immediate(pod, claim, storage_class)
+
+    def _refuse_if_in_use(self, cache: Cache, pod: Pod, name: str) -> None:
+        mounting = cache.known(cache.by_claim.get(f"{pod.namespace}/{name}", ()))
+        users = [user for user in mounting if user.node and user.uid != pod.uid]
+        if users:
+            detail = f"claim {name} is used by {users[0]}"
+            self._everywhere = Misfit("volumes", (_IN_USE,), lambda: detail, users)
+
+    def _add_bound(self, claim: Claim) -> None:
+        if volume := self._objects.volume(claim.volume):
+            self.bound.append((claim, volume))
+        elif self._objects.knows(VOLUME):
+            detail = f"claim {claim.name} is bound to {claim.volume}, which does not exist"
+            self._refuse(_MISSING_VOLUME, detail)
+        else:
+            self._lacks("persistentvolumes")
+
+    def _add_immediate(self, pod: Pod, claim: Claim, storage_class: StorageClass | None) -> None:
+        """For a claim that must be bound before its pod is placed."""
+        can_get_a_volume = storage_class.provisions if storage_class else self._objects.free_volumes
+        if claim.planned and can_get_a_volume:
+            if _is_choosy(pod):
+                self.not_judged.append(_MADE_EARLY.format(claim.name))
+            return
+        why = f"its class {storage_class.name} binds at once" if storage_class else "it has no known class"
+        detail = f"claim {claim.name} is unbound, and {why}"
+        self._refuse("pod has unbound immediate PersistentVolumeClaims", detail)
+
+    def _add_waiting(self, claim: Claim, storage_class: StorageClass) -> None:
+        """For a claim that gets its volume once its pod has a node."""
+        objects = self._objects
+        if not (storage_class.provisions or objects.knows(VOLUME)):
+            self._lacks("persistentvolumes")
+            return
+        self.unbound.append(claim)
+        driver = objects.of(CSI_DRIVER).get(("", storage_class.provisioner))
+        if driver and driver.tracks_capacity:
+            self.not_judged.append(f"The storage capacity that {driver.name} reports is not judged.")
+        meant = objects.volume_of.get((claim.namespace, claim.name))
+        choices = [meant] if meant else objects.free_volumes.values()
+        suitable = (choice for choice in choices if _suits(choice, claim, storage_class.name))
+        self._choices[claim.name] = sorted(suitable, key=lambda choice: (choice.size, choice.name))
+
+    def _can_be_made_for(self, claim: Claim, node: Node) -> bool:
+        storage_class = self._objects.storage_class(claim)
+        if storage_class is None or not storage_class.provisions:
+            return False
+        if not storage_class.topologies:
+            return True
+        return any(topology.matches(node.labels) for topology in storage_class.topologies)
 
     def bindings(self, node: Node) -> dict[str, Volume | None] | Claim:
         """Each unbound claim's volume, or None where one would be made. Else the claim that gets none."""
@@ -154,18 +186,9 @@ class Volumes:
             if claim.selected_node not in ("", node.name):
                 return claim
             choices = () if claim.selected_node else self._choices[claim.name]
-            volume = next(
-                (choice for choice in choices if reaches(node, choice) and choice not in found.values()), None
-            )
-            made_by = self._objects.storage_class(claim)
-            if volume is None and not (
-                made_by
-                and made_by.provisions
-                and (
-                    not made_by.topologies
-                    or any(topology.matches(node.labels) for topology in made_by.topologies)
-                )
-            ):
+            usable = (choice for choice in choices if reaches(node, choice) and choice not in found.values())
+            volume = next(usable, None)
+            if volume is None and not self._can_be_made_for(claim, node):
                 return claim
             found[claim.name] = volume
         return found
@@ -177,15 +200,13 @@ class Volumes:
         for claim, volume in self.bound:
             if not reaches(node, volume):
                 found.setdefault(VOLUME_ELSEWHERE, _whereabouts(claim, volume))
-        if isinstance(stuck := self.bindings(node), Claim):
-            found[_NO_VOLUME] = (
-                f"claim {stuck.name} is being provisioned for {stuck.selected_node}"
-                if stuck.selected_node
-                else f"no volume for claim {stuck.name} is free there, or can be made there"
-            )
-        for claim, volume in () if found else self.bound:
-            if zone := _wrong_zone(node, volume):
-                found["node(s) had no available volume zone"] = (
-                    f"the volume of claim {claim.name} is in {zone}"
-                )
-        return Misfit("volumes", tuple(found), lambda: "; ".join(found.values())) if found else None
+        bindings = self.bindings(node)
+        if isinstance(bindings, Claim):
+            found[_NO_VOLUME] = _why_no_volume(bindings)
+        if not found:
+            for claim, volume in self.bound:
+                if zone := _wrong_zone(node, volume):
+                    found[_NO_ZONE] = f"the volume of claim {claim.name} is in {zone}"
+        if not found:
+            return None
+        return Misfit("volumes", tuple(found), lambda: "; ".join(found.values()))
