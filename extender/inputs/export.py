@@ -172,7 +172,8 @@ def cut_down(kind: Kind, given: dict[str, Any]) -> dict[str, Any]:
         scrubbing.add_pod_facts(kept, given)
     if kind.name in (MUTATING, VALIDATING):
         scrubbing.blank_match_conditions(kept)
-    if kind.name in CONTROLLER_KINDS and (template := (given.get("spec") or {}).get("template")):
+    template = (given.get("spec") or {}).get("template")
+    if template and kind.name in CONTROLLER_KINDS:
         scrubbing.add_pod_facts(kept["spec"]["template"], template)
         annotations = kept["metadata"].get("annotations") or {}
         kept["metadata"]["annotations"] = annotations | {

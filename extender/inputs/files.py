@@ -66,7 +66,9 @@ def read_text(path: str) -> str:
 
 
 def _checked(text: str) -> str:
-    if not text.isascii() and (stray := re.search("[\udc80-\udcff]", text)):
+    if text.isascii():
+        return text
+    if stray := re.search("[\udc80-\udcff]", text):
         line = text.count("\n", 0, stray.start()) + 1
         raise InputError(f"line {line}: {_NOT_TEXT}")
     return text
@@ -90,7 +92,10 @@ def _json_values(text: str) -> list[tuple[int, Raw]]:
     decoder = json.JSONDecoder(object_pairs_hook=lambda _: None)
     line = 1
     counted = 0
-    while (gap := _BETWEEN.match(text, position)) and (start := gap.end()) < len(text):
+    while gap := _BETWEEN.match(text, position):
+        start = gap.end()
+        if start == len(text):
+            break
         _, position = decoder.raw_decode(text, start)
         line = line + text.count("\n", counted, start)
         counted = start
@@ -115,9 +120,8 @@ def _documents(text: str, warn: Callable[[str], None]) -> list[tuple[int, Raw]]:
         except ValueError as error:
             json_problem = InputError(f"not valid JSON: {error}")
     try:
-        return [
-            (line, Raw(msgspec.json.encode(document))) for line, document in yaml_documents(text, warn=warn)
-        ]
+        documents = yaml_documents(text, warn=warn, packs_items=True)
+        return [(line, Raw(msgspec.json.encode(document))) for line, document in documents]
     except InputError as error:
         raise json_problem or error from None
 
@@ -130,9 +134,11 @@ def _objects(document: Raw, implied_kind: str = "", depth: int = 0) -> Iterator[
     if first == b"{":
         envelope = decode(document, _Envelope)
         kind = envelope.kind or implied_kind
-        if (meant := _KINDS.get(re.sub(r"\W", "", kind).lower(), kind)) != kind:
+        meant = _KINDS.get(re.sub(r"\W", "", kind).lower(), kind)
+        if meant != kind:
             raise InputError(f"kind: {kind[:100]!r} is not a kind (did you mean {meant}?)")
-        if not (kind.endswith("List") or (not kind and envelope.items != ABSENT)):
+        is_list = kind.endswith("List") if kind else envelope.items != ABSENT
+        if not is_list:
             if not kind:
                 raise InputError("kind: missing")
             # Other groups reuse the core's kinds: longhorn.io has a Node.

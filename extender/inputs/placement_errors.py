@@ -31,9 +31,8 @@ def _misplaced(value: Any, path: str, pod_spec: str) -> Iterator[str]:
     for key, inner in value.items():
         if path == pod_spec and key in ("affinity", "topologySpreadConstraints"):
             continue
-        if key in _RULE_FIELDS or (
-            path == pod_spec and difflib.get_close_matches(key[:100], _RULE_FIELDS, cutoff=0.85)
-        ):
+        is_misspelt = path == pod_spec and difflib.get_close_matches(key[:100], _RULE_FIELDS, cutoff=0.85)
+        if key in _RULE_FIELDS or is_misspelt:
             yield join(path, key)
         elif key not in _FREE_TEXT:
             yield from _misplaced(inner, join(path, key), pod_spec)
@@ -41,7 +40,7 @@ def _misplaced(value: Any, path: str, pod_spec: str) -> Iterator[str]:
 
 def check_rules(manifest: Any, spec: dict[str, Any], path: str) -> None:
     """Refuses what the API server's strict validation would. `path` is that of the pod's spec."""
-    for found in _misplaced(manifest, "", path):
+    if found := next(_misplaced(manifest, "", path), None):
         raise field_error(found, f"unknown field (rules belong under {path}.affinity)")
     if spec.get("affinity") is not None:
         check_affinity(spec["affinity"], f"{path}.affinity")
@@ -49,11 +48,9 @@ def check_rules(manifest: Any, spec: dict[str, Any], path: str) -> None:
 
 def annotation_hints(kind: str, own: dict[str, Any], template: dict[str, Any]) -> Iterator[str]:
     """Takes the metadata of the workload and of its pods."""
-    if (
-        kind != "Pod"
-        and ANNOTATION in (own.get("annotations") or ())
-        and ANNOTATION not in (template.get("annotations") or ())
-    ):
+    is_on_workload = kind != "Pod" and ANNOTATION in (own.get("annotations") or ())
+    is_on_template = ANNOTATION in (template.get("annotations") or ())
+    if is_on_workload and not is_on_template:
         yield (
             f"The annotation {ANNOTATION} is on the {kind}, where nothing reads it. Move it to the pod "
             "template."

@@ -30,7 +30,8 @@ def refusal_without_free_text(condition: Json) -> str:
     """For ReplicaFailure, whose message can quote an environment value."""
     message = str(condition.get("message") or "")
     reason = str(condition.get("reason") or "FailedCreate")
-    found = [match for pattern in _REFUSERS if (match := pattern.search(message))]
+    matches = [pattern.search(message) for pattern in _REFUSERS]
+    found = [match for match in matches if match]
     if not found:
         return reason
     first = min(found, key=lambda match: match.start())

@@ -47,7 +47,8 @@ def _put_pod(cache: Cache, pod: Pod) -> tuple[str, ...]:
         raise field_error("metadata.name", "missing, or not text")
     if not pod.uid:
         pod = replace(pod, uid=made_up_uid(pod.namespace, pod.name))
-    if pod.node and not (pod.started or pod.ready or pod.unready):  # It was typed with no status.
+    has_status = pod.started or pod.ready or pod.unready
+    if pod.node and not has_status:  # It was typed by hand.
         pod = replace(pod, started=True, ready=True)
     twin = cache.pods.get(pod.uid)
     if twin is not None and str(twin) != str(pod):

@@ -14,8 +14,15 @@ T = TypeVar("T")
 
 ABSENT = Raw(b"null")
 _FAILURES = (msgspec.DecodeError, RecursionError, UnicodeError)
-# Tools such as Helm write whole numbers as 50.0, and kubectl takes them.
-_UNTYPED = msgspec.json.Decoder(float_hook=lambda text: int(n) if (n := float(text)).is_integer() else n)
+
+
+def _number(text: str) -> int | float:
+    """Tools such as Helm write whole numbers as 50.0, and kubectl takes them."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+_UNTYPED = msgspec.json.Decoder(float_hook=_number)
 
 
 def _explained(error: Exception, path: str) -> InputError:

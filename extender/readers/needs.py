@@ -128,7 +128,8 @@ def _requests(spec: _Spec) -> dict[str, int]:
     statuses = {status.name: status for status in spec.statuses or () if status.resources}
 
     def running(container: _Container) -> Counter[str]:
-        if (status := statuses.get(container.name)) is None or status.resources is None:
+        status = statuses.get(container.name)
+        if status is None or status.resources is None:
             return _asked(container.resources)
         held = Counter(amounts(status.resources.requests)) | Counter(amounts(status.allocated_resources))
         return held if spec.resize_infeasible else held | _asked(container.resources)
@@ -186,12 +187,15 @@ def _container(given: _Container) -> Container:
 
 def _ports(spec: _Spec) -> tuple[HostPort, ...]:
     sidecars = [container for container in spec.init_containers or () if container.restart_policy == "Always"]
-    return tuple(
-        HostPort(number, port.protocol or "TCP", port.host_ip or "0.0.0.0")
-        for container in (*sidecars, *(spec.containers or ()))
-        for port in container.ports or ()
-        if (number := port.host_port or (port.container_port if spec.host_network else 0))
-    )
+    ports = []
+    for container in (*sidecars, *(spec.containers or ())):
+        for port in container.ports or ():
+            number = port.host_port
+            if spec.host_network and not number:
+                number = port.container_port
+            if number:
+                ports.append(HostPort(number, port.protocol or "TCP", port.host_ip or "0.0.0.0"))
+    return tuple(ports)
 
 
 def _spread(given: _Spread) -> Spread:

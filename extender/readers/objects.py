@@ -162,7 +162,7 @@ _GANG_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.
 
 
 def _salvage(data: bytes | Raw, kind: type[W], path: str, problems: list[str], notes: list[str]) -> W:
-    """Reads field by field, so that one of the wrong type costs only itself."""
+    """Reads field by field, so that a field of the wrong type does not lose the others."""
     given = decode(data, dict[str, Raw], path)
     values = {}
     for wanted in msgspec.structs.fields(kind):
@@ -170,15 +170,17 @@ def _salvage(data: bytes | Raw, kind: type[W], path: str, problems: list[str], n
         where = join(path, wanted.encode_name)
         if value is None or value == ABSENT:
             continue
-        inner = [t for t in get_args(wanted.type) if isinstance(t, type) and issubclass(t, Wire)]
+        parts = [part for part in get_args(wanted.type) if isinstance(part, type) and issubclass(part, Wire)]
         try:
-            values[wanted.name] = (
-                _salvage(value, inner[0], where, problems, notes)
-                if inner
-                else decode(value, wanted.type, where)
-            )
+            if parts:
+                values[wanted.name] = _salvage(value, parts[0], where, problems, notes)
+            else:
+                values[wanted.name] = decode(value, wanted.type, where)
         except InputError as error:
-            (notes if wanted.name in _ADVISORY else problems).append(str(error))
+            if wanted.name in _ADVISORY:
+                notes.append(str(error))
+            else:
+                problems.append(str(error))
     return kind(**values)
 
 
@@ -206,7 +208,8 @@ def _labels(data: bytes, path: str = "metadata.labels") -> tuple[Labels, Problem
                 labels[key] = "" if value == ABSENT else decode(value, str, f"{path}.{key}")
             except InputError as error:
                 problems.append(str(error))
-                if (literal := bytes(value))[:1] not in b'{["':
+                literal = bytes(value)
+                if not literal.startswith((b"{", b"[", b'"')):
                     labels[key] = literal.decode()  # As typed: 1.10 stays 1.10.
     except InputError as error:
         problems.append(str(error))

@@ -85,15 +85,20 @@ def _node_term(term: _NodeSelectorTerm, path: str) -> NodeSelectorTerm | None:
     """None for an empty term, which matches no node."""
     labels = _requirements(term.match_expressions, _NODE_OPERATORS, f"{path}.matchExpressions")
     fields = _requirements(term.match_fields, _NODE_OPERATORS, f"{path}.matchFields")
-    return NodeSelectorTerm(Selector.of(labels), Selector.of(fields)) if labels or fields else None
+    if not labels and not fields:
+        return None
+    return NodeSelectorTerm(Selector.of(labels), Selector.of(fields))
 
 
 def read_node_terms(given: Any, path: str) -> tuple[NodeSelectorTerm, ...] | None:
     """The terms of which a node must meet one. None when nothing is required."""
     if given is None:
         return None
-    terms = enumerate(convert(given, _NodeSelector, path).node_selector_terms or ())
-    return tuple(filter(None, (_node_term(term, f"{path}.nodeSelectorTerms[{i}]") for i, term in terms)))
+    terms = []
+    for position, wire in enumerate(convert(given, _NodeSelector, path).node_selector_terms or ()):
+        if term := _node_term(wire, f"{path}.nodeSelectorTerms[{position}]"):
+            terms.append(term)
+    return tuple(terms)
 
 
 def read_node_affinity(
@@ -101,17 +106,15 @@ def read_node_affinity(
 ) -> tuple[tuple[NodeSelectorTerm, ...] | None, tuple[tuple[int, NodeSelectorTerm], ...]]:
     """The required terms, and the preferred ones with their weights."""
     affinity = convert({} if given is None else given, _NodeAffinity, path, strict=strict)
-    required = affinity.required_during_scheduling_ignored_during_execution
-    preferred = affinity.preferred_during_scheduling_ignored_during_execution or ()
-    return read_node_terms(required, f"{path}.requiredDuringSchedulingIgnoredDuringExecution"), tuple(
-        (preference.weight, term)
-        for preference in preferred
-        if (
-            term := _node_term(
-                preference.preference, f"{path}.preferredDuringSchedulingIgnoredDuringExecution"
-            )
-        )
+    required = read_node_terms(
+        affinity.required_during_scheduling_ignored_during_execution,
+        f"{path}.requiredDuringSchedulingIgnoredDuringExecution",
     )
+    preferred = []
+    for wire in affinity.preferred_during_scheduling_ignored_during_execution or ():
+        if term := _node_term(wire.preference, f"{path}.preferredDuringSchedulingIgnoredDuringExecution"):
+            preferred.append((wire.weight, term))
+    return required, tuple(preferred)
 
 
 _CLAUSE = re.compile(
@@ -124,7 +127,8 @@ def parse_selector(text: str) -> Selector:
     requirements = list[Requirement]()
     position = 0
     while position < len(text) or not requirements:
-        if not (clause := _CLAUSE.match(text, position)):
+        clause = _CLAUSE.match(text, position)
+        if not clause:
             raise field_error(
                 "selector", f"cannot read {text[:100]!r}; write it like app=web,tier in (a,b),!canary"
             )

@@ -6,9 +6,20 @@ that was typed, except in the few fields that really are numbers or booleans.
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 import yaml
+from msgspec import Raw
+from yaml import (
+    AliasEvent,
+    DocumentStartEvent,
+    MappingEndEvent,
+    MappingStartEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+    SequenceStartEvent,
+)
 
 from extender.model.errors import InputError
 from extender.model.terms import ANNOTATION
@@ -17,6 +28,8 @@ from extender.readers.decoding import decode_any
 MAX_DEPTH = 100
 MAX_ALIAS_EXPANSION = 5_000_000  # Values plus characters that aliases may add to one file.
 
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+_DEPTH_OF_ITEMS = 3  # In a list's `items`, in a document.
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 TEXT_MAPS = frozenset({"labels", "annotations", "matchLabels", "nodeSelector"})
 NUMBERS = frozenset(
@@ -42,98 +55,155 @@ _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _INTEGER = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
 
 
-class _Builder:
-    def __init__(self, text: str, max_expansion: int, warn: Callable[[str], None] | None) -> None:
-        self._warn = warn
-        self._rule_depth = 0
-        self._events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
-        self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._size = 0
-        self._deepest = 0
-        self._expansion_left = max_expansion
+class _Extent(NamedTuple):
+    size: int  # Values plus characters.
+    height: int
 
-    def documents(self) -> Iterator[Any]:
-        for event in self._events:
-            if isinstance(event, yaml.DocumentStartEvent):
-                self._anchors.clear()
-                if (document := self._value(first := next(self._events), "", "", 1)) is not None:
-                    yield first.start_mark.line + 1, document
+
+class _Builder:
+    """Makes data of libyaml's events. A scalar stays an event until it is known under which key it stands."""
+
+    def __init__(
+        self, text: str, max_expansion: int, warn: Callable[[str], None] | None, *, packs_items: bool
+    ) -> None:
+        self._next_event: Callable[[], Any] = _LOADER(text).get_event
+        self._warn = warn
+        self._packs_items = packs_items
+        self._anchors: dict[str, Any] = {}
+        self._extents: dict[int, _Extent] = {}  # Of the collections in `_measured`, by their identity.
+        self._measured: list[Any] = []
+        self._expansion_left = max_expansion
+        self._rule_depth = 0
+
+    def documents(self) -> Iterator[tuple[int, Any]]:
+        for event in iter(self._next_event, None):
+            if not isinstance(event, DocumentStartEvent):
+                continue
+            self._anchors.clear()
+            first = self._next_event()
+            document = self._value(first, "", "", 1)
+            if document is not None:
+                yield first.start_mark.line + 1, document
 
     def _value(self, event: Any, key: str, parent: str, depth: int) -> Any:
-        if isinstance(event, yaml.AliasEvent):
+        if depth > MAX_DEPTH:
+            raise _at(event, _TOO_DEEP)
+        kind = type(event)
+        value = event
+        if kind is MappingStartEvent:
+            value = self._mapping(key, depth + 1)
+        elif kind is SequenceStartEvent:
+            value = self._sequence(key, depth + 1)
+        elif kind is AliasEvent:
             value = self._alias(event, depth)
-        else:
-            size_before = self._size
-            deepest_before = self._deepest
-            self._deepest = 0
-            self._grow(event, 1 + len(getattr(event, "value", "")), depth)
-            if isinstance(event, yaml.MappingStartEvent):
-                value = self._mapping(key, depth + 1)
-            elif isinstance(event, yaml.SequenceStartEvent):
-                value = [self._value(item, key, "[]", depth + 1) for item in self._children()]
-            else:
-                value = event
-            if event.anchor:
-                self._anchors[event.anchor] = (value, self._size - size_before, self._deepest - depth)
-            self._deepest = max(self._deepest, deepest_before)
-        return _scalar(value, key, parent) if isinstance(value, yaml.ScalarEvent) else value
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        if type(value) is ScalarEvent:
+            return _scalar(value, key, parent)
+        return value
 
-    def _children(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield event
+    def _sequence(self, name: str, depth: int) -> list[Any]:
+        # As JSON, an object of a cluster's list takes a tenth of the memory.
+        packs = self._packs_items and name == "items" and depth == _DEPTH_OF_ITEMS
+        entries: list[Any] = []
+        while True:
+            event = self._next_event()
+            if type(event) is SequenceEndEvent:
+                return entries
+            entry = self._value(event, name, "[]", depth)
+            entries.append(Raw(msgspec.json.encode(entry)) if packs else entry)
 
     def _mapping(self, name: str, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        for event in self._children():
-            key = self._value(event, "", "labels", depth)
-            if not isinstance(key, str):
-                raise _at(event, "a key must be text (is this an unrendered template?)")
-            self._rule_depth += key in _RULE_KEYS
-            value = self._value(next(self._events), key, name, depth)
-            self._rule_depth -= key in _RULE_KEYS
+        while True:
+            event = self._next_event()
+            if type(event) is ScalarEvent and not event.anchor:
+                key = event.value
+            elif type(event) is MappingEndEvent:
+                return merged | own if merged else own
+            else:
+                key = self._unusual_key(event, depth)
+            if key in _RULE_KEYS:
+                value = self._rule(key, name, depth)
+            else:
+                value = self._value(self._next_event(), key, name, depth)
             if key in own:
                 self._repeated(event, key, own[key], value)
-            if key != "<<":
+            if key == "<<":
+                merged = _to_merge(event, value) | merged
+            else:
                 own[key] = value
-                continue
-            for source in value if isinstance(value, list) else [value]:
-                if not isinstance(source, dict):
-                    raise _at(event, "only mappings can be merged with <<")
-                merged = source | merged
-        return merged | own if merged else own
+
+    def _unusual_key(self, event: Any, depth: int) -> str:
+        key = self._value(event, "", "labels", depth)
+        if not isinstance(key, str):
+            raise _at(event, "a key must be text (is this an unrendered template?)")
+        return key
+
+    def _rule(self, key: str, parent: str, depth: int) -> Any:
+        self._rule_depth += 1
+        value = self._value(self._next_event(), key, parent, depth)
+        self._rule_depth -= 1
+        return value
 
     def _repeated(self, event: Any, key: str, dropped: Any, kept: Any) -> None:
         """kubectl takes the last. So do we, unless that loses a rule."""
         problem = f"the key {key[:100]!r} is given twice"
-        rules = list(_rules_in({key: kept}))
-        lost = (
-            [dropped]
-            if self._rule_depth and dropped != kept
-            else [rule for rule in _rules_in({key: dropped}) if rule not in rules]
-        )
-        if self._warn is None or any(lost):
-            raise _at(event, f"{problem}, which would lose a rule" if self._warn else problem)
+        if self._warn is None:
+            raise _at(event, problem)
+        if self._rule_depth and dropped != kept:
+            loses_a_rule = bool(dropped)
+        else:
+            kept_rules = list(_rules_in({key: kept}))
+            loses_a_rule = any(rule not in kept_rules for rule in _rules_in({key: dropped}))
+        if loses_a_rule:
+            raise _at(event, f"{problem}, which would lose a rule")
         self._warn(str(_at(event, f"{problem}; the last one counts")))
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
             raise _at(event, f"the alias *{event.anchor} has no complete anchor before it")
-        value, size, height = self._anchors[event.anchor]
-        self._expansion_left -= size
+        value = self._anchors[event.anchor]
+        extent = self._extent(value)
+        self._expansion_left -= extent.size
         if self._expansion_left < 0:
             raise _at(event, "aliases expand beyond the limit")
-        self._grow(event, size, depth + height)
+        if depth + extent.height > MAX_DEPTH:
+            raise _at(event, _TOO_DEEP)
         return value
 
-    def _grow(self, event: Any, size: int, depth: int) -> None:
-        if depth > MAX_DEPTH:
-            raise _at(event, f"nested more than {MAX_DEPTH} levels deep")
-        self._size += size
-        self._deepest = max(self._deepest, depth)
+    def _extent(self, value: Any) -> _Extent:
+        """A collection is measured once, however often aliases repeat it."""
+        if isinstance(value, ScalarEvent):
+            value = value.value
+        if isinstance(value, str | Raw):
+            return _Extent(1 + len(value), 0)
+        if not isinstance(value, dict | list) or not value:
+            return _Extent(1, 0)
+        if id(value) not in self._extents:
+            parts = [*value, *value.values()] if isinstance(value, dict) else value
+            extents = [self._extent(part) for part in parts]
+            size = 1 + sum(extent.size for extent in extents)
+            height = 1 + max(extent.height for extent in extents)
+            self._extents[id(value)] = _Extent(size, height)
+            self._measured.append(value)
+        return self._extents[id(value)]
+
+
+def _to_merge(event: Any, value: Any) -> dict[str, Any]:
+    """What stands after `<<`. The first mapping that has a key wins."""
+    merged: dict[str, Any] = {}
+    for source in value if isinstance(value, list) else [value]:
+        if not isinstance(source, dict):
+            raise _at(event, "only mappings can be merged with <<")
+        merged = source | merged
+    return merged
 
 
 def _rules_in(value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Raw):
+        value = decode_any(value)
     if isinstance(value, list):
         for entry in value:
             yield from _rules_in(entry)
@@ -146,15 +216,18 @@ def _rules_in(value: Any) -> Iterator[tuple[str, Any]]:
             yield key, inner
 
 
-def _scalar(event: yaml.ScalarEvent, key: str, parent: str) -> str | int | bool | None:
+def _scalar(event: ScalarEvent, key: str, parent: str) -> str | int | bool | None:
     text = event.value
     if event.style or event.tag == "tag:yaml.org,2002:str" or parent in TEXT_MAPS:
         return text
     if text in _NULLS and (key, parent) != ("values", "[]"):
         return None
-    if key in NUMBERS and (whole := _INTEGER.fullmatch(text)):
-        return int(whole[1])
-    return _BOOLEANS.get(text.lower(), text) if key in FLAGS else text
+    if key in NUMBERS:
+        whole = _INTEGER.fullmatch(text)
+        return int(whole[1]) if whole else text
+    if key in FLAGS:
+        return _BOOLEANS.get(text.lower(), text)
+    return text
 
 
 def _at(event: Any, problem: str) -> InputError:
@@ -166,13 +239,18 @@ class NotYaml(InputError):
 
 
 def yaml_documents(
-    text: str, max_expansion: int = MAX_ALIAS_EXPANSION, warn: Callable[[str], None] | None = None
-) -> Iterator[Any]:
+    text: str,
+    max_expansion: int = MAX_ALIAS_EXPANSION,
+    warn: Callable[[str], None] | None = None,
+    *,
+    packs_items: bool = False,
+) -> Iterator[tuple[int, Any]]:
     """The documents that are not empty, each after its first line's number.
 
-    Without `warn`, every repeated key is an error."""
+    Without `warn`, every repeated key is an error. With `packs_items`, a list's items are `Raw` JSON.
+    """
     try:
-        yield from _Builder(text, max_expansion, warn).documents()
+        yield from _Builder(text, max_expansion, warn, packs_items=packs_items).documents()
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         raise NotYaml(f"{line}not valid YAML or JSON: {error.problem}") from None
