@@ -63,13 +63,19 @@ def _cost_annotations(cost: int) -> dict[str, str]:
     return dict.fromkeys((DELETION_COST, OUR_DELETION_COST), str(cost))
 
 
+def _metadata_of(pod: Pod) -> tuple[object, ...]:
+    return pod.uid, pod.labels, pod.annotations, pod.controller, pod.deletion_timestamp
+
+
 def _events_path(namespace: str) -> str:
     return f"/api/v1/namespaces/{quote(namespace, safe='')}/events"
 
 
 def _collection(resource: str, namespace: str | None = None) -> str:
-    scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and KINDS[resource].namespaced else ""
-    return f"{KINDS[resource].prefix}{scope}/{resource}"
+    kind = KINDS[resource]
+    if namespace and kind.namespaced:
+        return f"{kind.prefix}/namespaces/{quote(namespace, safe='')}/{resource}"
+    return f"{kind.prefix}/{resource}"
 
 
 def _selecting(resource: str) -> dict[str, str | int]:
@@ -181,22 +187,17 @@ class Api:
         )
 
     def set_deletion_cost(self, pod: Pod, cost: int) -> None:
-        """Only while the pod has the annotations that it was seen with. Otherwise it answers 409."""
-        path = _pod_path(pod.namespace, pod.name)
-        data = self._request("GET", path).data
-        current = self._pod(data)
-        if (current.uid, current.annotations) != (pod.uid, pod.annotations):
-            raise ApiError(409, "the pod has changed")
-        version = decode(data, _Versioned).metadata.resource_version
-        metadata = {"resourceVersion": version, "annotations": _cost_annotations(cost)}
-        self._request("PATCH", path, body={"metadata": metadata})
+        self.patch_pod_metadata(pod, {"annotations": _cost_annotations(cost)})
 
     def patch_pod_metadata(self, pod: Pod, metadata: dict[str, Any]) -> None:
-        """Only of this version of this very pod. Any other answers 409."""
-        exact = {"uid": pod.uid, "resourceVersion": str(pod.version)}
-        self._request(
-            "PATCH", _pod_path(pod.namespace, pod.name), body={"metadata": metadata | exact}, patience=0
-        )
+        """Only while the pod has the metadata that it was seen with. Otherwise it answers 409."""
+        path = _pod_path(pod.namespace, pod.name)
+        # A running pod is cached without its version, so that is read here.
+        data = self._request("GET", path, patience=0).data
+        if _metadata_of(self._pod(data)) != _metadata_of(pod):
+            raise ApiError(409, "the pod has changed")
+        version = decode(data, _Versioned).metadata.resource_version
+        self._request("PATCH", path, body={"metadata": metadata | {"resourceVersion": version}}, patience=0)
 
     def patch_node(self, name: str, patch: dict[str, Any]) -> None:
         self._request("PATCH", f"{_collection('nodes')}/{quote(name, safe='')}", body=patch)
@@ -224,17 +225,13 @@ class Api:
 
     def budgets(self, namespace: str | None) -> list[Budget]:
         budgets = []
-        for item in (
-            item
-            for page in self.pages("poddisruptionbudgets", namespace, patience=8)
-            for item in page.items or ()
-        ):
-            try:
-                budgets.append(read_budget(item))
-            except InputError:
-                budgets.append(
-                    Budget(namespace or "", "unreadable", EVERYTHING, 0)
-                )  # It could protect anyone.
+        for page in self.pages("poddisruptionbudgets", namespace, patience=8):
+            for item in page.items or ():
+                try:
+                    budgets.append(read_budget(item))
+                except InputError:
+                    # It could protect anyone.
+                    budgets.append(Budget(namespace or "", "unreadable", EVERYTHING, 0))
         return budgets
 
     def evict(self, victim: Pod, grace_period: int | None = None) -> None:

@@ -26,7 +26,8 @@ def _anchored(entry: dict[str, Any], directory: Path) -> None:
     for key in _PATHS:
         if entry.get(key):
             entry[key] = str(directory / entry[key])
-    if (plugin := entry.get("exec")) and os.sep in plugin.get("command", ""):
+    plugin = entry.get("exec")
+    if plugin and os.sep in plugin.get("command", ""):
         plugin["command"] = str(directory / plugin["command"])
 
 
@@ -103,7 +104,8 @@ def load(kubeconfig: str | None, context: str | None) -> Access:
     source = f"kubeconfig {source}"
     try:
         config = _merged(files)
-        if not (context := context or config["current-context"]):
+        context = context or config["current-context"]
+        if not context:
             if not in_cluster:
                 raise InputError("no current-context is set; give --context")
             source = "the in-cluster account"
@@ -112,10 +114,8 @@ def load(kubeconfig: str | None, context: str | None) -> Access:
         _Loader(config, context).load_and_set(configuration)  # type: ignore[no-untyped-call]
         if configuration.proxy:  # Go lets a SOCKS5 proxy resolve names.
             configuration.proxy = configuration.proxy.replace("socks5://", "socks5h://", 1)
-        return Access(
-            configuration,
-            _impersonation(_entry(config, "users", _entry(config, "contexts", context).get("user"))),
-        )
+        user_name = _entry(config, "contexts", context).get("user")
+        return Access(configuration, _impersonation(_entry(config, "users", user_name)))
     except Exception as error:  # The loaders let through whatever a malformed file makes them raise.
         raise InputError(f"{source}: {' '.join(str(error).split())}") from None
 
@@ -123,8 +123,10 @@ def load(kubeconfig: str | None, context: str | None) -> Access:
 def context_namespace(kubeconfig: str | None, context: str | None) -> str:
     """The namespace that kubectl would use."""
     try:
-        config = _merged(_files(kubeconfig)[1])
-        if context := context or config["current-context"]:
+        _, files = _files(kubeconfig)
+        config = _merged(files)
+        context = context or config["current-context"]
+        if context:
             return str(_entry(config, "contexts", context).get("namespace") or "default")
         return Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace").read_text().strip()
     except Exception:  # No kubeconfig, or one that connecting will explain.

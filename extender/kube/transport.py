@@ -59,9 +59,8 @@ class _Session:
 
     def __init__(self, access: Access) -> None:
         configuration, self._impersonation = access
-        if (
-            not configuration.verify_ssl
-        ):  # The kubeconfig asked for it, and urllib3 would warn at every request.
+        if not configuration.verify_ssl:
+            # The kubeconfig asked for it, and urllib3 would warn at every request.
             urllib3.disable_warnings(InsecureRequestWarning)
         configuration.connection_pool_maxsize = _POOL_SIZE
         configuration.socket_options = tcp_keepalive_socket_options()
@@ -171,7 +170,8 @@ class Transport:
                 return self._authorized(send)
             except ApiError as error:
                 # A 429 was not acted on. A write that got a 5xx may have been.
-                again = error.status == 429 or (only_reads and error.status >= 500 and error.retry_after)
+                is_busy = error.status >= 500 and error.retry_after
+                again = error.status == 429 or (only_reads and is_busy)
                 patience -= error.retry_after or 1
                 if not again or patience < 0:
                     raise
