@@ -85,8 +85,10 @@ class Runtime:
         inbox = self._inboxes[call] = SimpleQueue()
         try:
             self.dispatch(call)
-            while not isinstance(effect := inbox.get(), Reply):
+            effect = inbox.get()
+            while not isinstance(effect, Reply):
                 self.dispatch(self._perform(effect))
+                effect = inbox.get()
         finally:
             del self._inboxes[call]
             if binds:

@@ -45,14 +45,21 @@ class _Job:
     def has_answer(self) -> bool:
         return self.result.done() and self.result.exception() is None
 
+    @property
+    def last_with_answer(self) -> "_Job | None":
+        return self if self.has_answer else self.earlier
+
+    def is_due_again(self, revision: Hashable, now: float) -> bool:
+        is_current = self.has_answer and self.revision == revision
+        return now > self.rests_until and not is_current
+
     def say(self, progress: str) -> None:
         self.pause()
         self.progress = progress
 
     def pause(self) -> None:
-        patience = (
-            _FORGOTTEN_AFTER if self.earlier else _READER_GONE
-        )  # A reader with an answer asks less often.
+        # A reader that has an answer asks less often.
+        patience = _FORGOTTEN_AFTER if self.earlier else _READER_GONE
         if time.monotonic() > self.asked_at + patience:
             raise _Abandoned
 
@@ -98,9 +105,8 @@ class Jobs:
             job = self._jobs.get(question)
             if job is None and len(self._jobs) >= _MOST:
                 self._forget_one()
-            if job is None or (now > job.rests_until and not (job.has_answer and job.revision == revision)):
-                earlier = job if job is None or job.has_answer else job.earlier
-                job = _Job(revision, earlier)
+            if job is None or job.is_due_again(revision, now):
+                job = _Job(revision, job.last_with_answer if job else None)
                 self._jobs[question] = job
                 threading.Thread(
                     target=job.run, args=(make, self._slots[is_short]), name="forecast", daemon=True

@@ -32,7 +32,7 @@ class _Changed:
         self.deadline = now + max(delay, _LATEST)
 
 
-def _standing(pod: Pod | None) -> object:
+def _cost_inputs(pod: Pod | None) -> object:
     """All of a pod that a cost depends on."""
     return pod and (pod.node, pod.deletion_timestamp, pod.annotations, pod.labels, pod.terms)
 
@@ -50,7 +50,8 @@ class SpreadKeeper:
     def _follow(self, replica: Cache, changes: Changes) -> None:
         pods = []
         for uid, new in changes.by_kind["Pod"].items():
-            if _standing(old := replica.pods.get(uid)) != _standing(new):
+            old = replica.pods.get(uid)
+            if _cost_inputs(old) != _cost_inputs(new):
                 pods.append(new or old)
         for name, node in changes.by_kind["Node"].items():
             before = replica.topology.nodes.get(name)
@@ -58,7 +59,9 @@ class SpreadKeeper:
                 pods += replica.on_node(name)
         now = time.monotonic()
         for pod in pods:
-            if pod and pod.controller.startswith("ReplicaSet/") and (pod.terms or pod.needs.spread):
+            if pod is None or not pod.controller.startswith("ReplicaSet/"):
+                continue
+            if pod.terms or pod.needs.spread:
                 changed = self._changed.setdefault((pod.namespace, pod.controller), _Changed(pod, now))
                 changed.pod = pod
                 changed.due = min(max(changed.due, now + _QUIET), changed.deadline)
@@ -71,11 +74,11 @@ class SpreadKeeper:
     def _again(self, cache: Cache, pod: Pod, delay: float) -> None:
         self._changed[pod.namespace, pod.controller] = _Changed(pod, time.monotonic(), delay)
 
-    def _wrong(self, cache: Cache, model: Pod) -> list[tuple[Pod, int]]:
-        replicas = list(replicas_of(cache, model))
+    def _wrong(self, cache: Cache, example: Pod) -> list[tuple[Pod, int]]:
+        replicas = list(replicas_of(cache, example))
         uids = {pod.uid for pod in replicas}
         if self._runtime.read(lambda context: not uids.isdisjoint(context.cache.assumed)):
-            self._again(cache, model, _QUIET)  # A Binding on its way has a cost that we cannot see yet.
+            self._again(cache, example, _QUIET)  # A Binding on its way has a cost that we cannot see yet.
             return []
         return wrong_costs(cache, replicas)
 

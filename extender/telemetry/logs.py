@@ -70,7 +70,9 @@ def configure(log_format: str, level: str) -> None:
     writer.start()
     atexit.register(writer.stop)
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
-    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+    logging.logThreads = False
+    logging.logProcesses = False
+    logging.logMultiprocessing = False
     logging.captureWarnings(True)
     for noisy in ("urllib3", "werkzeug"):
         logging.getLogger(noisy).setLevel(logging.ERROR)

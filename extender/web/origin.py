@@ -36,10 +36,10 @@ def foreign(environ: Mapping[str, Any], *, local_names_only: bool) -> str:
     host = environ.get("HTTP_HOST", "")
     origin = environ.get("HTTP_ORIGIN")
     # A link on another site may open the page itself. That site cannot read it, nor put it in a frame.
-    opens_page = [environ.get(name) for name in _NAVIGATION] == list(_NAVIGATION.values())
-    if (environ.get("HTTP_SEC_FETCH_SITE", "none") not in ("none", "same-origin") and not opens_page) or (
-        origin is not None and origin.partition("://")[2].lower() != host.lower()
-    ):
+    opens_page = all(environ.get(name) == value for name, value in _NAVIGATION.items())
+    is_from_other_site = environ.get("HTTP_SEC_FETCH_SITE", "none") not in ("none", "same-origin")
+    names_other_origin = origin is not None and origin.partition("://")[2].lower() != host.lower()
+    if names_other_origin or (is_from_other_site and not opens_page):
         return "requests from a web page of another origin are refused"
     if local_names_only and not _cannot_be_rebound(host):
         return "on loopback without TLS, Host must be localhost or an IP address"

@@ -60,7 +60,8 @@ def add_page_data(app: Flask, service: Service) -> None:
 
     @app.before_request
     def refuse_a_stale_cache() -> None:
-        if request.path.startswith("/page/") and (reason := service.runtime.not_ready()):
+        reason = service.runtime.not_ready()
+        if reason and request.path.startswith("/page/"):
             raise Undecided(reason)
 
     @app.get(f"/page/<any({', '.join(quick)}):question>")

@@ -34,18 +34,16 @@ class Certificates:
                 what = f"--client-ca {self._client_ca}"
                 context.load_verify_locations(self._client_ca)
                 context.verify_mode = ssl.CERT_REQUIRED
+        except ssl.SSLError as error:
+            raise InputError(f"{what}: not usable PEM ({error.reason or 'no certificate or key'})") from None
         except OSError as error:
-            cause = (
-                f"not usable PEM ({error.reason or 'no certificate or key'})"
-                if isinstance(error, ssl.SSLError)
-                else error.strerror
-            )
-            raise InputError(f"{what}: {cause}") from None
+            raise InputError(f"{what}: {error.strerror}") from None
         return context
 
     def context(self) -> ssl.SSLContext:
         """For each new connection. Halfway through a rotation, the last pair that fitted stays in use."""
-        if (versions := self._versions()) != self._seen:
+        versions = self._versions()
+        if versions != self._seen:
             self._seen = versions
             try:
                 self._context = self._load()

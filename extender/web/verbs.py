@@ -65,9 +65,8 @@ class Verbs:
 
     def _prioritize(self, fields: wire.Fields) -> _Answer:
         args = wire.read_args(fields, self._service.reader)
-        return "ok", wire.priority_list(
-            args, self._service.runtime.call(Prioritize(args.pod, args.names, args.nodes))
-        )
+        scores = self._service.runtime.call(Prioritize(args.pod, args.names, args.nodes))
+        return "ok", wire.priority_list(args, scores)
 
     def _bind(self, fields: wire.Fields) -> _Answer:
         self._service.runtime.call(wire.read_binding(fields))
@@ -76,11 +75,10 @@ class Verbs:
     def _preempt(self, fields: wire.Fields) -> _Answer:
         pod = wire.read_pod(fields.raw("Pod"), self._service.reader)
         proposals = wire.read_victims(fields)
-        chosen = self._service.runtime.call(
-            Preempt(pod, {node: uids for node, (uids, _) in proposals.items()})
-        )
+        proposed = {node: proposal.uids for node, proposal in proposals.items()}
+        chosen = self._service.runtime.call(Preempt(pod, proposed))
         victims = {
-            node: {"Pods": [{"UID": uid} for uid in uids], "NumPDBViolations": proposals[node][1]}
+            node: {"Pods": [{"UID": uid} for uid in uids], "NumPDBViolations": proposals[node].budgets_broken}
             for node, uids in chosen.items()
         }
         return "ok" if chosen else "refused", {"NodeNameToMetaVictims": victims}

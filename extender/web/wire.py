@@ -2,7 +2,7 @@
 
 import itertools
 from functools import lru_cache
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec import Raw, Struct
 
@@ -86,7 +86,9 @@ def read_pod(data: bytes | Raw, reader: PodReader) -> Pod:
     try:
         return _last_pod(bytes(data), reader)
     except InputError as error:
-        raise InputError(f"Pod{': ' if str(error)[:1].isupper() else '.'}{error}") from None
+        starts_with_a_field = not str(error)[:1].isupper()
+        separator = "." if starts_with_a_field else ": "
+        raise InputError(f"Pod{separator}{error}") from None
 
 
 class Args(Struct):
@@ -121,23 +123,29 @@ def read_args(fields: Fields, reader: PodReader) -> Args:
             raise field_error("NodeNames or Nodes", "missing")
         return Args(pod, names, [], None)
     items = _bounded(Fields(fields.raw("Nodes"), "Nodes").get("items", list[Raw], []), "Nodes.items")
+    nodes = _read_nodes(items)
+    return Args(pod, [node.name for node in nodes], nodes, items)
+
+
+def _read_nodes(items: list[Raw]) -> list[Node]:
     nodes = []
     labels = 0
     for position, item in enumerate(items):
         try:
             if len(item) > MAX_POD_BYTES:
                 raise InputError(f"larger than {MAX_POD_BYTES // 1024**2} MiB")
-            nodes.append(read_node(item))
-            labels += len(nodes[-1].labels) + len(nodes[-1].taints) + len(nodes[-1].allocatable or ())
+            node = read_node(item)
+            labels += len(node.labels) + len(node.taints) + len(node.allocatable or ())
             if labels > MAX_NODE_LABELS:
                 raise InputError(
                     f"the nodes have more than {MAX_NODE_LABELS:,} labels, taints and resources in all"
                 )
-            for problem in nodes[-1].problems:
-                raise InputError(problem)
+            if node.problems:
+                raise InputError(node.problems[0])
         except InputError as error:
             raise field_error(f"Nodes.items[{position}]", str(error)) from None
-    return Args(pod, [node.name for node in nodes], nodes, items)
+        nodes.append(node)
+    return nodes
 
 
 def filter_result(args: Args, refused: dict[str, str]) -> dict[str, object]:
@@ -160,8 +168,10 @@ class _HostPriority(Struct, rename="pascal", gc=False):
 
 def priority_list(args: Args, scores: dict[str, int]) -> list[_HostPriority]:
     """Zeros are left out: a missing host gets 0, and the scheduler has less to decode."""
-    names = args.names if scores else ()
-    return [_HostPriority(name, points) for name in names if (points := scores[name] // 10)]
+    if not scores:
+        return []
+    # The protocol's scores go from 0 to 10.
+    return [_HostPriority(name, scores[name] // 10) for name in args.names if scores[name] >= 10]
 
 
 def read_binding(fields: Fields) -> Bind:
@@ -181,23 +191,33 @@ def read_binding(fields: Fields) -> Bind:
     return request
 
 
-def read_victims(fields: Fields) -> dict[str, tuple[list[str], int]]:
-    """By node: the victims' UIDs, and how many budgets they break."""
+class Proposal(NamedTuple):
+    uids: list[str]
+    budgets_broken: int
+
+
+def _victim_uid(item: Raw, path: str, *, is_whole_pod: bool) -> str:
+    fields = Fields(item, path)
+    if is_whole_pod:
+        fields = Fields(fields.raw("metadata"), f"{path}.metadata")
+    return fields.get("UID", str)
+
+
+def read_victims(fields: Fields) -> dict[str, Proposal]:
+    """By node."""
     whole_pods = "NodeNameToVictims" in fields and "NodeNameToMetaVictims" not in fields
     name = "NodeNameToVictims" if whole_pods else "NodeNameToMetaVictims"
     proposals = {}
     count = 0
     for node, data in _members(fields.raw(name), name).items():
         victims = Fields(b"{}" if data == ABSENT else data, f"{name}.{node}")
-        uids = []
         listed = victims.get("Pods", list[Raw], [])
-        if (count := count + len(listed)) > MAX_VICTIMS:
+        count += len(listed)
+        if count > MAX_VICTIMS:
             raise field_error(name, f"more than {MAX_VICTIMS:,} victims")
-        for position, item in enumerate(listed):
-            path = f"{name}.{node}.Pods[{position}]"
-            pod = Fields(item, path)
-            uids.append(
-                (Fields(pod.raw("metadata"), f"{path}.metadata") if whole_pods else pod).get("UID", str)
-            )
-        proposals[node] = uids, victims.get("NumPDBViolations", int, 0)
+        uids = [
+            _victim_uid(item, f"{name}.{node}.Pods[{position}]", is_whole_pod=whole_pods)
+            for position, item in enumerate(listed)
+        ]
+        proposals[node] = Proposal(uids, victims.get("NumPDBViolations", int, 0))
     return proposals

@@ -68,36 +68,43 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self.poller.register(conn.sock, selectors.EVENT_READ, partial(self.on_pending_socket_readable, conn))
 
     def _close_idle(self) -> bool:
-        for idle, close in (
-            (self.pending_conns, self.murder_pending),
-            (self.keepalived_conns, self.murder_keepalived),
-        ):
+        if self.pending_conns:
+            oldest = self.pending_conns[0]
+            came_at = oldest.timeout - HEAD_DEADLINE
             # One that has only just come must get the chance to send its request.
-            if idle and (
-                idle is self.keepalived_conns
-                or idle[0].timeout - HEAD_DEADLINE < time.monotonic() - _PATIENCE_WHEN_FULL
-            ):
-                idle[0].timeout = 0
-                close()
+            if came_at < time.monotonic() - _PATIENCE_WHEN_FULL:
+                oldest.timeout = 0
+                self.murder_pending()
                 return True
+        if self.keepalived_conns:
+            self.keepalived_conns[0].timeout = 0
+            self.murder_keepalived()
+            return True
         return False
 
     def _enter(self, conn: Any, phase: _Phase) -> bool:
         self._busy[conn] = phase, time.monotonic()
         return bool(self.alive)
 
+    def _serve(self, conn: Any) -> object:
+        """Whether to keep the connection. What the direct path does not take goes gunicorn's way."""
+        if self._direct is None:
+            return super().handle(conn)
+        unreader = conn.parser.unreader
+        marks = [partial(self._enter, conn, phase) for phase in _Phase]
+        rest = self._direct.serve(conn.sock, unreader.take_buffered(), *marks)
+        if rest is None:
+            return False
+        if not rest:
+            return True
+        unreader.unread(rest)
+        return super().handle(conn)
+
     def handle(self, conn: Any) -> object:
         self._enter(conn, _Phase.HEAD)
         try:
             conn.init()
-            rest: bytes | None = b"unread"
-            if self._direct:
-                unreader = conn.parser.unreader
-                phases = (_Phase.HEAD, _Phase.BODY, _Phase.ANSWER)
-                marks = [partial(self._enter, conn, phase) for phase in phases]
-                if rest := self._direct.serve(conn.sock, unreader.take_buffered(), *marks):
-                    unreader.unread(rest)
-            keep = super().handle(conn) if rest else rest is not None
+            keep = self._serve(conn)
         except OSError as error:
             if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLEOFError):
                 log.warning("Refused a TLS connection from %s: %s", conn.client[0], error.reason)
