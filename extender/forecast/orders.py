@@ -49,7 +49,9 @@ def _write(cluster: Cluster, entry: log.Entry, *, undo: bool = False) -> None:
             cluster.put_pod(pod)
         else:
             cluster.remove_pod(entry.pod)
-    elif isinstance(entry, log.NodeEvent) and (node := entry.new or entry.old):
+    elif isinstance(entry, log.NodeEvent):
+        node = entry.new or entry.old
+        assert node is not None
         cluster.put_node(node.name, entry.old if undo else entry.new)
     elif isinstance(entry, log.ObjectChanged):
         cluster.put_object(entry.kind, entry.key, entry.old if undo else entry.new)

@@ -109,20 +109,16 @@ class _Forecast:
 
     def _play(self, variant: Variant, *, explains: bool = False) -> Outcome:
         with played(self._simulator, self._scenario, variant, explains=explains) as result:
-            if variant == LIKELY_PLAY or (
-                variant == Variant(timing=variant.timing) and not self._ties.is_plain
-            ):
+            has_likely_order = variant == Variant(timing=variant.timing)
+            if variant == LIKELY_PLAY or (has_likely_order and not self._ties.is_plain):
                 self._examine(result)
             return result.outcome
 
     @property
     def _landing_matters(self) -> bool:
         """Whether the node that a tie gives a pod decides when, or whether, it is evicted."""
-        return (
-            self._had_choice
-            and self._timing_matters
-            and (self._traits.moves_pods_twice or self._was_placed_first)
-        )
+        placed_pods_may_move = self._traits.moves_pods_twice or self._was_placed_first
+        return placed_pods_may_move and self._had_choice and self._timing_matters
 
     def _other_variants(self, likely: Outcome) -> Iterator[Variant]:
         """The likeliest to fail come first."""
@@ -133,8 +129,9 @@ class _Forecast:
         if not samples:  # So large a question is varied in timing and in order at once.
             if self._timing_matters:
                 yield Variant(UNLUCKY, OTHER_TIMINGS[0])
-            if self._timing_matters or needs_samples:
-                yield Variant(UNLUCKY + self._timing_matters, OTHER_TIMINGS[1])
+                yield Variant(UNLUCKY + 1, OTHER_TIMINGS[1])
+            elif needs_samples:
+                yield Variant(UNLUCKY, OTHER_TIMINGS[1])
             yield from self._bad_orders
             return
         while self._bad_orders:
@@ -143,12 +140,11 @@ class _Forecast:
             yield from (Variant(timing=timing) for timing in OTHER_TIMINGS)
         while self._bad_orders:
             yield self._bad_orders.popleft()
-        if self._landing_matters or not self._ties.is_settled or (self._timing_matters and self._had_choice):
-            needs_many = self._landing_matters or not self._ties.is_settled
-            seeds = range(
-                UNLUCKY, UNLUCKY + (samples if needs_many else min(samples, len(OTHER_TIMINGS) + 1))
-            )
-            yield from map(Variant, seeds, cycle((LIKELY_TIMING, *OTHER_TIMINGS)))
+        timings = (LIKELY_TIMING, *OTHER_TIMINGS)
+        if self._landing_matters or not self._ties.is_settled:
+            yield from map(Variant, range(UNLUCKY, UNLUCKY + samples), cycle(timings))
+        elif self._timing_matters and self._had_choice:
+            yield from map(Variant, range(UNLUCKY, UNLUCKY + samples), timings)
 
     def _can_spare(self, outcome: Outcome) -> bool:
         """Whether an answer that is not ok anyway may have one more play, to be the more exact."""
@@ -161,9 +157,8 @@ class _Forecast:
         others = [likely]
         for variant in self._other_variants(likely):
             may_deepen_a_dip = self._explains and self._timing_matters and variant.timing in OTHER_TIMINGS[:2]
-            is_needed = self._is_good(shown) or (
-                may_deepen_a_dip and len(others) < 3 and likely.attempts < _FEW_ATTEMPTS
-            )
+            is_cheap = len(others) < 3 and likely.attempts < _FEW_ATTEMPTS
+            is_needed = self._is_good(shown) or (may_deepen_a_dip and is_cheap)
             if not is_needed and not self._can_spare(likely):
                 break
             other = self._play(variant)
@@ -207,9 +202,8 @@ class _Forecast:
         causes = [cause for result in likely.results.values() for cause in result.causes]
         if len(causes) > _MOST_CAUSES_BY_LUCK:
             return False
-        if not self._had_choice or not any(
-            isinstance(cause, Unschedulable | BudgetShort) for cause in causes
-        ):
+        depends_on_places = any(isinstance(cause, Unschedulable | BudgetShort) for cause in causes)
+        if not (self._had_choice and depends_on_places):
             return False
         for seed in range(UNLUCKY, _SAMPLES_FOR_LUCK):
             if not self._can_spare(likely):
@@ -227,7 +221,8 @@ class _Forecast:
             return
         blamed = [cause for result in shown.results.values() for cause in result.causes]
         names = {cause.webhook.name for cause in blamed if isinstance(cause, WebhookDown | NotInjected)}
-        names = names & {webhook.name for webhook in webhooks} or {webhook.name for webhook in webhooks}
+        conditional = {webhook.name for webhook in webhooks}
+        names = (names & conditional) or conditional
         without = play_once(self._simulator, self._scenario, shown.variant._replace(conditions_match=False))
         doubt = (
             "It fails if the match conditions of the webhook "
@@ -279,7 +274,8 @@ def _take_the_worst(shown: Outcome, likely: Outcome, plays: list[Outcome]) -> No
         for key, result in other.results.items():
             own = shown.results.get(key)
             if own is None and (result.ready_lowest < result.ready.before or result.has_outage):
-                own = shown.results[key] = _as_if_untouched(result)
+                own = _as_if_untouched(result)
+                shown.results[key] = own
             if own is None:
                 continue
             own.ready_lowest = min(own.ready_lowest, result.ready_lowest)
@@ -323,12 +319,9 @@ def forecast(
 ) -> Outcome:
     """The first play that is not good, or else the likeliest."""
     outcome = _Forecast(simulator, scenario, is_good, explains, most_samples).outcome()
-    if (
-        not explains
-        or is_good(outcome)
-        or not _all_come_back(outcome)
-        or outcome.attempts > simulator.spare_attempts / 4
-    ):
+    fails_by_a_dip_alone = not is_good(outcome) and _all_come_back(outcome)
+    is_cheap = outcome.attempts <= simulator.spare_attempts / 4
+    if not (explains and fails_by_a_dip_alone and is_cheap):
         return outcome
     # A certain dip must not hide a tie that leaves a pod without a node.
     unlucky = _Forecast(simulator, scenario, _all_come_back, explains, most_samples).outcome()

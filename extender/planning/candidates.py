@@ -60,7 +60,9 @@ class Candidates:
     @property
     def _editable(self) -> Workload | None:
         workload = self._workload
-        return workload if workload and workload.kind in _EDITABLE and not workload.owner else None
+        if workload and workload.kind in _EDITABLE and not workload.owner:
+            return workload
+        return None
 
     @property
     def _has_editable_template(self) -> bool:
@@ -140,7 +142,8 @@ class Candidates:
         # A patch finds a constraint by its key alone.
         if ignoring and self._has_editable_template and len(set(keys)) == len(keys):
             yield changes.HonourTaints(self._target, tuple(ignoring))
-        if isinstance(self._action, Upgrade) and (claims := self._local_claims()):
+        claims = self._local_claims() if isinstance(self._action, Upgrade) else None
+        if claims:
             yield procedures.UpgradeInPlace()
             if self._workload and self._workload.claims and self._result.replicas > 1:
                 yield procedures.ForfeitLocalVolumes(self._result.key, claims)
@@ -201,9 +204,9 @@ class Candidates:
         if (workload.replicas or 0) > 1:
             return True
         example = self._result.example
-        has_data = bool(
-            workload.claims or (example and (example.claims or example.needs.writable_host_paths))
-        )
+        has_data = bool(workload.claims)
+        if example and (example.claims or example.needs.writable_host_paths):
+            has_data = True
         return workload.strategy.type != "Recreate" and not has_data
 
     def _more_replicas(self, replicas: int) -> Iterator[Change]:

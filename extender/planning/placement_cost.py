@@ -47,7 +47,8 @@ def preference_score(cache: Cache, pod: Pod) -> int:
         for skew in spread.skews(
             cache, pod, [constraint for constraint in pod.needs.spread if not constraint.required]
         ):
-            if (domain := node.labels.get(skew.spread.topology_key)) is not None:
+            domain = node.labels.get(skew.spread.topology_key)
+            if domain is not None:
                 crowding += skew.counts.get(domain, 0)
             else:  # A node without the key is no empty domain.
                 crowding += max(skew.counts.values(), default=0) + 1

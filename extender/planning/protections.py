@@ -58,7 +58,9 @@ def _has_local_data(simulator: Simulator, pod: Pod, limits: Limits) -> str:
 
 def _has_unknown_volumes(simulator: Simulator, pod: Pod, limits: Limits) -> str:
     volumes = Fit(simulator.cache, pod).volumes if pod.claims else None
-    return "it is not known where its volumes let it go" if volumes and volumes.not_judged else ""
+    if volumes and volumes.not_judged:
+        return "it is not known where its volumes let it go"
+    return ""
 
 
 def _failed_before(simulator: Simulator, pod: Pod, limits: Limits) -> str:

@@ -40,7 +40,8 @@ class Upgrade(Action):
         if surge is None:
             zones = {node.labels.get(ZONE) for node in nodes}
             surge = provider.surge_for_each_zone * len(zones) or provider.surge
-        parallel = self.parallel or share_of(provider.parallel or surge or 1, len(nodes), "parallel")
+        by_default = provider.parallel or surge or 1
+        parallel = self.parallel or share_of(by_default, len(nodes), "parallel")
         overrides: dict[str, Any] = {"surge": surge, "parallel": parallel}
         if self.pause is not None:
             overrides["pause"] = self.pause

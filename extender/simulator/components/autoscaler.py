@@ -63,7 +63,8 @@ class Autoscaler:
         if pod is None:
             return
         is_by_hand = any(pool.only_for for pool in self._pools)
-        if not is_by_hand and (why := self._why_stopped()):
+        why = "" if is_by_hand else self._why_stopped()
+        if why:
             self._api.note(pod, f"No node is added for it while this lasts: {why}.")
             self._clock.retry(self._clock.every(_SCAN_INTERVAL), partial(self._ask_for_node, uid))
             return

@@ -71,7 +71,8 @@ class Kubelets:
     def _obstacle(self, pod: Pod) -> Cause | None:
         if self._is_down(pod):
             return NodeIsDown(pod.node)
-        if pod.claims and (driver := missing_driver(self._cache.objects, pod, pod.node)):
+        driver = missing_driver(self._cache.objects, pod, pod.node) if pod.claims else ""
+        if driver:
             return DriverMissing(driver, pod.node)
         for claim_name in pod.claims:
             if obstacle := self._attach_obstacle(pod, claim_name):

@@ -137,7 +137,8 @@ class Placer:
         """Some open nodes, and none only if there is none."""
         if fit.nowhere:
             return Found([], 0)
-        if (few := self.pinned_nodes(pod, fit)) is not None:
+        few = self.pinned_nodes(pod, fit)
+        if few is not None:
             if len(few) > _WORTH_THE_INDEX:
                 roomy = self.room.nodes_for(pod.needs.requests)
                 few = [name for name in few if name in roomy]

@@ -64,7 +64,8 @@ def reconcile(workload: Workload, group: Group, wanted: set[str], now: int) -> W
     away = unavailable(workload, group, now)
     missing = sorted(wanted - group.pods.keys(), key=_in_order)
     unhealthy = sorted(away.keys() & wanted, key=_in_order)
-    if workload.ordered and unhealthy and not (missing and _in_order(missing[0]) < _in_order(unhealthy[0])):
+    next_is_missing = missing and unhealthy and _in_order(missing[0]) < _in_order(unhealthy[0])
+    if workload.ordered and unhealthy and not next_is_missing:
         yield Wait(_waiting_for(group.pods[unhealthy[0]]))
         return
     at_once = 1 if workload.ordered else None

@@ -189,7 +189,8 @@ class Scheduler:
         node = self._cluster.nodes[name]
         for doubt in doubts.about_node(self._simulator, pod, node, api.templates_used):
             api.doubt(pod, doubt)
-        if self._unexplained and (sibling := self._unexplained.get(self._cluster.group_of(pod))):
+        sibling = self._unexplained.get(self._cluster.group_of(pod)) if self._unexplained else None
+        if sibling:
             text = (
                 f"The scheduler refuses {sibling.name} for a reason not known here, so run explain on it: "
                 f"{sibling.message}"

@@ -76,7 +76,9 @@ class Queue:
         """After many departures at once. `useful_to` gives those of their nodes that a pod could now use."""
         for found in (self._pending_today.batches | self._unschedulable.batches).values():
             batch = self._own(found)
-            if batch.uids and (nodes := useful_to(batch.example)):
+            if not batch.uids:
+                continue
+            if nodes := useful_to(batch.example):
                 if batch.worth_trying is not None:
                     batch.worth_trying |= nodes
                 self.enqueue(batch)
