@@ -20,11 +20,8 @@ class Duration(click.ParamType):  # type: ignore[type-arg]
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         """A bare number is seconds."""
         try:
-            seconds = (
-                parse_duration(value)
-                if str(value).strip().lower().endswith(("s", "m", "h"))
-                else float(value)
-            )
+            has_unit = str(value).strip().lower().endswith(("s", "m", "h"))
+            seconds = parse_duration(value) if has_unit else float(value)
         except InputError as error:
             self.fail(str(error), param, ctx)
         except ValueError:

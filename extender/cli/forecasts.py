@@ -11,13 +11,12 @@ from typing import NamedTuple
 import click
 
 from extender.cli import findings, forecast_tables, markdown, what_if_tables
-from extender.cli.loading import choosing, load_for_forecast, require_match, require_namespace
+from extender.cli.loading import load_for_forecast
 from extender.cli.options import ReportOptions
 from extender.cli.output import as_json, show
 from extender.cli.progress import progress, say
 from extender.cli.workers import on_every_core
 from extender.forecast.scenario import Scenario
-from extender.inputs.manifests import Manifests
 from extender.model.errors import InputError
 from extender.model.selectors import Selector
 from extender.model.words import counted
@@ -28,6 +27,7 @@ from extender.reports.cures import Advisor
 from extender.reports.resilience import Survey, apply_for_good
 from extender.reports.scenarios import base_scenario, scenarios_of
 from extender.reports.simulate import simulate
+from extender.reports.subjects import choosing, require_match, require_namespace
 from extender.reports.what_if import WhatIf, mark_unknown
 from extender.reports.what_if_shapes import Forecast, ScenarioReport
 from extender.simulator.actions.action import Action
@@ -71,13 +71,6 @@ def _write_cures(options: ReportOptions, simulator: Simulator, advisor: Advisor)
     )
 
 
-def _not_judged(manifests: Manifests) -> list[str]:
-    return [
-        f"{item.kind}/{item.name} is not judged: {item.reason}. Leave it out of -f."
-        for item in manifests.not_judged
-    ]
-
-
 def _show_findings(found: Iterator[findings.Finding], output: str | None) -> None:
     if output == "sarif":
         click.echo(as_json(findings.sarif(found)))
@@ -108,12 +101,6 @@ def _action(options: ReportOptions, question: Question) -> Action:
     return dataclasses.replace(actions[question.action], nodes=question.nodes)
 
 
-def _passes(report: Forecast, question: Question) -> bool:
-    if question.fail_on == "outage":
-        return all(scenario.keeps_minimums for scenario in report.scenarios)
-    return all(scenario.ok for scenario in report.scenarios)
-
-
 def _ask(options: ReportOptions, question: Question) -> tuple[Simulator, WhatIf, Forecast]:
     action = _action(options, question)
     cache, manifests = load_for_forecast(options)
@@ -126,7 +113,7 @@ def _ask(options: ReportOptions, question: Question) -> tuple[Simulator, WhatIf,
         report = what_if.verdicts(
             lambda done, total: tell(f"Played {done:,} of {total:,} scenarios"), on_every_core
         )
-    for why in _not_judged(manifests):
+    for why in manifests.not_judged_in_words():
         mark_unknown(report, why)
     return simulator, what_if, report
 
@@ -140,7 +127,7 @@ def _ask_until_it_passes(options: ReportOptions, question: Question) -> tuple[Si
         began = time.monotonic()
         simulator, what_if, report = _ask(options, question)
         now = time.monotonic()
-        if _passes(report, question) or now >= deadline:
+        if report.passes(question.fail_on) or now >= deadline:
             return simulator, what_if, report
         reasons = (workload.reason for scenario in report.scenarios for workload in scenario.workloads)
         reason = next(filter(None, reasons), "it is not ok")
@@ -172,7 +159,7 @@ def run_what_if(options: ReportOptions, question: Question) -> int:
     elif not is_table:
         show(report, options.output, what_if_tables.forecast)
     _write_cures(options, simulator, what_if.advisor)
-    return int(not _passes(report, question))
+    return int(not report.passes(question.fail_on))
 
 
 def run_resilience(
@@ -190,7 +177,7 @@ def run_resilience(
         report = survey.report(
             lambda done, total: tell(f"Played {done:,} of {total:,} failures"), on_every_core
         )
-    report.unknown += problems + _not_judged(manifests)
+    report.unknown += problems + manifests.not_judged_in_words()
     advisor = Advisor(simulator, Scenario(), options.access)
 
     def find_cures() -> None:

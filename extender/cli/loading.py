@@ -2,7 +2,7 @@
 
 import gc
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 
 from extender.cache.cluster import Cache
 from extender.cli.options import ReportOptions
@@ -14,9 +14,6 @@ from extender.inputs.manifests import Manifests, read_manifests
 from extender.inputs.overlay import Overlay
 from extender.model.errors import InputError
 from extender.model.kinds import CORE, FOR_FORECASTS, RESOURCE_OF, STORAGE, WORKLOAD_KINDS
-from extender.model.objects import Pod
-from extender.model.selectors import Selector
-from extender.model.words import some
 from extender.operations.listing import from_cluster
 from extender.readers.templates import plain_pod
 from extender.simulator.simulator import retrying_pending_pods
@@ -83,7 +80,8 @@ def _read_manifests(options: ReportOptions, *, needs_workloads: bool) -> tuple[l
     items = list(read_items(options.filename, warn))
     manifests = read_manifests(items, options.default_namespace(), options.reader)
     files = ", ".join(options.filename)
-    if needs_workloads and not (manifests.workloads or manifests.partial_workloads or manifests.not_judged):
+    has_workloads = manifests.workloads or manifests.partial_workloads or manifests.not_judged
+    if needs_workloads and not has_workloads:
         raise InputError(f"{files}: none of these kinds found: {', '.join(WORKLOAD_KINDS)}, Rollout")
     if not items:
         raise InputError(f"{files}: no objects found")
@@ -106,24 +104,3 @@ def load_for_forecast(options: ReportOptions, *, needs_workloads: bool = False) 
     if lacking := snapshot.lacking_namespaces(cache, pods):
         warn(lacking)
     return cache, manifests
-
-
-def require_namespace(cache: Cache, namespace: str | None) -> None:
-    """Nothing is wrong in a namespace that does not exist, so a slip would pass for a good answer."""
-    known = cache.namespaces.keys() | cache.labels.by_namespace.keys()
-    known |= {name for objects in cache.objects.by_kind.values() for name, _ in objects if name}
-    if namespace is not None and namespace not in known:
-        raise InputError(f"there is no namespace {namespace}. There are: {some(sorted(known), 5) or 'none'}")
-
-
-def choosing(namespace: str | None, selector: Selector | None) -> Callable[[Pod], bool]:
-    def selects(pod: Pod) -> bool:
-        return namespace in (None, pod.namespace) and (selector is None or selector.matches(pod.labels))
-
-    return selects
-
-
-def require_match(pods: Iterable[Pod], namespace: str | None, selector: Selector | None) -> None:
-    if selector is not None and not any(map(choosing(namespace, selector), pods)):
-        where = f" in namespace {namespace}" if namespace else ""
-        raise InputError(f"no pod matches the selector {selector}{where}")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from extender.cache.cluster import Cache
 from extender.cli import tables
-from extender.cli.loading import choosing, load, require_match, require_namespace
+from extender.cli.loading import load
 from extender.cli.options import ReportOptions
 from extender.cli.output import show
 from extender.cli.progress import TERMINAL, hear_interrupts, progress, warn
@@ -21,6 +21,7 @@ from extender.operations.repair import DID_NOT_HELP, Repairer
 from extender.planning.protections import Limits
 from extender.planning.repair import Scope, plan_repair
 from extender.reports.repair import Repair
+from extender.reports.subjects import choosing, require_match, require_namespace
 from extender.simulator.actions.filters import Consent
 
 if TYPE_CHECKING:
@@ -53,8 +54,9 @@ def _scope(options: ReportOptions, order: Order, cache: Cache) -> Scope:
     require_match(cache.pods.values(), namespace, order.selector)
     is_chosen = choosing(namespace, order.selector)
     named = {pod.uid: pod.name for pod in cache.pods.values() if pod.name in order.pods and is_chosen(pod)}
-    for name in set(order.pods) - set(named.values()):
-        raise InputError(f"--pod {name}: there is no such pod")
+    for name in order.pods:
+        if name not in named.values():
+            raise InputError(f"--pod {name}: there is no such pod")
 
     def selects(pod: Pod) -> bool:
         return pod.uid in named if order.pods else is_chosen(pod)

@@ -60,19 +60,20 @@ def _certificates(options: ServeOptions) -> Certificates | None:
             f"--page-host {options.page_host} is beyond loopback, and the page shows every namespace "
             "to anyone: give --insecure"
         )
-    risk = (
-        "the reports show every namespace"
-        if options.read_only
-        else "/bind acts with the extender's credentials"
-    )
-    if not (is_loopback(options.host) or options.insecure or (cert and key and client_ca)):
+    checks_clients = cert and key and client_ca
+    if not (is_loopback(options.host) or options.insecure or checks_clients):
+        risk = "/bind acts with the extender's credentials"
+        if options.read_only:
+            risk = "the reports show every namespace"
         raise InputError(
             f"--host {options.host} is beyond loopback, and {risk}: "
             "give --tls-cert, --tls-key and --client-ca, or --insecure"
         )
-    if (cert or key or client_ca) and not (cert and key):
+    if cert and key:
+        return Certificates(cert, key, client_ca)
+    if cert or key or client_ca:
         raise InputError("TLS needs both --tls-cert and --tls-key")
-    return Certificates(cert, key, client_ca) if cert and key else None
+    return None
 
 
 def _service(options: ServeOptions) -> Service:
@@ -102,9 +103,8 @@ def _service(options: ServeOptions) -> Service:
         placeholders=placeholders if options.ask_for_nodes else None,
     )
     if options.snapshot:
-        for problem in snapshot.fill(
-            cache, read_items(options.snapshot, partial(log.warning, "%s"), bundle=True), options.reader
-        ):
+        items = read_items(options.snapshot, partial(log.warning, "%s"), bundle=True)
+        for problem in snapshot.fill(cache, items, options.reader):
             service.metrics.unreadable.labels(problem.resource).inc()
             log.warning("%s", problem.message)
         doubt_budgets(cache, there_are_none=options.no_budgets)
@@ -138,9 +138,8 @@ def run(options: ServeOptions) -> None:
         ).start()
     address = f"{'https' if certificates else 'http'}://{options.host}:{listener.getsockname()[1]}"
     log.info("affinity-extender %s is listening on %s", __version__, address)
-    server.serve(
-        app, DirectPath(verbs, local_names_only=local) if verbs else None, listener, certificates, side_ports
-    )
+    direct = DirectPath(verbs, local_names_only=local) if verbs else None
+    server.serve(app, direct, listener, certificates, side_ports)
     service.stop()
     log.info("Stopped")
 

@@ -5,11 +5,12 @@ from functools import partial
 import click
 
 from extender.cli import tables
-from extender.cli.loading import load, require_namespace
+from extender.cli.loading import load
 from extender.cli.options import ReportOptions
 from extender.cli.output import show
 from extender.cli.progress import progress
 from extender.planning.repair import is_improvable
+from extender.reports.subjects import require_namespace
 from extender.reports.violations import audit
 from extender.telemetry.logs import printable
 

@@ -21,29 +21,31 @@ def _partners(cache: Cache, pod: Pod, *selections: Selection) -> Iterator[Pod]:
     )
 
 
+def _about_unknown_key(cache: Cache, term: Term) -> str:
+    key = term.topology_key
+    effect = "no node can pass" if term.required and not term.anti else "the term has no effect"
+    hint = f"No node has the topologyKey {key}, so {effect}."
+    keys = cache.topology.label_keys()
+    with_a_prefix = [label for label in keys if label.endswith(f"/{key}")]
+    close = with_a_prefix or difflib.get_close_matches(key, keys, n=1)
+    if close:
+        hint += f" Did you mean {close[0]}?"
+    return hint
+
+
 def _about_term(cache: Cache, pod: Pod, term: Term) -> Iterator[str]:
     key = term.topology_key
     selection = term.selection
     if not cache.topology.domains(key):
-        keys = cache.topology.label_keys()
-        close = [label for label in keys if label.endswith(f"/{key}")] or difflib.get_close_matches(
-            key, keys, n=1
-        )
-        effect = "no node can pass" if term.required and not term.anti else "the term has no effect"
-        yield f"No node has the topologyKey {key}, so {effect}." + (
-            f" Did you mean {close[0]}?" if close else ""
-        )
+        yield _about_unknown_key(cache, term)
     if term.absent_keys and selection.selector is not None:
         yield (
             f"The pod has no label {some(term.absent_keys)}, so matchLabelKeys adds nothing, and a term "
             f"selects pods with {selection}."
         )
     namespaces = selection.namespace_selector.requirements if selection.namespace_selector else ()
-    if (
-        term.source == SPEC
-        and namespaces
-        and all(other.operator in ("NotIn", "DoesNotExist") for other in namespaces)
-    ):
+    only_excludes = all(requirement.operator in ("NotIn", "DoesNotExist") for requirement in namespaces)
+    if term.source == SPEC and namespaces and only_excludes:
         yield (
             "The stock plugin of kube-scheduler 1.34.3 reads a namespaceSelector that has only NotIn "
             "or DoesNotExist as all namespaces, "
@@ -84,9 +86,8 @@ def about_rules(cache: Cache, pod: Pod) -> list[str]:
     hints += [hint for term in pod.terms for hint in _about_term(cache, pod, term)]
     for group in affinity_groups(pod):
         selections = [term.selection for term in group]
-        if all(any(_partners(cache, pod, selected)) for selected in selections) and not any(
-            _partners(cache, pod, *selections)
-        ):
+        are_met_apart = all(any(_partners(cache, pod, selection)) for selection in selections)
+        if are_met_apart and not any(_partners(cache, pod, *selections)):
             hints.append(
                 "Each required affinity term is met by some pod, but no single pod meets them all, as "
                 "spec.affinity demands. In the affinity-extender/rules annotation each term stands alone."

@@ -69,6 +69,12 @@ class Manifests:
     def is_patch(self, item: Item) -> bool:
         return normpath(item.file) in self.patch_files
 
+    def not_judged_in_words(self) -> list[str]:
+        return [
+            f"{item.kind}/{item.name} is not judged: {item.reason}. Leave it out of -f."
+            for item in self.not_judged
+        ]
+
 
 def _field(given: Any, *path: str) -> Any:
     for name in path:

@@ -199,7 +199,8 @@ def explain(cache: Cache, pod: Pod, options: Options, access: Access = Access())
     reports = {name: NodeReport(name) for name in sorted(cache.topology.nodes)}
     report = Explanation(PodRef.of(pod), list(reports.values()), [], message=pod.message)
     with without_itself(cache, pod):
-        _add_misfits(cache, fit := Fit(cache, pod), reports)
+        fit = Fit(cache, pod)
+        _add_misfits(cache, fit, reports)
         verdict = judge(cache, pod, [name for name, node in reports.items() if not node.ruled_out])
         best = strictly_best(cache, pod, verdict.allowed)
         for name, reason in (

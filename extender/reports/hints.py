@@ -35,11 +35,9 @@ def about_autoscalers(simulator: Simulator, pod: Pod) -> list[str]:
     cache = simulator.cache
     if not only_our_rules_refuse(cache, pod):
         return []
-    pending = cache.on_node("")
-    if placeholder := next(
-        (other for other in pending if other.annotations.placeholder_for == pod.uid), None
-    ):
-        return [f"The placeholder {placeholder.name} asks an autoscaler for a node for it."]
+    for other in cache.on_node(""):
+        if other.annotations.placeholder_for == pod.uid:
+            return [f"The placeholder {other.name} asks an autoscaler for a node for it."]
     if simulator.asks_for_nodes:
         return ["--ask-for-nodes is on, and it has no placeholder: a new node may not help. See its Events."]
     return [
@@ -79,7 +77,9 @@ class Holdups:
 
     def is_unseen(self, pod: Pod) -> bool:
         """Whether its scheduler should have said something by now."""
-        return not (pod.node or pod.message or pod.gates) and 0 < pod.created < self._now - _PROMPT
+        if pod.node or pod.message or pod.gates:
+            return False
+        return 0 < pod.created < self._now - _PROMPT
 
     def waited(self, pods: Iterable[Pod]) -> str:
         """How long the oldest of them has been unseen, as a sentence to add."""
@@ -92,7 +92,8 @@ class Holdups:
             return ""
         if pod.gates:
             return f"No scheduler will try it until its scheduling gates are removed: {some(pod.gates)}."
-        if not pod.problems and (unknown := self._not_given(pod)):
+        unknown = self._not_given(pod)
+        if unknown and not pod.problems:
             return (
                 f'Its condition says "{unknown[0]}", but no such rule is known here. '
                 "The server probably has a policy file: give the same --policy."

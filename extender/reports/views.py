@@ -102,13 +102,12 @@ def summary(cache: Cache) -> Json:
 def resilience(report: Resilience) -> Json:
     """For each workload its worst node, and every domain of the other keys."""
     judged = [workload for workload in report.workloads if not workload.only_moves]
-    columns = sorted(
-        {(one.key, one.domain) for workload in judged for one in workload.failures if one.key != HOSTNAME}
-    )
+    failures = (failure for workload in judged for failure in workload.failures)
+    columns = sorted({(failure.key, failure.domain) for failure in failures if failure.key != HOSTNAME})
     rows = []
     for workload in judged[:_MAX_WORKLOADS]:
-        by_domain = {(one.key, one.domain): one for one in workload.failures}
-        worst_node = next((one for one in workload.failures if one.key == HOSTNAME), None)
+        by_domain = {(failure.key, failure.domain): failure for failure in workload.failures}
+        worst_node = next((failure for failure in workload.failures if failure.key == HOSTNAME), None)
         cells = [worst_node, *(by_domain.get(column) for column in columns[:_FOUND])]
         rows.append({"workload": replace(workload, failures=[]), "cells": cells})
     singles = [workload for workload in report.workloads if workload.only_moves]
@@ -167,20 +166,19 @@ def search(cache: Cache, text: str, wants_all: bool) -> Json:
 
 
 def _room(cache: Cache, node: Node) -> list[Json]:
-    return [
-        {
-            "name": name,
-            "free": in_words(name, max(0, left := free(cache, node, name))),
-            "size": in_words(name, size),
-            "used": 1 - left / size,
-        }
-        for name, size in (node.allocatable or {}).items()
-        if size
-    ]
+    resources = []
+    for name, size in (node.allocatable or {}).items():
+        if not size:
+            continue
+        left = free(cache, node, name)
+        shown = {"free": in_words(name, max(0, left)), "size": in_words(name, size)}
+        resources.append({"name": name, **shown, "used": 1 - left / size})
+    return resources
 
 
 def node(cache: Cache, name: str) -> Json:
-    if (found := cache.topology.nodes.get(name)) is None:
+    found = cache.topology.nodes.get(name)
+    if found is None:
         raise NotFound(f"there is no node {name}")
     pods = sorted(cache.on_node(name), key=str)
     return {
@@ -197,17 +195,13 @@ def node(cache: Cache, name: str) -> Json:
 def workload(cache: Cache, name: str, key: str | None) -> Json:
     """`name` is namespace/Kind/name."""
     namespace, _, wanted = name.partition("/")
-    pods = sorted(
-        (
-            pod
-            for pod in cache.known(cache.labels.by_namespace.get(namespace, ()))
-            if workload_of(pod) == wanted
-        ),
-        key=lambda pod: (pod.node, pod.name),
-    )
+    neighbours = cache.known(cache.labels.by_namespace.get(namespace, ()))
+    pods = [pod for pod in neighbours if workload_of(pod) == wanted]
+    pods.sort(key=lambda pod: (pod.node, pod.name))
     if not pods:
         raise NotFound(f"{name} has no unfinished pod")
-    domain_of = cache.topology.domain_of(key := key or ZONE)
+    key = key or ZONE
+    domain_of = cache.topology.domain_of(key)
     members: dict[str | None, list[Pod]] = {}
     for pod in pods:
         if pod.node:

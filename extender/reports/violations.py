@@ -51,12 +51,12 @@ def _others(cache: Cache, pod: Pod, check: Check, domain: str | None) -> tuple[l
     topology = cache.topology
     tally = cache.tally(selections)
     domain_of = topology.domain_of(term.topology_key)
-    here = (
-        tally.counts(term.topology_key).get(domain, 0)
-        if domain is not None
-        else tally.counted - sum(tally.counts(term.topology_key).values())
-    )
-    count = here - cache.selects(term.selection, pod) if term.anti else tally.counted - here
+    counts = tally.counts(term.topology_key)
+    # Nodes without the key count as one domain.
+    here = tally.counted - sum(counts.values()) if domain is None else counts.get(domain, 0)
+    count = tally.counted - here
+    if term.anti:
+        count = here - 1 if cache.selects(term.selection, pod) else here
     pods: Iterable[Pod]
     if term.anti and domain is not None and tally.counted > 10 * _MAX_OTHERS:
         # Many are selected, so the domain's own pods are the shorter way to some of them.
@@ -130,11 +130,15 @@ def violations_of(cache: Cache, pod: Pod, preferred: bool = False) -> Iterator[V
 
 
 def unreadable(cache: Cache, namespace: str | None = None) -> list[Unreadable]:
-    return [
-        Unreadable(PodRef.of(pod), pod.problems[:100] + (_OVERSIZED,) * pod.oversized)
-        for pod in sorted(cache.known(cache.unreadable), key=str)
-        if namespace in (None, pod.namespace)
-    ]
+    found = []
+    for pod in sorted(cache.known(cache.unreadable), key=str):
+        if namespace not in (None, pod.namespace):
+            continue
+        problems = pod.problems[:100]
+        if pod.oversized:
+            problems += (_OVERSIZED,)
+        found.append(Unreadable(PodRef.of(pod), problems))
+    return found
 
 
 def audit(
@@ -154,10 +158,11 @@ def audit(
         if not (pod.terms or pod.trial_terms or pod.needs.spread):
             continue
         found = list(violations_of(cache, pod, preferred))
-        if improvable and (wishes := [violation for violation in found if not violation.required]):
+        preferences = [violation for violation in found if not violation.required]
+        if improvable and preferences:
             is_improvable = improvable(pod)
-            for wish in wishes:
-                wish.improvable = is_improvable
+            for preference in preferences:
+                preference.improvable = is_improvable
         violations += found
     violations.sort(key=lambda violation: (violation.pod.namespace, violation.pod.name))
     return Audit(violations, unreadable(cache, namespace), sorted(released, key=str))

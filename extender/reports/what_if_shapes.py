@@ -132,3 +132,8 @@ class Forecast(Shape):
     action: str
     scenarios: list[ScenarioReport]
     not_judged: list[str]
+
+    def passes(self, fail_on: str) -> bool:
+        if fail_on == "outage":
+            return all(scenario.keeps_minimums for scenario in self.scenarios)
+        return all(scenario.ok for scenario in self.scenarios)

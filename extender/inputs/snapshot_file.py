@@ -1,0 +1,71 @@
+"""Writes a snapshot, so that a failure on the way loses nothing."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from extender.inputs.export import cut_down
+from extender.inputs.files import Item
+from extender.inputs.manifests import OUR_GROUP
+from extender.inputs.snapshot import FORMAT, RECORD_KIND, Record
+from extender.model.kinds import KINDS, RESOURCE_OF, kind_named
+from extender.readers.decoding import decode_any
+from extender.telemetry.timestamps import timestamp
+
+
+def write_snapshot(items: Iterator[Item], refused: dict[str, str], file: IO[bytes]) -> list[str]:
+    """One object to a line. Returns the resources that were refused, which is known once all are read."""
+    taken_at = timestamp()
+    counts = Counter[str]()
+    file.write(b'{"apiVersion":"v1","kind":"List","items":[\n')
+    for item in items:
+        counts[item.kind] += 1
+        kept = cut_down(kind_named(item.kind), decode_any(item.data))
+        file.write(msgspec.json.encode(kept) + b",\n")
+    lacking = [RESOURCE_OF[kind] for kind in refused]
+    listed = [resource for resource in KINDS if resource not in lacking]
+    record = Record(taken_at, listed, lacking, FORMAT, dict(counts))
+    about = {"apiVersion": f"{OUR_GROUP}/v1", "kind": RECORD_KIND, "metadata": {"name": "snapshot"}}
+    file.write(msgspec.json.encode(about | msgspec.to_builtins(record)) + b"\n]}\n")
+    return lacking
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    """The old file stays whole until the new one is on the disk."""
+    beside = path.with_name(f".{path.name[:200]}.{os.getpid()}.tmp")
+    try:
+        with beside.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, beside)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        beside.replace(path)
+    finally:
+        beside.unlink(missing_ok=True)
+
+
+@contextmanager
+def _streaming(path: str) -> Iterator[IO[bytes]]:
+    """For standard output, a pipe or a device. Nothing reaches it until every list has ended."""
+    with tempfile.TemporaryFile() as whole:
+        yield whole
+        whole.seek(0)
+        with open(sys.stdout.fileno() if path == "-" else path, "wb", closefd=path != "-") as stream:
+            shutil.copyfileobj(whole, stream)
+
+
+def snapshot_output(path: str) -> AbstractContextManager[IO[bytes]]:
+    """`-` is standard output."""
+    if path == "-" or (Path(path).exists() and not Path(path).is_file()):
+        return _streaming(path)
+    return _replacing(Path(path).resolve())
