@@ -16,7 +16,7 @@ from extender.cli.loading import empty_cache, load, load_for_forecast
 from extender.cli.options import ReportOptions
 from extender.cli.output import show
 from extender.cli.progress import TERMINAL, hear_interrupts, progress
-from extender.cli.what_if_tables import caveats_of, findings, window_of
+from extender.cli.what_if_tables import findings, remarks_of, window_of
 from extender.forecast.scenario import Scenario
 from extender.model.errors import ApiError, InputError
 from extender.model.selectors import EVERYTHING, Selector
@@ -37,7 +37,7 @@ from extender.simulator.actions.pacing import DrainSettings
 from extender.telemetry.logs import printable
 
 
-class Order(NamedTuple):
+class DrainFlags(NamedTuple):
     nodes: tuple[str, ...]
     selector: Selector | None
     apply: bool
@@ -51,7 +51,7 @@ class Order(NamedTuple):
     timeout: float
 
 
-def _action(cache: Cache, order: Order) -> PacedDrain:
+def _action(cache: Cache, order: DrainFlags) -> PacedDrain:
     nodes = chosen_nodes(cache, order.nodes, order.selector)
     settings = DrainSettings(
         consent=Consent(order.delete_emptydir_data, order.leave_hostpath_data, order.force),
@@ -75,7 +75,7 @@ def _plan_lines(report: DrainReport, wide: bool) -> Iterator[str]:
         f"drain {printable(plan.name)}: {styled_verdict(plan.verdict)}. "
         f"{printable(window_of('drain', plan))}."
     )
-    yield from map(printable, caveats_of(plan))
+    yield from map(printable, remarks_of(plan))
     moves = sorted(report.moves, key=lambda move: move.how == "evict")[: ALL if wide else 10 * MOST]
     if moves:
         rows = ((move.namespace, move.name, move.node, move.to or "-", move.in_words) for move in moves)
@@ -113,7 +113,7 @@ def _show(report: DrainReport, output: str | None) -> None:
         show(report, output, _plan_lines)
 
 
-def _apply(options: ReportOptions, order: Order, executor: Executor, lease: DrainLease) -> int:
+def _apply(options: ReportOptions, order: DrainFlags, executor: Executor, lease: DrainLease) -> int:
     live = LiveCluster(executor.api, options.reader, empty_cache(options))
     with progress("Loading the cluster"):
         live.start()
@@ -147,7 +147,7 @@ def _apply(options: ReportOptions, order: Order, executor: Executor, lease: Drai
     return status
 
 
-def _undo(options: ReportOptions, order: Order, executor: Executor) -> int:
+def _undo(options: ReportOptions, order: DrainFlags, executor: Executor) -> int:
     cache = load(options, ("replicasets", "deployments"))
     result = undo(executor, cache, chosen_nodes(cache, order.nodes, order.selector))
     show(
@@ -158,7 +158,7 @@ def _undo(options: ReportOptions, order: Order, executor: Executor) -> int:
     return int(bool(result.still_released))
 
 
-def run(options: ReportOptions, order: Order) -> int:
+def run(options: ReportOptions, order: DrainFlags) -> int:
     if not (order.apply or order.undo):
         cache, _ = load_for_forecast(options)
         report = _plan(options, cache, _action(cache, order))

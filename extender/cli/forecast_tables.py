@@ -9,7 +9,7 @@ from extender.cli.layout import ALL, command_lines, hint_lines, labelled, obstac
 from extender.model.durations import duration_in_words
 from extender.model.objects import HOSTNAME
 from extender.model.words import counted, some
-from extender.reports.cures import Remedy
+from extender.reports.cures import Cure
 from extender.reports.resilience import Failure, Resilience, WorkloadResilience
 from extender.reports.simulate import Simulation, WorkloadReport
 from extender.telemetry.logs import printable
@@ -29,17 +29,17 @@ def down_for(seconds: int | None) -> str:
     return f"for {duration_in_words(seconds)}" if seconds else "-"
 
 
-def cure_lines(remedies: Sequence[Remedy], no_cure: Iterable[str] = ()) -> Iterator[str]:
+def cure_lines(remedies: Sequence[Cure], no_cure: Iterable[str] = ()) -> Iterator[str]:
     """The remedies are alternatives. The steps of one are all needed."""
-    for position, remedy in enumerate(remedies):
+    for position, cure in enumerate(remedies):
         label = "Or:" if position else "Cure:"
-        if len(remedy.steps) == 1:
-            yield from labelled(label, "green", [remedy.text])
-            yield from command_lines(remedy.commands)
+        if len(cure.steps) == 1:
+            yield from labelled(label, "green", [cure.text])
+            yield from command_lines(cure.commands)
             continue
-        rest = "" if remedy.complete else " Something is still not ok after them."
-        yield from labelled(label, "green", [f"Take these {len(remedy.steps)} steps.{rest}"])
-        for number, step in enumerate(remedy.steps, 1):
+        rest = "" if cure.complete else " Something is still not ok after them."
+        yield from labelled(label, "green", [f"Take these {len(cure.steps)} steps.{rest}"])
+        for number, step in enumerate(cure.steps, 1):
             yield printable(f"  {number}. {step.text}")
             yield from command_lines(filter(None, [step.command]), indent=5)
     yield from labelled("No cure:", "yellow", no_cure)
@@ -60,7 +60,7 @@ def _simulated(report: WorkloadReport, most: int) -> Iterator[str]:
         yield from obstacle_lines("rollout", report.rollout_stopped_by, most)
     yield from labelled("Unknown:", "yellow", report.unknown)
     yield from hint_lines(report.hints)
-    yield from (printable(caveat) for caveat in report.not_judged if caveat not in report.unknown)
+    yield from (printable(line) for line in report.not_judged if line not in report.unknown)
 
 
 def _simulation_row(report: WorkloadReport, most: int) -> tuple[str, ...]:
@@ -179,7 +179,7 @@ def resilience(
         yield printable(f"With one replica, and so away whenever its node is: {names}")
     add_cures()
     for workload in shown:
-        remedies = {remedy.text: remedy for failure in workload.failures for remedy in failure.remedies}
+        remedies = {cure.text: cure for failure in workload.failures for cure in failure.remedies}
         no_cure = [f"{workload.workload}: {workload.no_cure}"] if workload.no_cure else []
         yield from cure_lines(list(remedies.values()), no_cure)
     yield from map(printable, report.not_judged)

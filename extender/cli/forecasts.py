@@ -38,7 +38,7 @@ from extender.telemetry.logs import printable
 _SHORTEST_WAIT = 2.0
 
 
-class Question(NamedTuple):
+class WhatIfFlags(NamedTuple):
     action: str
     nodes: tuple[str, ...]
     selector: Selector | None
@@ -96,12 +96,12 @@ def run_simulate(options: ReportOptions, fail_on_hints: bool) -> int:
     return int(not report.ok or (fail_on_hints and has_hints))
 
 
-def _action(options: ReportOptions, question: Question) -> Action:
+def _action(options: ReportOptions, question: WhatIfFlags) -> Action:
     actions = {"drain": options.drain, "replace": options.upgrade, "lose": Lose(deleted=question.deleted)}
     return dataclasses.replace(actions[question.action], nodes=question.nodes)
 
 
-def _ask(options: ReportOptions, question: Question) -> tuple[Simulator, WhatIf, Forecast]:
+def _ask(options: ReportOptions, question: WhatIfFlags) -> tuple[Simulator, WhatIf, Forecast]:
     action = _action(options, question)
     cache, manifests = load_for_forecast(options)
     with progress("Playing the scenarios") as tell:
@@ -118,7 +118,7 @@ def _ask(options: ReportOptions, question: Question) -> tuple[Simulator, WhatIf,
     return simulator, what_if, report
 
 
-def _ask_until_it_passes(options: ReportOptions, question: Question) -> tuple[Simulator, WhatIf, Forecast]:
+def _ask_until_it_passes(options: ReportOptions, question: WhatIfFlags) -> tuple[Simulator, WhatIf, Forecast]:
     if question.wait is not None and (options.snapshot or "-" in options.filename):
         raise InputError("--wait asks again and again, so it needs a cluster, and no --snapshot or -f -")
     deadline = time.monotonic() + (question.wait or 0)
@@ -145,7 +145,7 @@ def add_cures(what_if: WhatIf, scenario: ScenarioReport) -> None:
             what_if.add_cures(scenario)
 
 
-def run_what_if(options: ReportOptions, question: Question) -> int:
+def run_what_if(options: ReportOptions, question: WhatIfFlags) -> int:
     _check_cure_folder(options)
     simulator, what_if, report = _ask_until_it_passes(options, question)
     is_table = options.output in (None, "wide")

@@ -197,9 +197,9 @@ def what_if(context: click.Context, /, **given: Any) -> int:
 
     A NODE may be the start of just one name. With no NODE and no -l, replace upgrades every node.
     """
-    from extender.cli.forecasts import Question, run_what_if
+    from extender.cli.forecasts import WhatIfFlags, run_what_if
 
-    question = Question(**{name: given.pop(name) for name in Question._fields})
+    question = WhatIfFlags(**{name: given.pop(name) for name in WhatIfFlags._fields})
     if not (question.nodes or question.selector or question.each_key or question.action == "replace"):
         raise click.UsageError("name a NODE, or give -l SELECTOR or --each KEY")
     _refuse_flags_of_other_actions(context, question.action)
@@ -241,9 +241,9 @@ def drain(**given: Any) -> int:
 
     It prints its plan, and exits 1 if that has a blocker.
     """
-    from extender.cli.drain import Order, run
+    from extender.cli.drain import DrainFlags, run
 
-    order = Order(**{name: given.pop(name) for name in Order._fields})
+    order = DrainFlags(**{name: given.pop(name) for name in DrainFlags._fields})
     if order.apply and order.undo:
         raise click.UsageError("give --apply or --undo, not both")
     if not (order.nodes or order.selector or order.undo):
@@ -323,9 +323,9 @@ def remove_deletion_costs(**given: Any) -> int:
 @flags.forecasting
 def repair(**given: Any) -> int:
     """Plan the evictions that mend broken rules. Exit 1 if some cannot be mended."""
-    from extender.cli.repair import Order, run
+    from extender.cli.repair import RepairFlags, run
 
-    order = Order(**{name: given.pop(name) for name in Order._fields})
+    order = RepairFlags(**{name: given.pop(name) for name in RepairFlags._fields})
     return run(_options(given), order)
 
 

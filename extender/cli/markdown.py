@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from extender.cli.forecast_tables import down_for
-from extender.cli.what_if_tables import blocker_in_words, caveats_of, notes_of, window_of
+from extender.cli.what_if_tables import blocker_in_words, notes_of, remarks_of, window_of
 from extender.model.durations import duration_in_words
-from extender.reports.cures import Remedy
+from extender.reports.cures import Cure
 from extender.reports.drain import DrainReport
 from extender.reports.what_if_shapes import Forecast, ScenarioReport
 from extender.telemetry.logs import printable
@@ -32,8 +32,8 @@ def _bullets(texts: Iterable[str]) -> list[str]:
     return [f"- {_text(text)}" for text in texts]
 
 
-def _steps_of_cure(remedy: Remedy, indent: str) -> Iterator[str]:
-    for number, step in enumerate(remedy.steps, 1):
+def _steps_of_cure(cure: Cure, indent: str) -> Iterator[str]:
+    for number, step in enumerate(cure.steps, 1):
         yield f"{indent}{number}. {_text(step.text)}"
         if step.command:
             longest_run = max(map(len, re.findall("`+", step.command)), default=0)
@@ -71,7 +71,7 @@ def _head(action: str, scenario: ScenarioReport) -> Iterator[str]:
     yield f"- **Verdict:** {scenario.verdict}"
     yield f"- **Window:** {_text(window_of(action, scenario))}."
     yield f"- **Users:** {_text(scenario.summary)}"
-    yield from _bullets(caveats_of(scenario))
+    yield from _bullets(remarks_of(scenario))
     yield from _section("Outages", _outages(scenario))
     yield from _section("Blockers", _blockers(scenario))
     if scenario.unknown:

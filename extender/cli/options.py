@@ -11,7 +11,7 @@ from extender.model.durations import duration_as_flag
 from extender.model.errors import InputError
 from extender.model.objects import OUR_SCHEDULER
 from extender.model.quantities import amount
-from extender.planning.commands import Access
+from extender.planning.commands import KubectlFlags
 from extender.readers.objects import PodReader
 from extender.readers.selectors import parse_selector
 from extender.simulator.actions.drain import Drain
@@ -140,7 +140,7 @@ class ForecastOptions(SourceOptions, kw_only=True):
         )
 
     @property
-    def access(self) -> Access:
+    def access(self) -> KubectlFlags:
         """The flags that a printed command must repeat, to do what was played."""
         cluster = {"--kubeconfig": self.kubeconfig, "--context": self.context}
         settings = [f"--policy={self.policy}"] if self.policy else []
@@ -160,7 +160,7 @@ class ForecastOptions(SourceOptions, kw_only=True):
         if self.ask_for_nodes:
             growth.append("--ask-for-nodes")
         given = [word for flag, value in cluster.items() if value for word in (flag, value)]
-        return Access(tuple(given), tuple(settings), tuple(growth))
+        return KubectlFlags(tuple(given), tuple(settings), tuple(growth))
 
 
 class ReportOptions(ForecastOptions, kw_only=True):

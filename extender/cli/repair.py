@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from extender.kube.api import Api
 
 
-class Order(NamedTuple):
+class RepairFlags(NamedTuple):
     all_namespaces: bool
     selector: Selector | None
     pods: tuple[str, ...]
@@ -47,7 +47,7 @@ def _failed_before(api: "Api", namespace: str | None) -> set[tuple[str, str]]:
     return set()
 
 
-def _scope(options: ReportOptions, order: Order, cache: Cache) -> Scope:
+def _scope(options: ReportOptions, order: RepairFlags, cache: Cache) -> Scope:
     namespace = None if order.all_namespaces else options.default_namespace()
     if namespace:
         require_namespace(cache, options.namespace)
@@ -66,7 +66,7 @@ def _scope(options: ReportOptions, order: Order, cache: Cache) -> Scope:
     return Scope(selects, order.preferred, order.max_evictions, Limits(consent, failed))
 
 
-def run(options: ReportOptions, order: Order) -> int:
+def run(options: ReportOptions, order: RepairFlags) -> int:
     if order.apply and options.snapshot:
         raise InputError("--apply needs a cluster, not --snapshot")
     hear_interrupts()

@@ -15,9 +15,9 @@ from extender.inputs.completeness import doubt_budgets
 from extender.inputs.files import read_items
 from extender.lifecycle.context import DEFAULT_SCHEDULER_NAMES, Settings
 from extender.model.errors import InputError
-from extender.runtime.forecasts import Questions
+from extender.runtime.forecasts import ForecastSettings
 from extender.runtime.node_requests import Placeholders
-from extender.runtime.service import Service
+from extender.runtime.service import ExtenderService
 from extender.runtime.version_skew import report_skew
 from extender.telemetry import logs
 from extender.web import server
@@ -76,7 +76,7 @@ def _certificates(options: ServeOptions) -> Certificates | None:
     return None
 
 
-def _service(options: ServeOptions) -> Service:
+def _service(options: ServeOptions) -> ExtenderService:
     names = options.scheduler_name or DEFAULT_SCHEDULER_NAMES
     settings = Settings(
         options.bind_wait,
@@ -92,14 +92,14 @@ def _service(options: ServeOptions) -> Service:
             raise InputError(f"{flag} writes to a cluster, so it cannot go with --read-only or --snapshot")
     placeholders = Placeholders(options.placeholder_image, options.max_placeholders)
     cache = Cache()
-    service = Service(
+    service = ExtenderService(
         cache,
         settings,
         options.reader,
         None if options.snapshot else options.connect(),
         policy=options.policy,
         options=options.for_simulator(),
-        questions=Questions(options.drain, options.upgrade, options.access),
+        questions=ForecastSettings(options.drain, options.upgrade, options.access),
         placeholders=placeholders if options.ask_for_nodes else None,
     )
     if options.snapshot:

@@ -7,7 +7,7 @@ import click
 from extender.cli.layout import ALL, command_lines, detail, hint_lines, obstacle_lines, table
 from extender.model.words import counted, some
 from extender.reports.explain import Explanation, NodeReport
-from extender.reports.pending import Pending
+from extender.reports.pending import PendingReport
 from extender.reports.repair import Repair
 from extender.reports.shapes import PodRef, TermRef
 from extender.reports.violations import Audit, Violation
@@ -94,7 +94,7 @@ def explanation(report: Explanation, wide: bool) -> Iterator[str]:
         yield from ("", *ending)
 
 
-def pending(report: Pending, namespace: str | None, wide: bool) -> Iterator[str]:
+def pending(report: PendingReport, namespace: str | None, wide: bool) -> Iterator[str]:
     for shortfall in report.never_made:
         yield click.style("Never made: ", bold=True) + printable(f"{shortfall.namespace}/{shortfall}")
     if not (report.causes or report.never_made):
@@ -109,7 +109,7 @@ def pending(report: Pending, namespace: str | None, wide: bool) -> Iterator[str]
         )
         yield detail("pods", _pods(group.pods, group.count, ALL if wide else 6))
         yield from obstacle_lines("nodes", group.obstacles, ALL if wide else 4)
-        yield from (detail("", gap) for gap in group.not_judged)
+        yield from (detail("", line) for line in group.not_judged)
 
 
 def _others(violation: Violation, wide: bool) -> str:

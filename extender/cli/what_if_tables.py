@@ -41,7 +41,7 @@ def window_of(action: str, scenario: ScenarioReport) -> str:
     return f"It settles in {about}" if action == "lose" else f"It takes {about}"
 
 
-def caveats_of(scenario: ScenarioReport) -> Iterator[str]:
+def remarks_of(scenario: ScenarioReport) -> Iterator[str]:
     if scenario.provider:
         yield f"Played with the provider {scenario.provider}."
     if scenario.decided_by_timing:
@@ -130,7 +130,7 @@ def findings(scenario: ScenarioReport, wide: bool) -> Iterator[str]:
 def _verdict_lines(action: str, scenario: ScenarioReport, wide: bool) -> Iterator[str]:
     yield _headline(action, scenario)
     if scenario.pods:
-        yield printable(" ".join([scenario.summary, *caveats_of(scenario)]))
+        yield printable(" ".join([scenario.summary, *remarks_of(scenario)]))
     workloads = sorted(scenario.workloads, key=lambda workload: workload.rank)
     shown = workloads
     if not wide and len(workloads) > FEW:

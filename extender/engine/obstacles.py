@@ -8,7 +8,7 @@ from msgspec import Struct
 from extender.cache.cluster import Cache
 from extender.engine.affinity.filtering import judge
 from extender.engine.fit.chain import Fit
-from extender.engine.fit.misfit import Misfit
+from extender.engine.fit.failed_filter import FailedFilter
 from extender.engine.fit.nodes import STATIC
 from extender.engine.fit.volumes import VOLUME_ELSEWHERE
 from extender.model.objects import Pod
@@ -30,18 +30,20 @@ def obstacles(cache: Cache, pod: Pod, *, stock: bool = False, among: Sequence[st
     fit = Fit(cache, pod)
     fitting = []
     counts = Counter[str]()
-    examples: dict[str, tuple[str, Misfit]] = {}
+    examples: dict[str, tuple[str, FailedFilter]] = {}
     for name in among or sorted(cache.topology.nodes):
-        if misfit := fit.misfit(cache.topology.nodes[name]):
-            for reason in misfit.reasons:
+        if failed_filter := fit.failed_filter(cache.topology.nodes[name]):
+            for reason in failed_filter.reasons:
                 counts[reason] += 1
-                examples.setdefault(reason, (name, misfit))
+                examples.setdefault(reason, (name, failed_filter))
         else:
             fitting.append(name)
     found = []
-    for reason, (name, misfit) in examples.items():
-        detail = misfit.detail() if misfit is fit.nowhere else f"{name}: {misfit.detail()}"
-        found.append(Obstacle(counts[reason], reason, "", detail, static=misfit.filter in STATIC))
+    for reason, (name, failed_filter) in examples.items():
+        detail = (
+            failed_filter.detail() if failed_filter is fit.nowhere else f"{name}: {failed_filter.detail()}"
+        )
+        found.append(Obstacle(counts[reason], reason, "", detail, static=failed_filter.filter in STATIC))
     verdict = judge(cache, pod, fitting, stock=stock)
     for check, count in Counter(verdict.refused.values()).items():
         term = f"existing pods: {check.term}" if check.existing else str(check.term)

@@ -13,4 +13,4 @@ def only_our_rules_refuse(cache: Cache, pod: Pod) -> bool:
         return False
     fit = Fit(cache, pod)
     allowed = judge(cache, pod, cache.topology.nodes, stock=True).allowed
-    return not all(fit.misfit(cache.topology.nodes[name]) for name in allowed)
+    return not all(fit.failed_filter(cache.topology.nodes[name]) for name in allowed)

@@ -16,7 +16,7 @@ MAX_VICTIMS = 110  # A full node. It bounds both the harm and the search.
 ENOUGH_PLANS = 50  # `candidates` puts the likeliest nodes first, so more would rarely find a cheaper one.
 
 
-class Cost(NamedTuple):
+class PreemptionCost(NamedTuple):
     """Plans are compared by these, in this order."""
 
     victims: int
@@ -25,15 +25,15 @@ class Cost(NamedTuple):
     node: str
 
 
-class Plan(Struct, frozen=True):
+class PreemptionPlan(Struct, frozen=True):
     node: str
     victims: tuple[Pod, ...]
     leaving: tuple[Pod, ...]  # Blockers that are terminating already.
 
     @property
-    def cost(self) -> Cost:
+    def cost(self) -> PreemptionCost:
         priorities = [victim.priority for victim in self.victims]
-        return Cost(len(priorities), max(priorities, default=0), sum(priorities), self.node)
+        return PreemptionCost(len(priorities), max(priorities, default=0), sum(priorities), self.node)
 
 
 def _blockers_by_node(cache: Cache, pod: Pod, nodes: set[str]) -> Iterator[tuple[str, Pod]]:
@@ -66,9 +66,9 @@ def candidates(cache: Cache, pod: Pod, nodes: Iterable[str], *, whole_domain: bo
             if may_be_evicted or blocker.deletion_timestamp:
                 found.setdefault(node, {})[blocker.uid] = blocker
 
-    def cost_of_all(node: str) -> Cost:
+    def cost_of_all(node: str) -> PreemptionCost:
         victims = tuple(blocker for blocker in found[node].values() if not blocker.deletion_timestamp)
-        return Plan(node, victims, ()).cost
+        return PreemptionPlan(node, victims, ()).cost
 
     return {node: list(found[node]) for node in sorted(found, key=cost_of_all)}
 
@@ -80,7 +80,7 @@ def plan(
     uids: Iterable[str],
     allowance: Allowance,
     gone: Sequence[Pod] = (),
-) -> Plan | None:
+) -> PreemptionPlan | None:
     """A set of the blockers whose leaving certainly makes the node allowed, with none to spare."""
     skipped = cache.assumed | {victim.uid for victim in gone}
     blockers = cache.known(uid for uid in uids if uid not in skipped)
@@ -91,25 +91,25 @@ def plan(
         with cache.supposing(gone=[*gone, *leaving, *victims]):
             return bool(judge(cache, pod, [node]).allowed)
 
-    def with_none_to_spare(in_order: Sequence[Pod]) -> Plan:
+    def with_none_to_spare(in_order: Sequence[Pod]) -> PreemptionPlan:
         """Spares each victim in turn, if the node is allowed all the same."""
         victims = list(in_order)
         for spared in in_order:
             others = [victim for victim in victims if victim is not spared]
             if allowed_without(others):
                 victims = others
-        return Plan(node, tuple(victims), leaving)
+        return PreemptionPlan(node, tuple(victims), leaving)
 
     def protected_and_important_first(victim: Pod) -> tuple[bool, int, str]:
         return allowance.permits([victim]), -victim.priority, str(victim)
 
-    def permitted_and_cheap_first(option: Plan) -> tuple[bool, Cost]:
+    def permitted_and_cheap_first(option: PreemptionPlan) -> tuple[bool, PreemptionCost]:
         return not allowance.permits([*gone, *option.victims]), option.cost
 
     if not allowed_without(evictable):
         # A blocker can also be the partner that the pod needs.
         if evictable and allowed_without(()):
-            return Plan(node, (), leaving)
+            return PreemptionPlan(node, (), leaving)
         return None
     evictable.sort(key=protected_and_important_first)
     first = with_none_to_spare(evictable)

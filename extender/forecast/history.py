@@ -117,7 +117,7 @@ class History:
         self.services: dict[Covered, ServiceHistory] = {}
         self.displaced: dict[str, Displaced] = {}  # By its own UID, and by its successors'.
         self.preempted: list[Pod] = []
-        self.steps: list[log.Step] = []
+        self.steps: list[log.NodeStep] = []
         self.provisioned: list[str] = []  # For each node that an autoscaler added, the one that it is like.
         self.attempts = 0
         self._cluster = cluster
@@ -156,9 +156,9 @@ class History:
             self.of(entry.group.totals).notes[entry.text] = None
         elif isinstance(entry, log.Impaired):
             self.of(entry.group.totals).impairments.append(entry.cause)
-        elif isinstance(entry, log.Step):
+        elif isinstance(entry, log.NodeStep):
             self.steps.append(
-                log.Step(entry.at - self._since, entry.began - self._since, entry.nodes, entry.state)
+                log.NodeStep(entry.at - self._since, entry.began - self._since, entry.nodes, entry.state)
             )
         elif isinstance(entry, log.NodeProvisioned):
             self.provisioned.append(entry.like)

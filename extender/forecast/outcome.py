@@ -134,7 +134,7 @@ class Outcome:
     ending: Ending
     results: dict[WorkloadKey, Result]
     began: float = 0  # On the clock of the play, which the steps and the curves go by.
-    steps: list[log.Step] = field(default_factory=list)
+    steps: list[log.NodeStep] = field(default_factory=list)
     preempted: list[Pod] = field(default_factory=list)
     provisioned: list[str] = field(default_factory=list)  # For each added node, the one that it is like.
     attempts: int = 0  # Of the scheduler. It is the measure of what a play costs.

@@ -41,5 +41,5 @@ def outlook_of(play: Play, rollout: Rollout) -> Outlook:
     first_name = f"{workload.name}-{workload.first_ordinal}" if workload.kind == "StatefulSet" else ""
     if blueprint := play.simulator.templates.blueprint(workload, first_name):
         outlook.hints[:0] = about_rules(play.cluster.cache, blueprint.pod)
-        outlook.not_judged = Fit(play.cluster.cache, blueprint.pod).caveats()
+        outlook.not_judged = Fit(play.cluster.cache, blueprint.pod).all_not_judged()
     return outlook

@@ -111,7 +111,7 @@ class Room:
             self._eligible[key] = [
                 node
                 for node in self._cache.topology.nodes.values()
-                if not nodes.misfit(pod.constraints, node)
+                if not nodes.failed_filter(pod.constraints, node)
                 and all(reaches(node, volume) for volume in volumes)
             ]
         return self._eligible[key]

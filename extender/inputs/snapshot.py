@@ -27,7 +27,7 @@ FORMAT = 4
 _FIRST_WITH_POD_SECURITY = 4
 
 
-class Record(Wire):
+class SnapshotRecord(Wire):
     """What a snapshot says of itself."""
 
     taken_at: str = ""
@@ -79,7 +79,7 @@ def withhold(cache: Cache, resource: str) -> None:
     )
 
 
-def _note_record(cache: Cache, record: Record) -> None:
+def _note_record(cache: Cache, record: SnapshotRecord) -> None:
     cache.objects.taken_at = seconds_of(record.taken_at)
     cache.objects.shows_pod_security = record.format >= _FIRST_WITH_POD_SECURITY
     for resource in KINDS.keys() - CORE:
@@ -125,13 +125,13 @@ def fill(
 ) -> list[Problem]:
     """Returns each part of an object that could not be read. `whole` is for a snapshot."""
     warnings = []
-    record = Record()
+    record = SnapshotRecord()
     counts = Counter[str]()
     for item in items:
         counts[item.kind] += 1
         try:
             if item.kind == f"{RECORD_KIND}.{OUR_GROUP}":
-                record = decode(item.data, Record)
+                record = decode(item.data, SnapshotRecord)
                 _note_record(cache, record)
             name, problems = _put(cache, item, reader, namespace)
         except InputError as error:

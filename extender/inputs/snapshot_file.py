@@ -15,7 +15,7 @@ import msgspec
 from extender.inputs.export import cut_down
 from extender.inputs.files import Item
 from extender.inputs.manifests import OUR_GROUP
-from extender.inputs.snapshot import FORMAT, RECORD_KIND, Record
+from extender.inputs.snapshot import FORMAT, RECORD_KIND, SnapshotRecord
 from extender.model.kinds import KINDS, RESOURCE_OF, kind_named
 from extender.readers.decoding import decode_any
 from extender.telemetry.timestamps import timestamp
@@ -32,7 +32,7 @@ def write_snapshot(items: Iterator[Item], refused: dict[str, str], file: IO[byte
         file.write(msgspec.json.encode(kept) + b",\n")
     lacking = [RESOURCE_OF[kind] for kind in refused]
     listed = [resource for resource in KINDS if resource not in lacking]
-    record = Record(taken_at, listed, lacking, FORMAT, dict(counts))
+    record = SnapshotRecord(taken_at, listed, lacking, FORMAT, dict(counts))
     about = {"apiVersion": f"{OUR_GROUP}/v1", "kind": RECORD_KIND, "metadata": {"name": "snapshot"}}
     file.write(msgspec.json.encode(about | msgspec.to_builtins(record)) + b"\n]}\n")
     return lacking

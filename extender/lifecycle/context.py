@@ -12,7 +12,7 @@ from extender.engine.affinity.filtering import unjudgeable
 from extender.engine.affinity.parties import missing_namespaces
 from extender.engine.affinity.scoring import Scoring
 from extender.lifecycle.effects import Effect, Log, PatchStatus, Pause
-from extender.lifecycle.events import Outcome, Succeeded, Undecided
+from extender.lifecycle.events import RequestOutcome, Succeeded, Undecided
 from extender.lifecycle.freshness import Freshness
 from extender.lifecycle.preempt.ledger import Ledger
 from extender.lifecycle.procedures import Procedure, Procedures, Until
@@ -96,8 +96,8 @@ class Context:
                     work = 0
                     yield Pause()
 
-    def patch(self, request: PatchStatus) -> Procedure[Outcome]:
-        outcome: Outcome = yield request
+    def patch(self, request: PatchStatus) -> Procedure[RequestOutcome]:
+        outcome: RequestOutcome = yield request
         if isinstance(outcome, Succeeded):
             written: Pod = outcome.result
             self.freshness.wrote(written.version, self.now)

@@ -79,7 +79,7 @@ class Tick(Event):
     """Time has passed. One due record is looked at, and the effect `MoreDue` asks for another tick."""
 
 
-class Outcome(Event):
+class RequestOutcome(Event):
     """How a Request ended."""
 
     request: object
@@ -88,14 +88,14 @@ class Outcome(Event):
         raise NotImplementedError
 
 
-class Succeeded(Outcome):
+class Succeeded(RequestOutcome):
     result: Any = None
 
     def value(self) -> Any:
         return self.result
 
 
-class Failed(Outcome):
+class Failed(RequestOutcome):
     error: ApiError
 
     def value(self) -> Any:

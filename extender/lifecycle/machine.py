@@ -9,10 +9,10 @@ from extender.lifecycle.events import (
     Event,
     Filter,
     Observed,
-    Outcome,
     PolicyChanged,
     Preempt,
     Prioritize,
+    RequestOutcome,
     Tick,
     WatchFailed,
 )
@@ -20,7 +20,7 @@ from extender.lifecycle.preempt import preemption
 from extender.lifecycle.records import Why
 from extender.lifecycle.requeue import waiting
 from extender.lifecycle.states import Accepted, Assumed, Offered, Unsettled
-from extender.lifecycle.transitions import Cause
+from extender.lifecycle.transitions import MoveCause
 
 
 def handle(context: Context, event: Event, now: float) -> list[Effect]:
@@ -31,7 +31,7 @@ def handle(context: Context, event: Event, now: float) -> list[Effect]:
     match event:
         case Observed():
             informers.observe(context, event)
-        case Outcome():
+        case RequestOutcome():
             context.procedures.resume(event)
         case Filter():
             start(filtering.filter_nodes(context, event), event)
@@ -66,7 +66,7 @@ def _tick(context: Context) -> None:
     context.emit(MoreDue())
     state = record.state
     if isinstance(state, Offered | Assumed) and state.expires <= now:
-        records.reset(record, Why.OFFER_EXPIRED, Cause.EXPIRED, now)
+        records.reset(record, Why.OFFER_EXPIRED, MoveCause.EXPIRED, now)
         return
     records.place(record, now)
     if isinstance(state, Unsettled | Accepted):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from msgspec import Struct
 
 from extender.lifecycle.effects import Effect, Log, Reply, Request
-from extender.lifecycle.events import Call, Outcome
+from extender.lifecycle.events import Call, RequestOutcome
 
 T = TypeVar("T")
 
@@ -60,7 +60,7 @@ class Procedures:
     def start(self, procedure: Procedure[Any], call: Call | None = None) -> None:
         self._advance(_Running(procedure, call))
 
-    def resume(self, outcome: Outcome) -> None:
+    def resume(self, outcome: RequestOutcome) -> None:
         self._advance(self._by_request.pop(outcome.request), outcome)
 
     def release(self, now: float) -> None:

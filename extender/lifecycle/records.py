@@ -24,7 +24,7 @@ from extender.lifecycle.states import (
     Reserved,
     State,
 )
-from extender.lifecycle.transitions import ALLOWED, Cause, IllegalMove, Transition
+from extender.lifecycle.transitions import ALLOWED, IllegalMove, MoveCause, Transition
 from extender.model.objects import Pod
 
 _REMEMBERED = 10_000
@@ -99,7 +99,7 @@ class Records:
         record.pod = pod
         return record
 
-    def move(self, record: Record, state: State, cause: Cause, now: float) -> bool:
+    def move(self, record: Record, state: State, cause: MoveCause, now: float) -> bool:
         """False if the table lacks the move. The record then stays as it is."""
         transition = ALLOWED.get((type(record.state), cause, type(state)))
         if transition is None:
@@ -125,7 +125,7 @@ class Records:
         self.place(record, now)
         return True
 
-    def _report_illegal(self, record: Record, state: State, cause: Cause) -> None:
+    def _report_illegal(self, record: Record, state: State, cause: MoveCause) -> None:
         self.suspect[record.pod.uid] = True
         error = IllegalMove(f"from {type(record.state).__name__} to {type(state).__name__} when {cause}")
         self._emit(Measure("illegal_moves", ()))
@@ -161,7 +161,7 @@ class Records:
         if record := self.by_uid.get(uid):
             record.hold = None
             record.granted_until = -inf
-            self.move(record, Pending(), Cause.CLOSED, now)
+            self.move(record, Pending(), MoveCause.CLOSED, now)
 
     def describe(self, uid: str) -> str:
         """In the words of the HTTP interface."""
@@ -181,7 +181,7 @@ class Records:
         about: dict[str, object] = {"pod": str(pod), "uid": pod.uid, "reason": str(reason)}
         self._emit(Log("info", f"Reset ({detail or reason}). Previously: {previously}", about))
 
-    def reset(self, record: Record, reason: Why, cause: Cause, now: float, detail: object = "") -> None:
+    def reset(self, record: Record, reason: Why, cause: MoveCause, now: float, detail: object = "") -> None:
         self.note_reset(record.pod, reason, now, detail)
         self.move(record, Pending(), cause, now)
 

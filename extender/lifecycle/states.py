@@ -6,7 +6,7 @@ transitions.py has the moves between the states. A Pending pod needs a record on
 from dataclasses import dataclass, field
 from math import inf
 
-from extender.engine.victims import Plan
+from extender.engine.victims import PreemptionPlan
 from extender.model.objects import Pod
 from extender.model.terms import Term
 
@@ -203,7 +203,7 @@ class Record:
     hold: Hold | None = None
     nominee: str = ""  # The node of our last nomination, if that may still stand.
     granted_until: float = -inf  # The scheduler may preempt for it, and its nomination may not show before.
-    granted: tuple[Plan, ...] = ()
+    granted: tuple[PreemptionPlan, ...] = ()
     due: float = inf
     deletion_cost: int | None = None  # That of its last Binding.
 

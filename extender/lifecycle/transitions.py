@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple, get_args
 
-from extender.lifecycle.events import Outcome, Rejected, Succeeded
+from extender.lifecycle.events import Rejected, RequestOutcome, Succeeded
 from extender.lifecycle.states import (
     Accepted,
     Assumed,
@@ -26,7 +26,7 @@ from extender.lifecycle.states import (
 )
 
 
-class Cause(StrEnum):
+class MoveCause(StrEnum):
     PASSED = "filter passes"
     PASSED_ONE = "filter passes one node"
     HELD_BACK = "filter holds it back"
@@ -48,7 +48,7 @@ class Cause(StrEnum):
     CLOSED = "bound or deleted"
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "Cause":
+    def of(cls, outcome: RequestOutcome) -> "MoveCause":
         if isinstance(outcome, Succeeded):
             return cls.SUCCEEDED
         if isinstance(outcome, Rejected):
@@ -58,58 +58,58 @@ class Cause(StrEnum):
 
 class Transition(NamedTuple):
     source: str
-    cause: Cause
+    cause: MoveCause
     target: str
 
 
 _UNRESERVED = (Pending, Offered, Assumed, Refused)
 
 # Each row is: from any of these, for this cause, to any of those. `Refused` stands for all its states.
-_TABLE: tuple[tuple[tuple[object, ...], Cause, tuple[type, ...]], ...] = (
+_TABLE: tuple[tuple[tuple[object, ...], MoveCause, tuple[type, ...]], ...] = (
     # From filter to bind.
-    (_UNRESERVED, Cause.PASSED, (Offered,)),
-    (_UNRESERVED, Cause.PASSED_ONE, (Assumed,)),
-    ((Offered,), Cause.HELD_BACK, (Pending,)),
-    ((Pending,), Cause.ADOPTED, (Offered, Waiting)),
-    (_UNRESERVED, Cause.ANNOUNCED, (Assumed,)),
-    ((Assumed,), Cause.UNANNOUNCED, (Offered,)),
-    ((Offered, Assumed, Refused), Cause.EXPIRED, (Pending,)),
+    (_UNRESERVED, MoveCause.PASSED, (Offered,)),
+    (_UNRESERVED, MoveCause.PASSED_ONE, (Assumed,)),
+    ((Offered,), MoveCause.HELD_BACK, (Pending,)),
+    ((Pending,), MoveCause.ADOPTED, (Offered, Waiting)),
+    (_UNRESERVED, MoveCause.ANNOUNCED, (Assumed,)),
+    ((Assumed,), MoveCause.UNANNOUNCED, (Offered,)),
+    ((Offered, Assumed, Refused), MoveCause.EXPIRED, (Pending,)),
     # The bind. A pod that its volumes tie to a place is Assumed again when its Binding fails.
-    (_UNRESERVED, Cause.CHECKED, (Binding,)),
-    ((Offered, Assumed), Cause.CHECK_FAILED, (Pending,)),
-    ((Binding,), Cause.SUCCEEDED, (Accepted,)),
-    ((Binding,), Cause.REJECTED, (Pending, Assumed)),
-    ((Binding,), Cause.UNANSWERED, (Unsettled,)),
-    ((Binding, Unsettled), Cause.SEEN_BOUND, (Accepted,)),
-    ((Binding, Unsettled), Cause.SEEN_UNBOUND, (Pending, Assumed)),
-    ((Accepted,), Cause.SEEN_UNBOUND, (Pending,)),
+    (_UNRESERVED, MoveCause.CHECKED, (Binding,)),
+    ((Offered, Assumed), MoveCause.CHECK_FAILED, (Pending,)),
+    ((Binding,), MoveCause.SUCCEEDED, (Accepted,)),
+    ((Binding,), MoveCause.REJECTED, (Pending, Assumed)),
+    ((Binding,), MoveCause.UNANSWERED, (Unsettled,)),
+    ((Binding, Unsettled), MoveCause.SEEN_BOUND, (Accepted,)),
+    ((Binding, Unsettled), MoveCause.SEEN_UNBOUND, (Pending, Assumed)),
+    ((Accepted,), MoveCause.SEEN_UNBOUND, (Pending,)),
     # Getting a refused pod tried again.
-    ((Pending, Offered, Assumed, WakeOwed, Woken, Nominated), Cause.REFUSED, (Waiting,)),
-    ((Waiting, WakeOwed, Woken, Nominated), Cause.REVIEWED, (Waking, Nominating)),
-    ((Waiting, Woken, Nominated), Cause.REVIEWED, (Withdrawing,)),
-    ((Nominated,), Cause.EXPIRED, (Waiting,)),
-    ((Refused,), Cause.REVIEWED, (Counting,)),
-    ((Counting,), Cause.COUNTED, (Waiting, WakeOwed)),
-    ((Waking,), Cause.SUCCEEDED, (Woken, Waiting)),
-    ((Nominating,), Cause.SUCCEEDED, (Nominated, Waiting)),
-    ((Waking, Nominating), Cause.REJECTED, (WakeOwed,)),
-    ((Waking, Nominating), Cause.UNANSWERED, (WakeOwed,)),
-    ((Withdrawing,), Cause.SUCCEEDED, (Waiting,)),
-    ((Withdrawing,), Cause.REJECTED, (Waiting,)),
-    ((Withdrawing,), Cause.UNANSWERED, (Waiting,)),
+    ((Pending, Offered, Assumed, WakeOwed, Woken, Nominated), MoveCause.REFUSED, (Waiting,)),
+    ((Waiting, WakeOwed, Woken, Nominated), MoveCause.REVIEWED, (Waking, Nominating)),
+    ((Waiting, Woken, Nominated), MoveCause.REVIEWED, (Withdrawing,)),
+    ((Nominated,), MoveCause.EXPIRED, (Waiting,)),
+    ((Refused,), MoveCause.REVIEWED, (Counting,)),
+    ((Counting,), MoveCause.COUNTED, (Waiting, WakeOwed)),
+    ((Waking,), MoveCause.SUCCEEDED, (Woken, Waiting)),
+    ((Nominating,), MoveCause.SUCCEEDED, (Nominated, Waiting)),
+    ((Waking, Nominating), MoveCause.REJECTED, (WakeOwed,)),
+    ((Waking, Nominating), MoveCause.UNANSWERED, (WakeOwed,)),
+    ((Withdrawing,), MoveCause.SUCCEEDED, (Waiting,)),
+    ((Withdrawing,), MoveCause.REJECTED, (Waiting,)),
+    ((Withdrawing,), MoveCause.UNANSWERED, (Waiting,)),
     # Evicting for it. Once a victim may have gone, the nomination is owed until it is written.
-    ((Waiting,), Cause.REVIEWED, (Preempting,)),
-    ((Preempting,), Cause.PLANNED, (Evicting, Waiting)),
-    ((Evicting,), Cause.SUCCEEDED, (Cleared,)),
-    ((Evicting,), Cause.REJECTED, (Cleared, Waiting)),
-    ((Evicting, Nominating), Cause.UNANSWERED, (Cleared,)),
-    ((Nominating,), Cause.REJECTED, (Cleared,)),
-    ((Cleared,), Cause.REVIEWED, (Nominating, WakeOwed)),
+    ((Waiting,), MoveCause.REVIEWED, (Preempting,)),
+    ((Preempting,), MoveCause.PLANNED, (Evicting, Waiting)),
+    ((Evicting,), MoveCause.SUCCEEDED, (Cleared,)),
+    ((Evicting,), MoveCause.REJECTED, (Cleared, Waiting)),
+    ((Evicting, Nominating), MoveCause.UNANSWERED, (Cleared,)),
+    ((Nominating,), MoveCause.REJECTED, (Cleared,)),
+    ((Cleared,), MoveCause.REVIEWED, (Nominating, WakeOwed)),
     # The end.
-    ((*_UNRESERVED, Binding, Unsettled, Accepted), Cause.CLOSED, (Pending,)),
+    ((*_UNRESERVED, Binding, Unsettled, Accepted), MoveCause.CLOSED, (Pending,)),
 )
 
-ALLOWED: dict[tuple[type, Cause, type], Transition] = {
+ALLOWED: dict[tuple[type, MoveCause, type], Transition] = {
     (state, cause, target): Transition(getattr(source, "__name__", "Refused"), cause, target.__name__)
     for sources, cause, targets in _TABLE
     for source in sources

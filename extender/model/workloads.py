@@ -141,7 +141,7 @@ class Workload(Struct, frozen=True, gc=False):
         return pod.controller == f"{self.kind}/{self.name}"
 
 
-class Autoscaler(Struct, frozen=True, gc=False):
+class PodAutoscaler(Struct, frozen=True, gc=False):
     namespace: str
     name: str
     target: str

@@ -18,7 +18,7 @@ from extender.reports.drain import DrainResult, Lowest
 from extender.reports.shapes import PodRef
 from extender.simulator.actions.filters import is_unmanaged
 from extender.simulator.actions.paced_drain import PacedDrain
-from extender.simulator.actions.pacing import Decision, Step, next_steps, pods_to_drain
+from extender.simulator.actions.pacing import Decision, PodStep, next_steps, pods_to_drain
 from extender.simulator.core.minimum import outage_if_evicted
 from extender.simulator.play import playing
 from extender.simulator.simulator import Simulator
@@ -197,7 +197,7 @@ class LiveDrain:
             return why
         self._moved.setdefault(_key(pod), not is_unmanaged(pod) and not pod.controller.startswith("Job/"))
         try:
-            return self._release(pod) if decision.step is Step.RELEASE else self._evict(pod)
+            return self._release(pod) if decision.step is PodStep.RELEASE else self._evict(pod)
         except ApiError as error:
             if error.certainly_not_applied or error.status == 500:  # A webhook that is away gives 500.
                 return str(error)
@@ -223,9 +223,11 @@ class LiveDrain:
         if len(pods) + len(short) < self._fewest_left:
             self._fewest_left = len(pods) + len(short)
             self._advanced_at = time.monotonic()
-        waits = [f"{decision.pod}: {decision.cause}" for decision in decisions if decision.step is Step.WAIT]
+        waits = [
+            f"{decision.pod}: {decision.cause}" for decision in decisions if decision.step is PodStep.WAIT
+        ]
         for decision in decisions:
-            if decision.step is Step.WAIT:
+            if decision.step is PodStep.WAIT:
                 continue
             if why := self._take(decision):
                 waits.insert(0, f"{decision.pod}: {why}")

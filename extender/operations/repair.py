@@ -15,7 +15,7 @@ from extender.operations.listing import listed
 from extender.planning.placement_cost import cost
 from extender.planning.repair import Scope, plan_repair
 from extender.readers.objects import PodReader
-from extender.reports.repair import Move, Repair
+from extender.reports.repair import MoveReport, Repair
 from extender.simulator.simulator import Simulator
 
 DID_NOT_HELP = "RepairDidNotHelp"
@@ -28,7 +28,7 @@ _TURN = 10  # Seconds.
 class _Mover:
     """Evicts one pod, and waits for its replacement. `move.to` always says where that was last seen."""
 
-    def __init__(self, executor: Executor, simulator: Simulator, move: Move, timeout: float) -> None:
+    def __init__(self, executor: Executor, simulator: Simulator, move: MoveReport, timeout: float) -> None:
         self.pod = simulator.cache.pods[move.pod.uid]
         key = simulator.cluster.group_of(self.pod).totals.key
         self._siblings = {pod.uid for pod in simulator.cluster.pods_of(key)}
@@ -79,7 +79,7 @@ class _Mover:
             workload = f"{workload_of(self.pod)} in {self.pod.namespace}"
             raise Stop(f"{workload} has a pod that is unready or on its way; run again later")
 
-    def evict(self, made: list[Move]) -> None:
+    def evict(self, made: list[MoveReport]) -> None:
         patience = min(self._deadline, time.monotonic() + _BUDGET_PATIENCE)
         self._take_turn()
         while True:
@@ -137,7 +137,7 @@ class Repairer:
         self._timeout = timeout
         self._mover: _Mover | None = None
 
-    def _make(self, move: Move, before: Cache) -> Cache:
+    def _make(self, move: MoveReport, before: Cache) -> Cache:
         """Returns the cluster as it is afterwards."""
         mover = _Mover(self._executor, self._simulator_of(before), move, self._timeout)
         self._mover = mover

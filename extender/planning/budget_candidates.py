@@ -12,7 +12,7 @@ from extender.model.quantities import share_of
 from extender.model.selectors import Requirement, Selector
 from extender.model.terms import Selection
 from extender.planning import changes
-from extender.planning.changes import Bound, Change
+from extender.planning.changes import BudgetLimit, Change
 from extender.simulator.actions.writes import Target
 from extender.simulator.core import causes
 from extender.simulator.core.budgets import budgets_of
@@ -60,27 +60,27 @@ class BudgetCandidates:
                 elif budget.needs_scale:
                     yield from self._for_single_replica(budget)
 
-    def _one_at_a_time(self) -> Bound:
+    def _one_at_a_time(self) -> BudgetLimit:
         if self._has_scale:
-            return Bound("maxUnavailable", 1)
-        return Bound("minAvailable", self._result.replicas - 1)
+            return BudgetLimit("maxUnavailable", 1)
+        return BudgetLimit("minAvailable", self._result.replicas - 1)
 
     def _for_single_replica(self, budget: Budget) -> Iterator[Change]:
         """A budget that allows nothing at any size. With a second replica, this one allows a disruption."""
         if budget.max_unavailable is not None or budget.min_available == "100%":
             yield changes.LoosenBudget(_target(budget), self._looser(budget, 1))
 
-    def _looser(self, budget: Budget, desired: int) -> Bound:
+    def _looser(self, budget: Budget, desired: int) -> BudgetLimit:
         if isinstance(budget.min_available, int):
-            return Bound("minAvailable", desired - 1)
+            return BudgetLimit("minAvailable", desired - 1)
         if isinstance(budget.max_unavailable, int):
-            return Bound("maxUnavailable", budget.max_unavailable + 1)
+            return BudgetLimit("maxUnavailable", budget.max_unavailable + 1)
         replicas = self._result.replicas
         allowed_share = share_of(budget.max_unavailable or 0, 100, "")
         if budget.min_available is not None:
             allowed_share = 100 - share_of(budget.min_available, 100, "")
         needed_share = _share_that_allows(max(replicas - desired, 0) + 1, replicas)
-        return Bound("maxUnavailable", f"{max(allowed_share, needed_share)}%")
+        return BudgetLimit("maxUnavailable", f"{max(allowed_share, needed_share)}%")
 
     def replicas_that_allow_one(self, cause: causes.BudgetShort) -> int:
         replicas = self._result.replicas
@@ -106,7 +106,7 @@ class BudgetCandidates:
         assert budget.selector is not None
         if not self._has_scale:  # Then a whole minAvailable is all that the disruption controller can count.
             least = min(budget.desired_of(self._result.replicas), self._result.replicas - 1)
-            yield changes.SetBudgetBound(_target(budget), Bound("minAvailable", least))
+            yield changes.SetBudgetBound(_target(budget), BudgetLimit("minAvailable", least))
             return
         pods = self._cluster.cache.selected(Selection(budget.selector, frozenset({budget.namespace})))
         unscaled = [pod for pod in pods if not self._cluster.group_of(pod).owner.has_scale]
@@ -130,20 +130,22 @@ class BudgetCandidates:
             covers_all = all(budget.selector and budget.selector.matches(pod.labels) for pod in pods)
             bound = self._stricter(budget)
             today = (
-                Bound("maxUnavailable", budget.max_unavailable or 0),
-                Bound("minAvailable", budget.min_available or 0),
+                BudgetLimit("maxUnavailable", budget.max_unavailable or 0),
+                BudgetLimit("minAvailable", budget.min_available or 0),
             )
             if len(budgets) == 1 and covers_all and not budget.owner and bound not in today:
                 yield changes.SetBudgetBound(_target(budget), bound)
 
-    def _stricter(self, budget: Budget) -> Bound:
+    def _stricter(self, budget: Budget) -> BudgetLimit:
         result = self._result
         least = max(result.minimum.ready, 1)
         if _is_a_share(budget):
-            return Bound("maxUnavailable", f"{(result.replicas - least) * 100 // result.replicas or 1}%")
+            return BudgetLimit(
+                "maxUnavailable", f"{(result.replicas - least) * 100 // result.replicas or 1}%"
+            )
         if budget.max_unavailable is not None:
-            return Bound("maxUnavailable", result.replicas - least)
-        return Bound("minAvailable", least)
+            return BudgetLimit("maxUnavailable", result.replicas - least)
+        return BudgetLimit("minAvailable", least)
 
     def _new_budget(self) -> Iterator[Change]:
         """Not where the workload's selector also matches another's pods."""

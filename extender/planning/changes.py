@@ -16,7 +16,7 @@ from extender.model.words import counted, some
 from extender.model.workloads import AUTOSCALER, HASH_LABELS, Workload, WorkloadKey
 from extender.readers.patches import patched_workload
 from extender.simulator.actions import writes
-from extender.simulator.actions.writes import Create, Delete, Patch, Target, Write
+from extender.simulator.actions.writes import CreateObject, DeleteObject, Patch, Target, Write
 from extender.simulator.core.node_templates import NodeTemplate
 from extender.simulator.core.options import Pool
 
@@ -122,7 +122,7 @@ def _in_template(target: Target, spec: Json) -> Patch:
 
 
 @dataclass(frozen=True)
-class Bound:
+class BudgetLimit:
     """The one number of a budget."""
 
     field: str  # minAvailable or maxUnavailable.
@@ -137,20 +137,22 @@ class AddBudget(Change):
     target: Target
     workload: str
     selector: Selector
-    bound: Bound
+    bound: BudgetLimit
 
     def __str__(self) -> str:
         return f"give {self.workload} a budget with {self.bound}"
 
     @property
     def write(self) -> Write:
-        return Create(self.target, {"selector": self.selector.as_json(), self.bound.field: self.bound.value})
+        return CreateObject(
+            self.target, {"selector": self.selector.as_json(), self.bound.field: self.bound.value}
+        )
 
 
 @dataclass(frozen=True)
 class SetBudgetBound(Change):
     target: Target
-    bound: Bound
+    bound: BudgetLimit
 
     def __str__(self) -> str:
         return f"give the budget {_named(self.target)} {self.bound}"
@@ -210,7 +212,7 @@ class RemoveBudget(Change):
 
     @property
     def write(self) -> Write:
-        return Delete(self.target)
+        return DeleteObject(self.target)
 
 
 @dataclass(frozen=True)
@@ -429,7 +431,7 @@ class MovePod(Change):
 
     @property
     def write(self) -> Write:
-        return writes.Evict(self.pod)
+        return writes.EvictPod(self.pod)
 
 
 @dataclass(frozen=True)
@@ -451,7 +453,7 @@ class LiftFinalizers(Change):
 
     @property
     def write(self) -> Write:
-        return writes.LiftFinalizers(self.pod)
+        return writes.ClearFinalizers(self.pod)
 
 
 @dataclass(frozen=True)
@@ -488,7 +490,7 @@ class AddNodes(Change):
 
     @property
     def write(self) -> Write:
-        return writes.AddNodes(self.templates)
+        return writes.CreateNodes(self.templates)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ _SHORT_NAMES = {"PodDisruptionBudget": "pdb", "HorizontalPodAutoscaler": "hpa"}
 _BOUND_FLAGS = {"minAvailable": "--min-available", "maxUnavailable": "--max-unavailable"}
 
 
-class Access(NamedTuple):
+class KubectlFlags(NamedTuple):
     """The flags of the question."""
 
     cluster: tuple[str, ...] = ()  # --kubeconfig and --context.
@@ -44,7 +44,7 @@ def _compact(value: object) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
-def _patch(access: Access, write: writes.Patch) -> str:
+def _patch(access: KubectlFlags, write: writes.Patch) -> str:
     target = write.target
     spec = write.patch.get("spec", {})
     if list(spec) == ["replicas"]:
@@ -65,7 +65,7 @@ def _selector_flag(selector: Selector) -> str:
     return f"--selector={','.join(parts)}"
 
 
-def _create_budget(access: Access, write: writes.Create) -> str:
+def _create_budget(access: KubectlFlags, write: writes.CreateObject) -> str:
     selector = read_selector(convert(write.spec["selector"], LabelSelector, ""), "")
     assert selector is not None
     bounds = [f"{flag}={write.spec[field]}" for field, flag in _BOUND_FLAGS.items() if field in write.spec]
@@ -75,28 +75,28 @@ def _create_budget(access: Access, write: writes.Create) -> str:
     )
 
 
-def _of_write(access: Access, write: writes.Write | None) -> str:
+def _of_write(access: KubectlFlags, write: writes.Write | None) -> str:
     match write:
         case writes.Patch():
             return _patch(access, write)
-        case writes.Create():
+        case writes.CreateObject():
             return _create_budget(access, write)
-        case writes.Delete(target):
+        case writes.DeleteObject(target):
             return access.kubectl(target.namespace, "delete", _kind(target), target.name)
         case writes.DeleteNodes(names):
             return access.kubectl("", "delete", "node", *names)
-        case writes.Uncordon(node):
+        case writes.UncordonNode(node):
             return access.kubectl("", "uncordon", node)
-        case writes.Untaint(node, taints):
+        case writes.UntaintNode(node, taints):
             return access.kubectl(
                 "", "taint", "node", node, *(f"{taint.key}:{taint.effect}-" for taint in taints)
             )
-        case writes.LiftFinalizers(pod):
+        case writes.ClearFinalizers(pod):
             patch = {"metadata": {"$deleteFromPrimitiveList/finalizers": pod.finalizers}}
             return access.kubectl(
                 pod.namespace, "patch", "pod", pod.name, "--type=strategic", "-p", _compact(patch)
             )
-        case writes.Evict(pod):
+        case writes.EvictPod(pod):
             words = ["--pod", pod.name, "--preferred", "--max-evictions", "1", "--apply"]
             return access.affinity("repair", "-n", pod.namespace, *words)
     return ""
@@ -106,7 +106,7 @@ def consent_flags(consent: Consent) -> list[str]:
     return [flag for flag, field in CONSENT_FLAGS.items() if getattr(consent, field)]
 
 
-def command_of(change: Change, access: Access, action: Action | None = None) -> str:
+def command_of(change: Change, access: KubectlFlags, action: Action | None = None) -> str:
     """Nothing for a change that is made outside Kubernetes.
 
     `action` is the one that is played with the fix.

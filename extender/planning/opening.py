@@ -10,7 +10,7 @@ from extender.engine.affinity.filtering import judge
 from extender.engine.affinity.parties import Parties
 from extender.engine.fit import nodes, resources, spread
 from extender.engine.fit.chain import Fit
-from extender.engine.fit.misfit import Misfit
+from extender.engine.fit.failed_filter import FailedFilter
 from extender.model.admission import SYSTEM_PRIORITIES
 from extender.model.objects import Node, Pod
 from extender.model.workloads import workload_of
@@ -59,8 +59,8 @@ class _Opener:
         return tuple(changes)
 
     def _next_change(self, pod: Pod) -> PodChange | None:
-        if misfit := Fit(self._cache, pod).misfit(self._node):
-            return self._for_misfit(pod, misfit)
+        if failed_filter := Fit(self._cache, pod).failed_filter(self._node):
+            return self._for_failed_filter(pod, failed_filter)
         check = judge(self._cache, pod, [self._name]).refused.get(self._name)
         return self._for_rule(pod, check) if check else None
 
@@ -75,9 +75,9 @@ class _Opener:
             return None
         return pod_changes.MoveAway(tuple(others))
 
-    def _for_misfit(self, pod: Pod, misfit: Misfit) -> PodChange | None:
+    def _for_failed_filter(self, pod: Pod, failed_filter: FailedFilter) -> PodChange | None:
         selector = pod.constraints.node_selector
-        match misfit.filter:
+        match failed_filter.filter:
             case "cordon":
                 return pod_changes.Uncordon(self._name)
             case "taints":
@@ -90,7 +90,7 @@ class _Opener:
                 return self._for_resources(pod)
             case "spread":
                 return self._for_spread(pod)
-        return self._move_away(pod, misfit.holders)
+        return self._move_away(pod, failed_filter.holders)
 
     def _for_taints(self, pod: Pod) -> PodChange | None:
         taints = tuple(nodes.untolerated(pod.constraints, self._node))

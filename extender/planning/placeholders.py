@@ -93,7 +93,7 @@ def is_kept_here_by_our_rules(cache: Cache, pod: Pod) -> bool:
         fit = Fit(cache, pod)
 
         def fits_among(names: set[str]) -> bool:
-            return not all(fit.misfit(cache.topology.nodes[name]) for name in names)
+            return not all(fit.failed_filter(cache.topology.nodes[name]) for name in names)
 
         if fits_among(judge(cache, pod, others).allowed):
             return False

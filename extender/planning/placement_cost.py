@@ -14,7 +14,7 @@ _SOFT_SPREAD_WEIGHT = 100
 _PREFERENCES_ONLY = Scoring(hard_pod_affinity_weight=0)
 
 
-class Cost(NamedTuple):
+class PlacementCost(NamedTuple):
     """All that depends on where one pod stands. Less is better, and the earlier fields count first."""
 
     broken_terms: int
@@ -76,7 +76,7 @@ def _owners_in_reach(cache: Cache, pod: Pod, places: tuple[str, ...]) -> set[str
     return found
 
 
-def cost(cache: Cache, pod: Pod, places: tuple[str, ...]) -> Cost:
+def cost(cache: Cache, pod: Pod, places: tuple[str, ...]) -> PlacementCost:
     """To be compared with the cost on another of the `places`."""
     concerned = cache.known(_owners_in_reach(cache, pod, places) | {pod.uid})
     terms = sum(not term.trial for other in concerned for term, _ in broken(cache, other))
@@ -85,4 +85,4 @@ def cost(cache: Cache, pod: Pod, places: tuple[str, ...]) -> Cost:
         cache, pod, [constraint for constraint in pod.needs.spread if constraint.required]
     ):
         excess += sum(max(0, count - skew.least - skew.spread.max_skew) for count in skew.counts.values())
-    return Cost(terms, excess, -preference_score(cache, pod))
+    return PlacementCost(terms, excess, -preference_score(cache, pod))

@@ -34,7 +34,7 @@ class Uncordon(PodChange):
 
     @property
     def write(self) -> Write:
-        return writes.Uncordon(self.node)
+        return writes.UncordonNode(self.node)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class RemoveTaints(PodChange):
 
     @property
     def write(self) -> Write:
-        return writes.Untaint(self.node, self.taints)
+        return writes.UntaintNode(self.node, self.taints)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from extender.model.workloads import WorkloadKey
 from extender.planning.changes import Fix, harm_of, joined
 from extender.planning.side_effects import SideEffects
-from extender.planning.trials import Failure, Failures, Trial
+from extender.planning.trials import FailedTrial, Failures, Trial
 
 MOST_WORKLOADS = 60
 _MOST_CHANGES = 4  # For one workload.
@@ -57,7 +57,7 @@ def _contains(fix: Fix, other: Fix) -> bool:
     return all(change in fix or strengths.get(change.slot, -1) > change.strength for change in other)
 
 
-class Search:
+class CureSearch:
     def __init__(
         self,
         trial: Trial,
@@ -87,7 +87,7 @@ class Search:
         """Whether there is time to look for a smaller fix, or for another."""
         return self._has_many_rounds and self._work < WORK_FOR_EXTRAS
 
-    def _extend(self, key: WorkloadKey, failure: Failure, fix: Fix) -> None:
+    def _extend(self, key: WorkloadKey, failure: FailedTrial, fix: Fix) -> None:
         """There may be a second cause behind the first."""
         case = self._cases.setdefault(key, _Case())
         for change in self._trial.candidates(key, failure, fix):

@@ -22,7 +22,8 @@ _SAMPLES = 6
 
 def _lasts(change: Change) -> bool:
     return isinstance(
-        change.write, writes.Patch | writes.Create | writes.Delete | writes.Evict | writes.AddNodes
+        change.write,
+        writes.Patch | writes.CreateObject | writes.DeleteObject | writes.EvictPod | writes.CreateNodes,
     )
 
 
@@ -88,7 +89,7 @@ class SideEffects:
     def harmed_node(self, fix: Fix) -> str:
         """A node whose drain the fix makes worse, or nothing."""
         lasting = tuple(filter(_lasts, fix))
-        if all(isinstance(change.write, writes.AddNodes) for change in lasting):
+        if all(isinstance(change.write, writes.CreateNodes) for change in lasting):
             return ""
         for known, name in self._known:
             if known == lasting:

@@ -22,12 +22,12 @@ _NODE_ROUNDS = 4
 _MOST_NODES_PRUNED = 4
 
 
-class Failure(NamedTuple):
+class FailedTrial(NamedTuple):
     result: Result | None
     own_fault: Cause | None = None  # Why the fix itself did not roll out.
 
 
-Failures = dict[WorkloadKey, Failure]
+Failures = dict[WorkloadKey, FailedTrial]
 
 
 class Trial(Protocol):
@@ -37,19 +37,21 @@ class Trial(Protocol):
     def failures(self, fix: Fix, ignored: set[WorkloadKey], *, thorough: bool) -> Failures:
         """Without `thorough`, only those that a few plays show."""
 
-    def candidates(self, key: WorkloadKey, failure: Failure, fix: Fix) -> list[Change]:
+    def candidates(self, key: WorkloadKey, failure: FailedTrial, fix: Fix) -> list[Change]:
         """For a workload that fails with this fix."""
 
     def finished(self, fix: Fix) -> Fix:
         """The fix as it can be printed."""
 
-    def was_hidden(self, failure: Failure) -> bool:
+    def was_hidden(self, failure: FailedTrial) -> bool:
         """Whether a failure that shows only with a fix was there before, behind what the fix has cured."""
 
 
 def _failures_in(outcome: Outcome) -> Failures:
-    found = {key: Failure(result) for key, result in outcome.results.items() if result.verdict == "not ok"}
-    return found | {key: Failure(None, cause) for key, cause in outcome.unprepared.items()}
+    found = {
+        key: FailedTrial(result) for key, result in outcome.results.items() if result.verdict == "not ok"
+    }
+    return found | {key: FailedTrial(None, cause) for key, cause in outcome.unprepared.items()}
 
 
 class ScenarioTrial:
@@ -69,7 +71,7 @@ class ScenarioTrial:
         found = _failures_in(outcome)
         for key, result in outcome.results.items():
             if result.doubts and key not in self._unknown:
-                found.setdefault(key, Failure(result))
+                found.setdefault(key, FailedTrial(result))
         return {key: failure for key, failure in found.items() if key not in ignored}
 
     def failures(self, fix: Fix, ignored: set[WorkloadKey], *, thorough: bool) -> Failures:
@@ -87,7 +89,7 @@ class ScenarioTrial:
             found = self._failures_in(play_once(self.simulator, scenario, variant), ignored) | found
         return found
 
-    def candidates(self, key: WorkloadKey, failure: Failure, fix: Fix) -> list[Change]:
+    def candidates(self, key: WorkloadKey, failure: FailedTrial, fix: Fix) -> list[Change]:
         result = failure.result or self._results.get(key)
         if result is None:
             return []
@@ -130,7 +132,7 @@ class ScenarioTrial:
             likes = likes[:-1]
         return likes
 
-    def was_hidden(self, failure: Failure) -> bool:
+    def was_hidden(self, failure: FailedTrial) -> bool:
         """An action that sticks never reaches its later dips."""
         result = failure.result
         return self._was_cut_short and result is not None and result.has_outage and not result.causes
@@ -147,7 +149,7 @@ class SpreadTrial:
         keys: Mapping[WorkloadKey, Sequence[str]],
     ) -> None:
         self.cost = sum(result.replicas for result in results.values())
-        self.first_failures = {key: Failure(result) for key, result in results.items()}
+        self.first_failures = {key: FailedTrial(result) for key, result in results.items()}
         self.simulator = simulator
         self._base = dataclasses.replace(base, action=None)
         self._results = results
@@ -172,11 +174,13 @@ class SpreadTrial:
         plays = max(2, min(_PLACEMENTS_TRIED, 2000 // max(self.cost, 1))) if thorough else 1
         for seed in range(plays):
             with played(self.simulator, with_fix(self._base, fix), Variant(seed)) as result:
-                at_risk = {key: Failure(self._results[key]) for key in self._results if self._is_at_risk(key)}
+                at_risk = {
+                    key: FailedTrial(self._results[key]) for key in self._results if self._is_at_risk(key)
+                }
                 found = at_risk | _failures_in(result.outcome) | found
         return {key: failure for key, failure in found.items() if key not in ignored}
 
-    def candidates(self, key: WorkloadKey, failure: Failure, fix: Fix) -> list[Change]:
+    def candidates(self, key: WorkloadKey, failure: FailedTrial, fix: Fix) -> list[Change]:
         if key not in self._results:
             return []
         result = self._results[key]
@@ -193,5 +197,5 @@ class SpreadTrial:
     def finished(self, fix: Fix) -> Fix:
         return fix
 
-    def was_hidden(self, failure: Failure) -> bool:
+    def was_hidden(self, failure: FailedTrial) -> bool:
         return False

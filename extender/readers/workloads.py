@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from extender.model.errors import field_error
 from extender.model.objects import MIN_READY
 from extender.model.quantities import share_of
-from extender.model.workloads import DEPLOYMENT_STRATEGY, Autoscaler, Hook, JobPolicy, Strategy, Workload
+from extender.model.workloads import DEPLOYMENT_STRATEGY, Hook, JobPolicy, PodAutoscaler, Strategy, Workload
 from extender.readers.decoding import Wire, convert, decode_any, whole_number
 from extender.readers.metadata import Metadata, document_of
 from extender.readers.selectors import LabelSelector, read_selector
@@ -301,11 +301,11 @@ def read_workload(kind: str, data: bytes | Raw, namespace: str = "default") -> W
     return workload
 
 
-def read_autoscaler(data: bytes | Raw, namespace: str = "default") -> Autoscaler:
+def read_autoscaler(data: bytes | Raw, namespace: str = "default") -> PodAutoscaler:
     given = decode_any(data)
     whole = convert(given, _Object, "")
     spec = convert(whole.spec or {}, _Spec, "spec")
-    return Autoscaler(
+    return PodAutoscaler(
         whole.metadata.namespace or namespace,
         whole.metadata.name,
         f"{spec.scale_target_ref.kind}/{spec.scale_target_ref.name}",

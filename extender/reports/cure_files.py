@@ -59,15 +59,15 @@ def _release_of(cache: Cache, change: Change, target: Target) -> str:
     return _file_name("namespace", target.namespace) if target.namespace else "cluster"
 
 
-def _manifest(write: writes.Patch | writes.Create | writes.Delete) -> Json:
+def _manifest(write: writes.Patch | writes.CreateObject | writes.DeleteObject) -> Json:
     target = write.target
     metadata = {"name": target.name}
     if target.namespace:
         metadata["namespace"] = target.namespace
     head = {"apiVersion": kind_named(target.kind).group_version, "kind": target.kind, "metadata": metadata}
-    if isinstance(write, writes.Create):
+    if isinstance(write, writes.CreateObject):
         return head | {"spec": write.spec}
-    if isinstance(write, writes.Delete):
+    if isinstance(write, writes.DeleteObject):
         return head | {"$patch": "delete"}
     if target.kind == BUDGET and "selector" in write.patch["spec"]:
         return head | {"spec": {"selector": {"$patch": "replace"} | write.patch["spec"]["selector"]}}
@@ -85,20 +85,20 @@ def cure_files(cache: Cache, fixes: Iterable[Fix]) -> dict[str, str]:
     by_hand = []
     for number, change in enumerate(joined(fixes), 1):
         write = change.write
-        if isinstance(write, writes.AddNodes):
+        if isinstance(write, writes.CreateNodes):
             like = [template.like.name for template in write.templates]
             nodes = {"apiVersion": f"{OUR_GROUP}/v1", "kind": EXTRA_NODES, "like": like}
             files["extra-nodes.yaml"] = _as_yaml(f"{sentence(change)} Only -f reads this file.", nodes)
-        if not fits_in_files(change) or isinstance(write, writes.AddNodes):
+        if not fits_in_files(change) or isinstance(write, writes.CreateNodes):
             by_hand.append(printable(sentence(change)))
             continue
-        assert isinstance(write, writes.Patch | writes.Create | writes.Delete)
+        assert isinstance(write, writes.Patch | writes.CreateObject | writes.DeleteObject)
         target = write.target
         folder = _release_of(cache, change, target)
         name = f"{number:02}-{_file_name(target.kind, target.name)}.yaml"
         files[f"{folder}/{name}"] = _as_yaml(sentence(change), _manifest(write))
         release = releases.setdefault(folder, _Release())
-        if isinstance(write, writes.Create):
+        if isinstance(write, writes.CreateObject):
             release.resources.append(name)
         else:
             selector = {

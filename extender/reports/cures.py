@@ -14,9 +14,9 @@ from extender.model.words import some
 from extender.model.workloads import WorkloadKey
 from extender.planning.candidates import lost_zones
 from extender.planning.changes import Change, Fix, harm_of, with_fix
-from extender.planning.commands import Access, command_of
+from extender.planning.commands import KubectlFlags, command_of
 from extender.planning.paced_drain import paced_drain_fix
-from extender.planning.search import Search, Solution
+from extender.planning.search import CureSearch, Solution
 from extender.planning.side_effects import SideEffects
 from extender.planning.trials import ScenarioTrial
 from extender.reports.shapes import Shape
@@ -34,7 +34,7 @@ class CureStep(Shape):
     command: str  # Nothing for a step that is taken in a manifest, or outside Kubernetes.
 
 
-class Remedy(Shape):
+class Cure(Shape):
     """One way out. All of its steps are needed, in their order."""
 
     text: str
@@ -48,8 +48,8 @@ class Remedy(Shape):
 
 @dataclass
 class Advice:
-    remedies: list[Remedy] = dataclass_field(default_factory=list)  # Alternatives, the least harmful first.
-    by_workload: dict[WorkloadKey, Remedy] = dataclass_field(default_factory=dict)
+    remedies: list[Cure] = dataclass_field(default_factory=list)  # Alternatives, the least harmful first.
+    by_workload: dict[WorkloadKey, Cure] = dataclass_field(default_factory=dict)
     why_none: dict[WorkloadKey, str] = dataclass_field(default_factory=dict)
 
     @property
@@ -66,13 +66,15 @@ def sentence(change: Change) -> str:
 
 
 def fits_in_files(change: Change) -> bool:
-    return isinstance(change.write, writes.Patch | writes.Create | writes.Delete | writes.AddNodes)
+    return isinstance(
+        change.write, writes.Patch | writes.CreateObject | writes.DeleteObject | writes.CreateNodes
+    )
 
 
 class Advisor:
     """`base` has the manifests of the question. `chosen` gathers the best fixes, for `--write-cures`."""
 
-    def __init__(self, simulator: Simulator, base: Scenario, access: Access) -> None:
+    def __init__(self, simulator: Simulator, base: Scenario, access: KubectlFlags) -> None:
         self.side_effects = SideEffects(simulator, base)
         self.chosen: list[Fix] = []
         self._simulator = simulator
@@ -89,22 +91,22 @@ class Advisor:
             return CureStep(f"{sentence(change)[:-1]}, in its manifest.", "")
         return CureStep(sentence(change), command_of(change, self._access, action))
 
-    def remedy(
+    def cure(
         self, fix: Fix, action: Action | None, *, complete: bool, only: Collection[WorkloadKey] = ()
-    ) -> Remedy:
+    ) -> Cure:
         steps = [self._step(change, action) for change in fix]
         first, *others = (step.text.removesuffix(".") for step in steps)
         text = ", and ".join([first, *(other[0].lower() + other[1:] for other in others)]) + "."
         if only:
             text += f" This cures only {some(workload for _, workload in only)}."
-        return Remedy(text, [step.command for step in steps if step.command], complete, steps)
+        return Cure(text, [step.command for step in steps if step.command], complete, steps)
 
-    def why_no_cure(self, search: Search, key: WorkloadKey) -> str:
+    def why_no_cure(self, search: CureSearch, key: WorkloadKey) -> str:
         if node := search.harmed_nodes.get(key):
             return f"No cure was found that does not make the drain of {node} worse."
         return STOPPED if search.stopped_at_limit else "No cure was found."
 
-    def _why_none(self, search: Search, scenario: Scenario, result: Result) -> str:
+    def _why_none(self, search: CureSearch, scenario: Scenario, result: Result) -> str:
         reason = self.why_no_cure(search, result.key)
         zones = lost_zones(self._simulator, scenario)
         if zones and result.falls_short and not search.stopped_at_limit:
@@ -121,7 +123,7 @@ class Advisor:
 
     def advise(self, scenario: Scenario, outcome: Outcome) -> Advice:
         trial = ScenarioTrial(self._simulator, scenario, outcome)
-        search = Search(trial, trial.first_failures, self.side_effects)
+        search = CureSearch(trial, trial.first_failures, self.side_effects)
         # Alternatives for many workloads at once would differ in a step or two, and hide each other.
         most = _MOST_ALTERNATIVES if len(trial.first_failures) <= _FEW_WORKLOADS else 1
         solutions = list(islice(search.solutions(), most))
@@ -135,11 +137,11 @@ class Advisor:
             action = with_fix(scenario, solution.fix).action
             is_complete = not solution.uncured and not outcome.all_doubts
             only = solution.by_workload.keys() if solution.uncured else ()
-            advice.remedies.append(self.remedy(solution.fix, action, complete=is_complete, only=only))
+            advice.remedies.append(self.cure(solution.fix, action, complete=is_complete, only=only))
             for key, fix in solution.by_workload.items():
                 if key not in advice.by_workload:
                     is_all = is_complete and fix == solution.fix
-                    advice.by_workload[key] = self.remedy(fix, action, complete=is_all)
+                    advice.by_workload[key] = self.cure(fix, action, complete=is_all)
         for key in trial.first_failures.keys() - advice.by_workload.keys():
             if key in outcome.results:
                 advice.why_none[key] = self._why_none(search, scenario, outcome.results[key])

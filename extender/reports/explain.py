@@ -18,7 +18,7 @@ from extender.engine.fit.chain import Fit
 from extender.engine.mistakes import about_rules
 from extender.model.objects import Pod
 from extender.model.words import some
-from extender.planning.commands import Access, command_of
+from extender.planning.commands import KubectlFlags, command_of
 from extender.planning.opening import Opening, openings
 from extender.reports import hints
 from extender.reports.shapes import PodRef, Shape, TermRef
@@ -52,7 +52,7 @@ class NodeReport(Shape):
     detail: str = ""
 
 
-class Trial(Shape):
+class RuleOnTrial(Shape):
     """A rule with `enforce: false`, and the allowed nodes that it would refuse."""
 
     term: TermRef
@@ -67,7 +67,7 @@ class Fix(Shape):
     commands: list[str]
 
     @classmethod
-    def of(cls, opening: Opening, access: Access) -> "Fix":
+    def of(cls, opening: Opening, access: KubectlFlags) -> "Fix":
         commands = [command_of(change, access) for change in opening.fix]
         return cls(opening.node, [str(change) for change in opening.fix], list(filter(None, commands)))
 
@@ -85,7 +85,7 @@ class Explanation(Shape):
     fixes: list[Fix] = field(default_factory=list)
     not_judged: list[str] = field(default_factory=list)
     violations: list[Violation] = field(default_factory=list)
-    trials: list[Trial] = field(default_factory=list)
+    trials: list[RuleOnTrial] = field(default_factory=list)
 
 
 def _missing(check: Check, domain: str | None) -> str:
@@ -136,15 +136,15 @@ def _add_refusals(cache: Cache, pod: Pod, verdict: Verdict, reports: dict[str, N
     return list(listed.values())
 
 
-def _add_misfits(cache: Cache, fit: Fit, reports: dict[str, NodeReport]) -> None:
+def _add_failed_filters(cache: Cache, fit: Fit, reports: dict[str, NodeReport]) -> None:
     for name, report in reports.items():
-        if misfit := fit.misfit(cache.topology.nodes[name]):
+        if failed_filter := fit.failed_filter(cache.topology.nodes[name]):
             report.ruled_out = True
-            report.reasons = misfit.reasons
-            report.detail = misfit.detail()
-            report.reason = ", ".join(misfit.reasons)
-            report.blockers = [PodRef.of(holder) for holder in misfit.holders[:10]]
-            report.blocker_count = len(misfit.holders)
+            report.reasons = failed_filter.reasons
+            report.detail = failed_filter.detail()
+            report.reason = ", ".join(failed_filter.reasons)
+            report.blockers = [PodRef.of(holder) for holder in failed_filter.holders[:10]]
+            report.blocker_count = len(failed_filter.holders)
 
 
 def _add_scores(
@@ -166,12 +166,12 @@ def _add_scores(
             reports[name].score_parts.append(ScorePart(term, part.weight, part.counts[domain_of[name]]))
 
 
-def _trials(cache: Cache, pod: Pod, allowed: set[str]) -> list[Trial]:
+def _trials(cache: Cache, pod: Pod, allowed: set[str]) -> list[RuleOnTrial]:
     with suppress(TooManyCaps):
         checks = all_checks(cache, pod, trial=True)
         refusals = ((check, refused_by(check, cache.topology, allowed)) for check in checks)
         return [
-            Trial(TermRef.of(check.term, existing=check.existing), sorted(nodes))
+            RuleOnTrial(TermRef.of(check.term, existing=check.existing), sorted(nodes))
             for check, nodes in refusals
             if nodes
         ]
@@ -191,7 +191,7 @@ def _promising(cache: Cache, pod: Pod, reports: dict[str, NodeReport]) -> list[s
     return [name for names in islice(by_cause.values(), 6) for name in names[:_PROMISING]]
 
 
-def explain(cache: Cache, pod: Pod, options: Options, access: Access = Access()) -> Explanation:
+def explain(cache: Cache, pod: Pod, options: Options, access: KubectlFlags = KubectlFlags()) -> Explanation:
     """A running pod is judged as if it were placed anew."""
     pod = cache.with_policy(pod)
     scoring = options.scoring
@@ -200,7 +200,7 @@ def explain(cache: Cache, pod: Pod, options: Options, access: Access = Access())
     report = Explanation(PodRef.of(pod), list(reports.values()), [], message=pod.message)
     with without_itself(cache, pod):
         fit = Fit(cache, pod)
-        _add_misfits(cache, fit, reports)
+        _add_failed_filters(cache, fit, reports)
         verdict = judge(cache, pod, [name for name, node in reports.items() if not node.ruled_out])
         best = strictly_best(cache, pod, verdict.allowed)
         for name, reason in (
@@ -222,7 +222,7 @@ def explain(cache: Cache, pod: Pod, options: Options, access: Access = Access())
     report.hints += about_rules(cache, pod) + hints.about_blockers(blockers)
     if not (best or pod.node):
         report.hints += hints.about_autoscalers(simulator, pod)
-    report.not_judged = fit.caveats()
+    report.not_judged = fit.all_not_judged()
     report.note = " ".join(report.not_judged)
     report.violations = list(violations_of(cache, pod)) if pod.uid in cache.pods else []
     return report

@@ -8,7 +8,7 @@ from extender.model.errors import InputError
 from extender.model.storage import CLAIM
 from extender.model.words import some
 from extender.model.workloads import Workload
-from extender.planning.commands import Access
+from extender.planning.commands import KubectlFlags
 from extender.reports.explain import Explanation, explain
 from extender.reports.subjects import Subject
 from extender.reports.unmade import shortfalls
@@ -40,7 +40,7 @@ def _next_pod_name(simulator: Simulator, workload: Workload) -> str:
 
 
 def explain_one_more(
-    simulator: Simulator, workloads: Sequence[Workload], name: str | None, access: Access
+    simulator: Simulator, workloads: Sequence[Workload], name: str | None, access: KubectlFlags
 ) -> Explanation:
     workload = replace(_the_one(workloads, name), revision="simulated-new")
     pod_name = _next_pod_name(simulator, workload)
@@ -59,7 +59,7 @@ def explain_one_more(
     return report
 
 
-def explain_never_made(simulator: Simulator, subject: Subject, access: Access) -> Explanation | None:
+def explain_never_made(simulator: Simulator, subject: Subject, access: KubectlFlags) -> Explanation | None:
     """For a workload that is short of replicas, and has no pending pod to show for it."""
     if any(map(subject.owns, simulator.cache.on_node(""))):
         return None

@@ -22,7 +22,7 @@ from extender.simulator.simulator import Simulator
 _TOO_MANY = "Not judged here, as so many different pods are pending"
 
 
-class Cause(Shape):
+class PendingCause(Shape):
     cause: str
     count: int
     pods: list[PodRef]
@@ -30,8 +30,8 @@ class Cause(Shape):
     not_judged: list[str]
 
 
-class Pending(Shape):
-    causes: list[Cause]
+class PendingReport(Shape):
+    causes: list[PendingCause]
     never_made: list[Shortfall] = field(default_factory=list)
 
 
@@ -63,15 +63,17 @@ def _judge(simulator: Simulator, pod: Pod) -> _Judged:
     return _Judged(_deciding(simulator.cache, pod, found), found)
 
 
-def by_message(pods: Iterable[Pod], not_judged: list[str]) -> Pending:
+def by_message(pods: Iterable[Pod], not_judged: list[str]) -> PendingReport:
     """For when nothing but the pods is known."""
     groups: dict[str, list[PodRef]] = {}
     for pod in sorted(pods, key=str):
         groups.setdefault(pod.message or "The scheduler has said nothing yet", []).append(PodRef.of(pod))
-    return Pending([Cause(message, len(refs), refs, [], not_judged) for message, refs in groups.items()])
+    return PendingReport(
+        [PendingCause(message, len(refs), refs, [], not_judged) for message, refs in groups.items()]
+    )
 
 
-def pending(cache: Cache, pods: Iterable[Pod], most: float = inf) -> Pending:
+def pending(cache: Cache, pods: Iterable[Pod], most: float = inf) -> PendingReport:
     """Judges at `most` so many different pods, each by every rule, as filter would."""
     waiting = [
         pod for pod in pods if not (pod.node or pod.deletion_timestamp or pod.annotations.placeholder_for)
@@ -79,7 +81,7 @@ def pending(cache: Cache, pods: Iterable[Pod], most: float = inf) -> Pending:
     simulator = Simulator(cache, Options(our_schedulers=tuple({pod.scheduler for pod in waiting})))
     simulator.expect(len(waiting))
     holdups = Holdups(cache)
-    causes: dict[str, Cause] = {}
+    causes: dict[str, PendingCause] = {}
     known: dict[Hashable, _Judged] = {}
     for pod in sorted(waiting, key=str):
         alike = equivalence_class(pod)
@@ -88,9 +90,9 @@ def pending(cache: Cache, pods: Iterable[Pod], most: float = inf) -> Pending:
         judged = known.get(alike, _Judged(_TOO_MANY, []))
         cause = holdups.of(pod) or judged.cause
         if cause not in causes:
-            causes[cause] = Cause(cause, 0, [], judged.obstacles, Fit(cache, pod).caveats())
+            causes[cause] = PendingCause(cause, 0, [], judged.obstacles, Fit(cache, pod).all_not_judged())
         causes[cause].count += 1
         causes[cause].pods.append(PodRef.of(pod))
     for group in causes.values():
         group.cause += holdups.waited(cache.known(pod.uid for pod in group.pods))
-    return Pending(sorted(causes.values(), key=lambda group: -group.count))
+    return PendingReport(sorted(causes.values(), key=lambda group: -group.count))

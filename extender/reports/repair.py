@@ -6,28 +6,29 @@ from extender.planning.repair import RepairPlan
 from extender.reports.shapes import PodRef, Shape
 
 
-class Move(Shape):
+class MoveReport(Shape):
     pod: PodRef
     origin: str = field(name="from")
     to: str  # Once the pod is evicted: where its replacement really is, or "" if it has no node.
     mends: list[str]
 
 
-class Unmendable(Shape):
+class UnmendableReport(Shape):
     pod: PodRef
     reason: str
     rules: list[str]
 
 
 class Repair(Shape):
-    moves: list[Move]
-    unmendable: list[Unmendable]
+    moves: list[MoveReport]
+    unmendable: list[UnmendableReport]
     applied: bool = False
     stopped: str = ""
 
     @classmethod
     def of(cls, plan: RepairPlan) -> "Repair":
-        moves = [Move(PodRef.of(move.pod), move.pod.node, move.to, move.mends) for move in plan.moves]
+        moves = [MoveReport(PodRef.of(move.pod), move.pod.node, move.to, move.mends) for move in plan.moves]
         return cls(
-            moves, [Unmendable(PodRef.of(pod), why, rules) for pod, why, rules in plan.unmendable.values()]
+            moves,
+            [UnmendableReport(PodRef.of(pod), why, rules) for pod, why, rules in plan.unmendable.values()],
         )

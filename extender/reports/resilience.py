@@ -14,8 +14,8 @@ from extender.model.errors import InputError
 from extender.model.objects import HOSTNAME, ZONE, Pod
 from extender.model.workloads import WorkloadKey
 from extender.reports import impact
-from extender.reports.cures import Remedy
-from extender.reports.gaps import assumed_times, gaps
+from extender.reports.cures import Cure
+from extender.reports.not_judged import assumed_times, not_given
 from extender.reports.scenarios import label_key
 from extender.reports.shapes import Shape
 from extender.simulator.actions.lose import Lose
@@ -37,7 +37,7 @@ class Failure(Shape):
     reason: str
     seconds_down: int | None
     cures: list[str] = field(default_factory=list)
-    remedies: list[Remedy] = field(default_factory=list)
+    remedies: list[Cure] = field(default_factory=list)
 
 
 class WorkloadResilience(Shape):
@@ -238,7 +238,7 @@ class Survey:
             self.workloads[key].notes.append(problem)
         keys = [key for key in self.keys if key == HOSTNAME or self._cache.topology.domains(key)]
         pods = self._examples.values()
-        not_judged = gaps(self._cache, pods, evicts=False) + assumed_times(self.simulator, pods)
+        not_judged = not_given(self._cache, pods, evicts=False) + assumed_times(self.simulator, pods)
         return Resilience(
             keys, sorted(self.workloads.values(), key=rank), not_judged, [cut_down] if cut_down else []
         )

@@ -6,7 +6,7 @@ from extender.forecast.scenario import Scenario
 from extender.model.objects import HOSTNAME
 from extender.model.workloads import WorkloadKey
 from extender.planning.changes import Fix, with_fix
-from extender.planning.search import MOST_WORKLOADS, Search
+from extender.planning.search import MOST_WORKLOADS, CureSearch
 from extender.planning.side_effects import SideEffects
 from extender.planning.trials import SpreadTrial
 from extender.reports.cures import STOPPED, Advisor
@@ -44,17 +44,17 @@ class _Curer:
     def _offer(self, key: WorkloadKey, fix: Fix, labels: list[str]) -> None:
         workload = self._survey.workloads[key]
         is_complete = all(failure.key in labels for failure in _downs(workload))
-        remedy = self._advisor.remedy(fix, None, complete=is_complete)
+        cure = self._advisor.cure(fix, None, complete=is_complete)
         if is_complete:
             workload.no_cure = ""
         else:
-            remedy.text += " This holds only for the loss of a node."
+            cure.text += " This holds only for the loss of a node."
         if is_complete and key in self.harmed_nodes:
-            remedy.text += f" A drain of {self.harmed_nodes[key]} then leaves one of the added pods pending."
+            cure.text += f" A drain of {self.harmed_nodes[key]} then leaves one of the added pods pending."
         for failure in _downs(workload):
             if failure.key in labels:
-                failure.remedies = [remedy]
-                failure.cures = [str(remedy)]
+                failure.remedies = [cure]
+                failure.cures = [str(cure)]
 
     def _still_down(self, fix: Fix, keys: Keys) -> set[WorkloadKey]:
         """The search only counts pods. A loss may also take a Service, or what a workload depends on."""
@@ -85,7 +85,7 @@ class _Curer:
         trial = SpreadTrial(
             self._survey.simulator, Scenario(), {key: self._results[key] for key in keys}, keys
         )
-        search = Search(trial, trial.first_failures, side_effects)
+        search = CureSearch(trial, trial.first_failures, side_effects)
         solution = next(search.solutions(), None)
         fixes = {}
         if solution:

@@ -93,7 +93,7 @@ def base_scenario(simulator: Simulator, manifests: Manifests, action: Action | N
         action = dataclasses.replace(action, new_pool=tuple(manifests.new_nodes))
     else:
         templates += map(NodeTemplate, manifests.new_nodes)
-    found: list[writes.Write] = [writes.AddNodes(tuple(templates))] if templates else []
+    found: list[writes.Write] = [writes.CreateNodes(tuple(templates))] if templates else []
     applied = {workload.key for workload in manifests.workloads}
     for key, autoscaler in sorted(cache.objects.of(AUTOSCALER).items()):
         is_given = (AUTOSCALER, key) in cache.objects.from_manifests

@@ -14,9 +14,9 @@ from extender.model.words import some
 from extender.model.workloads import Workload
 from extender.planning.candidates import Candidates
 from extender.planning.changes import with_fix
-from extender.reports.cures import Advisor, Remedy
-from extender.reports.gaps import assumed_times, gaps
+from extender.reports.cures import Advisor, Cure
 from extender.reports.impact import how_long, reason_of, whole_seconds
+from extender.reports.not_judged import assumed_times, not_given
 from extender.reports.shapes import Shape
 from extender.simulator.actions.apply import ROLLING_KINDS
 from extender.simulator.core.causes import Cause, Unschedulable
@@ -59,7 +59,7 @@ class Simulation(Shape):
     harmed: list[str] = field(default_factory=list)  # Other workloads, which lose pods to these.
     not_given: list[str] = field(default_factory=list)
     cures: list[str] = field(default_factory=list)
-    remedies: list[Remedy] = field(default_factory=list)
+    remedies: list[Cure] = field(default_factory=list)
     no_cure: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
     rests_on_sample: bool = False
@@ -166,9 +166,7 @@ def _show_lost_spread(simulator: Simulator, scenario: Scenario, outcome: Outcome
             outcome.results[key].spread_lost = outcome.results[key].spread_lost or result.spread_lost
 
 
-def _spread_cures(
-    simulator: Simulator, scenario: Scenario, outcome: Outcome, advisor: Advisor
-) -> list[Remedy]:
+def _spread_cures(simulator: Simulator, scenario: Scenario, outcome: Outcome, advisor: Advisor) -> list[Cure]:
     broken = [result for result in outcome.results.values() if result.spread_lost]
     fix = tuple(
         change for result in broken for change in Candidates(simulator, scenario, result).for_lost_spread()
@@ -178,7 +176,7 @@ def _spread_cures(
     ):
         return []
     advisor.chosen.append(fix)
-    return [advisor.remedy(fix, None, complete=True)]
+    return [advisor.cure(fix, None, complete=True)]
 
 
 def simulate(
@@ -208,7 +206,7 @@ def simulate(
     if outcome.preempted:
         simulation.note = f"These pods would be preempted: {some(outcome.preempted, 10)}."
     blueprints = list(filter(None, map(simulator.templates.blueprint, scenario.manifests)))
-    simulation.not_given = gaps(
+    simulation.not_given = not_given(
         simulator.cache, [replace(item.pod, controller="") for item in blueprints], evicts=False
     )
     simulation.not_given += assumed_times(
@@ -220,5 +218,5 @@ def simulate(
         simulation.no_cure = advice.no_cure
     else:
         simulation.remedies = _spread_cures(simulator, scenario, outcome, advisor)
-    simulation.cures = [str(remedy) for remedy in simulation.remedies]
+    simulation.cures = [str(cure) for cure in simulation.remedies]
     return simulation

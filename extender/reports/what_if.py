@@ -8,11 +8,11 @@ from extender.forecast.outcome import Outcome, Result
 from extender.forecast.plays import forecast
 from extender.forecast.scenario import Scenario
 from extender.model.workloads import WorkloadKey
-from extender.planning.commands import Access
+from extender.planning.commands import KubectlFlags
 from extender.planning.search import WORK_FOR_EXTRAS
 from extender.reports import impact
 from extender.reports.cures import Advisor
-from extender.reports.gaps import assumed_times, gaps
+from extender.reports.not_judged import assumed_times, not_given
 from extender.reports.what_if_shapes import (
     Blocker,
     BudgetFigure,
@@ -20,7 +20,7 @@ from extender.reports.what_if_shapes import (
     Forecast,
     PodOutcome,
     ScenarioReport,
-    Step,
+    StepReport,
     WorkloadOutcome,
 )
 from extender.simulator.actions.upgrade import Upgrade
@@ -149,7 +149,7 @@ def _unprepared(key: WorkloadKey, cause: Cause | None) -> Blocker:
     )
 
 
-def _steps(outcome: Outcome) -> Iterator[Step]:
+def _steps(outcome: Outcome) -> Iterator[StepReport]:
     """The counts are of all the workloads that the action moves."""
     results = outcome.results.values()
     changes = []
@@ -168,7 +168,7 @@ def _steps(outcome: Outcome) -> Iterator[Step]:
             ready += changes[position][1]
             lowest = min(lowest, ready)
             position += 1
-        yield Step(
+        yield StepReport(
             step.nodes,
             lowest,
             ready,
@@ -226,7 +226,7 @@ def _ignore(done: int, total: int) -> None:
 class WhatIf:
     """Each scenario starts from today's state. The verdicts come first, as cures take longer."""
 
-    def __init__(self, simulator: Simulator, scenarios: Mapping[str, Scenario], access: Access) -> None:
+    def __init__(self, simulator: Simulator, scenarios: Mapping[str, Scenario], access: KubectlFlags) -> None:
         self._simulator = simulator
         self._scenarios = scenarios
         self._first = next(iter(scenarios.values()))
@@ -258,7 +258,7 @@ class WhatIf:
         for report in mapper(self._play, self._scenarios):
             reports.append(report)
             progress(len(reports), len(self._scenarios))
-        not_judged = gaps(self._simulator.cache, self._pods, evicts=action.evicts)
+        not_judged = not_given(self._simulator.cache, self._pods, evicts=action.evicts)
         not_judged += assumed_times(self._simulator, self._pods, adds_nodes=isinstance(action, Upgrade))
         return Forecast(action.verb, reports, not_judged)
 
@@ -274,7 +274,7 @@ class WhatIf:
         advice = self.advisor.advise(self._scenarios[report.name], outcome)
         self._work_for_cures += self._simulator.placer.work - work_before
         report.remedies = advice.remedies
-        report.cures = [str(remedy) for remedy in advice.remedies]
+        report.cures = [str(cure) for cure in advice.remedies]
         report.no_cure = advice.no_cure
         for blocker in report.blockers:
             blocker.cure = advice.by_workload.get((blocker.namespace, blocker.workload))

@@ -4,7 +4,7 @@ from msgspec import field
 
 from extender.forecast import outcome
 from extender.forecast.outcome import Verdict
-from extender.reports.cures import Remedy
+from extender.reports.cures import Cure
 from extender.reports.shapes import Shape
 from extender.simulator.core.dependencies import WIDEST_FIRST, Exposure
 
@@ -81,10 +81,10 @@ class Blocker(Shape):
     pods: list[str]
     budgets: list[str]
     after: str | None  # It shows only once the blocker at this node has been dealt with.
-    cure: Remedy | None = None
+    cure: Cure | None = None
 
 
-class Step(Shape):
+class StepReport(Shape):
     nodes: list[str]
     ready_lowest: int
     ready_after: int
@@ -104,7 +104,7 @@ class ScenarioReport(Shape):
     unknown: list[str]
     decided_by_tie: bool
     nodes_added: int
-    steps: list[Step]
+    steps: list[StepReport]
     stuck_at: str | None
     seconds: int
     summary: str
@@ -114,7 +114,7 @@ class ScenarioReport(Shape):
     rests_on_sample: bool
     blockers: list[Blocker]
     cures: list[str] = field(default_factory=list)
-    remedies: list[Remedy] = field(default_factory=list)
+    remedies: list[Cure] = field(default_factory=list)
     no_cure: list[str] = field(default_factory=list)
 
     @property

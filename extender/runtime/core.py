@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Effect, Log, Measure, MoreDue, PatchStatus, Reply, Request
-from extender.lifecycle.events import Bind, Call, Event, Outcome, Tick, Undecided
+from extender.lifecycle.events import Bind, Call, Event, RequestOutcome, Tick, Undecided
 from extender.lifecycle.machine import handle
 from extender.runtime.meters import Meters
 from extender.telemetry.logs import fields
@@ -27,7 +27,7 @@ class Runtime:
     def __init__(
         self,
         context: Context,
-        perform: Callable[[Request], Outcome],
+        perform: Callable[[Request], RequestOutcome],
         meters: Meters,
         clock: Callable[[], float],
     ) -> None:

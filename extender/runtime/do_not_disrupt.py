@@ -47,7 +47,7 @@ def _wrongly_marked(cache: Cache, uids: list[str], schedulers: tuple[str, ...]) 
     return wrong
 
 
-class DoNotDisrupt:
+class DisruptionMarks:
     def __init__(self, inspector: Inspector, api: Api, schedulers: tuple[str, ...]) -> None:
         self._inspector = inspector
         self._api = api

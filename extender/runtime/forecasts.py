@@ -20,7 +20,7 @@ from extender.model.kinds import FOR_FORECASTS, RESOURCE_OF
 from extender.model.objects import Pod
 from extender.model.selectors import Selector
 from extender.operations.listing import from_cluster
-from extender.planning.commands import Access
+from extender.planning.commands import KubectlFlags
 from extender.reports.cures import Advisor
 from extender.reports.resilience import Resilience, Survey
 from extender.reports.resilience_cures import add_cures
@@ -43,12 +43,12 @@ _QUICK_LIST = 0.3  # A reader waits this long for the lists.
 _SILENCE = 3.0
 
 
-class Questions(NamedTuple):
+class ForecastSettings(NamedTuple):
     """How the server's flags shape the page's forecasts."""
 
     drain: Drain = Drain()
     upgrade: Upgrade = Upgrade()
-    access: Access = Access()
+    access: KubectlFlags = KubectlFlags()
 
 
 class Watcher(NamedTuple):
@@ -86,7 +86,9 @@ def every_pod(pod: Pod) -> bool:
 
 
 class Forecaster:
-    def __init__(self, runtime: Runtime, options: Options, api: Api | None, questions: Questions) -> None:
+    def __init__(
+        self, runtime: Runtime, options: Options, api: Api | None, questions: ForecastSettings
+    ) -> None:
         self.questions = questions
         self.is_live = api is not None
         self.not_ready = runtime.not_ready

@@ -19,7 +19,7 @@ from extender.lifecycle.events import Undecided
 from extender.lifecycle.records import Reset
 from extender.model.objects import Pod
 from extender.model.workloads import workload_of
-from extender.planning.commands import Access
+from extender.planning.commands import KubectlFlags
 from extender.planning.repair import is_improvable
 from extender.reports.explain import Explanation, explain
 from extender.reports.views import pod_state
@@ -76,7 +76,7 @@ def _look_up(context: Context, namespace: str, name: str) -> tuple[Pod, dict[str
 class Inspector:
     """Reports take turns on a replica of the cache, which is brought up to date between them."""
 
-    def __init__(self, runtime: Runtime, options: Options, metrics: Metrics, access: Access) -> None:
+    def __init__(self, runtime: Runtime, options: Options, metrics: Metrics, access: KubectlFlags) -> None:
         self._access = access
         self._runtime = runtime
         self._options = options

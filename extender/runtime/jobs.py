@@ -24,7 +24,7 @@ class _Abandoned(Exception):
     pass
 
 
-class Reply(NamedTuple):
+class JobReply(NamedTuple):
     body: bytes | None  # None while the first answer is being made.
     age: float = 0
     progress: str = ""
@@ -120,15 +120,17 @@ class Jobs:
             raise Undecided(f"{_MOST} forecasts are being made already")
         del self._jobs[finished[0]]
 
-    def ask(self, question: Hashable, make: Callable[[Watcher], object], *, is_short: bool = False) -> Reply:
+    def ask(
+        self, question: Hashable, make: Callable[[Watcher], object], *, is_short: bool = False
+    ) -> JobReply:
         job = self._job(question, make, self._revision(), is_short)
         earlier = job.earlier
         try:
             body = job.result.result(_QUICK)
         except (TimeoutError, _Abandoned):
             if earlier is None:
-                return Reply(None, progress=job.progress)
-            return Reply(earlier.result.result(), time.monotonic() - earlier.started_at, is_overtaken=True)
+                return JobReply(None, progress=job.progress)
+            return JobReply(earlier.result.result(), time.monotonic() - earlier.started_at, is_overtaken=True)
         if job.revision == self._revision():
-            return Reply(body)
-        return Reply(body, time.monotonic() - job.started_at, is_overtaken=True)
+            return JobReply(body)
+        return JobReply(body, time.monotonic() - job.started_at, is_overtaken=True)

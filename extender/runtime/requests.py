@@ -14,7 +14,7 @@ from extender.lifecycle.effects import (
     RecordEvent,
     Request,
 )
-from extender.lifecycle.events import Failed, Outcome, Succeeded, failure
+from extender.lifecycle.events import Failed, RequestOutcome, Succeeded, failure
 from extender.model.errors import ApiError
 from extender.telemetry.metrics import Metrics
 
@@ -43,13 +43,13 @@ def _make(api: "Api", request: Request) -> Any:
     raise TypeError(request)
 
 
-def perform(api: "Api | None", metrics: Metrics, request: Request) -> Outcome:
+def perform(api: "Api | None", metrics: Metrics, request: Request) -> RequestOutcome:
     """Never raises: a procedure that got no outcome would keep its record for ever."""
     if isinstance(request, Pause) or api is None:
         time.sleep(0.001)  # Long enough for a thread that waits for the lock to get it.
         return Succeeded(request)
     try:
-        outcome: Outcome = Succeeded(request, _make(api, request))
+        outcome: RequestOutcome = Succeeded(request, _make(api, request))
     except ApiError as error:
         outcome = failure(request, error)
         overtaken = error.no_longer_pending or error.status == 409

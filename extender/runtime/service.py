@@ -13,8 +13,8 @@ from extender.model.kinds import CORE, STORAGE
 from extender.readers.objects import PodReader
 from extender.runtime.at_risk import AtRisk
 from extender.runtime.core import Runtime
-from extender.runtime.do_not_disrupt import DoNotDisrupt
-from extender.runtime.forecasts import Forecaster, Questions
+from extender.runtime.do_not_disrupt import DisruptionMarks
+from extender.runtime.forecasts import Forecaster, ForecastSettings
 from extender.runtime.informer import Informer
 from extender.runtime.inspection import Inspector
 from extender.runtime.loop import Loop
@@ -27,7 +27,7 @@ from extender.simulator.core.options import Options
 from extender.telemetry.metrics import Metrics
 
 
-class Service:
+class ExtenderService:
     """With no `api`, the cache is a snapshot, and nothing leaves the process."""
 
     def __init__(
@@ -39,7 +39,7 @@ class Service:
         *,
         policy: str | None = None,
         options: Options | None = None,
-        questions: Questions = Questions(),
+        questions: ForecastSettings = ForecastSettings(),
         placeholders: Placeholders | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
@@ -68,7 +68,7 @@ class Service:
                 runtime, self.inspector, api, self.metrics, asking, placeholders
             )
             self._loops.append(Loop("ask-for-nodes", self._node_requests.step, 0.5, vital=False))
-            marks = DoNotDisrupt(self.inspector, api, schedulers)
+            marks = DisruptionMarks(self.inspector, api, schedulers)
             self._loops.append(Loop("do-not-disrupt", marks.step, 2, vital=False))
         elif api and not settings.read_only:
             self._loops.append(Loop("leftovers", Leftovers(runtime, api).step, 1, vital=False))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from extender.simulator.apiserver.server import ApiServer
-from extender.simulator.components.autoscaler import Autoscaler
+from extender.simulator.components.autoscaler import NodeAutoscaler
 from extender.simulator.components.cloudnative_pg import CloudNativePg
 from extender.simulator.components.controllers.manager import Controllers
 from extender.simulator.components.kubelet import Kubelets
@@ -46,7 +46,7 @@ class Play:
         NodeLifecycle(simulator, self.api, self.chooser)
         CloudNativePg(simulator, self.api, self.chooser)
         if simulator.options.pools or pools:
-            Autoscaler(simulator, self.api, [*simulator.options.pools, *pools])
+            NodeAutoscaler(simulator, self.api, [*simulator.options.pools, *pools])
 
     def close(self) -> None:
         self.clock.stop()

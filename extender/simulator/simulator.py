@@ -124,7 +124,7 @@ class Simulator:
             if csi_node := cluster.objects(CSI_NODE, "").get(template.like.name):
                 cluster.put_object(CSI_NODE, ("", node.name), replace(csi_node, name=node.name))
             # Most templates fail on their labels or their size, which costs no change to the topology.
-            if Fit(self.cache, replace(pod, needs=replace(pod.needs, spread=()))).misfit(node):
+            if Fit(self.cache, replace(pod, needs=replace(pod.needs, spread=()))).failed_filter(node):
                 return False
             cluster.put_node(node.name, node)
             for blueprint in map(self.templates.blueprint, cluster.daemon_sets()):

@@ -14,7 +14,7 @@ from extender.lifecycle.events import Undecided
 from extender.model.errors import InputError
 from extender.reports import views
 from extender.runtime.inspection import NoSuchPod
-from extender.runtime.service import Service
+from extender.runtime.service import ExtenderService
 from extender.web import wire
 from extender.web.origin import foreign
 from extender.web.page_data import add_page_data
@@ -77,7 +77,7 @@ def _read_body() -> bytes:
 
 
 def status_app(
-    service: Service, *, local_names_only: bool = False, static_folder: str | None = None
+    service: ExtenderService, *, local_names_only: bool = False, static_folder: str | None = None
 ) -> Flask:
     app = Flask(__name__, static_folder=static_folder)
     app.register_error_handler(Exception, _error)
@@ -109,7 +109,7 @@ def status_app(
     return app
 
 
-def create_app(service: Service, verbs: Verbs | None, *, local_names_only: bool = False) -> Flask:
+def create_app(service: ExtenderService, verbs: Verbs | None, *, local_names_only: bool = False) -> Flask:
     app = status_app(service, local_names_only=local_names_only, static_folder="static")
     app.config["MAX_CONTENT_LENGTH"] = wire.MAX_BODY_BYTES + 1
     inspector = service.inspector

@@ -14,7 +14,7 @@ from extender.reports import views
 from extender.runtime.answers import Answers
 from extender.runtime.forecasts import Watcher
 from extender.runtime.jobs import Jobs
-from extender.runtime.service import Service
+from extender.runtime.service import ExtenderService
 from extender.simulator.actions.lose import Lose
 from extender.simulator.actions.providers import PROVIDERS
 
@@ -23,7 +23,7 @@ def _given(name: str) -> str:
     return request.args.get(name, "")
 
 
-def add_page_data(app: Flask, service: Service) -> None:
+def add_page_data(app: Flask, service: ExtenderService) -> None:
     inspector = service.inspector
     forecaster = service.forecaster
     answers = Answers()
@@ -44,9 +44,9 @@ def add_page_data(app: Flask, service: Service) -> None:
         headers = {"X-Age": f"{max(age, service.data_age()):.1f}", "Cache-Control": "no-store"}
         response = Response(body, status, mimetype="application/json", headers=headers)
         if not (taken_at or forecaster.is_live):
-            response.headers["X-Standing"] = "undated"
+            response.headers["X-Freshness"] = "undated"
         if forecaster.is_out_of_touch():
-            response.headers["X-Standing"] = "unknown"
+            response.headers["X-Freshness"] = "unknown"
         return response
 
     def slow_reply(make: Callable[[Watcher], object], *, is_short: bool = False) -> Response:
@@ -55,7 +55,7 @@ def add_page_data(app: Flask, service: Service) -> None:
             return reply(msgspec.json.encode({"progress": answer.progress}), 0, 202)
         response = reply(answer.body, answer.age)
         if answer.is_overtaken:
-            response.headers.setdefault("X-Standing", "overtaken")
+            response.headers.setdefault("X-Freshness", "overtaken")
         return response
 
     @app.before_request

@@ -8,7 +8,7 @@ import msgspec
 
 from extender.lifecycle.events import Filter, Preempt, Prioritize, Undecided
 from extender.model.errors import InputError
-from extender.runtime.service import Service
+from extender.runtime.service import ExtenderService
 from extender.web import wire
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ _Answer = tuple[str, object]
 
 
 class Verbs:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: ExtenderService) -> None:
         self._service = service
         self._handlers: dict[str, Callable[[wire.Fields], _Answer]] = {
             "filter": self._filter,

@@ -13,9 +13,7 @@ from tests.harness.stage import settled
 
 
 def cure_with(scenario, words):
-    remedies = [
-        remedy for remedy in scenario["remedies"] if any(words in line for line in remedy["commands"])
-    ]
+    remedies = [cure for cure in scenario["remedies"] if any(words in line for line in cure["commands"])]
     assert remedies, scenario["cures"]
     return remedies[0]["commands"]
 

@@ -67,5 +67,5 @@ def test_an_answer_is_green_only_while_the_cluster_is_as_it_was(stage, client, p
     client.delete(next(iter(client.placements())))
     wait_for(lambda: "1/2" in plane.kubectl("get", "deploy").stdout)
     reply = extender.pool.request("GET", f"{extender.url}/page/resilience?")
-    assert reply.headers.get("X-Standing") or reply.json()["verdicts"] == {"down": 1}
+    assert reply.headers.get("X-Freshness") or reply.json()["verdicts"] == {"down": 1}
     expect(page.locator("#verdict")).to_have_class("bad")

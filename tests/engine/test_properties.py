@@ -12,7 +12,7 @@ from extender.engine.affinity.scoring import Scoring, score
 from extender.engine.budgets import Allowance
 from extender.engine.victims import candidates, plan
 from extender.lifecycle.records import Why
-from extender.lifecycle.transitions import Cause
+from extender.lifecycle.transitions import MoveCause
 from tests.harness import oracle
 from tests.harness.generate import NAMESPACES, NODES, Generator
 from tests.harness.in_process import Rig, read
@@ -106,7 +106,7 @@ class History:
             return
         uid, records = pod["metadata"]["uid"], self.rig.records
         if self.reserved.pop(uid, None):
-            records.reset(records.get(uid), Why.BIND_FAILED, Cause.REJECTED, self.rig.now)
+            records.reset(records.get(uid), Why.BIND_FAILED, MoveCause.REJECTED, self.rig.now)
         elif "deletionTimestamp" not in pod["metadata"]:
             self.reserved[uid] = self.random.choice(NODES)
             self.rig.reserve(pod, self.reserved[uid])

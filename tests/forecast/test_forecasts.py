@@ -7,7 +7,7 @@ import pytest
 
 from extender.forecast.scenario import Scenario
 from extender.model.objects import MIN_READY
-from extender.planning.commands import Access
+from extender.planning.commands import KubectlFlags
 from extender.planning.repair import Scope, plan_repair
 from extender.readers.selectors import parse_selector
 from extender.reports.cures import Advisor
@@ -261,7 +261,7 @@ def with_one_unready(items):
 def test_cures(items, first_cure):
     scenario = played([*nodes(3), *items], "drain", "n0")
     if first_cure is None:
-        assert [remedy.commands for remedy in scenario.remedies] == [["kubectl affinity drain n0 --apply"]]
+        assert [cure.commands for cure in scenario.remedies] == [["kubectl affinity drain n0 --apply"]]
     else:
         assert [each for each in first_cure if each.lower() not in scenario.cures[0].lower()] == []
         assert scenario.remedies[0].complete
@@ -312,7 +312,7 @@ def test_resilience_and_its_gauge(items, verdict, down_with, cure):
     simulator = simulator_of([*nodes(6), *items])
     survey = Survey(simulator, bool)
     report = survey.report()
-    add_cures(survey, Advisor(simulator, Scenario(), Access()))
+    add_cures(survey, Advisor(simulator, Scenario(), KubectlFlags()))
     (own,) = report.workloads
     down = [each for each in own.failures if each.verdict == "down"]
     assert (own.verdict, [each.domain for each in down], report.ok) == (

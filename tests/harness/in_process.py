@@ -13,9 +13,9 @@ from extender.inputs.snapshot import fill
 from extender.lifecycle.context import Settings
 from extender.lifecycle.events import PolicyChanged
 from extender.lifecycle.states import Binding
-from extender.lifecycle.transitions import Cause
+from extender.lifecycle.transitions import MoveCause
 from extender.model.kinds import KIND_OF
-from extender.planning.commands import Access
+from extender.planning.commands import KubectlFlags
 from extender.readers.objects import PodReader
 from extender.readers.policy import read_policy
 from extender.reports.cures import Advisor
@@ -23,7 +23,7 @@ from extender.reports.scenarios import base_scenario, scenarios_of
 from extender.reports.simulate import simulate
 from extender.reports.what_if import WhatIf
 from extender.runtime.informer import Informer
-from extender.runtime.service import Service
+from extender.runtime.service import ExtenderService
 from extender.simulator.actions.drain import Drain
 from extender.simulator.actions.lose import Lose
 from extender.simulator.actions.paced_drain import PacedDrain
@@ -69,7 +69,7 @@ def _asked(simulator, manifests, action=None):
 
 def what_if_of(simulator, action, manifests=(), selector=None, each_key=None):
     _, base = _asked(simulator, manifests, action)
-    return WhatIf(simulator, scenarios_of(simulator.cache, base, selector, each_key), Access())
+    return WhatIf(simulator, scenarios_of(simulator.cache, base, selector, each_key), KubectlFlags())
 
 
 def action_of(verb, *names, **settings):
@@ -79,14 +79,14 @@ def action_of(verb, *names, **settings):
 
 def simulated(simulator, manifests):
     given, scenario = _asked(simulator, manifests)
-    return simulate(simulator, scenario, given.not_judged, Advisor(simulator, scenario, Access()))
+    return simulate(simulator, scenario, given.not_judged, Advisor(simulator, scenario, KubectlFlags()))
 
 
 class Rig:
     def __init__(self, items=(), cache=None, reader=READER, **settings):
         self.now = 1000.0
         self.cache = cache or cache_of(items)
-        self.service = Service(
+        self.service = ExtenderService(
             self.cache, Settings(**{"bind_wait": 0} | settings), reader, clock=lambda: self.now
         )
         self.runtime = self.service.runtime
@@ -113,7 +113,7 @@ class Rig:
         self.records.move(
             self.records.open(self.cache.with_policy(read(pod))),
             Binding(node, self.now),
-            Cause.CHECKED,
+            MoveCause.CHECKED,
             self.now,
         )
 

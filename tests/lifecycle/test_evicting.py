@@ -6,7 +6,7 @@ import pytest
 
 from extender.lifecycle.events import Tick
 from extender.lifecycle.states import Pending
-from extender.lifecycle.transitions import Cause
+from extender.lifecycle.transitions import MoveCause
 from extender.readers.budgets import read_budget
 from tests.harness import build
 from tests.harness.build import READY, ZONE, known, nodes, rules, term
@@ -545,7 +545,7 @@ def test_a_grant_outlasts_the_pods_search():
     script = refused(db("db0", "n0"), preemption="off")
     record = script.records.get("high")
     record.granted_until = script.now + 5
-    script.records.move(record, Pending(), Cause.EXPIRED, script.now)
+    script.records.move(record, Pending(), MoveCause.EXPIRED, script.now)
     script.wait(4)
     assert script.state("high") == "Pending"
     script.wait(2)

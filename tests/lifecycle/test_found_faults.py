@@ -5,7 +5,7 @@ import pytest
 from extender.lifecycle import informers
 from extender.lifecycle.events import Observed
 from extender.lifecycle.states import Accepted
-from extender.lifecycle.transitions import Cause
+from extender.lifecycle.transitions import MoveCause
 from extender.readers.storage import read_claim
 from tests.harness.build import ZONE, claim, known, mounts, namespace, nodes, rules, term
 from tests.harness.in_process import Rig, raw
@@ -113,7 +113,7 @@ def test_a_move_outside_the_table_is_logged_and_counted_and_costs_one_bind(caplo
     pod = known("a")
     rig = Rig([*nodes(1), pod])
     rig.allowed(pod)
-    assert not rig.records.move(rig.records.get("a"), Accepted("n0", 0, 0), Cause.SUCCEEDED, rig.now)
+    assert not rig.records.move(rig.records.get("a"), Accepted("n0", 0, 0), MoveCause.SUCCEEDED, rig.now)
     assert "Illegal move" in rig.bind(pod, "n0")
     assert "from Offered to Accepted when the write succeeds" in caplog.text
     assert (caplog.records[0].message, caplog.records[0].fields) == (

@@ -8,7 +8,7 @@ from extender.lifecycle.bind import offers
 from extender.lifecycle.bind.offers import OFFER_LIFETIME
 from extender.lifecycle.records import Why
 from extender.lifecycle.requeue import searches, waiting
-from extender.lifecycle.transitions import Cause
+from extender.lifecycle.transitions import MoveCause
 from tests.harness.build import known, namespace, node, nodes, rules, term, weighted
 from tests.harness.in_process import Rig, read
 from tests.harness.processes import wait_for
@@ -30,7 +30,7 @@ def record(rig, name="a"):
 
 
 def reset(rig, uid, why):
-    rig.records.reset(rig.records.get(uid), why, Cause.REJECTED, rig.now)
+    rig.records.reset(rig.records.get(uid), why, MoveCause.REJECTED, rig.now)
 
 
 def test_the_way_from_pending_to_bound(rig):

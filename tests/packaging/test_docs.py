@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from collections import Counter
 
 import yaml
 
@@ -86,3 +87,9 @@ def test_alerts_use_real_metrics_and_fire(tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_each_public_class_name_has_one_meaning():
+    sources = (path.read_text() for path in (ROOT / "extender").rglob("*.py"))
+    names = Counter(name for source in sources for name in re.findall(r"^class ([A-Z]\w*)", source, re.M))
+    assert [name for name, count in names.items() if count > 1] == []

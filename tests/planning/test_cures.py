@@ -63,10 +63,10 @@ def as_manifest(line):
     return head | {"spec": {"selector": selector, field: int(bound) if bound.isdigit() else bound}}
 
 
-def manifests_of(remedy, items):
-    manifests = list(map(as_manifest, remedy.commands))
+def manifests_of(cure, items):
+    manifests = list(map(as_manifest, cure.commands))
     by_name = {item["metadata"]["name"]: item for item in items if item["kind"] == "Node"}
-    for step in remedy.steps:
+    for step in cure.steps:
         for part in step.text.split(" and ") if "more node" in step.text else ():
             if " like " in part:
                 words = part.removeprefix("Add ").split()
@@ -97,18 +97,18 @@ def test_a_replayed_cure_is_ok_and_makes_no_drain_worse(first_seed):
         (scenario,) = what_if_of(simulator_of(items), action).report().scenarios
         assert scenario.ok or scenario.remedies or scenario.no_cure, seed
         before = verdicts(items, action_of("drain"), each_key="node")
-        for remedy in scenario.remedies:
-            if not remedy.complete or "kubectl affinity" in str(remedy):
+        for cure in scenario.remedies:
+            if not cure.complete or "kubectl affinity" in str(cure):
                 continue
-            manifests = manifests_of(remedy, items)
+            manifests = manifests_of(cure, items)
             if action.verb == "replace" and any(item["kind"] == "Node" for item in manifests):
                 continue  # For an upgrade, Nodes in -f are the new pool.
             replayed += 1
-            assert all(verdicts(items, action, manifests).values()), (seed, remedy)
+            assert all(verdicts(items, action, manifests).values()), (seed, cure)
             after = verdicts(items, action_of("drain"), manifests, each_key="node")
             assert [name for name, was_ok in before.items() if was_ok and not after[name]] == [], (
                 seed,
-                remedy,
+                cure,
             )
     assert replayed >= 10
 

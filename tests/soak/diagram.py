@@ -2,7 +2,7 @@
 
 import re
 
-from extender.lifecycle.transitions import ALLOWED, Cause
+from extender.lifecycle.transitions import ALLOWED, MoveCause
 from tests.harness.tools import ROOT
 
 PAGE = ROOT / "docs/architecture.md"
@@ -12,7 +12,7 @@ def diagram():
     """Every state ends when its pod is bound or deleted, so those arrows are left out."""
     causes = {}
     for source, cause, target in dict.fromkeys(ALLOWED.values()):
-        if cause is not Cause.CLOSED:
+        if cause is not MoveCause.CLOSED:
             causes.setdefault((source, target), []).append(cause)
     arrows = [f"    {source} --> {target}: {', '.join(why)}" for (source, target), why in causes.items()]
     return "\n".join(["```mermaid", "stateDiagram-v2", *arrows, "```"])

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from extender.cache.cluster import Cache
 from extender.cache.objects import Objects
-from extender.engine.fit.misfit import Filter, Misfit
+from extender.engine.fit.failed_filter import FailedFilter, Filter
 from extender.model.objects import Node, Pod
 from extender.model.storage import CSI_DRIVER, CSI_NODE, CsiNode
 
@@ -54,11 +54,11 @@ def prepare_drivers(cache: Cache, pod: Pod) -> Filter | None:
     if not pod.claims or not any(driver.keeps_pods_off for driver in drivers.values()):
         return None
 
-    def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:
+    def check(node: Node, nominated: Sequence[Pod]) -> FailedFilter | None:
         name = missing_driver(cache.objects, pod, node.name)
         driver = drivers.get(("", name))
         if driver and driver.keeps_pods_off:
-            return _misfit(
+            return _failed_filter(
                 "volumeLimits", (f"node(s) lack the CSI driver {name}",), "its CSINode does not list it"
             )
         return None
@@ -72,7 +72,7 @@ def prepare_limits(cache: Cache, pod: Pod) -> Filter | None:
     if not wanted:
         return None
 
-    def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:
+    def check(node: Node, nominated: Sequence[Pod]) -> FailedFilter | None:
         csi_node = csi_nodes.get(("", node.name))
         if csi_node is None or csi_node.limits.keys().isdisjoint(wanted):
             return None
@@ -81,7 +81,9 @@ def prepare_limits(cache: Cache, pod: Pod) -> Filter | None:
             held = attached.get(driver, set())
             new = wanted.get(driver, set()) - held
             if new and len(held) + len(new) > limit:
-                return _misfit("volumeLimits", _TOO_MANY, f"its attach limit for {driver} is {limit} volumes")
+                return _failed_filter(
+                    "volumeLimits", _TOO_MANY, f"its attach limit for {driver} is {limit} volumes"
+                )
         return None
 
     return check
@@ -92,15 +94,17 @@ def prepare_disks(cache: Cache, pod: Pod) -> Filter | None:
         return None
     read_only = {disk.name: disk.read_only for disk in pod.needs.disks}
 
-    def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:
+    def check(node: Node, nominated: Sequence[Pod]) -> FailedFilter | None:
         for other in (*cache.on_node(node.name), *nominated):
             for disk in other.needs.disks:
                 if disk.name in read_only and not (disk.read_only and read_only[disk.name]):
-                    return _misfit("volumes", _DISK_IN_USE, f"{disk.name} is used by {other}", [other])
+                    return _failed_filter("volumes", _DISK_IN_USE, f"{disk.name} is used by {other}", [other])
         return None
 
     return check
 
 
-def _misfit(name: str, reasons: tuple[str, ...], detail: str, holders: Sequence[Pod] = ()) -> Misfit:
-    return Misfit(name, reasons, lambda: detail, holders)
+def _failed_filter(
+    name: str, reasons: tuple[str, ...], detail: str, holders: Sequence[Pod] = ()
+) -> FailedFilter:
+    return FailedFilter(name, reasons, lambda: detail, holders)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from extender.cache.cluster import Cache
 from extender.engine.fit import attachments, nodes, ports, resources, spread
-from extender.engine.fit.misfit import Misfit
+from extender.engine.fit.failed_filter import FailedFilter
 from extender.engine.fit.volumes import Volumes
 from extender.model.objects import Node, Pod
 from extender.model.storage import CSI_NODE
@@ -35,8 +35,8 @@ class Fit:
             return ()
         return [other for other in self._cache.known(uids) if not other.node and other.outranks(self._pod)]
 
-    def misfit(self, node: Node) -> Misfit | None:
-        if found := self.nowhere or nodes.misfit(self._pod.constraints, node):
+    def failed_filter(self, node: Node) -> FailedFilter | None:
+        if found := self.nowhere or nodes.failed_filter(self._pod.constraints, node):
             return found
         nominated = self._nominated(node)
         for check in self._filters:
@@ -51,7 +51,7 @@ class Fit:
             found += self.volumes.not_judged
         return list(dict.fromkeys(found))
 
-    def caveats(self) -> list[str]:
+    def all_not_judged(self) -> list[str]:
         """With what concerns only some nodes."""
         found = self.not_judged()
         objects = self._cache.objects

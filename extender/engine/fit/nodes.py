@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from extender.cache.topology import Topology
-from extender.engine.fit.misfit import Misfit
+from extender.engine.fit.failed_filter import FailedFilter
 from extender.model.needs import NodeConstraints, Toleration
 from extender.model.objects import Node, Taint
 
@@ -55,16 +55,16 @@ def _wanted(constraints: NodeConstraints, node: Node) -> str:
     return f"the node affinity asks for {' or '.join(map(str, constraints.node_affinity or ['no node']))}"
 
 
-def misfit(constraints: NodeConstraints, node: Node) -> Misfit | None:
+def failed_filter(constraints: NodeConstraints, node: Node) -> FailedFilter | None:
     if node.cordoned and not tolerated(constraints, CORDON):
-        return Misfit("cordon", ("node(s) were unschedulable",), lambda: "cordoned")
+        return FailedFilter("cordon", ("node(s) were unschedulable",), lambda: "cordoned")
     taints = untolerated(constraints, node) if node.taints else []
     if taints:
-        return Misfit("taints", ("node(s) had untolerated taint(s)",), lambda: f"tainted {taints[0]}")
+        return FailedFilter("taints", ("node(s) had untolerated taint(s)",), lambda: f"tainted {taints[0]}")
     if not matches(constraints, node):
-        return Misfit("nodeAffinity", _NODE_AFFINITY, lambda: _wanted(constraints, node))
+        return FailedFilter("nodeAffinity", _NODE_AFFINITY, lambda: _wanted(constraints, node))
     return None
 
 
 def eligible(constraints: NodeConstraints, topology: Topology) -> Iterator[str]:
-    return (name for name, node in topology.nodes.items() if not misfit(constraints, node))
+    return (name for name, node in topology.nodes.items() if not failed_filter(constraints, node))

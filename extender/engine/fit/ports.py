@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from extender.cache.cluster import Cache
-from extender.engine.fit.misfit import Filter, Misfit
+from extender.engine.fit.failed_filter import FailedFilter, Filter
 from extender.model.needs import HostPort
 from extender.model.objects import Node, Pod
 
@@ -20,13 +20,13 @@ def prepare(cache: Cache, pod: Pod) -> Filter | None:
     for port in pod.needs.ports:
         wanted.setdefault(port.port, []).append(port)
 
-    def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:
+    def check(node: Node, nominated: Sequence[Pod]) -> FailedFilter | None:
         held = {
             f"host port {port} is held by {other}": other
             for other in (*cache.on_node(node.name), *nominated)
             for port in other.needs.ports
             if any(_conflict(port, wanted_port) for wanted_port in wanted.get(port.port, ()))
         }
-        return Misfit("ports", _REASON, lambda: "; ".join(held), list(held.values())) if held else None
+        return FailedFilter("ports", _REASON, lambda: "; ".join(held), list(held.values())) if held else None
 
     return check if wanted else None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from extender.cache.cluster import Cache
-from extender.engine.fit.misfit import Filter, Misfit
+from extender.engine.fit.failed_filter import FailedFilter, Filter
 from extender.model.objects import Node, Pod
 from extender.model.quantities import in_words
 
@@ -37,11 +37,13 @@ def _in_words(resource: str, asked: int, left: int) -> str:
 
 
 def prepare(cache: Cache, pod: Pod) -> Filter | None:
-    def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:
+    def check(node: Node, nominated: Sequence[Pod]) -> FailedFilter | None:
         short = shortages(cache, pod, node, nominated)
         if not short:
             return None
         reasons = tuple("Too many pods" if name == "pods" else f"Insufficient {name}" for name, _, _ in short)
-        return Misfit("resources", reasons, lambda: "; ".join(_in_words(*shortage) for shortage in short))
+        return FailedFilter(
+            "resources", reasons, lambda: "; ".join(_in_words(*shortage) for shortage in short)
+        )
 
     return check

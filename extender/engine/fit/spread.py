@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from extender.cache.cluster import Cache
 from extender.cache.topology import Topology
 from extender.engine.fit import nodes
-from extender.engine.fit.misfit import Filter, Misfit
+from extender.engine.fit.failed_filter import FailedFilter, Filter
 from extender.model.needs import NodeConstraints, Spread
 from extender.model.objects import Node, Pod
 from extender.model.selectors import Requirement, Selector
@@ -137,16 +137,18 @@ def prepare(cache: Cache, pod: Pod) -> Filter | None:
             described[skew] = str(skew)
         return described[skew]
 
-    def misfit(skew: Skew, domain: str | None) -> Misfit:
+    def failed_filter(skew: Skew, domain: str | None) -> FailedFilter:
         if domain is None:
             label = skew.spread.topology_key
-            return Misfit("spread", (f"{REASON} (missing required label)",), lambda: f"no label {label}")
-        return Misfit("spread", (REASON,), lambda: describe(skew))
+            return FailedFilter(
+                "spread", (f"{REASON} (missing required label)",), lambda: f"no label {label}"
+            )
+        return FailedFilter("spread", (REASON,), lambda: describe(skew))
 
-    def check(node: Node, nominated: Sequence[Pod]) -> Misfit | None:
+    def check(node: Node, nominated: Sequence[Pod]) -> FailedFilter | None:
         for skew in found:
             if skew.refuses(node, nominated):
-                return misfit(skew, node.labels.get(skew.spread.topology_key))
+                return failed_filter(skew, node.labels.get(skew.spread.topology_key))
         return None
 
     return check

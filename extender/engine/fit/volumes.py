@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
-from extender.engine.fit.misfit import Misfit
+from extender.engine.fit.failed_filter import FailedFilter
 from extender.model.objects import HOSTNAME, Node, Pod
 from extender.model.storage import CLAIM, CSI_DRIVER, STORAGE_CLASS, VOLUME, Claim, StorageClass, Volume
 
@@ -83,13 +83,13 @@ class Volumes:
 
     def __init__(self, cache: Cache, pod: Pod) -> None:
         self.not_judged: list[str] = []
-        self.nowhere: Misfit | None = None  # Decided before any node is looked at.
+        self.nowhere: FailedFilter | None = None  # Decided before any node is looked at.
         self.bound: list[tuple[Claim, Volume]] = []
         self.unbound: list[Claim] = []
         objects = cache.objects
         self._objects = objects
         self._choices: dict[str, list[Volume]] = {}
-        self._everywhere: Misfit | None = None
+        self._everywhere: FailedFilter | None = None
         templates = {f"{pod.name}-{ephemeral.name}": ephemeral for ephemeral in pod.needs.ephemeral}
         for name in dict.fromkeys(pod.claims):
             claim = objects.claim(pod.namespace, name)
@@ -109,7 +109,7 @@ class Volumes:
         )
 
     def _refuse(self, reason: str, detail: str) -> None:
-        self.nowhere = self.nowhere or Misfit("volumes", (reason,), lambda: detail)
+        self.nowhere = self.nowhere or FailedFilter("volumes", (reason,), lambda: detail)
 
     def _add(self, cache: Cache, pod: Pod, claim: Claim) -> None:
         name = claim.name
@@ -134,7 +134,7 @@ class Volumes:
         users = [user for user in mounting if user.node and user.uid != pod.uid]
         if users:
             detail = f"claim {name} is used by {users[0]}"
-            self._everywhere = Misfit("volumes", (_IN_USE,), lambda: detail, users)
+            self._everywhere = FailedFilter("volumes", (_IN_USE,), lambda: detail, users)
 
     def _add_bound(self, claim: Claim) -> None:
         if volume := self._objects.volume(claim.volume):
@@ -193,7 +193,7 @@ class Volumes:
             found[claim.name] = volume
         return found
 
-    def check(self, node: Node, _nominated: Sequence[Pod]) -> Misfit | None:
+    def check(self, node: Node, _nominated: Sequence[Pod]) -> FailedFilter | None:
         if self._everywhere:
             return self._everywhere
         found: dict[str, str] = {}
@@ -209,4 +209,4 @@ class Volumes:
                     found[_NO_ZONE] = f"the volume of claim {claim.name} is in {zone}"
         if not found:
             return None
-        return Misfit("volumes", tuple(found), lambda: "; ".join(found.values()))
+        return FailedFilter("volumes", tuple(found), lambda: "; ".join(found.values()))

@@ -14,11 +14,11 @@ from extender.lifecycle.bind import offers, partners
 from extender.lifecycle.bind.filtering import HELD_BACK, require_settled
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import CreateBinding, GetPod, Log, PatchStatus
-from extender.lifecycle.events import Bind, Failed, Outcome, Rejected, Undecided
+from extender.lifecycle.events import Bind, Failed, Rejected, RequestOutcome, Undecided
 from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.records import Why
 from extender.lifecycle.states import Accepted, Assumed, Binding, Offered, Record, Unsettled
-from extender.lifecycle.transitions import Cause
+from extender.lifecycle.transitions import MoveCause
 from extender.model.errors import ApiError
 from extender.model.objects import Pod
 
@@ -38,7 +38,7 @@ def bind(context: Context, call: Bind) -> Procedure[None]:
     except (Undecided, ApiError) as error:
         # An Assumed pod keeps its place through a failure that was not about the place.
         if record and isinstance(before, Offered) and context.records.is_in(record, before):
-            context.records.reset(record, Why.BIND_REFUSED, Cause.CHECK_FAILED, context.now, error)
+            context.records.reset(record, Why.BIND_REFUSED, MoveCause.CHECK_FAILED, context.now, error)
         context.emit(Log("warning", f"Not bound: {error}", about))
         raise Undecided(str(error)) from None
     context.emit(Log("info", "Bound", about))
@@ -120,14 +120,14 @@ def _reserve(context: Context, pod: Pod, call: Bind) -> Record:
         refusal = refusal or HELD_BACK
     if refusal:
         if isinstance(before, Assumed):
-            records.reset(record, Why.BIND_REFUSED, Cause.CHECK_FAILED, now, refusal)
+            records.reset(record, Why.BIND_REFUSED, MoveCause.CHECK_FAILED, now, refusal)
     elif context.live and partners.awaited(context, pod, call.node):
         refusal = partners.NOT_BOUND_YET
     elif records.suspect.pop(pod.uid, False):
         refusal = _ILLEGAL
     else:
         tied = bool(pod.claims) and isinstance(before, Assumed)
-        if records.move(record, Binding(call.node, now, tied), Cause.CHECKED, now):
+        if records.move(record, Binding(call.node, now, tied), MoveCause.CHECKED, now):
             return record
         refusal = _ILLEGAL
     records.place(record, now)
@@ -149,13 +149,13 @@ def _send(context: Context, record: Record) -> Procedure[None]:
         )
     for tries_left in reversed(range(_VERSION_TRIES)):
         cost = None if is_others(pod) else record.deletion_cost
-        outcome: Outcome = yield CreateBinding(pod, state.node, cost)
+        outcome: RequestOutcome = yield CreateBinding(pod, state.node, cost)
         if not isinstance(outcome, Failed):
-            _accept(context, record, state, state.node, Cause.SUCCEEDED)
+            _accept(context, record, state, state.node, MoveCause.SUCCEEDED)
             return
         conflict = outcome.error.status == 409
         if isinstance(outcome, Rejected) and not conflict:
-            _give_up(context, record, state, Cause.REJECTED, outcome.error)
+            _give_up(context, record, state, MoveCause.REJECTED, outcome.error)
             raise outcome.error
         node = ""
         try:
@@ -167,7 +167,7 @@ def _send(context: Context, record: Record) -> Procedure[None]:
         except ApiError:
             if context.records.is_in(record, state):
                 unsettled = Unsettled(state.node, state.at, state.assumed)
-                context.records.move(record, unsettled, Cause.UNANSWERED, context.now)
+                context.records.move(record, unsettled, MoveCause.UNANSWERED, context.now)
                 context.records.schedule(record, context.now + _SETTLE_AGAIN)
         if node != state.node:
             raise outcome.error
@@ -192,14 +192,14 @@ def _conclude(
         current = (yield from context.patch(PatchStatus(current, "Fence"))).value()
     if current is None or not current.node:
         detail = "the API server shows the pod unbound" if current else _GONE
-        _give_up(context, record, state, Cause.SEEN_UNBOUND, detail)
+        _give_up(context, record, state, MoveCause.SEEN_UNBOUND, detail)
         return ""
-    _accept(context, record, state, current.node, Cause.SEEN_BOUND)
+    _accept(context, record, state, current.node, MoveCause.SEEN_BOUND)
     return current.node
 
 
 def _accept(
-    context: Context, record: Record, state: Binding | Unsettled | Accepted, node: str, cause: Cause
+    context: Context, record: Record, state: Binding | Unsettled | Accepted, node: str, cause: MoveCause
 ) -> None:
     if context.records.is_in(record, state):
         recheck_at = context.now + _RECHECK_ACCEPTED
@@ -211,7 +211,7 @@ def _accept(
 
 
 def _give_up(
-    context: Context, record: Record, state: Binding | Unsettled | Accepted, cause: Cause, detail: object
+    context: Context, record: Record, state: Binding | Unsettled | Accepted, cause: MoveCause, detail: object
 ) -> None:
     records = context.records
     now = context.now

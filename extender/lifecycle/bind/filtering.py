@@ -17,7 +17,7 @@ from extender.lifecycle.procedures import Procedure, Until
 from extender.lifecycle.records import Why
 from extender.lifecycle.requeue import waiting
 from extender.lifecycle.states import Assumed, Binding, Offered, Reserved, State, Unsettled
-from extender.lifecycle.transitions import Cause
+from extender.lifecycle.transitions import MoveCause
 from extender.model.objects import Node, Pod
 
 HELD_BACK = "the node of another pod that this one's rules concern is not known yet"
@@ -91,7 +91,7 @@ def _pass(context: Context, pod: Pod, allowed: set[str]) -> set[str]:
         offers.must_wait_for(context, pod, irreversible=irreversible) or _crowded_out(context, pod, allowed)
     ):
         if isinstance(record.state, Offered):  # That attempt is over, and must not hold others back.
-            context.records.reset(record, Why.REFUSED_AGAIN, Cause.HELD_BACK, context.now)
+            context.records.reset(record, Why.REFUSED_AGAIN, MoveCause.HELD_BACK, context.now)
         context.records.place(record, context.now)
         raise Undecided(HELD_BACK)
     if pod.gang and _has_gang_rules(context, pod):

@@ -13,7 +13,7 @@ from extender.engine.affinity.checks import interact
 from extender.engine.fit.volumes import reaches
 from extender.lifecycle.context import Context
 from extender.lifecycle.states import Assumed, Offered, Record, Reserved
-from extender.lifecycle.transitions import Cause
+from extender.lifecycle.transitions import MoveCause
 from extender.model.objects import Pod
 from extender.model.storage import Claim, Volume
 
@@ -52,7 +52,7 @@ def _announcements(context: Context, pod: Pod, claims: Iterable[str]) -> Iterato
 
 
 def _assume(
-    context: Context, record: Record, node: str, version: int, offer: Offered | None, cause: Cause
+    context: Context, record: Record, node: str, version: int, offer: Offered | None, cause: MoveCause
 ) -> None:
     lifetime = PROVISIONING_LIFETIME if is_provisioning(context, record.pod) else OFFER_LIFETIME
     context.records.move(record, Assumed(node, context.now + lifetime, version, offer), cause, context.now)
@@ -63,11 +63,11 @@ def offer(context: Context, record: Record, nodes: Collection[str]) -> None:
     now = context.now
     unbound = _unbound_claims(context, pod)
     if len(nodes) == 1 and (unbound or pod.gang):
-        _assume(context, record, next(iter(nodes)), pod.version, None, Cause.PASSED_ONE)
+        _assume(context, record, next(iter(nodes)), pod.version, None, MoveCause.PASSED_ONE)
         return
     lifetime = PROVISIONING_LIFETIME if unbound else OFFER_LIFETIME
     offered = Offered(now, now + lifetime, pod.version, bool(unbound), pod.nominated, unbound)
-    context.records.move(record, offered, Cause.PASSED, now)
+    context.records.move(record, offered, MoveCause.PASSED, now)
 
 
 def awaited(context: Context, pod: Pod) -> list[tuple[Record, Offered]]:
@@ -121,7 +121,7 @@ def _follow(context: Context, pod: Pod) -> None:
         return
     record = record or context.records.open(pod)
     if record:
-        _assume(context, record, node, version, offered, Cause.ANNOUNCED)
+        _assume(context, record, node, version, offered, MoveCause.ANNOUNCED)
 
 
 def _unannounced(context: Context, record: Record, state: Assumed, unbound: tuple[str, ...]) -> None:
@@ -133,7 +133,7 @@ def _unannounced(context: Context, record: Record, state: Assumed, unbound: tupl
     elif state.version > (state.offer.version if state.offer else record.pod.version):
         # The provisioner gave up. The scheduler may be trying another node already.
         offered = Offered(now, state.expires, state.version, provisioning=True, unbound=unbound)
-        records.move(record, offered, Cause.UNANNOUNCED, now)
+        records.move(record, offered, MoveCause.UNANNOUNCED, now)
 
 
 def storage_changed(context: Context, changed: Named) -> None:
@@ -174,7 +174,7 @@ def pod_changed(context: Context, record: Record | None, old: Pod | None, pod: P
             _follow(context, pod)
     elif isinstance(state, Offered | Assumed) and pod.version > state.version:
         if isinstance(state, Offered) and _nomination_announces(pod, state):
-            _assume(context, record, pod.nominated, state.version, state, Cause.ANNOUNCED)
+            _assume(context, record, pod.nominated, state.version, state, MoveCause.ANNOUNCED)
         elif old and pod.message != old.message:
             # The attempt has failed. If the scheduler tries again, filter renews the offer.
             state.expires = min(state.expires, context.now + OFFER_LIFETIME)
@@ -193,4 +193,4 @@ def adopt(context: Context, pods: Iterable[Pod]) -> None:
         # Its bind may be due and its node is unknown, so it keeps its rivals waiting and is nobody's partner.
         offered = Offered(now, now + OFFER_LIFETIME, pod.version, provisioning=True, nominated=pod.nominated)
         if record := context.records.open(pod):
-            context.records.move(record, offered, Cause.ADOPTED, now)
+            context.records.move(record, offered, MoveCause.ADOPTED, now)

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
-from extender.engine.victims import ENOUGH_PLANS, Cost, Plan, candidates, plan
+from extender.engine.victims import ENOUGH_PLANS, PreemptionCost, PreemptionPlan, candidates, plan
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Evict, ListBudgets, Log, Pause, RecordEvent
-from extender.lifecycle.events import Bind, Failed, Outcome, Rejected, Succeeded, Unanswered, Undecided
+from extender.lifecycle.events import Bind, Failed, Rejected, RequestOutcome, Succeeded, Unanswered, Undecided
 from extender.lifecycle.procedures import Procedure, Until
 from extender.lifecycle.requeue.searches import FORGET_AFTER, SETTLE
 from extender.lifecycle.states import Cleared, Evicting, Hold, Preempting, Record, Search, Waiting
-from extender.lifecycle.transitions import Cause
+from extender.lifecycle.transitions import MoveCause
 from extender.model.budgets import Budget
 from extender.model.errors import ApiError
 from extender.model.objects import Pod
@@ -98,7 +98,7 @@ def consider(context: Context, record: Record, search: Search) -> None:
 def _preempt(context: Context, record: Record, search: Search) -> Procedure[None]:
     records = context.records
     state = Preempting(search)
-    if not records.move(record, state, Cause.REVIEWED, context.now):
+    if not records.move(record, state, MoveCause.REVIEWED, context.now):
         return
     again = True
     try:
@@ -107,7 +107,7 @@ def _preempt(context: Context, record: Record, search: Search) -> Procedure[None
         context.warn(f"Cannot preempt for {record.pod} now: {error}")
     finally:
         if records.is_in(record, state):
-            records.move(record, Waiting(search), Cause.PLANNED, context.now)
+            records.move(record, Waiting(search), MoveCause.PLANNED, context.now)
         if record.search is search:
             if not search.nodes.opened:  # Otherwise the wait for the scheduler's next try is pause enough.
                 search.backoff.until = context.now + backoff(search)
@@ -159,7 +159,7 @@ def _attempt(context: Context, record: Record, state: Preempting) -> Procedure[b
     return True
 
 
-def _outranks_someone(pod: Pod, option: Plan) -> bool:
+def _outranks_someone(pod: Pod, option: PreemptionPlan) -> bool:
     """A node that clears by itself gives the pod no claim to it over its equals."""
     return any(blocker.priority < pod.priority for blocker in option.victims + option.leaving)
 
@@ -175,14 +175,14 @@ def _may_get_a_place_anyway(context: Context, record: Record, search: Search) ->
     )
 
 
-def _current_plan(context: Context, pod: Pod, node: str, budgets: Sequence[Budget]) -> Plan | None:
+def _current_plan(context: Context, pod: Pod, node: str, budgets: Sequence[Budget]) -> PreemptionPlan | None:
     blockers = _candidates(context, pod, [node]).get(node, [])
     return _permitted_plan(context, pod, node, blockers, budgets)
 
 
 def _permitted_plan(
     context: Context, pod: Pod, node: str, blockers: list[str], budgets: Sequence[Budget]
-) -> Plan | None:
+) -> PreemptionPlan | None:
     allowance = context.ledger.allowance(budgets)
     found = plan(context.cache, pod, node, blockers, allowance)
     if found and allowance.permits(found.victims):
@@ -192,11 +192,11 @@ def _permitted_plan(
 
 def _cheapest(
     context: Context, record: Record, found: dict[str, list[str]], budgets: Sequence[Budget]
-) -> Procedure[Plan | None]:
+) -> Procedure[PreemptionPlan | None]:
     # A blocker that has been terminating for this long may never go, so another node is better.
     long_ago = datetime.fromtimestamp(context.epoch + context.now - HOLD_LIFETIME, UTC)
     stuck_before = long_ago.strftime("%Y-%m-%dT%H:%M:%SZ")
-    plans: list[Plan] = []
+    plans: list[PreemptionPlan] = []
     for position, (node, blockers) in enumerate(found.items(), 1):
         if position % _NODES_IN_A_STEP == 0:
             yield Pause()
@@ -208,25 +208,25 @@ def _cheapest(
     begun = record.hold.node if record.hold else ""
     held = {holder.node for holder in context.cache.holds.values()}
 
-    def preference(option: Plan) -> tuple[bool, bool, Cost]:
+    def preference(option: PreemptionPlan) -> tuple[bool, bool, PreemptionCost]:
         """The node whose clearing has begun, then nodes that nobody holds, then the cheapest."""
         return option.node != begun, option.node in held, option.cost
 
     return min(plans, key=preference, default=None)
 
 
-def _evict(context: Context, record: Record, search: Search, chosen: Plan) -> Procedure[None]:
+def _evict(context: Context, record: Record, search: Search, chosen: PreemptionPlan) -> Procedure[None]:
     records = context.records
     state = Evicting(search)
-    records.move(record, state, Cause.PLANNED, context.now)
+    records.move(record, state, MoveCause.PLANNED, context.now)
     charged_at = context.now  # The caller has charged the victims in this same step.
     spared = {victim.uid for victim in chosen.victims}
-    cause = Cause.SUCCEEDED
+    cause = MoveCause.SUCCEEDED
     for victim in chosen.victims:
         if not records.is_in(record, state):
             break
         outcome = yield from _evict_one(context, record, state, victim)
-        cause = Cause.of(outcome)
+        cause = MoveCause.of(outcome)
         if not isinstance(outcome, Rejected):
             spared.remove(victim.uid)
         if isinstance(outcome, Failed):
@@ -243,15 +243,15 @@ def _evict(context: Context, record: Record, search: Search, chosen: Plan) -> Pr
         records.move(record, then, cause, context.now)
 
 
-def _evict_one(context: Context, record: Record, state: Evicting, victim: Pod) -> Procedure[Outcome]:
+def _evict_one(context: Context, record: Record, state: Evicting, victim: Pod) -> Procedure[RequestOutcome]:
     """Rejected only if no try can have landed."""
-    unanswered: Outcome | None = None
+    unanswered: RequestOutcome | None = None
     for _ in range(_EVICTION_TRIES):
         if unanswered:
             yield Until(context.now + _RETRY)
             if not context.records.is_in(record, state):
                 break
-        outcome: Outcome = yield Evict(victim)
+        outcome: RequestOutcome = yield Evict(victim)
         if not isinstance(outcome, Failed) or outcome.error.status in (404, 409):  # Or it has gone already.
             return Succeeded(outcome.request)
         if not isinstance(outcome, Unanswered):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from extender.engine.affinity.filtering import judge
 from extender.engine.budgets import Allowance
 from extender.engine.fit.chain import Fit
-from extender.engine.victims import ENOUGH_PLANS, Cost, Plan, candidates, plan
+from extender.engine.victims import ENOUGH_PLANS, PreemptionCost, PreemptionPlan, candidates, plan
 from extender.lifecycle.context import Context
 from extender.lifecycle.events import Preempt
 from extender.lifecycle.preempt import eviction
@@ -117,7 +117,7 @@ def _was_taken(context: Context, record: Record, pod: Pod) -> bool:
     chosen = next((granted for granted in record.granted if granted.node == pod.nominated), None)
     if node is None or chosen is None or any(victim.uid in cache.pods for victim in chosen.victims):
         return False
-    return bool(Fit(cache, pod).misfit(node)) or not judge(cache, pod, [node.name]).allowed
+    return bool(Fit(cache, pod).failed_filter(node)) or not judge(cache, pod, [node.name]).allowed
 
 
 def _enough(context: Context, pod: Pod, proposals: Victims) -> Victims:
@@ -131,11 +131,13 @@ def _enough(context: Context, pod: Pod, proposals: Victims) -> Victims:
     return found
 
 
-def _plans(context: Context, pod: Pod, call: Preempt, options: _Options, allowance: Allowance) -> list[Plan]:
+def _plans(
+    context: Context, pod: Pod, call: Preempt, options: _Options, allowance: Allowance
+) -> list[PreemptionPlan]:
     enough = options.enough
     if options.budgets:  # The cluster may have changed while they were read.
         enough = _enough(context, pod, enough)
-    plans = [Plan(node, tuple(context.cache.known(uids)), ()) for node, uids in enough.items()]
+    plans = [PreemptionPlan(node, tuple(context.cache.known(uids)), ()) for node, uids in enough.items()]
     for node, blockers in options.blockers.items():
         if len(plans) == ENOUGH_PLANS:
             break
@@ -144,7 +146,7 @@ def _plans(context: Context, pod: Pod, call: Preempt, options: _Options, allowan
     return plans
 
 
-def _schedulers_order(option: Plan) -> tuple[int, Cost]:
+def _schedulers_order(option: PreemptionPlan) -> tuple[int, PreemptionCost]:
     """The lowest priority first, then the fewest victims."""
     return option.cost.highest_priority, option.cost
 
@@ -176,9 +178,9 @@ def _grant(context: Context, pod: Pod, call: Preempt, options: _Options) -> Vict
 
 def _with_blockers(
     context: Context, pod: Pod, node: str, victims: list[str], blockers: list[str], allowance: Allowance
-) -> Plan | None:
+) -> PreemptionPlan | None:
     gone = context.cache.known(victims)
     found = plan(context.cache, pod, node, blockers, allowance, gone)
     if found is None or not (victims or found.victims):
         return None
-    return Plan(node, (*gone, *found.victims), found.leaving)
+    return PreemptionPlan(node, (*gone, *found.victims), found.leaving)

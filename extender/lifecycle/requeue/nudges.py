@@ -5,7 +5,7 @@ from math import inf
 from extender.engine.affinity.scoring import best_node
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import PatchStatus
-from extender.lifecycle.events import Failed, Outcome, Rejected
+from extender.lifecycle.events import Failed, Rejected, RequestOutcome
 from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.requeue.searches import SETTLE
 from extender.lifecycle.states import (
@@ -21,7 +21,7 @@ from extender.lifecycle.states import (
     Withdrawing,
     Woken,
 )
-from extender.lifecycle.transitions import Cause
+from extender.lifecycle.transitions import MoveCause
 
 _RETRY = 2.0
 _AFTER_CONFLICT = 0.4  # The informer needs a moment to show the version that got there first.
@@ -49,10 +49,12 @@ def withdraw(context: Context, record: Record, search: Search) -> None:
     context.procedures.start(_withdraw(context, record, search))
 
 
-def _write(context: Context, record: Record, state: Refused, patch: PatchStatus) -> Procedure[Outcome | None]:
+def _write(
+    context: Context, record: Record, state: Refused, patch: PatchStatus
+) -> Procedure[RequestOutcome | None]:
     """None if the outcome no longer matters, because the pod has moved on."""
     records = context.records
-    if not records.move(record, state, Cause.REVIEWED, context.now):
+    if not records.move(record, state, MoveCause.REVIEWED, context.now):
         return None
     outcome = yield from context.patch(patch)
     if not records.is_in(record, state):
@@ -63,7 +65,7 @@ def _write(context: Context, record: Record, state: Refused, patch: PatchStatus)
     return outcome
 
 
-def _next_review(context: Context, outcome: Outcome) -> float:
+def _next_review(context: Context, outcome: RequestOutcome) -> float:
     if not isinstance(outcome, Failed):
         return context.now + SETTLE
     if outcome.error.status == 409:
@@ -71,8 +73,8 @@ def _next_review(context: Context, outcome: Outcome) -> float:
     return context.now + max(_RETRY, outcome.error.retry_after)
 
 
-def _finish(context: Context, record: Record, state: Refused, outcome: Outcome) -> None:
-    context.records.move(record, state, Cause.of(outcome), context.now)
+def _finish(context: Context, record: Record, state: Refused, outcome: RequestOutcome) -> None:
+    context.records.move(record, state, MoveCause.of(outcome), context.now)
     context.records.schedule(record, _next_review(context, outcome))
 
 

@@ -23,7 +23,7 @@ from extender.lifecycle.states import (
     WakeOwed,
     Woken,
 )
-from extender.lifecycle.transitions import Cause
+from extender.lifecycle.transitions import MoveCause
 from extender.model.objects import Pod
 
 MAX_WAITING = 20_000
@@ -38,7 +38,7 @@ _CONDITION_WAIT = 1.0
 _LIMIT_CHECK = 30.0
 
 
-def _enter(context: Context, record: Record, cause: Cause = Cause.REFUSED) -> Search:
+def _enter(context: Context, record: Record, cause: MoveCause = MoveCause.REFUSED) -> Search:
     """Makes the pod a refused one, with the search that it has or a new one."""
     records = context.records
     search = record.search
@@ -50,14 +50,14 @@ def _enter(context: Context, record: Record, cause: Cause = Cause.REFUSED) -> Se
     search.refused_at = context.now
     records.schedule(record, context.now + SETTLE)
     if len(records.refused) > MAX_WAITING:
-        records.move(next(iter(records.refused.values())), Pending(), Cause.EXPIRED, context.now)
+        records.move(next(iter(records.refused.values())), Pending(), MoveCause.EXPIRED, context.now)
     return search
 
 
 def _note_attempt(context: Context, record: Record, search: Search) -> None:
     search.attempts += 1
     if isinstance(record.state, WakeOwed | Woken | Nominated):
-        context.records.move(record, Waiting(search), Cause.REFUSED, context.now)
+        context.records.move(record, Waiting(search), MoveCause.REFUSED, context.now)
 
 
 def _is_standing(record: Record) -> bool:
@@ -103,7 +103,7 @@ def _fitting(context: Context, pod: Pod, nodes: int) -> int:
     sets = context.searches.sets
     fit = Fit(context.cache, pod)
     known = context.cache.topology.nodes
-    return sets.mask(name for name in sets.names(nodes) if not fit.misfit(known[name]))
+    return sets.mask(name for name in sets.names(nodes) if not fit.failed_filter(known[name]))
 
 
 def retry_instead(context: Context, record: Record, full: Iterable[str]) -> bool:
@@ -137,7 +137,7 @@ def adopt(context: Context, pods: Iterable[Pod]) -> None:
             continue
         if record := context.records.open(pod):
             record.nominee = pod.nominated
-            search = _enter(context, record, Cause.ADOPTED)
+            search = _enter(context, record, MoveCause.ADOPTED)
             if eviction.may_evict(context, pod):
                 search.wake_at = context.now
 
@@ -150,7 +150,7 @@ def review(context: Context, record: Record, search: Search) -> None:
     if isinstance(state, Busy):
         return
     if now >= search.refused_at + FORGET_AFTER:
-        records.move(record, Pending(), Cause.EXPIRED, now)
+        records.move(record, Pending(), MoveCause.EXPIRED, now)
         return
     records.schedule(record, search.refused_at + FORGET_AFTER)
     if not context.writes:
@@ -185,11 +185,11 @@ def _recount(context: Context, record: Record, search: Search) -> Procedure[None
     state = Counting(search)
     # Unless the scheduler has had its turn, it is given one before any victim is chosen.
     then = Waiting(search) if isinstance(record.state, Waiting) else WakeOwed(search, context.now)
-    records.move(record, state, Cause.REVIEWED, context.now)
+    records.move(record, state, MoveCause.REVIEWED, context.now)
     yield from context.count_in_steps(record.pod)
     if records.is_in(record, state):
         context.searches.evaluate(record, search)
-        records.move(record, then, Cause.COUNTED, context.now)
+        records.move(record, then, MoveCause.COUNTED, context.now)
         records.schedule(record, context.now)
 
 
@@ -199,7 +199,7 @@ def _claim_cleared_node(context: Context, record: Record, search: Search) -> Non
     if node in context.cache.topology.nodes and not chosen_anew:
         nudges.nominate(context, record, search, context.searches.sets.bit(node))
     else:
-        context.records.move(record, WakeOwed(search, context.now), Cause.REVIEWED, context.now)
+        context.records.move(record, WakeOwed(search, context.now), MoveCause.REVIEWED, context.now)
         context.records.schedule(record, context.now)
 
 
@@ -215,7 +215,7 @@ def _awaits_attempt(context: Context, record: Record, search: Search) -> bool:
     if standing and now > search.nominations.last_at + _NOMINATION_LIFETIME:
         search.nodes.unanswered |= _turned_down(context, record)
         search.nodes.tried |= search.nodes.unanswered
-        records.move(record, Waiting(search), Cause.EXPIRED, now)
+        records.move(record, Waiting(search), MoveCause.EXPIRED, now)
         return False
     check_at = now + _STICK_CHECK if standing else search.nominations.last_at + _STICK_CHECK
     if now >= check_at or not _is_hopeful(context, record, search):

@@ -28,11 +28,11 @@ class Applied:
     is_update: bool
     rolls_out: bool
     notes: list[str] = field(default_factory=list)
-    ended: "Progress | None" = None  # For a hook, whose pods are gone by the end.
+    ended: "RolloutProgress | None" = None  # For a hook, whose pods are gone by the end.
 
 
 @dataclass(slots=True)
-class Progress:
+class RolloutProgress:
     wanted: int
     new: list[Pod]  # Of the applied template, and not terminating.
     old: list[Pod]
@@ -163,7 +163,7 @@ def _wanted(simulator: Simulator, workload: Workload) -> int:
     return workload.replicas or 0
 
 
-def progress(simulator: Simulator, applied: Applied) -> Progress:
+def progress(simulator: Simulator, applied: Applied) -> RolloutProgress:
     if applied.ended:
         return applied.ended
     cluster = simulator.cluster
@@ -172,10 +172,10 @@ def progress(simulator: Simulator, applied: Applied) -> Progress:
     old = _outdated(cluster, workload, pods)
     old_uids = {pod.uid for pod in old}
     new = [pod for pod in pods if pod.uid not in old_uids]
-    return Progress(_wanted(simulator, workload), new, old, cluster.groups_of(workload.key))
+    return RolloutProgress(_wanted(simulator, workload), new, old, cluster.groups_of(workload.key))
 
 
-def why_incomplete(diagnosis: Diagnosis, state: Progress) -> Cause | None:
+def why_incomplete(diagnosis: Diagnosis, state: RolloutProgress) -> Cause | None:
     causes = chain(
         [state.cause],
         map(diagnosis.why_not_ready, sorted(state.new, key=str)),

@@ -48,7 +48,7 @@ class Drain(Action):
             evictions = Evictions(play, self._pods(play, name), self.timeout, stops_on_error=True)
             if not evictions.run():
                 stuck[name] = evictions
-            play.log.append(log.Step(clock.now, began, [name], "stuck" if name in stuck else "drained"))
+            play.log.append(log.NodeStep(clock.now, began, [name], "stuck" if name in stuck else "drained"))
         ending = Ending(not stuck, clock.now, next(iter(stuck), ""))
         clock.settle()
         for evictions in stuck.values():

@@ -7,7 +7,7 @@ from extender.model.workloads import WorkloadKey
 from extender.simulator.actions.action import Action, Ending
 from extender.simulator.actions.evictions import announce, cordon, log_stuck, why_it_stays
 from extender.simulator.actions.filters import local_data_notes
-from extender.simulator.actions.pacing import DrainSettings, Step, carry_out, next_steps, pods_to_drain
+from extender.simulator.actions.pacing import DrainSettings, PodStep, carry_out, next_steps, pods_to_drain
 from extender.simulator.core import log
 from extender.simulator.core.causes import Cause, NotYet
 from extender.simulator.play import Play
@@ -33,7 +33,7 @@ class PacedDrain(Action):
         waits.clear()
         for decision in next_steps(play, self.nodes, self.settings):
             carry_out(play, decision)
-            if decision.step is not Step.EVICT:
+            if decision.step is not PodStep.EVICT:
                 waits[decision.pod.uid] = decision.cause
         if waits:
             play.clock.retry(play.clock.every(_LOOKS_EVERY), lambda: self._take_steps(play, waits))
@@ -53,5 +53,5 @@ class PacedDrain(Action):
         for pod in left:
             cause = waits.get(pod.uid) or why_it_stays(play, pod)
             log_stuck(play, pod, cause or NotYet("its replacement is not ready"))
-        play.log.append(log.Step(clock.now, 0, list(self.nodes), "stuck" if left else "drained"))
+        play.log.append(log.NodeStep(clock.now, 0, list(self.nodes), "stuck" if left else "drained"))
         yield Ending(not left, clock.now, left[0].node if left else "")

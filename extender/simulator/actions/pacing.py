@@ -24,7 +24,7 @@ _HASH = HASH_LABELS["Deployment"]
 _PATIENCE = 300  # Seconds beyond twice its start-up, for which a new pod counts as being on its way.
 
 
-class Step(StrEnum):
+class PodStep(StrEnum):
     EVICT = auto()
     RELEASE = auto()  # From its ReplicaSet, which then starts a replacement while this pod goes on serving.
     WAIT = auto()
@@ -32,7 +32,7 @@ class Step(StrEnum):
 
 class Decision(NamedTuple):
     pod: Pod
-    step: Step
+    step: PodStep
     cause: Cause | None = None  # Why it waits.
 
 
@@ -48,9 +48,9 @@ def pods_to_drain(play: Play, nodes: Collection[str], settings: DrainSettings) -
 
 
 def carry_out(play: Play, decision: Decision) -> None:
-    if decision.step is Step.RELEASE:
+    if decision.step is PodStep.RELEASE:
         play.api.release(decision.pod)
-    elif decision.step is Step.EVICT:
+    elif decision.step is PodStep.EVICT:
         play.api.delete(decision.pod, is_disruption=True)
 
 
@@ -62,7 +62,7 @@ def next_steps(play: Play, nodes: Collection[str], settings: DrainSettings) -> l
         pacer = _Pacer(branch, set(nodes), settings, pods)
         for pod in pods:
             decisions.append(pacer.decide(pod))
-            if decisions[-1].step is not Step.WAIT:
+            if decisions[-1].step is not PodStep.WAIT:
                 carry_out(branch, decisions[-1])
                 branch.clock.sleep(0)  # Its replacement takes its room before the next pod is judged.
     return decisions
@@ -91,34 +91,34 @@ class _Pacer:
 
     def decide(self, pod: Pod) -> Decision:
         if cause := missing_consent(pod, self._settings.consent) or self._dependency_to_wait_for(pod):
-            return Decision(pod, Step.WAIT, cause)
+            return Decision(pod, PodStep.WAIT, cause)
         outage = self._outage(pod)
         refusal = why_it_stays(self._play, pod)
         cause = refusal or outage
         if is_released(pod):
             if cause:
-                return Decision(pod, Step.WAIT, NotYet("its replacement is not ready"))
-            return Decision(pod, Step.EVICT)
-        cause = cause or self._trial(Decision(pod, Step.EVICT))
+                return Decision(pod, PodStep.WAIT, NotYet("its replacement is not ready"))
+            return Decision(pod, PodStep.EVICT)
+        cause = cause or self._trial(Decision(pod, PodStep.EVICT))
         if cause is None:
-            return Decision(pod, Step.EVICT)
+            return Decision(pod, PodStep.EVICT)
         if self._has_pod_on_its_way(pod):
-            return Decision(pod, Step.WAIT, cause)
-        why_no_surge = self._why_no_surge(pod) or self._trial(Decision(pod, Step.RELEASE))
+            return Decision(pod, PodStep.WAIT, cause)
+        why_no_surge = self._why_no_surge(pod) or self._trial(Decision(pod, PodStep.RELEASE))
         if why_no_surge is None:
-            return Decision(pod, Step.RELEASE)
+            return Decision(pod, PodStep.RELEASE)
         if refusal or not outage:
-            return Decision(pod, Step.WAIT, cause)
+            return Decision(pod, PodStep.WAIT, cause)
         return self._decide_outage(pod, outage, why_no_surge)
 
     def _decide_outage(self, pod: Pod, outage: Cause, why_no_surge: Cause) -> Decision:
         totals = self._totals(pod)
-        if cause := self._trial(Decision(pod, Step.EVICT)):
-            return Decision(pod, Step.WAIT, cause)
+        if cause := self._trial(Decision(pod, PodStep.EVICT)):
+            return Decision(pod, PodStep.WAIT, cause)
         if totals.key in self._settings.allowed_outages:
-            return Decision(pod, Step.EVICT)
+            return Decision(pod, PodStep.EVICT)
         why = f"{outage}, and its replacement cannot start first: {why_no_surge}"
-        return Decision(pod, Step.WAIT, NeedsConsent(why, f"--allow-outage {'/'.join(totals.key)}"))
+        return Decision(pod, PodStep.WAIT, NeedsConsent(why, f"--allow-outage {'/'.join(totals.key)}"))
 
     def _dependency_to_wait_for(self, pod: Pod) -> Cause | None:
         if self._awaited is None or self._totals(pod) in self._needed:
@@ -185,7 +185,7 @@ class _Pacer:
             carry_out(trial, decision)
             trial.clock.settle()
             cause = self._why_not_replaced(trial, pod)
-            if cause is None and decision.step is Step.RELEASE:
+            if cause is None and decision.step is PodStep.RELEASE:
                 free = self._cluster.cache.pods[pod.uid]
                 cause = trial.api.eviction_refusal(free) or self._outage(free)
             return cause

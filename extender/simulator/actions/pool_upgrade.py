@@ -13,7 +13,7 @@ from extender.model.workloads import WorkloadKey
 from extender.simulator.actions.action import Ending
 from extender.simulator.actions.evictions import Evictions, cordon, log_stuck, why_it_stays
 from extender.simulator.actions.filters import local_data_notes, pods_to_move
-from extender.simulator.actions.providers import NewNodes, Order, Provider
+from extender.simulator.actions.providers import NewNodes, NodeOrder, Provider
 from extender.simulator.apiserver.templates import unplaced
 from extender.simulator.core import log
 from extender.simulator.core.causes import Cause, DoNotDisrupt
@@ -80,12 +80,12 @@ class PoolUpgrade:
         return self._cluster.nodes[name].labels.get(ZONE, "")
 
     def _in_order(self, names: list[str]) -> list[str]:
-        if self._provider.order is Order.NAME:
+        if self._provider.order is NodeOrder.NAME:
             return names
         chooser = self._play.chooser
         chooser.had_choice |= len(names) > 1
         names = chooser.ordered(names)
-        return sorted(names, key=self._zone) if self._provider.order is Order.ZONE else names
+        return sorted(names, key=self._zone) if self._provider.order is NodeOrder.ZONE else names
 
     def _in_order_of_successors(self) -> list[str]:
         """A surge for each zone takes the zones in turn."""
@@ -177,7 +177,7 @@ class PoolUpgrade:
         for name in self._waiting:
             for pod, cause in self._protected_pods(name):
                 log_stuck(self._play, pod, cause)
-            self._play.log.append(log.Step(now, now, [name], "stuck"))
+            self._play.log.append(log.NodeStep(now, now, [name], "stuck"))
         return Ending(False, now, self._waiting[0])
 
     def _fits_elsewhere(self, name: str) -> bool:
@@ -221,7 +221,7 @@ class PoolUpgrade:
         self._clock.sleep(provider.pause)
         self._retire([name for name in batch if name not in stuck], pods)
         if not stuck:
-            play.log.append(log.Step(self._clock.now, began, batch, "replaced"))
+            play.log.append(log.NodeStep(self._clock.now, began, batch, "replaced"))
 
     def _force(self, evictions: Evictions) -> None:
         """The upgrade goes on, but over the head of whatever protected these pods."""
@@ -232,7 +232,7 @@ class PoolUpgrade:
 
     def _give_up(self, evictions: Evictions, began: float, batch: list[str]) -> Ending:
         ending = Ending(False, self._clock.now, evictions.left[0].node)
-        self._play.log.append(log.Step(self._clock.now, began, batch, "stuck"))
+        self._play.log.append(log.NodeStep(self._clock.now, began, batch, "stuck"))
         self._clock.settle()
         for pod, cause in evictions.causes():
             log_stuck(self._play, pod, cause)

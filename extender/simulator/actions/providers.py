@@ -7,7 +7,7 @@ from extender.engine.fit.nodes import CORDON
 from extender.model.objects import Node, Taint
 
 
-class Order(StrEnum):
+class NodeOrder(StrEnum):
     NAME = auto()
     ZONE = auto()
     RANDOM = auto()
@@ -23,7 +23,7 @@ class NewNodes(StrEnum):
 class Provider(NamedTuple):
     name: str
     pool_label: str = ""  # A node that has it belongs to this provider.
-    order: Order = Order.NAME
+    order: NodeOrder = NodeOrder.NAME
     new_nodes: NewNodes = NewNodes.AHEAD
     surge: int = 1
     surge_for_each_zone: int = 0  # If set, it takes the place of `surge`.
@@ -44,7 +44,7 @@ PROVIDERS = {
         Provider(
             "eks",
             "eks.amazonaws.com/nodegroup",
-            Order.RANDOM,
+            NodeOrder.RANDOM,
             surge_for_each_zone=2,
             cordons_all_first=True,
             waits_for_new_nodes=False,
@@ -54,7 +54,7 @@ PROVIDERS = {
         Provider(
             "gke",
             "cloud.google.com/gke-nodepool",
-            Order.ZONE,
+            NodeOrder.ZONE,
             parallel=None,
             drain_timeout=60 * 60,
             deletes_at_timeout=True,

@@ -62,7 +62,7 @@ class Patch(Write):
 
 
 @dataclass(frozen=True)
-class Create(Write):
+class CreateObject(Write):
     target: Target
     spec: Json
 
@@ -74,7 +74,7 @@ class Create(Write):
 
 
 @dataclass(frozen=True)
-class Delete(Write):
+class DeleteObject(Write):
     target: Target
 
     def perform(self, play: Play) -> None:
@@ -91,7 +91,7 @@ class DeleteNodes(Write):
 
 
 @dataclass(frozen=True)
-class AddNodes(Write):
+class CreateNodes(Write):
     templates: tuple[NodeTemplate, ...]
 
     def perform(self, play: Play) -> None:
@@ -101,7 +101,7 @@ class AddNodes(Write):
 
 
 @dataclass(frozen=True)
-class Evict(Write):
+class EvictPod(Write):
     pod: Pod
 
     def perform(self, play: Play) -> None:
@@ -110,7 +110,7 @@ class Evict(Write):
 
 
 @dataclass(frozen=True)
-class LiftFinalizers(Write):
+class ClearFinalizers(Write):
     pod: Pod
 
     def perform(self, play: Play) -> None:
@@ -121,7 +121,7 @@ class LiftFinalizers(Write):
 
 
 @dataclass(frozen=True)
-class Uncordon(Write):
+class UncordonNode(Write):
     node: str
 
     def perform(self, play: Play) -> None:
@@ -131,7 +131,7 @@ class Uncordon(Write):
 
 
 @dataclass(frozen=True)
-class Untaint(Write):
+class UntaintNode(Write):
     node: str
     taints: tuple[Taint, ...]
 

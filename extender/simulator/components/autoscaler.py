@@ -19,7 +19,7 @@ _MOST_UNREADY_SHARE = 0.45  # Beyond both of these, Cluster Autoscaler stops alt
 _MOST_UNREADY_NODES = 3
 
 
-class Autoscaler:
+class NodeAutoscaler:
     def __init__(self, simulator: Simulator, api: ApiServer, pools: list[Pool]) -> None:
         self._simulator = simulator
         self._api = api

@@ -17,7 +17,7 @@ from extender.model.workloads import (
     AUTOSCALER,
     DEPLOYMENT_STRATEGY,
     HASH_LABELS,
-    Autoscaler,
+    PodAutoscaler,
     Workload,
     WorkloadKey,
 )
@@ -302,9 +302,9 @@ class Cluster:
         keys = {daemon_set.key for daemon_set in self.cache.objects.of("DaemonSet").values()}
         return list(filter(None, map(self.workload, sorted(keys | self._written_daemon_sets))))
 
-    def autoscaler_of(self, key: WorkloadKey) -> Autoscaler | None:
+    def autoscaler_of(self, key: WorkloadKey) -> PodAutoscaler | None:
         namespace, workload = key
-        autoscalers: Iterable[Autoscaler] = self.objects(AUTOSCALER, namespace).values()
+        autoscalers: Iterable[PodAutoscaler] = self.objects(AUTOSCALER, namespace).values()
         return next((autoscaler for autoscaler in autoscalers if autoscaler.target == workload), None)
 
     def replicas(self, key: WorkloadKey) -> int:

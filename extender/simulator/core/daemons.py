@@ -30,7 +30,7 @@ def _tolerant(pod: Pod) -> NodeConstraints:
 
 def runs_on(pod: Pod, node: Node) -> bool:
     """`pod` is the template's."""
-    return pod.node in ("", node.name) and not nodes.misfit(_tolerant(pod), node)
+    return pod.node in ("", node.name) and not nodes.failed_filter(_tolerant(pod), node)
 
 
 def pinned(pod: Pod, node: str) -> Pod:

@@ -141,7 +141,7 @@ class Note(Entry):
     text: str
 
 
-class Step(Entry):
+class NodeStep(Entry):
     """Of a drain or an upgrade. It ends `at`."""
 
     began: float

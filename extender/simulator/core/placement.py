@@ -116,7 +116,9 @@ class Placer:
         if not allowed:
             return []
         fit = fit or Fit(self._cache, pod)
-        return [name for name in names if name in allowed and not fit.misfit(self._topology.nodes[name])]
+        return [
+            name for name in names if name in allowed and not fit.failed_filter(self._topology.nodes[name])
+        ]
 
     def pinned_nodes(self, pod: Pod, fit: Fit) -> list[str] | None:
         """A short list that has every node where the pod could go, if there is one."""

@@ -29,7 +29,7 @@ async function ask(url, signal) {
     const response = await fetch(url, { signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]) });
     const text = await response.text();
     if (!response.ok) throw Object.assign(new Refusal(JSON.parse(text).Error), { status: response.status });
-    if (response.status !== 202) return { text, madeAt: Date.now() - 1000 * response.headers.get("X-Age"), standing: response.headers.get("X-Standing") };
+    if (response.status !== 202) return { text, madeAt: Date.now() - 1000 * response.headers.get("X-Age"), freshness: response.headers.get("X-Freshness") };
     const status = main.querySelector("[role=status]");
     if (status) status.textContent = `${JSON.parse(text).progress}… ${Math.round((Date.now() - started) / 1000)} s`;
     await new Promise((resolve) => setTimeout(resolve, POLL));
@@ -63,7 +63,7 @@ function restorePlace() {
 function showAge() {
   const seconds = Math.max(0, Math.round((Date.now() - shown.madeAt) / 1000));
   const [unit, size] = [["days", 86400], ["h", 3600], ["min", 60]].find(([, each]) => seconds >= 2 * each) ?? ["s", 1];
-  const age = shown.standing === "undated" ? "A snapshot that does not say when it was taken" : `Data from ${Math.round(seconds / size)} ${unit} ago`;
+  const age = shown.freshness === "undated" ? "A snapshot that does not say when it was taken" : `Data from ${Math.round(seconds / size)} ${unit} ago`;
   ageLine.textContent = shown.answers ? age : "";
 }
 
@@ -109,8 +109,8 @@ async function load(arriving) {
     const replies = await Promise.all(urls.map((url) => ask(url, signal)));
     if (signal.aborted) return;
     const first = !shown.answers;
-    shown.standing = replies.map((reply) => reply.standing).find(Boolean);
-    const texts = [shown.standing, ...replies.map((reply) => reply.text)].join();
+    shown.freshness = replies.map((reply) => reply.freshness).find(Boolean);
+    const texts = [shown.freshness, ...replies.map((reply) => reply.text)].join();
     shown.madeAt = Math.min(...replies.map((reply) => reply.madeAt));
     if (texts !== shown.texts) {
       shown.texts = texts;
@@ -120,7 +120,7 @@ async function load(arriving) {
     if (first && shown.regrouping) document.getElementById("key")?.focus();
     else if (first && arriving) focusOnArrival();
     if (first && arriving) restorePlace();
-    report(DOUBTS[shown.standing] ?? "");
+    report(DOUBTS[shown.freshness] ?? "");
   } catch (error) {
     if (signal.aborted) return;
     const unknown = error instanceof Refusal && error.status < 500;

@@ -7,7 +7,7 @@ from extender.model.objects import Pod
 from extender.model.quantities import share_of
 from extender.model.workloads import Workload
 from extender.simulator.components.controllers.availability import is_available
-from extender.simulator.components.controllers.writes import Create, Delete, Writes
+from extender.simulator.components.controllers.writes import CreatePod, DeletePod, Writes
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.daemons import node_of, runs_on
 from extender.simulator.core.groups import Group
@@ -15,7 +15,7 @@ from extender.simulator.core.revisions import is_outdated_daemon
 
 
 @dataclass(slots=True)
-class Progress:
+class WorkList:
     """The controller's work list, so that a step costs its own nodes and not all of them."""
 
     wanted: int = 0
@@ -24,9 +24,9 @@ class Progress:
     pods: dict[str, list[str]] = field(default_factory=dict)  # UIDs by node.
 
 
-def begin(cluster: Cluster, workload: Workload, group: Group, template: Pod) -> tuple[Progress, list[Pod]]:
+def begin(cluster: Cluster, workload: Workload, group: Group, template: Pod) -> tuple[WorkList, list[Pod]]:
     """For a DaemonSet that has just been applied. With the pods on nodes that it no longer wants."""
-    progress = Progress()
+    progress = WorkList()
     for pod in group.pods.values():
         progress.pods.setdefault(node_of(pod), []).append(pod.uid)
     eligible = sorted(name for name, node in cluster.nodes.items() if runs_on(template, node))
@@ -42,7 +42,7 @@ def begin(cluster: Cluster, workload: Workload, group: Group, template: Pod) -> 
 
 
 def _advance(
-    cluster: Cluster, workload: Workload, progress: Progress, name: str, surges: bool, now: int
+    cluster: Cluster, workload: Workload, progress: WorkList, name: str, surges: bool, now: int
 ) -> Writes:
     if name not in cluster.nodes:
         del progress.under_way[name]
@@ -52,14 +52,14 @@ def _advance(
     old = [pod for pod in pods if is_outdated_daemon(workload, pod)]
     is_ready = any(is_available(workload, pod, now) for pod in new)
     if is_ready or not surges:
-        yield from (Delete(pod) for pod in old if not pod.deletion_timestamp)
+        yield from (DeletePod(pod) for pod in old if not pod.deletion_timestamp)
     if not new and (surges or not old):
-        yield Create(workload, node=name)
+        yield CreatePod(workload, node=name)
     if is_ready:
         del progress.under_way[name]
 
 
-def reconcile(cluster: Cluster, workload: Workload, progress: Progress, now: int) -> Writes:
+def reconcile(cluster: Cluster, workload: Workload, progress: WorkList, now: int) -> Writes:
     surge = share_of(workload.strategy.surge, progress.wanted, "maxSurge")
     at_once = surge or max(1, share_of(workload.strategy.unavailable, progress.wanted, "maxUnavailable"))
     if workload.strategy.type == "OnDelete":

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from extender.model.objects import Pod
 from extender.model.workloads import Workload
-from extender.simulator.components.controllers.writes import Create, Delete, Wait, Writes
+from extender.simulator.components.controllers.writes import CreatePod, DeletePod, Wait, Writes
 from extender.simulator.core.causes import Final, StaysTerminating
 from extender.simulator.core.groups import Group
 
@@ -58,12 +58,12 @@ def _failure(job: Workload, failures: Failures) -> str:
 def reconcile(job: Workload, group: Group, failures: Failures, now: float) -> Writes:
     if failure := _failure(job, failures):
         yield Wait(Final(failure))
-        yield from [Delete(pod) for pod in group.pods.values() if not pod.deletion_timestamp]
+        yield from [DeletePod(pod) for pod in group.pods.values() if not pod.deletion_timestamp]
         return
     counted = group.active if job.job.replaces_terminating else len(group.pods)
     if now >= failures.resumes_at:
         for _ in range((job.replicas or 0) - counted):
-            yield Create(job, index_failures=failures.unreplaced[-1] if failures.unreplaced else 0)
+            yield CreatePod(job, index_failures=failures.unreplaced[-1] if failures.unreplaced else 0)
             del failures.unreplaced[-1:]
     if counted > group.active:
         yield Wait(StaysTerminating(next(pod for pod in group.unhealthy.values() if pod.deletion_timestamp)))

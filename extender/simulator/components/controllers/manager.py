@@ -13,7 +13,7 @@ from extender.model.workloads import HASH_LABELS, Workload, WorkloadKey
 from extender.simulator.apiserver.server import ApiServer
 from extender.simulator.apiserver.templates import renamed
 from extender.simulator.components.controllers import daemonset, deployment, job, replicaset, statefulset
-from extender.simulator.components.controllers.writes import Create, Delete, Put, Wait, Writes
+from extender.simulator.components.controllers.writes import CreatePod, DeletePod, Put, Wait, Writes
 from extender.simulator.core import log
 from extender.simulator.core.causes import Cause, Final, Refused
 from extender.simulator.core.chooser import Chooser
@@ -61,7 +61,7 @@ class Controllers:
         self._held_back: set[Group] = set()
         self._back_offs: dict[Group, Iterator[float]] = {}
         self._retrying: set[Group] = set()
-        self._daemons: dict[Group, daemonset.Progress] = {}
+        self._daemons: dict[Group, daemonset.WorkList] = {}
         self._ordinals: dict[Group, tuple[Workload, set[str]]] = {}
         self._failures: dict[Group, job.Failures] = {}
         self._disrupted: set[Group] = set()
@@ -141,7 +141,7 @@ class Controllers:
                 self._needs_daemon(self._cluster.group_for(workload), event.new.name)
 
     def _needs_daemon(self, group: Group, node: str) -> None:
-        self._daemons.setdefault(group, daemonset.Progress()).under_way[node] = None
+        self._daemons.setdefault(group, daemonset.WorkList()).under_way[node] = None
         self._touch(group)
 
     def _applied(self, event: log.WorkloadApplied) -> None:
@@ -157,7 +157,7 @@ class Controllers:
         blueprint = self._simulator.templates.blueprint(workload) if workload.kind == "DaemonSet" else None
         if blueprint:
             self._daemons[group], unwanted = daemonset.begin(self._cluster, workload, group, blueprint.pod)
-            self._carry_out(group, map(Delete, unwanted))
+            self._carry_out(group, map(DeletePod, unwanted))
 
     def _run(self) -> None:
         while self._touched_groups or self._touched_deployments:
@@ -219,7 +219,7 @@ class Controllers:
                 yield from daemonset.reconcile(self._cluster, workload, self._daemons[group], now)
         elif workload.kind == "Pod":
             if workload.replicas and not group.pods and group not in self._disrupted:
-                yield Create(workload, workload.name)
+                yield CreatePod(workload, workload.name)
         elif group.owner.behaviour is Behaviour.RECREATES:
             yield from statefulset.reconcile(workload, group, self._wanted_names(workload, group), now)
         elif workload.kind in ("Job", "CronJob") and (group.built_in or workload.applied):
@@ -239,7 +239,7 @@ class Controllers:
         """Returns what holds the controller back."""
         cause = None
         for write in writes:
-            if isinstance(write, Delete):
+            if isinstance(write, DeletePod):
                 self._api.delete(write.pod)
             elif isinstance(write, Wait):
                 cause = write.cause
@@ -248,7 +248,7 @@ class Controllers:
                 return refusal
         return cause
 
-    def _create(self, group: Group, write: Create) -> Cause | None:
+    def _create(self, group: Group, write: CreatePod) -> Cause | None:
         workload = write.workload
         blueprint = self._simulator.templates.blueprint(workload, write.name)
         if blueprint is None:

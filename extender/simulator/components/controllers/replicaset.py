@@ -4,7 +4,7 @@ from collections import Counter
 
 from extender.model.objects import Pod
 from extender.model.workloads import Workload
-from extender.simulator.components.controllers.writes import Create, Delete, Writes
+from extender.simulator.components.controllers.writes import CreatePod, DeletePod, Writes
 from extender.simulator.core.chooser import Chooser
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.groups import Group
@@ -39,7 +39,7 @@ def scale_down_order(cluster: Cluster, group: Group, now: int, chooser: Chooser)
 def reconcile(cluster: Cluster, workload: Workload, group: Group, now: int, chooser: Chooser) -> Writes:
     missing = (workload.replicas or 0) - group.active
     for _ in range(missing):
-        yield Create(workload)
+        yield CreatePod(workload)
     if missing < 0:
         chooser.had_choice = True
-        yield from map(Delete, scale_down_order(cluster, group, now, chooser)[:-missing])
+        yield from map(DeletePod, scale_down_order(cluster, group, now, chooser)[:-missing])

@@ -6,7 +6,7 @@ from extender.model.objects import Pod
 from extender.model.quantities import share_of
 from extender.model.workloads import Workload, ordinal_of
 from extender.simulator.components.controllers.availability import unavailable
-from extender.simulator.components.controllers.writes import Create, Delete, Wait, Writes
+from extender.simulator.components.controllers.writes import CreatePod, DeletePod, Wait, Writes
 from extender.simulator.core.causes import Cause, StaysTerminating, WaitsForOrdinal
 from extender.simulator.core.groups import Group
 from extender.simulator.core.revisions import is_outdated_member, is_partitioned_off
@@ -52,12 +52,12 @@ def _update(workload: Workload, group: Group, away: dict[str, Pod]) -> Writes:
     outdated.sort(key=lambda pod: _in_order(pod.name), reverse=True)
     if at_once > 1:
         going = outdated[: max(0, at_once - len(away))]
-        yield from (Delete(pod) for pod in going if not pod.deletion_timestamp)
+        yield from (DeletePod(pod) for pod in going if not pod.deletion_timestamp)
         return
     # From the highest ordinal down, it stops at the first pod that is outdated or not healthy.
     pod = outdated[0]
     if not pod.deletion_timestamp and all(_in_order(name) <= _in_order(pod.name) for name in away):
-        yield Delete(pod)
+        yield DeletePod(pod)
 
 
 def reconcile(workload: Workload, group: Group, wanted: set[str], now: int) -> Writes:
@@ -70,12 +70,12 @@ def reconcile(workload: Workload, group: Group, wanted: set[str], now: int) -> W
         return
     at_once = 1 if workload.ordered else None
     for name in missing[:at_once]:
-        yield Create(_source(workload, group, name), name)
+        yield CreatePod(_source(workload, group, name), name)
     if missing:
         return
     surplus = sorted(group.pods.keys() - wanted, key=_in_order, reverse=True) if workload.template else []
     for name in surplus[:at_once]:
         if not group.pods[name].deletion_timestamp:
-            yield Delete(group.pods[name])
+            yield DeletePod(group.pods[name])
     if not (surplus and workload.ordered) and workload.revision:
         yield from _update(workload, group, away)

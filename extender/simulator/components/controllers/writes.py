@@ -8,14 +8,14 @@ from extender.model.workloads import Workload
 from extender.simulator.core.causes import Cause
 
 
-class Create(NamedTuple):
+class CreatePod(NamedTuple):
     workload: Workload
     name: str = ""  # For a pod that has a name of its own.
     node: str = ""  # For a pod that is made for one node.
     index_failures: int = 0
 
 
-class Delete(NamedTuple):
+class DeletePod(NamedTuple):
     pod: Pod
 
 
@@ -31,4 +31,4 @@ class Wait(NamedTuple):
     cause: Cause
 
 
-Writes = Iterator[Create | Delete | Wait]
+Writes = Iterator[CreatePod | DeletePod | Wait]

@@ -89,7 +89,7 @@ def _candidate_through_extender(simulator: Simulator, pod: Pod, fit: Fit, node: 
     """The scheduler never preempts on a node that only an extender refuses. `--preemption` does."""
     mode = simulator.options.preemption
     nearby = simulator.cache.on_node(node.name)
-    if not fit.misfit(node):
+    if not fit.failed_filter(node):
         if mode == "off":
             return None
         if mode == "domain":
@@ -105,7 +105,7 @@ def cheapest(simulator: Simulator, pod: Pod, fit: Fit, names: Iterable[str]) -> 
     found = []
     for name in names:
         node = simulator.cluster.nodes[name]
-        if nodes.misfit(pod.constraints, node):
+        if nodes.failed_filter(pod.constraints, node):
             continue
         if simulator.placer.is_stock(pod):
             candidate = _candidate(simulator, pod, name, simulator.cache.on_node(name))

@@ -7,7 +7,7 @@ from msgspec import Struct
 from extender.model.objects import Node, Pod
 
 
-class Misfit(Struct, gc=False):
+class FailedFilter(Struct, gc=False):
     """Why a node fails a filter. `reasons` are kube-scheduler's own words."""
 
     filter: str
@@ -17,4 +17,4 @@ class Misfit(Struct, gc=False):
 
 
 # Takes a node and the nominated pods that count there. A module gives None if it has nothing to check.
-Filter = Callable[[Node, Sequence[Pod]], Misfit | None]
+Filter = Callable[[Node, Sequence[Pod]], FailedFilter | None]

@@ -15,7 +15,7 @@ from extender.simulator.core.timing import DEFAULT_NODE_STARTUP, DEFAULT_STARTUP
 from extender.simulator.simulator import Simulator
 
 
-def gaps(cache: Cache, pods: Collection[Pod], *, evicts: bool) -> list[str]:
+def not_given(cache: Cache, pods: Collection[Pod], *, evicts: bool) -> list[str]:
     objects = cache.objects
     found = []
     if evicts and not objects.knows(BUDGET):
