@@ -1,14 +1,17 @@
-# As for the stock scheduler, the Lease never queues behind binds.
+# Generated from the chart by `make manifests`.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
-metadata:
-  name: affinity-scheduler-lease
+metadata: {name: affinity-scheduler-lease}
 spec:
   priorityLevelConfiguration: {name: leader-election}
   matchingPrecedence: 150
   distinguisherMethod: {type: ByUser}
   rules:
   - subjects:
-    - {kind: ServiceAccount, serviceAccount: {name: affinity-extender, namespace: affinity-system}}
+    - kind: ServiceAccount
+      serviceAccount: {name: affinity-extender, namespace: affinity-system}
     resourceRules:
-    - {verbs: [get, create, update], apiGroups: [coordination.k8s.io], resources: [leases], namespaces: [affinity-system]}
+    - verbs: [get, create, update]
+      apiGroups: [coordination.k8s.io]
+      resources: [leases]
+      namespaces: [affinity-system]

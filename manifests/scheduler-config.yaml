@@ -1,9 +1,10 @@
+# Generated from the chart by `make manifests`.
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 leaderElection:
   leaderElect: true
   resourceName: affinity-scheduler
-  resourceNamespace: affinity-system
+  resourceNamespace: "affinity-system"
   retryPeriod: 1s
 profiles:
 - schedulerName: affinity-scheduler

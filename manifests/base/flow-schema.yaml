@@ -1,14 +1,18 @@
-# The priority that the API server gives to the stock scheduler's requests.
+# Generated from the chart by `make manifests`.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
-metadata:
-  name: affinity-extender
+metadata: {name: affinity-extender}
 spec:
   priorityLevelConfiguration: {name: workload-high}
   matchingPrecedence: 800
   distinguisherMethod: {type: ByNamespace}
   rules:
   - subjects:
-    - {kind: ServiceAccount, serviceAccount: {name: affinity-extender, namespace: affinity-system}}
+    - kind: ServiceAccount
+      serviceAccount: {name: affinity-extender, namespace: affinity-system}
     resourceRules:
-    - {verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true}
+    - verbs: ['*']
+      apiGroups: ['*']
+      resources: ['*']
+      namespaces: ['*']
+      clusterScope: true

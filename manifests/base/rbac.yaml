@@ -1,57 +1,73 @@
+# Generated from the chart by `make manifests`.
 apiVersion: v1
 kind: ServiceAccount
-metadata:
-  name: affinity-extender
-  namespace: affinity-system
+metadata: {name: affinity-extender, namespace: affinity-system}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata:
-  name: affinity-extender
+metadata: {name: affinity-extender}
 rules:
-- apiGroups: [""]
+- apiGroups: ['']
   resources: [namespaces, nodes]
   verbs: [list, watch]
-# To learn which node a volume is being made for, and to tell where a pod's volumes let it go.
-- apiGroups: [""]
+- apiGroups: ['']
   resources: [persistentvolumeclaims, persistentvolumes]
   verbs: [list, watch]
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [list, watch]
-# For the page's forecasts and the gauge of workloads at risk. Scheduling needs only the budgets.
-- {apiGroups: [""], resources: [limitranges, replicationcontrollers, resourcequotas, services], verbs: [list]}
+- apiGroups: ['']
+  resources: [limitranges, replicationcontrollers, resourcequotas, services]
+  verbs: [list]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   verbs: [list]
-- {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list]}
-- {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [list]}
-- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list]}
-- {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
-- {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
-- {apiGroups: [batch], resources: [jobs], verbs: [list]}
-- {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
-- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
-- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list]}
-- {apiGroups: [storage.k8s.io], resources: [csidrivers, csinodes], verbs: [list]}
-- apiGroups: [""]
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  verbs: [list]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [httproutes]
+  verbs: [list]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [list]
+- apiGroups: [apps]
+  resources: [daemonsets, deployments, replicasets, statefulsets]
+  verbs: [list]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [list]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [list]
+- apiGroups: [node.k8s.io]
+  resources: [runtimeclasses]
+  verbs: [list]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list]
+- apiGroups: [storage.k8s.io]
+  resources: [csidrivers, csinodes]
+  verbs: [list]
+- apiGroups: ['']
   resources: [events]
   verbs: [create, patch]
-- apiGroups: [""]
+- apiGroups: ['']
   resources: [pods]
   verbs: [get, list, watch]
-- apiGroups: [""]
+- apiGroups: ['']
   resources: [pods/binding]
   verbs: [create]
-# To wake and nominate a pod, to prove that the watch has caught up, and to cancel a lost Binding.
-- apiGroups: [""]
+- apiGroups: ['']
   resources: [pods/status]
   verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata:
-  name: affinity-extender
+metadata: {name: affinity-extender}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: affinity-extender}
 subjects:
 - {kind: ServiceAccount, name: affinity-extender, namespace: affinity-system}

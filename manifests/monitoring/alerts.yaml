@@ -1,3 +1,4 @@
+# Generated from the chart by `make manifests`.
 # A Prometheus rule file. For the Prometheus Operator, use it as the `spec` of a PrometheusRule.
 groups:
 - name: affinity-extender

@@ -1,13 +1,11 @@
 """The Helm chart, installed by real Helm, with each mode's processes run under their own token."""
 
 import json
-import re
 import signal
 import subprocess
 
 import pytest
 import urllib3
-import yaml
 
 from tests.harness import build, oracle, tools
 from tests.harness.actors import Kubelets
@@ -48,38 +46,6 @@ def own_plane(tmp_path, request):
 @pytest.fixture
 def run(own_plane, run_pod_on):
     return lambda deployment: run_pod_on(own_plane, deployment)
-
-
-def test_the_chart_and_the_kustomization_install_the_same(plane):
-    def objects(text):
-        text = re.sub(r"(affinity-scheduler-config)-\w{10}", r"\1", text)
-        found = {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(text) if each}
-        for each in found.values():
-            each["data"] = {name: yaml.safe_load(value) for name, value in each.get("data", {}).items()}
-        return found
-
-    chart = objects(
-        helm(
-            plane,
-            "template",
-            CHART,
-            "--kube-version=v1.34.3-eks-1a2b",
-            reports__clusterRole=False,
-            drain__clusterRole=False,
-        ).stdout
-    )
-    kustomized = objects(plane.kubectl("kustomize", ROOT / "manifests").stdout)
-    template = chart["Deployment", OURS]["spec"]["template"]
-    del (
-        template["metadata"]["annotations"]["checksum/config"],
-        template["spec"]["initContainers"][0]["imagePullPolicy"],
-    )
-    template["spec"]["initContainers"][0]["args"].remove("--scheduler-version=v1.34.3")
-    del kustomized["Namespace", NAMESPACE]
-    assert chart == kustomized
-    assert (CHART / "files/alerts.yaml").read_text() == (
-        ROOT / "manifests/monitoring/alerts.yaml"
-    ).read_text()
 
 
 def test_each_mode_in_turn_and_then_none(own_plane, run):
@@ -126,13 +92,11 @@ def test_each_mode_in_turn_and_then_none(own_plane, run):
         ),
         oracle.MAX,
     )
-    client.create(
-        pod("friend", near=[weighted(9, term({"matchLabels": {"mark": "x"}}))]),
-        pod("marked", on="n1", labels={"mark": "x"}),
-    )
-    client.wait_node("friend")
-    client.create(pod("second-friend", near=[weighted(9, term({"matchLabels": {"mark": "x"}}))]))
-    assert client.wait_node("second-friend") == "n1"
+    client.create(pod("marked", on="n1", labels={"mark": "x"}))
+    client.create(pod("later"))
+    client.wait_node("later")  # A bind waits until the extender has seen every older pod.
+    client.create(pod("friend", near=[weighted(9, term({"matchLabels": {"mark": "x"}}))]))
+    assert client.wait_node("friend") == "n1"
     log = running.containers["scheduler"].process.log
     assert ('plugin="NodeResourcesFit"' in log, 'plugin="InterPodAffinity" node' in log) == (True, False)
     client.create(

@@ -10,6 +10,7 @@ from extender.inputs.manifests import read_manifests
 from extender.reports.resilience import Survey, apply_for_good
 from extender.runtime.version_skew import is_supported
 from extender.simulator.placeholders import PRIORITY_CLASS
+from manifests import generate
 from tests.harness import build, tools
 from tests.harness.in_process import READER, as_items, simulator_of
 from tests.harness.processes import clean_environment
@@ -128,3 +129,8 @@ def test_our_own_replicas_survive_any_zone(helm):
     assert apply_for_good(simulator, Scenario(manifests=workloads)) == []
     report = Survey(simulator, bool).report()
     assert [(each.ready, each.verdict) for each in report.workloads] == [(2, "dip")]
+
+
+def test_the_kustomize_files_are_those_that_the_chart_gives():
+    wanted = generate.generated()
+    assert {path: (generate.FOLDER / path).read_text() for path in wanted} == wanted, "run `make manifests`"
