@@ -2,9 +2,13 @@ PYTHON ?= python3
 KUBERNETES_VERSION ?= 1.34.3
 export KUBERNETES_VERSION
 SEEDS ?= 0:8
+PYTHON_VERSION ?= 3.14
 BIN := .venv/bin
+OTHER_VENV := .tools/venv-$(PYTHON_VERSION)
+# The tests that need no control plane, browser or image.
+QUICK_TESTS := $(addprefix tests/,cli engine forecast inputs kube lifecycle planning reports runtime web/test_protocol.py)
 
-.PHONY: run test lint demo bench bench-quick soak soak-cluster mutants accuracy lock clean
+.PHONY: run test test-quick lint demo bench bench-quick soak soak-cluster mutants accuracy manifests lock clean
 
 run: .venv/.product
 	$(BIN)/affinity-extender serve --snapshot examples/cluster.yaml $(ARGS)
@@ -12,6 +16,9 @@ run: .venv/.product
 test: .venv/.dev
 	$(BIN)/python -m tests.harness.tools
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
+
+test-quick: $(OTHER_VENV)/.dev
+	$(OTHER_VENV)/bin/pytest --numprocesses 2 $(QUICK_TESTS) $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -22,11 +29,11 @@ lint: .venv/.dev
 demo: .venv/.dev
 	$(BIN)/python -m examples.demo
 
-bench: .venv/.dev
-	$(BIN)/python -m benchmarks $(ARGS)
+bench: $(OTHER_VENV)/.dev .tools/venv-3.11/.dev
+	$(OTHER_VENV)/bin/python -m benchmarks $(ARGS)
 
-bench-quick: .venv/.dev
-	$(BIN)/python -m benchmarks --quick $(ARGS)
+bench-quick: $(OTHER_VENV)/.dev
+	$(OTHER_VENV)/bin/python -m benchmarks --quick $(ARGS)
 
 soak: .venv/.dev
 	$(BIN)/python -m tests.soak $(ARGS)
@@ -42,8 +49,11 @@ accuracy: .venv/.dev
 	FORECAST_SEEDS=$(SEEDS) $(BIN)/pytest --numprocesses 3 -rP $(ARGS) \
 		$(patsubst %,tests/cluster/test_%.py,timelines forecasts drain cures admission)
 
+manifests: .venv/.dev
+	$(BIN)/python -m manifests.generate
+
 lock: .venv/.dev
-	$(BIN)/uv pip compile --quiet --generate-hashes --no-header --no-annotate --python-version 3.12 \
+	$(BIN)/uv pip compile --quiet --generate-hashes --no-header --no-annotate --python-version 3.14 \
 		--python-platform linux --output-file requirements.lock $(ARGS) setup.cfg
 
 clean:
@@ -60,3 +70,8 @@ $(BIN)/python:
 .venv/.dev: setup.cfg | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@ .venv/.product
+
+.tools/venv-%/.dev: setup.cfg | .venv/.dev
+	"$$($(BIN)/python -c 'from tests.harness import tools; print(tools.python("$*"))')" -m venv $(@D)
+	$(@D)/bin/pip install --quiet --editable '.[dev]'
+	@touch $@

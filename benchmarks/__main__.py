@@ -34,7 +34,7 @@ def machine() -> str:
 @click.option("--rounds", type=click.IntRange(1), help="Default: 3, or 1 with --quick.")
 @click.option("--pods", type=click.IntRange(20), default=600, show_default=True, help="Timed in each run.")
 @click.option("--workload", "workloads", type=click.Choice(list(TITLES)), multiple=True, help="Default: all.")
-@click.option("--commit", "commits", multiple=True, help="Another side: the extender of this git commit.")
+@click.option("--commit", "commits", multiple=True, help="Another side: COMMIT, or COMMIT@PYTHON_VERSION.")
 @click.option("--part", "chosen", multiple=True, help="Only the parts whose names begin so.")
 @click.option("--most", type=click.IntRange(0), help="Stop after so many parts.")
 @click.option(

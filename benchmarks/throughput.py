@@ -1,13 +1,12 @@
 """Pods per second through the real scheduler."""
 
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
+from benchmarks.commits import program_at
 from benchmarks.population import Json, Population
 from benchmarks.workloads import measured
 from tests.harness.build import HOST
@@ -15,7 +14,6 @@ from tests.harness.control_plane import ControlPlane
 from tests.harness.extender import Extender
 from tests.harness.oracle import World
 from tests.harness.processes import Process, free_port
-from tests.harness.tools import ROOT
 
 SIDES = ("plugin", "extender", "keep-spread", "nothing")
 _DEADLINE = 300
@@ -25,14 +23,8 @@ class InvalidRun(Exception):
     pass
 
 
-def _checkout(commit: str, directory: Path) -> Path:
-    """The product as it was at a commit."""
-    directory.mkdir(exist_ok=True)
-    archive = subprocess.run(
-        ["git", "archive", commit, "extender"], cwd=ROOT, capture_output=True, check=True
-    )
-    subprocess.run(["tar", "-x", "-C", directory], input=archive.stdout, check=True)
-    return directory
+def _scheduler_name(side: str) -> str:
+    return side.replace("@", "-")
 
 
 def _start_helper(plane: ControlPlane, side: str) -> tuple[Process, Extender | Json]:
@@ -50,7 +42,8 @@ def _start_helper(plane: ControlPlane, side: str) -> tuple[Process, Extender | J
     if side == "keep-spread":
         flags.append("--keep-spread")
     elif side != "extender":
-        options["env"] = {"PYTHONPATH": str(_checkout(side, plane.directory / side))}
+        earlier = program_at(side, plane.directory)
+        options = {"program": earlier.words, "env": earlier.environment}
     extender = Extender(plane.directory, *flags, **options)
     return extender, extender
 
@@ -70,11 +63,11 @@ class Contest:
                 helper, entry = _start_helper(plane, side)
                 stack.callback(helper.stop)
                 helpers.append(helper)
-            scheduler = plane.scheduler(entry, plugin=side == "plugin", name=side)
+            scheduler = plane.scheduler(entry, plugin=side == "plugin", name=_scheduler_name(side))
             stack.callback(scheduler.stop)
             self.processes[side] = [scheduler, *helpers]
         for side in sides:
-            self._place(side, [measured("anti-host", i, side) for i in range(60)])
+            self._place(side, [measured("anti-host", i, _scheduler_name(side)) for i in range(60)])
 
     def _signal(self, how: signal.Signals, *sides: str) -> None:
         for side in sides:
@@ -125,8 +118,9 @@ class Contest:
     def rate(self, side: str, workload: str, count: int) -> float:
         """Raises InvalidRun unless every pod was placed and, where a side has rules, by the rules."""
         population = self._population
-        self._place(side, [measured("plain", 0, side)])  # Once it is placed, the side has caught up.
-        seconds, placed = self._place(side, [measured(workload, i, side) for i in range(count)])
+        name = _scheduler_name(side)
+        self._place(side, [measured("plain", 0, name)])  # Once it is placed, the side has caught up.
+        seconds, placed = self._place(side, [measured(workload, i, name) for i in range(count)])
         if pending := sum("nodeName" not in pod["spec"] for pod in placed):
             raise InvalidRun(f"{pending} pods were left pending")
         if side != "nothing":

@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from extender.cli.snapshot import _replacing
 from extender.inputs.export import cut_down
+from extender.inputs.snapshot_file import snapshot_output
 from extender.model.kinds import kind_named
 from extender.model.objects import MIN_READY
 from extender.readers.policy import read_policy
@@ -136,7 +136,7 @@ def test_a_snapshot_keeps_what_refused_and_how_long_a_pod_sleeps_but_no_secret()
 def test_a_snapshot_that_fails_leaves_the_old_file_whole(tmp_path):
     path = tmp_path / "snapshot.json"
     path.write_text("old")
-    with pytest.raises(OSError, match="full"), _replacing(path) as file:
+    with pytest.raises(OSError, match="full"), snapshot_output(str(path)) as file:
         file.write(b"half")
         raise OSError("full")
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])

@@ -68,6 +68,10 @@ def helm():
     return str(_conda_environment("helm", ["kubernetes-helm"]) / "helm")
 
 
+def python(version):
+    return str(_conda_environment(f"python-{version}", [f"python={version}"]) / "python")
+
+
 def sarif_schema():
     """The OASIS schema, from the package in which SARIF's makers publish it."""
     package = ROOT / ".tools" / "microsoft-jest-sarif-1.0.0-beta.0.tgz"

@@ -53,7 +53,7 @@ def test_the_nodes_form_returns_whole_nodes_and_judges_uncached_by_their_labels(
         ("/filter", b"{", "body"),
         ("/filter", b"[]", "body: Expected 'object'"),
         ("/filter", b'{"Pod": {"metadata": {"name": "\xff"}}, "NodeNames": []}', "UTF-8"),
-        ("/filter", b'{"Pod": ' + b"[" * 100_000, "nested too deeply"),
+        ("/filter", b'{"Pod": ' + b"[" * 900_000, "nested too deeply"),
         ("/filter", {"NodeNames": []}, "Pod: missing"),
         ("/filter", {"Pod": {"x": "x" * 2**22}, "NodeNames": []}, "Pod: larger than 4 MiB"),
         ("/filter", {"Pod": POD}, "NodeNames or Nodes: missing"),
