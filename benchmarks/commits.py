@@ -14,7 +14,7 @@ class Program(NamedTuple):
 
 
 def program_at(revision: str, directory: Path) -> Program:
-    """`revision` is a commit. With `@3.11` after it, it runs on that Python, which `make` must have set up."""
+    """`revision` is a commit. With `@3.11` after it, it runs on that Python as `make` set it up."""
     commit, _, version = revision.partition("@")
     source = directory / revision
     source.mkdir(exist_ok=True)
