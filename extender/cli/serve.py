@@ -15,6 +15,7 @@ from extender.inputs.completeness import doubt_budgets
 from extender.inputs.files import read_items
 from extender.lifecycle.context import DEFAULT_SCHEDULER_NAMES, Settings
 from extender.model.errors import InputError
+from extender.readers.pending_pods import RememberingReader
 from extender.runtime.forecasts import ForecastSettings
 from extender.runtime.node_requests import Placeholders
 from extender.runtime.service import ExtenderService
@@ -95,7 +96,7 @@ def _service(options: ServeOptions) -> ExtenderService:
     service = ExtenderService(
         cache,
         settings,
-        options.reader,
+        RememberingReader(allow_cross_namespace_rules=options.allow_cross_namespace_rules),
         None if options.snapshot else options.connect(),
         policy=options.policy,
         options=options.for_simulator(),

@@ -1,8 +1,10 @@
 """Pods, nodes and namespaces, cut down to the fields that decisions read."""
 
 from collections.abc import Mapping
+from sys import intern
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from extender.model.needs import NO_NEEDS, Needs, NodeConstraints
 from extender.model.selectors import Labels
@@ -102,6 +104,20 @@ class Pod(Struct, frozen=True, gc=False):
     def healthy(self) -> bool:
         """As a disruption budget counts it."""
         return self.ready and not self.deletion_timestamp
+
+    def bound_to(self, node: str) -> "Pod":
+        """Without the fields that only a pod with no node keeps."""
+        return replace(
+            self,
+            node=intern(node),
+            version=0,
+            nominated="",
+            nominated_by_extender=False,
+            message="",
+            unschedulable=False,
+            gates=(),
+            gang="",
+        )
 
     def outranks(self, other: "Pod") -> bool:
         """Whether this pod's nomination holds against the other."""

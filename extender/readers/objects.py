@@ -6,7 +6,7 @@ What replicas have in common is kept as bytes until a cache has been asked, so i
 from datetime import datetime
 from functools import lru_cache
 from sys import intern
-from typing import Any, TypeVar, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import msgspec
 from msgspec import Raw, field
@@ -128,7 +128,7 @@ class _Object(Wire):
     metadata: _Metadata | None = None
 
 
-class _Pod(_Object):
+class WirePod(_Object):
     spec: _PodSpec | None = None
     status: _PodStatus | None = None
 
@@ -348,6 +348,13 @@ def _pending(
     }
 
 
+class Decoded(NamedTuple):
+    data: bytes | Raw
+    wire: WirePod
+    problems: Problems  # Of fields that could not be read.
+    notes: list[str]  # The same, of fields that no verdict of ours depends on.
+
+
 class PodReader:
     def __init__(self, *, allow_cross_namespace_rules: bool = False) -> None:
         self._cross_namespace = allow_cross_namespace_rules
@@ -355,7 +362,11 @@ class PodReader:
     def read(self, data: bytes | Raw, *, namespace: str = "default", exact: bool = False) -> Pod:
         """What cannot be read goes into `Pod.problems`. With `exact`, only the rules may be unreadable."""
         notes: list[str] = []
-        wire, problems = _read(data, _Pod, notes)
+        wire, problems = _read(data, WirePod, notes)
+        return self._pod_of(Decoded(data, wire, problems, notes), namespace, exact=exact)
+
+    def _pod_of(self, decoded: Decoded, namespace: str, *, exact: bool) -> Pod:
+        data, wire, problems, notes = decoded
         metadata = wire.metadata or _Metadata()
         spec = wire.spec or _PodSpec()
         status = wire.status or _PodStatus()

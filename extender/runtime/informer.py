@@ -33,7 +33,7 @@ class Informer:
         self._read: Callable[..., Any] = core.get(resource) or READERS[KIND_OF[resource]]
         self._synced = False
 
-    def _parsed(self, items: Iterable[Raw]) -> Iterator[Any]:
+    def _parsed(self, items: Iterable[Raw | bytes]) -> Iterator[Any]:
         for item in items:
             try:
                 value = self._read(item)
@@ -46,9 +46,12 @@ class Informer:
                 yield value
 
     def apply(self, item: Raw | None, version: int = 0, *, deleted: bool = False, age: float = 0) -> None:
-        values = list(self._parsed([item])) if item else []
-        changed, removed = ([], list(map(informers.key_of, values))) if deleted else (values, [])
-        self._runtime.dispatch(Observed(self._resource, version, changed, removed, age=age))
+        values = list(self._parsed([bytes(item)])) if item else []
+        if deleted:
+            event = Observed(self._resource, version, removed=list(map(informers.key_of, values)), age=age)
+        else:
+            event = Observed(self._resource, version, changed=values, age=age)
+        self._runtime.dispatch(event)
 
     def replace(self, pages: Iterable[tuple[list[Raw], int]]) -> None:
         """Once the cache is in use, all that a list changes becomes visible in one step."""
