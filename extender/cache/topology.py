@@ -5,7 +5,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from extender.model.objects import Node
+from extender.model.objects import Node, Taint
 
 
 class Topology:
@@ -13,19 +13,31 @@ class Topology:
         self.nodes: dict[str, Node] = {}
         self._members: dict[str, dict[str, set[str]]] = {}  # key -> domain -> nodes
         self._domain_of: dict[str, dict[str, str]] = {}  # key -> node -> domain
+        self.tainted: dict[tuple[Taint, ...], set[str]] = {}  # The nodes that have just these taints.
         # For results that depend only on nodes' labels and images, or on taints too. Changes empty them.
         self.by_labels: LRUCache[Hashable, Any] = LRUCache(64)
         self.by_taints: LRUCache[Hashable, Any] = LRUCache(64)
 
+    def _note_taints(self, name: str, old: tuple[Taint, ...], new: tuple[Taint, ...]) -> None:
+        if old == new:
+            return
+        self.by_taints.clear()
+        if old:
+            self.tainted[old].remove(name)
+            if not self.tainted[old]:
+                del self.tainted[old]
+        if new:
+            self.tainted.setdefault(new, set()).add(name)
+
     def put(self, node: Node) -> None:
         old = self.nodes.get(node.name)
         if old and old.labels == node.labels and old.images == node.images:
-            if old.taints != node.taints:
-                self.by_taints.clear()
+            self._note_taints(node.name, old.taints, node.taints)
             self.nodes[node.name] = node
             return
         self.remove(node.name)
         self.nodes[node.name] = node
+        self._note_taints(node.name, (), node.taints)
         for key, value in node.labels.items():
             self._members.setdefault(key, {}).setdefault(value, set()).add(node.name)
             self._domain_of.setdefault(key, {})[node.name] = value
@@ -37,6 +49,7 @@ class Topology:
         node = self.nodes.pop(name, None)
         if node is None:
             return
+        self._note_taints(name, node.taints, ())
         for key, value in node.labels.items():
             domains = self._members[key]
             domains[value].remove(name)

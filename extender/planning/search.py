@@ -160,9 +160,11 @@ class CureSearch:
         """One round. Unless it gives a solution, the next has something else to try."""
         hopeless = self._failing - trying.keys()
         fix = joined(trying.values())
-        failures = self._trial.failures(fix, set(), thorough=False)
-        hopeless &= failures.keys() | self._given_up
-        failures = {key: failure for key, failure in failures.items() if key not in hopeless}
+        failures: Failures = {}
+        if hopeless or self._trial.has_quick_plays(fix):
+            failures = self._trial.failures(fix, set(), thorough=False)
+            hopeless &= failures.keys() | self._given_up
+            failures = {key: failure for key, failure in failures.items() if key not in hopeless}
         if not failures:
             fix = self._trial.finished(fix)
             failures = self._trial.failures(fix, hopeless, thorough=True)

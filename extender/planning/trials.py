@@ -15,6 +15,7 @@ from extender.planning.candidates import Candidates
 from extender.planning.changes import AddNodes, AddNodesAsNeeded, Change, Fix, joined, with_fix
 from extender.simulator.core.causes import Cause
 from extender.simulator.core.chooser import Variant
+from extender.simulator.play import LIKELY_PLAY
 from extender.simulator.simulator import Simulator
 
 _PLACEMENTS_TRIED = 8
@@ -36,6 +37,9 @@ class Trial(Protocol):
 
     def failures(self, fix: Fix, ignored: set[WorkloadKey], *, thorough: bool) -> Failures:
         """Without `thorough`, only those that a few plays show."""
+
+    def has_quick_plays(self, fix: Fix) -> bool:
+        """False if those few plays are only the ones with which a thorough trial begins."""
 
     def candidates(self, key: WorkloadKey, failure: FailedTrial, fix: Fix) -> list[Change]:
         """For a workload that fails with this fix."""
@@ -88,6 +92,10 @@ class ScenarioTrial:
         for variant in self._variants[-3:]:
             found = self._failures_in(play_once(self.simulator, scenario, variant), ignored) | found
         return found
+
+    def has_quick_plays(self, fix: Fix) -> bool:
+        is_finished = not any(isinstance(change, AddNodesAsNeeded) for change in fix)
+        return not is_finished or self._variants != [LIKELY_PLAY]
 
     def candidates(self, key: WorkloadKey, failure: FailedTrial, fix: Fix) -> list[Change]:
         result = failure.result or self._results.get(key)
@@ -193,6 +201,9 @@ class SpreadTrial:
             found = candidates.for_cause(failure.own_fault)
             return [change for change in found if not isinstance(change, AddNodesAsNeeded)]
         return list(candidates.for_outage())
+
+    def has_quick_plays(self, fix: Fix) -> bool:
+        return True
 
     def finished(self, fix: Fix) -> Fix:
         return fix

@@ -25,6 +25,8 @@ from extender.simulator.simulator import Simulator
 Verdict = Literal["down", "unknown", "degraded", "dip"]
 WORST_FIRST: tuple[Verdict, ...] = ("down", "unknown", "degraded", "dip")
 _SAMPLES = 4  # For each domain.
+_MOST_KEPT = 8
+_PLAIN_CONTROLLERS = ("ReplicaSet", "StatefulSet")
 
 
 class Failure(Shape):
@@ -119,9 +121,10 @@ class Survey:
         self.workloads: dict[WorkloadKey, WorkloadResilience] = {}
         self.unreadable: dict[WorkloadKey, str] = {}  # Why the minimum of each of these is not known.
         self._examples: dict[WorkloadKey, Pod] = {}
-        self._needs_every_pod: set[WorkloadKey] = (
-            set()
-        )  # Single replicas that are down even if they only move.
+        # Single replicas that are down even if they only move.
+        self._needs_every_pod: set[WorkloadKey] = set()
+        # Of the losses of many nodes that took a workload down. Cures start from them.
+        self._outcomes: dict[tuple[str, str], Outcome] = {}
         simulator.take_stock()
         for pod in list(self._cache.pods.values()):
             if pod.node and not pod.deletion_timestamp and selects(pod):
@@ -207,6 +210,8 @@ class Survey:
         return not any(result.falls_short for result in outcome.results.values())
 
     def outcome(self, domain: Domain) -> Outcome:
+        if kept := self._outcomes.get((domain.key, domain.name)):
+            return kept
         self.simulator.renew_allowance()
         return forecast(self.simulator, domain.loss, self._has_nothing_worse, most_samples=_SAMPLES)
 
@@ -214,10 +219,25 @@ class Survey:
         pods = self._pods(domain)
         if not (any(key in self.workloads for key, _ in pods) or self._may_cascade(pods)):
             return {}
-        results = self.outcome(domain).results
-        return {
-            key: self._failure(domain, result) for key, result in results.items() if key in self.workloads
-        }
+        outcome = self.outcome(domain)
+        results = [result for result in outcome.results.values() if result.key in self.workloads]
+        if len(domain.nodes) > 1 and len(self._outcomes) < _MOST_KEPT and any(map(self._is_down, results)):
+            self._outcomes[domain.key, domain.name] = outcome
+        return {result.key: self._failure(domain, result) for result in results}
+
+    def is_decided_by_count(self, keys: Iterable[WorkloadKey], domain: Domain) -> bool:
+        """Whether these workloads stay up through the loss if enough of their pods stand elsewhere."""
+        if self._may_cascade(self._pods(domain)):
+            return False
+        cluster = self.simulator.cluster
+        for key in keys:
+            pods = cluster.pods_of(key)
+            if any(cluster.group_of(pod).kind not in _PLAIN_CONTROLLERS for pod in pods):
+                return False
+            services = {frozenset(self.simulator.dependencies.services_of(pod)) for pod in pods}
+            if len(services) > 1:  # A Service that selects only some of them can lose them all.
+                return False
+        return True
 
     def report(self, progress: Callable[[int, int], None] = _ignore, mapper: Mapper = map) -> Resilience:
         domains = list(self.domains())

@@ -6,7 +6,7 @@ from extender.forecast.scenario import Scenario
 from extender.model.objects import HOSTNAME
 from extender.model.workloads import WorkloadKey
 from extender.planning.changes import Fix, with_fix
-from extender.planning.search import MOST_WORKLOADS, CureSearch
+from extender.planning.search import MOST_WORKLOADS, CureSearch, Solution
 from extender.planning.side_effects import SideEffects
 from extender.planning.trials import SpreadTrial
 from extender.reports.cures import STOPPED, Advisor
@@ -56,7 +56,7 @@ class _Curer:
                 failure.remedies = [cure]
                 failure.cures = [str(cure)]
 
-    def _still_down(self, fix: Fix, keys: Keys) -> set[WorkloadKey]:
+    def _still_down(self, solution: Solution, keys: Keys) -> set[WorkloadKey]:
         """The search only counts pods. A loss may also take a Service, or what a workload depends on."""
         losses: set[tuple[str, str]] = set()
         for key, labels in keys.items():
@@ -67,15 +67,15 @@ class _Curer:
             losses |= worst_of_each_label.items()
         simulator = self._survey.simulator
         found = set()
-        with played(simulator, with_fix(Scenario(), fix)):
+        with played(simulator, with_fix(Scenario(), solution.fix)):
             for domain in self._survey.domains():
-                if (domain.key, domain.name) in losses:
-                    results = play_once(simulator, domain.loss).results.values()
-                    found |= {
-                        result.key
-                        for result in results
-                        if result.is_down and domain.key in keys.get(result.key, ())
-                    }
+                if (domain.key, domain.name) not in losses:
+                    continue
+                concerned = {key for key, labels in keys.items() if domain.key in labels}
+                if self._survey.is_decided_by_count(concerned - solution.uncured, domain):
+                    continue
+                results = play_once(simulator, domain.loss).results.values()
+                found |= {result.key for result in results if result.is_down and result.key in concerned}
         return found
 
     def cure(self, keys: Keys, side_effects: SideEffects) -> Keys:
@@ -89,7 +89,7 @@ class _Curer:
         solution = next(search.solutions(), None)
         fixes = {}
         if solution:
-            still_down = self._still_down(solution.fix, keys)
+            still_down = self._still_down(solution, keys)
             fixes = {key: fix for key, fix in solution.by_workload.items() if key not in still_down}
             self._advisor.chosen += fixes.values()
         for key, labels in keys.items():

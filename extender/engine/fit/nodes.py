@@ -37,6 +37,22 @@ def untolerated(constraints: NodeConstraints, node: Node, effects: tuple[str, ..
     return [taint for taint in node.taints if taint.effect in effects and not tolerated(constraints, taint)]
 
 
+def tainted_against(constraints: NodeConstraints, topology: Topology) -> frozenset[str]:
+    """The nodes whose taints keep the pod off. Nodes with the same taints are judged together."""
+    if not topology.tainted:
+        return frozenset()
+    key = "tainted against", constraints.tolerations
+    if key not in topology.by_taints:
+        closed: set[str] = set()
+        for names in topology.tainted.values():
+            example = topology.nodes[next(iter(names))]
+            if untolerated(constraints, example):
+                closed |= names
+        topology.by_taints[key] = frozenset(closed)
+    found: frozenset[str] = topology.by_taints[key]
+    return found
+
+
 def matches(constraints: NodeConstraints, node: Node) -> bool:
     terms = constraints.node_affinity
     return constraints.node_selector.matches(node.labels) and (

@@ -1,8 +1,11 @@
 """Topology spread constraints."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
+from typing import NamedTuple
 
 from extender.cache.cluster import Cache
+from extender.cache.differences import Difference
+from extender.cache.tallies import Tally, bump
 from extender.cache.topology import Topology
 from extender.engine.fit import nodes
 from extender.engine.fit.failed_filter import FailedFilter, Filter
@@ -26,28 +29,60 @@ def selection_of(spread: Spread, pod: Pod) -> Selection:
     return Selection(selector, frozenset({pod.namespace}), ignore_terminating=True)
 
 
-def _is_member(node: Node, spread: Spread, constraints: NodeConstraints, keys: tuple[str, ...]) -> bool:
-    if spread.honour_affinity and not nodes.matches(constraints, node):
-        return False
-    if spread.honour_taints and nodes.untolerated(constraints, node):
-        return False
-    return all(key in node.labels for key in keys)
+class _Members(NamedTuple):
+    """The nodes that form a constraint's domains."""
+
+    names: Set[str]
+    domains: Set[str]
+    left_out: Set[str]  # The other nodes that have its key.
+
+
+def _members_among(topology: Topology, key: str, names: Set[str]) -> _Members:
+    domain_of = topology.domain_of(key)
+    return _Members(names, set(map(domain_of.__getitem__, names)), domain_of.keys() - names)
+
+
+def _members_by_labels(
+    topology: Topology, spread: Spread, constraints: NodeConstraints, keys: tuple[str, ...]
+) -> _Members:
+    affinity = (constraints.node_selector, constraints.node_affinity) if spread.honour_affinity else None
+    memo_key = "members", spread.topology_key, keys, affinity
+    if memo_key not in topology.by_labels:
+        names = set(topology.nodes)
+        for key in keys:
+            names &= topology.domain_of(key).keys()
+        if spread.honour_affinity:
+            names = {name for name in names if nodes.matches(constraints, topology.nodes[name])}
+        topology.by_labels[memo_key] = _members_among(topology, spread.topology_key, names)
+    found: _Members = topology.by_labels[memo_key]
+    return found
 
 
 def _members(
     topology: Topology, spread: Spread, constraints: NodeConstraints, keys: tuple[str, ...]
-) -> tuple[set[str], set[str]]:
-    """The nodes that form domains, and those domains."""
-    affinity = (constraints.node_selector, constraints.node_affinity) if spread.honour_affinity else None
-    tolerations = constraints.tolerations if spread.honour_taints else None
-    memo = topology.by_taints if spread.honour_taints else topology.by_labels
-    key = spread.topology_key, keys, affinity, tolerations
-    if key not in memo:
-        names = {name for name, node in topology.nodes.items() if _is_member(node, spread, constraints, keys)}
-        domain_of = topology.domain_of(spread.topology_key)
-        memo[key] = names, {domain_of[name] for name in names}
-    found: tuple[set[str], set[str]] = memo[key]
+) -> _Members:
+    members = _members_by_labels(topology, spread, constraints, keys)
+    if not (spread.honour_taints and topology.tainted):
+        return members
+    memo_key = "members", spread, constraints, keys
+    if memo_key not in topology.by_taints:
+        names = members.names - nodes.tainted_against(constraints, topology)
+        topology.by_taints[memo_key] = _members_among(topology, spread.topology_key, names)
+    found: _Members = topology.by_taints[memo_key]
     return found
+
+
+def _counts(tally: Tally | Difference, key: str, members: _Members, topology: Topology) -> Mapping[str, int]:
+    """By domain, the pods that stand on members."""
+    everywhere = tally.counts(key)
+    if not members.left_out:
+        return everywhere
+    counts = dict(everywhere)
+    by_node = tally.by_node
+    domain_of = topology.domain_of(key)
+    for name in by_node.keys() & members.left_out:
+        bump(counts, domain_of[name], -by_node[name])
+    return counts
 
 
 class Skew:
@@ -58,20 +93,14 @@ class Skew:
         self.selection = selection_of(spread, pod)
         self._cache = cache
         selector = self.selection.selector
-        domain_of = cache.topology.domain_of(spread.topology_key)
-        names, domains = _members(cache.topology, spread, pod.constraints, keys)
-        self.domains: Collection[str] = domains
+        members = _members(cache.topology, spread, pod.constraints, keys)
+        self.domains: Collection[str] = members.domains
         self.itself = int(selector is not None and selector.matches(pod.labels))
         self.counts: Mapping[str, int] = {}
         self._counts_pods = selector is not None and bool(selector.requirements)
-        if self._counts_pods and len(names) == len(domain_of):
-            self.counts = cache.tally((self.selection,)).counts(spread.topology_key)
-        elif self._counts_pods:
-            counts: dict[str, int] = {}
-            self.counts = counts
-            for name, count in cache.tally((self.selection,)).by_node.items():
-                if name in names:
-                    counts[domain_of[name]] = counts.get(domain_of[name], 0) + count
+        if self._counts_pods:
+            tally = cache.tally((self.selection,))
+            self.counts = _counts(tally, spread.topology_key, members, cache.topology)
         self.least = self._least(self.counts)
 
     def _least(self, counts: Mapping[str, int]) -> int:

@@ -159,6 +159,8 @@ class Placer:
         if len(found) * 2 >= len(batch):
             return Found(found, len(found) * len(order) // len(batch))
         roomy = self.room.nodes_for(pod.needs.requests)
+        if tainted := nodes.tainted_against(pod.constraints, self._topology):
+            roomy = roomy - tainted
         if len(roomy) <= _FEW_DOMAINS:
             found = self.open_among(pod, sorted(roomy), fit)
             return Found(found, len(found))
@@ -166,7 +168,7 @@ class Placer:
         estimate = 0
         for cell in self._open_cells(pod, fit):
             if len(roomy) < len(order):
-                cell = [name for name in cell if name in roomy]
+                cell = list(filter(roomy.__contains__, cell))
             in_cell = self._search_cell(pod, fit, cell)
             found += in_cell.names
             estimate += in_cell.estimate
