@@ -5,14 +5,15 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import cycle
 
+from extender.forecast.doubts import doubt_borrowed_room, doubt_match_conditions, doubt_unexplained
 from extender.forecast.history import History
 from extender.forecast.one_play import Played, play_once, played
 from extender.forecast.outcome import Outcome, Result
 from extender.forecast.scenario import Scenario
 from extender.forecast.ties import Ties, TieSearch
-from extender.model.words import some
+from extender.model.workloads import WorkloadKey
 from extender.simulator.actions.action import Traits
-from extender.simulator.core.causes import BudgetShort, NotInjected, Unschedulable, WebhookDown
+from extender.simulator.core.causes import BudgetShort, Unschedulable
 from extender.simulator.core.chooser import LIKELY, UNLUCKY, Variant
 from extender.simulator.core.log import Attempt
 from extender.simulator.core.timing import LIKELY_TIMING, OTHER_TIMINGS
@@ -20,6 +21,7 @@ from extender.simulator.play import LIKELY_PLAY
 from extender.simulator.simulator import Simulator
 
 _MOST_SAMPLES = 32
+_TELLING_SAMPLES = 4
 _ATTEMPTS_SAMPLED = 1500
 _MOST_CAUSES_BY_LUCK = 20
 _MANY_SCENARIOS = 100
@@ -65,6 +67,7 @@ class _Forecast:
         self._had_choice = False
         self._timing_matters = False
         self._was_placed_first = False
+        self._had_to_wait: set[WorkloadKey] = set()  # Those with a pod that found no node at first.
 
     def _dips_may_deepen(self, outcome: Outcome, history: History) -> bool:
         """Whether another timing could take a workload or a Service lower, or find a webhook away."""
@@ -100,6 +103,9 @@ class _Forecast:
         self._timing_matters |= self._traits.has_timeout or self._dips_may_deepen(outcome, history)
         if not self._is_good(outcome) or not play.chooser.had_choice:
             return
+        for entry in play.log:
+            if isinstance(entry, Attempt) and not entry.open_nodes:
+                self._had_to_wait.add(play.cluster.group_of(entry.pod).totals.key)
         ties = self._tie_search.examine(play.log)
         self._ties.is_plain &= ties.is_plain and not outcome.preempted
         self._ties.is_settled &= ties.is_settled and not outcome.preempted
@@ -120,11 +126,14 @@ class _Forecast:
         placed_pods_may_move = self._traits.moves_pods_twice or self._was_placed_first
         return placed_pods_may_move and self._had_choice and self._timing_matters
 
+    def _samples(self, likely: Outcome) -> int:
+        if self._simulator.scenarios > _MANY_SCENARIOS:
+            return 0
+        return min(self._most_samples, _ATTEMPTS_SAMPLED // max(likely.attempts, 1))
+
     def _other_variants(self, likely: Outcome) -> Iterator[Variant]:
         """The likeliest to fail come first."""
-        samples = min(self._most_samples, _ATTEMPTS_SAMPLED // max(likely.attempts, 1))
-        if self._simulator.scenarios > _MANY_SCENARIOS:
-            samples = 0
+        samples = self._samples(likely)
         needs_samples = self._landing_matters or not self._ties.is_settled
         if not samples:  # So large a question is varied in timing and in order at once.
             if self._timing_matters:
@@ -166,10 +175,13 @@ class _Forecast:
             if self._is_good(shown) and not self._is_good(other):
                 shown = self._play(variant, explains=True) if self._explains else other
         if self._is_good(shown):
-            shown.rests_on_sample = not self._ties.is_settled or self._dips_rest_on_sample(likely)
-            self._doubt_unexplained(shown)
+            doubt_unexplained(self._simulator, self._scenario, shown, self._is_good)
+            if not self._ties.is_settled and self._samples(likely) < _TELLING_SAMPLES:
+                doubt_borrowed_room(self._simulator, self._scenario, shown, self._had_to_wait)
+            is_sampled = not self._ties.is_settled or self._dips_rest_on_sample(likely)
+            shown.rests_on_sample = is_sampled and self._is_good(shown)
         else:
-            self._doubt_match_conditions(shown)
+            doubt_match_conditions(self._simulator, self._scenario, shown)
             if self._explains:
                 self._tell_luck(shown, likely)
         shown.bad_variants = _telling_variants(others)
@@ -211,51 +223,6 @@ class _Forecast:
             if self._is_good(play_once(self._simulator, self._scenario, Variant(seed))):
                 return True
         return False
-
-    def _doubt_match_conditions(self, shown: Outcome) -> None:
-        """A webhook's match condition that we cannot evaluate matters only if it decides the verdict."""
-        webhooks = [
-            webhook for webhook in self._simulator.dependencies.webhooks() if webhook.has_other_conditions
-        ]
-        if not webhooks:
-            return
-        blamed = [cause for result in shown.results.values() for cause in result.causes]
-        names = {cause.webhook.name for cause in blamed if isinstance(cause, WebhookDown | NotInjected)}
-        conditional = {webhook.name for webhook in webhooks}
-        names = (names & conditional) or conditional
-        without = play_once(self._simulator, self._scenario, shown.variant._replace(conditions_match=False))
-        doubt = (
-            "It fails if the match conditions of the webhook "
-            f"{some(sorted(names))} hold, which are not evaluated. "
-            "To ask as if they do or do not, give the webhook without them, or without its rules, through -f."
-        )
-        for key, result in shown.results.items():
-            other = without.results.get(key)
-            if result.verdict == "not ok" and (other is None or other.verdict == "ok"):
-                _make_unknown(result, doubt)
-
-    def _doubt_unexplained(self, outcome: Outcome) -> None:
-        """A pod that fits, and that the scheduler refuses today, may yet take another's room."""
-        batches = self._simulator.backlog.unexplained
-        if not batches or not outcome.attempts:
-            return
-        other = play_once(self._simulator, self._scenario, Variant(places_unexplained=True))
-        if self._is_good(other):
-            return
-        names = some([str(batch.example) for batch in batches])
-        doubt = f"It fails if {names} is placed, which seems to fit but is pending. Run explain on that pod."
-        failing = [key for key, result in other.results.items() if result.verdict != "ok"]
-        for key in outcome.results.keys() & failing or outcome.results:
-            _make_unknown(outcome.results[key], doubt)
-
-
-def _make_unknown(result: Result, doubt: str) -> None:
-    result.doubts.append(doubt)
-    result.has_outage = False
-    result.impairments = []
-    for fate in result.fates:
-        fate.outcome = "unknown"
-        fate.to = None
 
 
 def _telling_variants(plays: list[Outcome]) -> list[Variant]:

@@ -1,5 +1,7 @@
 """simulate, for each kind of workload."""
 
+import json
+import random
 from collections import Counter
 
 import pytest
@@ -167,3 +169,26 @@ def test_a_higher_priority_preempts():
 
 def test_every_node_of_a_large_cluster_is_found():
     assert outcome([workload("ReplicaSet", LONER, 301)], nodes(300)) == (300, 301, False)
+
+
+def nearly_full(node_count):
+    """Deployments of mixed sizes, until no node has room for one more of the largest pods."""
+    rng, free, items = random.Random(0), [16.0] * node_count, nodes(node_count, cpu="16")
+    while len(left := [number for number, cores in enumerate(free) if cores > 1]) > 3:
+        cpu = rng.choice([0.5, 1, 1, 2, 2, 4])
+        where = [number for number in rng.sample(left, min(len(left), 20)) if free[number] - cpu >= 0.5][:3]
+        for number in where:
+            free[number] -= cpu
+        if where:
+            items += build.deployed(*where, app=f"w{len(items)}-{int(cpu)}", cpu=str(cpu))
+    return items
+
+
+def test_a_large_release_is_not_ok_by_the_luck_of_the_room_that_its_other_updates_free():
+    cluster = nearly_full(100)
+    deployments = [item for item in cluster if item["kind"] == "Deployment"]
+    updates = json.loads(json.dumps(deployments).replace("example.test/pause", "example.test/next"))
+    report = simulated(updates, cluster)
+    largest = {workload.verdict for workload in report.workloads if workload.name.endswith("-4")}
+    smallest = {workload.verdict for workload in report.workloads if workload.name.endswith("-0")}
+    assert (largest, smallest, report.rests_on_sample) == ({"unknown"}, {"ok"}, False)

@@ -1,0 +1,80 @@
+"""Makes a verdict unknown where another play shows that it rests on something that we cannot know."""
+
+from collections.abc import Callable, Collection
+
+from extender.forecast.one_play import play_once, played
+from extender.forecast.outcome import Outcome, Result
+from extender.forecast.scenario import Scenario
+from extender.model.words import some
+from extender.model.workloads import WorkloadKey
+from extender.simulator.core.causes import NotInjected, WebhookDown
+from extender.simulator.core.chooser import Variant
+from extender.simulator.simulator import Simulator
+
+_BORROWED_ROOM = (
+    "It does not roll out by itself. It needs room that the other updates free, and too many pods "
+    "compete for that room to say whether it gets it. Apply it after the others, and ask again then."
+)
+
+
+def _make_unknown(result: Result, doubt: str) -> None:
+    result.doubts.append(doubt)
+    result.has_outage = False
+    result.impairments = []
+    for fate in result.fates:
+        fate.outcome = "unknown"
+        fate.to = None
+
+
+def doubt_match_conditions(simulator: Simulator, scenario: Scenario, shown: Outcome) -> None:
+    """A webhook's match condition that we cannot evaluate matters only if it decides the verdict."""
+    webhooks = [webhook for webhook in simulator.dependencies.webhooks() if webhook.has_other_conditions]
+    if not webhooks:
+        return
+    blamed = [cause for result in shown.results.values() for cause in result.causes]
+    names = {cause.webhook.name for cause in blamed if isinstance(cause, WebhookDown | NotInjected)}
+    conditional = {webhook.name for webhook in webhooks}
+    names = (names & conditional) or conditional
+    without = play_once(simulator, scenario, shown.variant._replace(conditions_match=False))
+    doubt = (
+        "It fails if the match conditions of the webhook "
+        f"{some(sorted(names))} hold, which are not evaluated. "
+        "To ask as if they do or do not, give the webhook without them, or without its rules, through -f."
+    )
+    for key, result in shown.results.items():
+        other = without.results.get(key)
+        if result.verdict == "not ok" and (other is None or other.verdict == "ok"):
+            _make_unknown(result, doubt)
+
+
+def doubt_unexplained(
+    simulator: Simulator, scenario: Scenario, outcome: Outcome, is_good: Callable[[Outcome], bool]
+) -> None:
+    """A pod that fits, and that the scheduler refuses today, may yet take another's room."""
+    batches = simulator.backlog.unexplained
+    if not batches or not outcome.attempts:
+        return
+    other = play_once(simulator, scenario, Variant(places_unexplained=True))
+    if is_good(other):
+        return
+    names = some([str(batch.example) for batch in batches])
+    doubt = f"It fails if {names} is placed, which seems to fit but is pending. Run explain on that pod."
+    failing = [key for key, result in other.results.items() if result.verdict != "ok"]
+    for key in outcome.results.keys() & failing or outcome.results:
+        _make_unknown(outcome.results[key], doubt)
+
+
+def doubt_borrowed_room(
+    simulator: Simulator, scenario: Scenario, outcome: Outcome, had_to_wait: Collection[WorkloadKey]
+) -> None:
+    """For a release that is too large to play in many orders. One good order may have been luck."""
+    if scenario.action or len(scenario.manifests) < 2:
+        return
+    waiting = [workload for workload in scenario.manifests if workload.key in had_to_wait]
+    if not waiting:
+        return
+    with played(simulator, Scenario(writes=scenario.writes)):
+        for workload in waiting:
+            alone = play_once(simulator, Scenario(manifests=[workload], pools=scenario.pools))
+            if alone.verdict == "not ok" and workload.key in outcome.results:
+                _make_unknown(outcome.results[workload.key], _BORROWED_ROOM)
