@@ -5,12 +5,16 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.harness.extender import PROGRAM
 from tests.harness.tools import ROOT
 
 
 class Program(NamedTuple):
     words: tuple[str, ...]
     environment: dict[str, str]
+
+
+OURS = Program((str(PROGRAM),), {})
 
 
 def program_at(revision: str, directory: Path) -> Program:

@@ -3,18 +3,21 @@
 import json
 import os
 import random
+import resource
+import signal
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from benchmarks.commits import OURS, Program, program_at
 from benchmarks.population import Json, realistic, resident
 from tests.harness import build
 from tests.harness.build import HOST, ZONE, term, weighted
-from tests.harness.extender import PROGRAM
 from tests.harness.processes import clean_environment
 
 Shape = Callable[[int], list[Json]]
+_MOST_SECONDS = 150  # An earlier commit is stopped there, so its figure is then a lower bound.
 POOL = "pool=old"
 UPDATE = "update.json"  # Every Deployment of the shape, with another image.
 
@@ -122,21 +125,23 @@ def largest(nodes: int) -> list[Json]:
     return [*build.nodes(nodes, zones=10), *pods, *budgets]
 
 
-def cpu_seconds(directory: Path, items: list[Json], *commands: str) -> list[float]:
+def cpu_seconds(directory: Path, items: list[Json], *commands: str, program: Program = OURS) -> list[float]:
     snapshot = directory / "shape.json"
     snapshot.write_text(json.dumps(build.listing(items)))
     deployments = [item for item in items if item["kind"] == "Deployment"]
     (directory / UPDATE).write_text(
         json.dumps(deployments).replace("example.test/pause", "example.test/next")
     )
-    environment = clean_environment(AFFINITY_EXTENDER_NO_BUDGETS="1")  # Each shape has all of its budgets.
+    # Each shape has all of its budgets.
+    environment = clean_environment(AFFINITY_EXTENDER_NO_BUDGETS="1", **program.environment)
     found = []
     for words in commands:
-        arguments = [PROGRAM, *words.split(), f"--snapshot={snapshot.absolute()}"]
+        arguments = [*program.words, *words.split(), f"--snapshot={snapshot.absolute()}"]
         with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, cwd=directory, env=environment) as child:
+            resource.prlimit(child.pid, resource.RLIMIT_CPU, (_MOST_SECONDS, _MOST_SECONDS))
             _, status, usage = os.wait4(child.pid, 0)
             child.returncode = os.waitstatus_to_exitcode(status)
-        assert child.returncode in (0, 1), words
+        assert child.returncode in (0, 1) or (program != OURS and child.returncode == -signal.SIGKILL), words
         found.append(usage.ru_utime + usage.ru_stime)
     return found
 
@@ -159,15 +164,22 @@ GROWTH: dict[str, tuple[Shape, str]] = {
 }
 
 
-def measure(directory: Path, rounds: int, shrink: int) -> Iterator[tuple[str, Json]]:
+def measure(directory: Path, rounds: int, shrink: int, commits: Sequence[str]) -> Iterator[tuple[str, Json]]:
     """Each figure comes with the one that it is to be compared with."""
     large = 1000 // shrink
+    earlier = {commit: program_at(commit, directory) for commit in commits}
     for title, (shape, words) in GROWTH.items():
-        pairs = [
-            [cpu_seconds(directory, shape(size), words)[0] for size in (large, large // 10)]
-            for _ in range(rounds)
-        ]
-        yield f"CPU of {title}: {large:,} nodes, against {large // 10}", {"unit": "s", "pairs": pairs}
+        rivals = {str(large // 10): (shape(large // 10), OURS)}
+        items = shape(large)
+        rivals |= {commit: (items, program) for commit, program in earlier.items()}
+        pairs = {name: list[tuple[float, float]]() for name in rivals}
+        for _ in range(rounds):
+            (ours,) = cpu_seconds(directory, items, words)
+            for name, (their_items, program) in rivals.items():
+                (theirs,) = cpu_seconds(directory, their_items, words, program=program)
+                pairs[name].append((ours, theirs))
+        for name, measured in pairs.items():
+            yield f"CPU of {title}: {large:,} nodes, against {name}", {"unit": "s", "pairs": measured}
     for size, words in ((30, f"what-if drain -l {POOL}"), (large, f"what-if lose -l {ZONE}=z0")):
         pairs = [cpu_seconds(directory, mixed(size), words, "violations -A") for _ in range(rounds)]
         yield (

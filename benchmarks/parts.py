@@ -95,12 +95,14 @@ def _reports(plan: Plan) -> Json:
     with _plane() as plane:
         model = Population(plane).model
         plane.__exit__()
-        return {"measures": dict(scaling.measure(plane.directory, model, plan.rounds, plan.shrink))}
+        return {
+            "measures": dict(scaling.measure(plane.directory, model, plan.rounds, plan.shrink, plan.commits))
+        }
 
 
 def _forecasts(plan: Plan) -> Json:
     with tempfile.TemporaryDirectory() as directory:
-        return {"measures": dict(forecasts.measure(Path(directory), plan.rounds, plan.shrink))}
+        return {"measures": dict(forecasts.measure(Path(directory), plan.rounds, plan.shrink, plan.commits))}
 
 
 def parts(plan: Plan) -> dict[str, Callable[[], Json]]:

@@ -5,18 +5,19 @@ import json
 import os
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import yaml
 
+from benchmarks.commits import OURS, Program, program_at
 from benchmarks.population import Json, realistic, resident
 from extender.reports.violations import audit
 from extender.simulator.core.options import Options
 from extender.simulator.simulator import Simulator
 from tests.harness import build
-from tests.harness.extender import PROGRAM
 from tests.harness.in_process import cache_of, simulated
+from tests.harness.processes import clean_environment
 
 
 def _cpu(work: Callable[[], object]) -> float:
@@ -62,10 +63,12 @@ def _violations(size: int) -> float:
     return _cpu(lambda: audit(cache))
 
 
-def _explain(snapshot: Path) -> tuple[float, float]:
+def _explain(snapshot: Path, program: Program = OURS) -> tuple[float, float]:
     """CPU seconds and peak MiB of the whole command."""
-    words = [PROGRAM, "explain", "ns-0/app-0-0", f"--snapshot={snapshot}"]
-    with subprocess.Popen(words, stdout=subprocess.DEVNULL) as child:
+    words = [*program.words, "explain", "ns-0/app-0-0", f"--snapshot={snapshot}"]
+    with subprocess.Popen(
+        words, stdout=subprocess.DEVNULL, env=clean_environment(**program.environment)
+    ) as child:
         peak = 0.0
         while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
             status = Path(f"/proc/{child.pid}/status").read_text()
@@ -98,7 +101,9 @@ def _snapshots(directory: Path, model: Json, pods: int) -> tuple[Path, Path]:
     return directory / "large.yaml", directory / "large.json"
 
 
-def measure(directory: Path, model: Json, rounds: int, shrink: int) -> Iterator[tuple[str, Json]]:
+def measure(
+    directory: Path, model: Json, rounds: int, shrink: int, commits: Sequence[str]
+) -> Iterator[tuple[str, Json]]:
     for name, cost, size in (
         ("simulate", _simulate, 5000 // shrink),
         ("violations", _violations, 15_000 // shrink),
@@ -111,3 +116,7 @@ def measure(directory: Path, model: Json, rounds: int, shrink: int) -> Iterator[
     runs = [[_explain(each) for each in files] for _ in range(rounds)]
     for position, (name, unit) in enumerate((("yamlCpu", "s"), ("yamlMemory", "MiB"))):
         yield name, {"unit": unit, "size": size, "pairs": [[each[position] for each in run] for run in runs]}
+    for commit in commits:
+        program = program_at(commit, directory)
+        pairs = [(ours, _explain(files[0], program)[0]) for (ours, _), _ in runs]
+        yield f"CPU of `explain` from {size:,} pods in YAML, against {commit}", {"unit": "s", "pairs": pairs}
