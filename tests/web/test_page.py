@@ -294,3 +294,27 @@ def test_escape_closes_the_sheet_and_back_keeps_a_group_open(visit, write):
     expect(page.get_by_role("link", name="n1: ruled out")).to_be_focused()
     page.evaluate("history.go(-3)")
     expect(page.get_by_role("link", name="default/big-0")).to_be_visible()
+
+
+def test_room_that_is_held_for_a_nominated_pod_names_that_pod_in_both_views(visit, write):
+    nominee = known("nominee", cpu="3", status={"nominatedNodeName": "n0"})
+    page = visit(write([node("n0", cpu="4"), nominee, known("p", cpu="2")]), "pod=p&at=n0")
+    expect(page.locator("#detail")).to_contain_text("default/nominee")
+    page.get_by_text("See the node").click()
+    expect(title(page)).to_have_text("Node n0")
+    expect(page.locator("main")).to_contain_text("default/nominee")
+
+
+def test_on_a_phone_close_is_on_the_screen_however_long_the_sheet(visit, write):
+    crowd = [known(f"w{i}", "web", on="n0") for i in range(60)]
+    page = visit(write([*nodes(2), *crowd, known("p", apart=[term("web")])]), "pod=p")
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.get_by_role("link", name="n0: refused").click()
+    expect(page.locator("#close")).to_be_in_viewport()
+
+
+def test_a_workload_can_be_grouped_by_another_label(visit):
+    page = visit(SHOP, "workload=shop/Deployment/web")
+    expect(page.locator("main")).to_contain_text("zone-a")
+    page.locator("#key").select_option(HOST)
+    expect(page.locator(".card h2").filter(has_text="node-a1")).to_have_count(1)

@@ -6,6 +6,7 @@ from extender.cache.cluster import Cache
 from extender.engine.fit.failed_filter import FailedFilter, Filter
 from extender.model.objects import Node, Pod
 from extender.model.quantities import in_words
+from extender.model.words import some
 
 
 def free(cache: Cache, node: Node, resource: str) -> int:
@@ -36,14 +37,19 @@ def _in_words(resource: str, asked: int, left: int) -> str:
     return f"needs {in_words(resource, asked)} {name}, {in_words(resource, left)} free"
 
 
+def _detail(short: list[tuple[str, int, int]], nominated: Sequence[Pod]) -> str:
+    text = "; ".join(_in_words(*shortage) for shortage in short)
+    if nominated:
+        text += f", as room is held for the nominated {some(map(str, nominated))}"
+    return text
+
+
 def prepare(cache: Cache, pod: Pod) -> Filter | None:
     def check(node: Node, nominated: Sequence[Pod]) -> FailedFilter | None:
         short = shortages(cache, pod, node, nominated)
         if not short:
             return None
         reasons = tuple("Too many pods" if name == "pods" else f"Insufficient {name}" for name, _, _ in short)
-        return FailedFilter(
-            "resources", reasons, lambda: "; ".join(_in_words(*shortage) for shortage in short)
-        )
+        return FailedFilter("resources", reasons, lambda: _detail(short, nominated))
 
     return check
