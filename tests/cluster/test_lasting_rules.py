@@ -2,6 +2,7 @@
 
 import os
 import signal
+import uuid
 from collections import Counter
 
 import pytest
@@ -170,21 +171,41 @@ def test_a_placeholder_goes_with_its_pod_or_with_us_and_a_refusal_is_an_event(st
     assert event["involvedObject"]["name"] != owner
 
 
-def test_an_autoscaler_is_kept_from_the_node_that_only_our_rules_need(stage, client):
+def removable_nodes(client):
+    """The stand-in for a scale-down. The stock scheduler says whether each node's pods fit on the others."""
+
+    def would_move(resident):
+        about, spec = resident["metadata"], resident["spec"]
+        if about.get("annotations", {}).get(SAFE_TO_EVICT) == "false":
+            return False
+        name = f"trial-{uuid.uuid4().hex[:8]}"
+        elsewhere = {"key": "metadata.name", "operator": "NotIn", "values": [spec["nodeName"]]}
+        node_affinity = {build.REQUIRED: {"nodeSelectorTerms": [{"matchFields": [elsewhere]}]}}
+        spec = spec | {"nodeName": None, "schedulerName": DEFAULT}
+        spec["affinity"] = spec.get("affinity", {}) | {"nodeAffinity": node_affinity}
+        client.create(pod(name, "trial") | {"spec": spec})
+        wait_for(lambda: client.pod(name)["status"].get("conditions"))
+        return "nodeName" in client.delete(name)["spec"]
+
+    residents = [item for item in running(client) if "nodeName" in item["spec"]]
+    kept = {resident["spec"]["nodeName"] for resident in residents if not would_move(resident)}
+    return {node["metadata"]["name"] for node in client.items("Node")} - kept
+
+
+def test_a_scale_down_leaves_the_node_that_we_asked_for_until_there_is_another(stage, client, plane):
     capped = {"extra": rules(apart=[term("web", HOST, maxPerDomain=1)])}
     client.create(*nodes(2), pod("a", "web", on="n0", **capped), pod("b", "web", on="n1", **capped))
-
-    def removable():
-        """For a scale-down, whose stock filters find room anywhere here, only the annotations count."""
-        return [
-            name for name in "ab" if client.pod(name)["metadata"]["annotations"].get(SAFE_TO_EVICT) != "false"
-        ]
-
-    assert removable() == ["a", "b"]
-    stage.start("--ask-for-nodes", scheduler=False)
-    wait_for(lambda: removable() == [])
+    plane.scheduler(plugin=True, name=DEFAULT)
+    assert removable_nodes(client) == {"n0", "n1"}  # The loop: neither pod could go to the other node.
+    stage.start("--ask-for-nodes")
+    waiting_pod(client, "p", HOST)
+    refused_placeholder(client)
+    client.create(build.node("new"))
+    assert client.wait_node("p") == "new"
+    wait_for(lambda: not placeholders(client) and removable_nodes(client) == set())
+    stays(lambda: not placeholders(client), 2)
     client.create(build.node("spare"))
-    wait_for(lambda: removable() == ["a", "b"])
+    wait_for(lambda: removable_nodes(client) == {"n0", "n1", "new", "spare"})
 
 
 def test_a_pod_of_the_default_scheduler_gets_a_placeholder_that_goes_without_the_flag(stage, client):
