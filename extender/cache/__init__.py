@@ -1,1 +1,1 @@
-"""What stands where: pods by UID, nodes, namespaces, and the index over them."""
+"""What stands where: pods by UID, nodes, namespaces, the other objects, and the index over them."""

@@ -9,6 +9,7 @@ from extender.model.terms import Selection
 
 # A dict with string keys takes a third of a set's memory.
 Uids = dict[str, None]
+_OPTIONS_WEIGHED = 8
 
 
 def enter(postings: dict[str, Uids], key: str, uid: str) -> None:
@@ -59,6 +60,10 @@ class LabelIndex:
                     enter(self._by_label.setdefault(key, {}), pod.labels[key], uid)
         return self._by_label.get(key, {})
 
+    def _in_covered_namespaces(self, selection: Selection) -> list[Uids]:
+        covered = (name for name in self.by_namespace if selection.covers(name, self._namespace_labels(name)))
+        return [self.by_namespace[name] for name in covered]
+
     def candidates(self, selections: Iterable[Selection]) -> Iterable[str]:
         """Every pod that all the selections select, once each, among some that they do not."""
         options: list[list[Uids]] = []
@@ -73,15 +78,8 @@ class LabelIndex:
                     options.append(list(self._by_value(requirement.key).values()))
             if selection.namespace_selector is None:
                 options.append([self.by_namespace.get(name, {}) for name in selection.namespaces])
-            elif all(
-                _size(postings) > len(self.by_namespace) for postings in options[-8:]
-            ):  # Else not worth the search.
-                everywhere = self.by_namespace.items()
-                options.append(
-                    [
-                        uids
-                        for name, uids in everywhere
-                        if selection.covers(name, self._namespace_labels(name))
-                    ]
-                )
+                continue
+            # To match every namespace pays only if the labels leave more pods than there are namespaces.
+            if all(_size(postings) > len(self.by_namespace) for postings in options[-_OPTIONS_WEIGHED:]):
+                options.append(self._in_covered_namespaces(selection))
         return chain.from_iterable(min(options, key=_size))

@@ -19,7 +19,8 @@ class SelectionIndex(Generic[T]):
         self._places: dict[T, list[_Place]] = {}
 
     def add(self, item: T, selection: Selection) -> None:
-        places = self._places[item] = self._best_places(selection)
+        places = self._best_places(selection)
+        self._places[item] = places
         for namespace, key, value in places:
             by_value = self._shelves.setdefault(namespace, {}).setdefault(key, {})
             by_value.setdefault(value, {})[item] = None

@@ -17,7 +17,7 @@ _COLOURS = {"allowed": "green", "refused": "red", "ruled out": "yellow"}
 
 
 def _pods(pods: Sequence[PodRef], count: int, most: int) -> str:
-    names = [f"{pod}{' (terminating)' * pod.terminating}" for pod in pods[:most]]
+    names = [f"{pod} (terminating)" if pod.terminating else str(pod) for pod in pods[:most]]
     return ", ".join(names) + (f" and {count - len(names)} more" if count > len(names) else "")
 
 
@@ -59,9 +59,8 @@ def _story(nodes: list[NodeReport], most: int) -> Iterator[str]:
 def explanation(report: Explanation, wide: bool) -> Iterator[str]:
     stories: dict[object, list[NodeReport]] = {}
     for node in sorted(report.nodes, key=lambda node: (not node.allowed, node.ruled_out, -node.score)):
-        stories.setdefault((node.reason, node.term, node.missing, node.score, *node.score_parts), []).append(
-            node
-        )
+        story = node.reason, node.term, node.missing, node.score, *node.score_parts
+        stories.setdefault(story, []).append(node)
     allowed = sum(node.allowed for node in report.nodes)
     where = f" (now on {report.pod.node})" if report.pod.node else ""
     if report.message:
@@ -102,11 +101,9 @@ def pending(report: PendingReport, namespace: str | None, wide: bool) -> Iterato
             f"No pending pods in namespace {namespace}. Use -A for all." if namespace else "No pending pods."
         )
     for position, group in enumerate(report.causes):
-        yield (
-            "\n" * bool(position)
-            + click.style(f"{counted(group.count, 'pod')}: ", bold=True)
-            + printable(group.cause)
-        )
+        if position:
+            yield ""
+        yield click.style(f"{counted(group.count, 'pod')}: ", bold=True) + printable(group.cause)
         yield detail("pods", _pods(group.pods, group.count, ALL if wide else 6))
         yield from obstacle_lines("nodes", group.obstacles, ALL if wide else 4)
         yield from (detail("", line) for line in group.not_judged)
@@ -115,6 +112,13 @@ def pending(report: PendingReport, namespace: str | None, wide: bool) -> Iterato
 def _others(violation: Violation, wide: bool) -> str:
     others = _pods(violation.others, violation.other_count, ALL if wide else 2)
     return others or f"<{violation.relation.removeprefix('has ')}>"
+
+
+def _rule(violation: Violation) -> str:
+    if violation.improvable is None:
+        return violation.term.text
+    outlook = "can be improved" if violation.improvable else "no better place"
+    return f"{violation.term.text} [{outlook}]"
 
 
 def violations(report: Audit, namespace: str | None, wide: bool) -> Iterator[str]:
@@ -137,8 +141,7 @@ def violations(report: Audit, namespace: str | None, wide: bool) -> Iterator[str
             violation.node,
             "<no such label>" if violation.domain is None else violation.domain,
             _others(violation, wide),
-            violation.term.text
-            + {None: "", True: " [can be improved]", False: " [no better place]"}[violation.improvable],
+            _rule(violation),
         )
         for violation in report.violations
     )

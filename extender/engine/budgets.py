@@ -14,11 +14,11 @@ def covered(cache: Cache, budget: Budget) -> list[Pod]:
 
 
 def refusing(
-    victims: Iterable[Pod], budgets: Sequence[Budget], standing: Callable[[Budget], tuple[int, bool]]
+    victims: Iterable[Pod], budgets: Sequence[Budget], status_of: Callable[[Budget], tuple[int, bool]]
 ) -> Budget | None:
     """The budget that stops one of the victims, if they all go.
 
-    `standing` gives a budget's allowed disruptions, and whether it has all the healthy pods that it wants.
+    `status_of` gives a budget's allowed disruptions, and whether it has all the healthy pods that it wants.
     """
     spent: Counter[int] = Counter()
     for victim in victims:
@@ -30,7 +30,7 @@ def refusing(
         for budget in covering:
             if not victim.ready and budget.always_allow_unhealthy:
                 continue
-            allowed, satisfied = standing(budget)
+            allowed, satisfied = status_of(budget)
             if victim.ready or not satisfied:
                 spent[id(budget)] += 1
                 if spent[id(budget)] > allowed:
@@ -48,18 +48,17 @@ class Allowance:
         self._cache = cache
         self._budgets = budgets
         self._going = going
-        self._standing: dict[int, tuple[int, bool]] = {}
+        self._statuses: dict[int, tuple[int, bool]] = {}
 
     def _of(self, budget: Budget) -> tuple[int, bool]:
-        if id(budget) not in self._standing:
+        if id(budget) not in self._statuses:
             # The status may be old, so the healthy pods are counted again.
-            spare = -budget.desired_healthy + sum(
-                pod.healthy and pod.uid not in self._going and pod.name not in budget.disrupted
-                for pod in covered(self._cache, budget)
-            )
+            staying = [pod for pod in covered(self._cache, budget) if pod.uid not in self._going]
+            healthy = sum(pod.healthy and pod.name not in budget.disrupted for pod in staying)
+            spare = healthy - budget.desired_healthy
             allowed = min(budget.disruptions_allowed or 0, spare)
-            self._standing[id(budget)] = allowed, spare >= 0 and budget.desired_healthy > 0
-        return self._standing[id(budget)]
+            self._statuses[id(budget)] = allowed, spare >= 0 and budget.desired_healthy > 0
+        return self._statuses[id(budget)]
 
     def permits(self, victims: Iterable[Pod]) -> bool:
         staying = (victim for victim in victims if victim.uid not in self._going)

@@ -7,34 +7,54 @@ fullest domains lose their pods first. Within a domain, the ranks take the domai
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from math import inf
+from typing import NamedTuple
 
 from extender.cache.cluster import Cache
 from extender.engine.fit.spread import selection_of
 from extender.model.objects import Pod
 from extender.model.selectors import Selector
-from extender.model.terms import Selection
+from extender.model.terms import Selection, Term
 from extender.model.workloads import HASH_LABELS
 
+_REQUIRED = 0
+_PREFERRED = 1
+_HOLDS_AT_ANY_SIZE = 2  # One pod to a domain, so it is the last to need a say.
 _STEP = 1000  # Between two ranks, where a second key settles ties.
 _SEARCHED_FOR_GAPS = 50  # Replicas. Beyond, a bind must not cost as many steps as there are pods.
+
+
+class _Key(NamedTuple):
+    """They sort with the most important first, and then the widest."""
+
+    importance: int
+    domains: int
+    name: str
+
+
+def _key(cache: Cache, name: str, importance: int) -> _Key:
+    return _Key(importance, len(cache.topology.domains(name)), name)
+
+
+def _importance(term: Term) -> int:
+    if not term.required:
+        return _PREFERRED
+    return _HOLDS_AT_ANY_SIZE if term.max_per_domain is None else _REQUIRED
 
 
 def spread_keys(cache: Cache, pod: Pod) -> list[str]:
     """The keys by which a ReplicaSet's pod keeps away from its replicas, the most important first."""
     if not pod.controller.startswith("ReplicaSet/"):
         return []
-    rules = [
-        (int(not constraint.required), constraint.topology_key, selection_of(constraint, pod))
-        for constraint in pod.needs.spread
-    ]
+    ranked = []
+    for constraint in pod.needs.spread:
+        if cache.selects(selection_of(constraint, pod), pod):
+            ranked.append(
+                _key(cache, constraint.topology_key, _REQUIRED if constraint.required else _PREFERRED)
+            )
     for term in pod.terms:
-        if term.anti:
-            # One pod to a domain holds at any smaller size, so it is the last to need a say.
-            holds_anyway = term.required and term.max_per_domain is None
-            rules.append((2 if holds_anyway else int(not term.required), term.topology_key, term.selection))
-    own = [(importance, key) for importance, key, selection in rules if cache.selects(selection, pod)]
-    own.sort(key=lambda rank: (rank[0], len(cache.topology.domains(rank[1])), rank[1]))
-    return list(dict.fromkeys(key for _, key in own))
+        if term.anti and cache.selects(term.selection, pod):
+            ranked.append(_key(cache, term.topology_key, _importance(term)))
+    return list(dict.fromkeys(key.name for key in sorted(ranked)))
 
 
 def is_others(pod: Pod) -> bool:
@@ -73,7 +93,8 @@ def _ranks(cache: Cache, pods: list[Pod], keys: Sequence[str], step: int) -> dic
     """For the pods of one domain. As many as can keep the rank that they have."""
     pods = sorted(pods, key=lambda pod: (_present_rank(pod, step), pod.created, pod.name))
     levels: dict[int, list[Pod]] = {}
-    for together in _by_domain(cache, pods, keys[0]) if keys else [[pod] for pod in pods]:
+    groups = _by_domain(cache, pods, keys[0]) if keys else [[pod] for pod in pods]
+    for together in groups:
         inner = _ranks(cache, together, keys[1:], step) if keys[1:] else {}
         for position, pod in enumerate(together):
             levels.setdefault(inner.get(pod.uid, position), []).append(pod)
@@ -102,8 +123,9 @@ def wrong_costs(cache: Cache, replicas: Sequence[Pod]) -> list[tuple[Pod, int]]:
         return []
     step = _step(cache, keys)
     costs: dict[str, int] = {}
+    narrower_keys = keys[1:] if step == 1 else []
     for together in _by_domain(cache, pods, keys[0]):
-        for uid, rank in _ranks(cache, together, keys[1:] if step == 1 else (), step).items():
+        for uid, rank in _ranks(cache, together, narrower_keys, step).items():
             costs[uid] = -rank * step
     if step > 1:
         _settle_ties(cache, pods, keys[1], costs)
@@ -166,5 +188,6 @@ def _first_gap(cache: Cache, pod: Pod, key: str, step: int, in_flight: Callable[
         cost = in_flight(other)
         rank = _present_rank(other, step) if cost is None else -cost // step
         taken.add(rank)
-        unranked += rank in (-1, inf)
+        if rank in (-1, inf):  # Someone else's cost, or none yet.
+            unranked += 1
     return next(rank for rank in count(unranked) if rank not in taken)

@@ -99,8 +99,8 @@ def _checked(item: Item, given: Any, workload: Workload, reader: PodReader) -> W
     hints = list(annotation_hints(kind, given.get("metadata") or {}, metadata))
     if any(_field(given, "spec", "strategy", name, "antiAffinity") for name in ("blueGreen", "canary")):
         hints.append("The antiAffinity that Argo adds for this strategy is not judged.")
-    for problem in plain_pod(reader, workload).problems:
-        raise InputError(problem)
+    if problems := plain_pod(reader, workload).problems:
+        raise InputError(problems[0])
     return replace(workload, file=item.file, line=item.line, hints=tuple(hints))
 
 

@@ -54,7 +54,8 @@ def add_pod_facts(kept: Json, given: Json) -> None:
                     kept_container["lifecycle"] = {"preStop": {"sleep": {"seconds": seconds}}}
     except InputError:
         return
-    metadata = kept["metadata"] = kept.get("metadata") or {}
+    metadata = kept.get("metadata") or {}
+    kept["metadata"] = metadata
     metadata["annotations"] = (metadata.get("annotations") or {}) | {VERDICT: verdict}
 
 

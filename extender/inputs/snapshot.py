@@ -63,7 +63,7 @@ def _put_pod(cache: Cache, pod: Pod) -> tuple[str, ...]:
 def _put_optional(
     cache: Cache, item: Item, read: Callable[[Raw, str], Any], namespace: str
 ) -> tuple[str, ...]:
-    """One that cannot be read costs only itself."""
+    """An object that cannot be read is left out, and its kind then counts as not wholly known."""
     try:
         value = read(item.data, namespace)
     except InputError as error:
@@ -162,7 +162,10 @@ def lacking_namespaces(cache: Cache, also: Iterable[Pod] = ()) -> str:
     selections += {term.selection for pod in (*cache.pods.values(), *extra) for term in pod.terms}
     if not any(selection.needs_namespace_labels for selection in selections):
         return ""
+    names = ", ".join(missing[:10])
+    if len(missing) > 10:
+        names += ", ..."
     return (
-        f"a namespaceSelector needs the labels of Namespaces that are missing: {', '.join(missing[:10])}"
-        f"{', ...' * (len(missing) > 10)}. Take snapshots with `{COMMAND}`"
+        f"a namespaceSelector needs the labels of Namespaces that are missing: {names}. "
+        f"Take snapshots with `{COMMAND}`"
     )

@@ -1,1 +1,1 @@
-"""Immutable pods, nodes, workloads, terms and selectors."""
+"""Immutable objects, cut down to what we read, and the terms and selectors of their rules."""

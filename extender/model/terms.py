@@ -84,6 +84,6 @@ class Term(Struct, frozen=True, cache_hash=True, gc=False):
         }
         details = ", ".join(text for text, applies in extras.items() if applies)
         return (
-            f"{'required' if self.required else 'preferred'} {'anti-' * self.anti}affinity "
+            f"{'required' if self.required else 'preferred'} {'anti-affinity' if self.anti else 'affinity'} "
             f"to {self.selection} by {self.topology_key}{f' ({details})' if details else ''}"
         )

@@ -1,1 +1,1 @@
-"""What commands do to a live cluster: listing it, repairing it and draining its nodes."""
+"""What commands do to a live cluster: listing it, repairing it, draining nodes and removing our marks."""

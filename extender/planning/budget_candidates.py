@@ -111,7 +111,8 @@ class BudgetCandidates:
         pods = self._cluster.cache.selected(Selection(budget.selector, frozenset({budget.namespace})))
         unscaled = [pod for pod in pods if not self._cluster.group_of(pod).owner.has_scale]
         own_keys = {key for pod in self._cluster.pods_of(self._result.key) for key in pod.labels}
-        for key in chain(_JOB_LABELS, sorted(unscaled[0].labels) if unscaled else ()):
+        label_keys = sorted(unscaled[0].labels) if unscaled else []
+        for key in chain(_JOB_LABELS, label_keys):
             if key not in own_keys and all(key in pod.labels for pod in unscaled):
                 narrower = Selector.of([*budget.selector.requirements, Requirement(key, "DoesNotExist")])
                 yield changes.NarrowBudget(_target(budget), narrower)

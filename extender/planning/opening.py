@@ -170,7 +170,8 @@ def openings(simulator: Simulator, pod: Pod, promising: Sequence[str]) -> list[O
     """The pod must not be counted on a node. One fix of each kind, with the fewest changes first."""
     is_daemon = simulator.cluster.group_of(pod).belongs_to_nodes and node_of(pod) in simulator.cluster.nodes
     by_kind: dict[tuple[type, ...], Opening] = {}
-    for name in [node_of(pod)] if is_daemon else promising:
+    names = [node_of(pod)] if is_daemon else promising
+    for name in names:
         with playing(simulator) as play:
             if fix := _Opener(play, name, is_daemon=is_daemon).fix(pod):
                 by_kind.setdefault(tuple(map(type, fix)), Opening(name, fix))

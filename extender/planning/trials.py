@@ -20,6 +20,7 @@ from extender.simulator.simulator import Simulator
 
 _PLACEMENTS_TRIED = 8
 _NODE_ROUNDS = 4
+_COSTLY = 1000  # Attempts of the scheduler in one play.
 _MOST_NODES_PRUNED = 4
 
 
@@ -128,12 +129,14 @@ class ScenarioTrial:
             if not added:
                 break
             likes += [like for like in added if like in self.simulator.cluster.nodes]
-            if self.cost > 1000:
+            if self.cost > _COSTLY:
                 break
         return self._with_nodes(fixed, self._fewest(fixed, likes))
 
     def _fewest(self, fixed: Fix, likes: list[str]) -> list[str]:
-        for _ in range(min(len(likes) - 1, _MOST_NODES_PRUNED) if self.cost <= 1000 else 0):
+        if self.cost > _COSTLY:
+            return likes
+        for _ in range(min(len(likes) - 1, _MOST_NODES_PRUNED)):
             scenario = with_fix(self._scenario, self._with_nodes(fixed, likes[:-1]))
             if not is_ok(forecast(self.simulator, scenario, explains=False)):
                 break

@@ -82,7 +82,7 @@ class _Reader:
         return Rules(templates, tuple(self._problems))
 
     def _section(self, given: Any, path: str, *, anti: bool) -> Iterator[Template]:
-        """A term that cannot be read costs only itself."""
+        """A term that cannot be read is left out, and the others are kept."""
         if given is None:
             return
         if not isinstance(given, dict) or self._strict:
@@ -152,7 +152,8 @@ def _widened(term: Term, entry: _WideTerm, path: str) -> Term:
         ("match", entry.match, False),
     ):
         if value is not None and not (term.required and term.anti == anti):
-            raise field_error(f"{path}.{field}", f"belongs on a required {'anti-' * anti}affinity term")
+            kind = "anti-affinity" if anti else "affinity"
+            raise field_error(f"{path}.{field}", f"belongs on a required {kind} term")
     limit = entry.max_per_domain
     out_of = 0
     if isinstance(limit, str):
@@ -203,7 +204,9 @@ def _annotation(text: str, namespace: str, cross_namespace: bool) -> Rules:
     if len(documents) > 1:
         raise InputError("expected one YAML document")
     rules = read_wide_rules(documents[0] if documents else {}, ANNOTATION, "")
-    for template in () if cross_namespace else rules.templates:
+    if cross_namespace:
+        return rules
+    for template in rules.templates:
         selection = template.term.selection
         if selection.namespace_selector is not None or selection.namespaces - {namespace}:
             field = "namespaces" if selection.namespace_selector is None else "namespaceSelector"

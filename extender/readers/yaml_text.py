@@ -194,7 +194,8 @@ class _Builder:
 def _to_merge(event: Any, value: Any) -> dict[str, Any]:
     """What stands after `<<`. The first mapping that has a key wins."""
     merged: dict[str, Any] = {}
-    for source in value if isinstance(value, list) else [value]:
+    sources = value if isinstance(value, list) else [value]
+    for source in sources:
         if not isinstance(source, dict):
             raise _at(event, "only mappings can be merged with <<")
         merged = source | merged

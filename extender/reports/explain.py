@@ -203,9 +203,8 @@ def explain(cache: Cache, pod: Pod, options: Options, access: KubectlFlags = Kub
         _add_failed_filters(cache, fit, reports)
         verdict = judge(cache, pod, [name for name, node in reports.items() if not node.ruled_out])
         best = strictly_best(cache, pod, verdict.allowed)
-        for name, reason in (
-            verdict.reasons() | dict.fromkeys(verdict.allowed - best, Reason.STRICT)
-        ).items():
+        reasons = verdict.reasons() | dict.fromkeys(verdict.allowed - best, Reason.STRICT)
+        for name, reason in reasons.items():
             reports[name].reason = reason.value
             reports[name].reasons = (reason.value,)
         blockers = _add_refusals(cache, pod, verdict, reports)

@@ -36,7 +36,9 @@ def shortfalls(simulator: Simulator, namespace: str | None) -> Iterator[tuple[Sh
     """Each with the pod that its controller would make."""
     kinds = simulator.cache.objects.by_kind
     namespaces = {where for kind in CONTROLLER_KINDS for where, _ in kinds.get(kind, ())}
-    for where in sorted(namespaces if namespace is None else namespaces & {namespace}):
+    if namespace is not None:
+        namespaces &= {namespace}
+    for where in sorted(namespaces):
         for group in simulator.short_of_pods(where):
             if controller := simulator.cluster.controller(group):
                 missing = (controller.replicas or 0) - group.active

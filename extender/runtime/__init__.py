@@ -1,1 +1,1 @@
-"""The lock and the threads: feeds events to the life cycle, and carries its effects out."""
+"""The server's lock and threads: they run the life cycle, the page's reports and the background work."""

@@ -35,5 +35,6 @@ class Answers:
                 started = time.thread_time()
                 body = msgspec.json.encode(make())
                 rest = max(_SHORTEST, _REST_FOR_WORK * (time.thread_time() - started))
-                answer = self._kept[question] = _Answer(body, made_at, made_at + rest)
+                answer = _Answer(body, made_at, made_at + rest)
+                self._kept[question] = answer
         return answer.body, time.monotonic() - answer.made_at

@@ -82,7 +82,8 @@ class Runtime:
         if binds and not self._bind_slots.acquire(blocking=False):
             log.warning("Not bound: %s binds are in flight already", MAX_BINDS)
             raise Undecided(f"the API server is slow: {MAX_BINDS} binds are in flight already")
-        inbox = self._inboxes[call] = SimpleQueue()
+        inbox: SimpleQueue[Reply | Request] = SimpleQueue()
+        self._inboxes[call] = inbox
         try:
             self.dispatch(call)
             effect = inbox.get()

@@ -32,6 +32,7 @@ from extender.telemetry.metrics import Metrics
 
 AUDIT_EVERY = 15.0
 _AUDIT_SLICE = 0.001
+_REST_FOR_WORK = 20
 
 
 class NoSuchPod(Exception):
@@ -137,12 +138,12 @@ class Inspector:
                 trials = [entry.name for entry in cache.policy.entries if not entry.enforce]
             while uids:
                 with self._current() as cache:
-                    until = time.monotonic() + _AUDIT_SLICE
-                    while uids and time.monotonic() < until:
+                    began = time.monotonic()
+                    while uids and time.monotonic() < began + _AUDIT_SLICE:
                         for pod in cache.known([uids.pop()]):
                             counts.update(term.source if term.trial else "" for term, _ in broken(cache, pod))
                             counts[""] += len(spread.broken(cache, pod))
-                time.sleep(20 * (time.monotonic() - until + _AUDIT_SLICE))
+                time.sleep(_REST_FOR_WORK * (time.monotonic() - began))
         except Undecided:
             time.sleep(0.5)
             return

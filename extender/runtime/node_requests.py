@@ -94,9 +94,8 @@ class NodeRequests:
         self._metrics.placeholders.set(len(existing))
         plan = plan_placeholders(Simulator(cache, self._options), self._image, self._most, self._resting)
         room = self._most - len(existing) - len(self._unseen)
-        plan.create = [request for request in plan.create if request[0].uid not in self._unseen][
-            : max(0, room)
-        ]
+        wanted = [(pod, manifest) for pod, manifest in plan.create if pod.uid not in self._unseen]
+        plan.create = wanted[: max(0, room)]
         return plan
 
     def _make(self, manifest: dict[str, Any]) -> None:

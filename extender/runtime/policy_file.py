@@ -18,7 +18,8 @@ class PolicyFile:
         self._runtime = runtime
         self._metrics = metrics
         self._path = path
-        self._handled = self._previous = self._version()
+        self._previous = self._version()
+        self._handled = self._previous
         self._load()
         for outcome in ("ok", "error"):
             metrics.policy_reloads.labels(outcome)

@@ -49,7 +49,8 @@ class ExtenderService:
         self.reader = reader
         self.metrics = Metrics()
         meters = Meters(self.metrics, context, clock)
-        self.runtime = runtime = Runtime(context, partial(perform, api, self.metrics), meters, clock)
+        runtime = Runtime(context, partial(perform, api, self.metrics), meters, clock)
+        self.runtime = runtime
         options = options or Options(reader, settings.scoring)
         self.inspector = Inspector(runtime, options, self.metrics, questions.access)
         self.forecaster = Forecaster(runtime, options, api, questions)

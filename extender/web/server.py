@@ -34,10 +34,9 @@ def listen(host: str, port: int) -> socket.socket:
         family, _, _, _, address = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)[0]
         listener = socket.create_server(address, family=family, backlog=2048)
     except (OSError, UnicodeError) as error:
-        number = getattr(error, "errno", None)
-        raise InputError(
-            f"cannot listen on {host}:{port}: {os.strerror(number) if number and number > 0 else error}"
-        ) from None
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 0 else error
+        raise InputError(f"cannot listen on {host}:{port}: {cause}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
@@ -54,6 +53,14 @@ class _Application(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Flask:
         return self._app
+
+
+def _most_connections() -> int:
+    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if files == resource.RLIM_INFINITY:
+        return _MAX_CONNECTIONS
+    files_to_spare = max(files - _OTHER_FILES, files // 2)
+    return min(_MAX_CONNECTIONS, files_to_spare)
 
 
 def serve(
@@ -78,10 +85,7 @@ def serve(
     sides = [Worker(_Application(side, small), port, None, main=False) for side, port in side_ports]
     for side in sides:
         threading.Thread(target=side.init_process, name="side-port", daemon=True).start()
-    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    settings["worker_connections"] = (
-        _MAX_CONNECTIONS if files < 0 else min(_MAX_CONNECTIONS, max(files - _OTHER_FILES, files // 2))
-    )
+    settings["worker_connections"] = _most_connections()
     if certificates is not None:
         settings |= {
             "certfile": certificates.cert,

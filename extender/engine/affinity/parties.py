@@ -27,7 +27,8 @@ class Parties:
             else:
                 pods = filter(cache.counts, cache.selected(*selections_of(group)))
             domain_of = cache.topology.domain_of(key)
-            found = self._found[group, key, owners] = {}
+            found: dict[str | None, list[Pod]] = {}
+            self._found[group, key, owners] = found
             for pod in pods:
                 found.setdefault(domain_of.get(pod.node), []).append(pod)
             for together in found.values():
@@ -52,11 +53,8 @@ def missing_namespaces(cache: Cache, pod: Pod, *, of_others: bool) -> list[str]:
     if pod.namespace not in cache.namespaces:
         about_it = [term.selection for term in (*pod.terms, *cache.terms_near(pod)) if term.required]
         for selection in about_it + [entry.applies_to for entry in cache.policy.entries]:
-            if (
-                selection.needs_namespace_labels
-                and selection.selector
-                and selection.selector.matches(pod.labels)
-            ):
+            has_its_labels = selection.selector and selection.selector.matches(pod.labels)
+            if has_its_labels and selection.needs_namespace_labels:
                 missing.add(pod.namespace)
     if of_others and any(term.required and term.selection.needs_namespace_labels for term in pod.terms):
         missing |= cache.labels.by_namespace.keys() - cache.namespaces.keys()

@@ -1,1 +1,1 @@
-"""kube-scheduler's other filters and its default scores. The filter and bind verbs never use them."""
+"""kube-scheduler's other filters and default scores: where a pod fits, which is not ours to enforce."""

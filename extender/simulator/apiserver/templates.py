@@ -170,7 +170,8 @@ def identity_labels(workload: Workload, name: str) -> dict[str, str]:
         labels[REVISION_LABEL] = workload.revision
     elif workload.kind in ("Job", "CronJob"):
         for key, value in (("job-name", workload.name), ("controller-uid", workload.revision)):
-            labels[key] = labels[f"batch.kubernetes.io/{key}"] = value
+            labels[key] = value
+            labels[f"batch.kubernetes.io/{key}"] = value
     elif label := HASH_LABELS.get(workload.owner.partition("/")[0] or workload.kind):
         labels[label] = workload.revision
     return labels

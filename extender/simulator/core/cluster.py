@@ -192,7 +192,8 @@ class Cluster:
 
     def _index_of(self, kind: str) -> dict[str, dict[str, Any]]:
         if kind not in self._by_namespace:
-            by_namespace = self._by_namespace[kind] = {}
+            by_namespace: dict[str, dict[str, Any]] = {}
+            self._by_namespace[kind] = by_namespace
             for (namespace, name), value in sorted(self.cache.objects.of(kind).items()):
                 by_namespace.setdefault(namespace, {})[name] = value
         return self._by_namespace[kind]

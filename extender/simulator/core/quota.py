@@ -33,7 +33,8 @@ def _in_scope(scopes: tuple[Requirement, ...], pod: Pod) -> bool:
 def _asked(pod: Pod) -> dict[str, int]:
     asked = {"count/pods": 1}
     for name, value in pod.needs.requests:
-        asked[name] = asked[f"requests.{name}"] = value
+        asked[name] = value
+        asked[f"requests.{name}"] = value
     for name, value in pod.needs.limits:
         asked[f"limits.{name}"] = value
     return asked
