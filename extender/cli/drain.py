@@ -51,12 +51,12 @@ class DrainFlags(NamedTuple):
     timeout: float
 
 
-def _action(cache: Cache, order: DrainFlags) -> PacedDrain:
-    nodes = chosen_nodes(cache, order.nodes, order.selector)
+def _action(cache: Cache, flags: DrainFlags) -> PacedDrain:
+    nodes = chosen_nodes(cache, flags.nodes, flags.selector)
     settings = DrainSettings(
-        consent=Consent(order.delete_emptydir_data, order.leave_hostpath_data, order.force),
-        allowed_outages=frozenset(workload_named(cache, nodes, given) for given in order.allow_outage),
-        pod_selector=parse_selector(order.pod_selector) if order.pod_selector else EVERYTHING,
+        consent=Consent(flags.delete_emptydir_data, flags.leave_hostpath_data, flags.force),
+        allowed_outages=frozenset(workload_named(cache, nodes, given) for given in flags.allow_outage),
+        pod_selector=parse_selector(flags.pod_selector) if flags.pod_selector else EVERYTHING,
     )
     return PacedDrain(tuple(nodes), settings)
 
@@ -113,11 +113,11 @@ def _show(report: DrainReport, output: str | None) -> None:
         show(report, output, _plan_lines)
 
 
-def _apply(options: ReportOptions, order: DrainFlags, executor: Executor, lease: DrainLease) -> int:
+def _apply(options: ReportOptions, flags: DrainFlags, executor: Executor, lease: DrainLease) -> int:
     live = LiveCluster(executor.api, options.reader, empty_cache(options))
     with progress("Loading the cluster"):
         live.start()
-    action = _action(live.cache, order)
+    action = _action(live.cache, flags)
     report = _plan(options, live.cache, action)
     if not report.ok:
         _show(report, options.output)
@@ -126,13 +126,13 @@ def _apply(options: ReportOptions, order: DrainFlags, executor: Executor, lease:
     report.applied = True
     if options.output in (None, "wide"):
         _show(report, options.output)
-    grace_period = order.grace_period if order.grace_period >= 0 else None
+    grace_period = flags.grace_period if flags.grace_period >= 0 else None
     drain = LiveDrain(executor, live, lease, options.simulator, action, grace_period)
     report.result = drain.result
     status = 0
     try:
         with progress("Draining") as tell:
-            drain.run(order.timeout, tell)
+            drain.run(flags.timeout, tell)
     except (Stop, ApiError, InputError) as reason:
         drain.result.stopped = str(reason)
         status = 1
@@ -147,9 +147,9 @@ def _apply(options: ReportOptions, order: DrainFlags, executor: Executor, lease:
     return status
 
 
-def _undo(options: ReportOptions, order: DrainFlags, executor: Executor) -> int:
+def _undo(options: ReportOptions, flags: DrainFlags, executor: Executor) -> int:
     cache = load(options, ("replicasets", "deployments"))
-    result = undo(executor, cache, chosen_nodes(cache, order.nodes, order.selector))
+    result = undo(executor, cache, chosen_nodes(cache, flags.nodes, flags.selector))
     show(
         result,
         options.output,
@@ -158,10 +158,10 @@ def _undo(options: ReportOptions, order: DrainFlags, executor: Executor) -> int:
     return int(bool(result.still_released))
 
 
-def run(options: ReportOptions, order: DrainFlags) -> int:
-    if not (order.apply or order.undo):
+def run(options: ReportOptions, flags: DrainFlags) -> int:
+    if not (flags.apply or flags.undo):
         cache, _ = load_for_forecast(options)
-        report = _plan(options, cache, _action(cache, order))
+        report = _plan(options, cache, _action(cache, flags))
         _show(report, options.output)
         return int(not report.ok)
     if options.snapshot:
@@ -171,7 +171,7 @@ def run(options: ReportOptions, order: DrainFlags) -> int:
     executor = Executor(options.connect(), TERMINAL)
     try:
         rights.require(executor.api, rights.to_drain())
-        with DrainLease(executor, order.timeout) as lease:
-            return _undo(options, order, executor) if order.undo else _apply(options, order, executor, lease)
+        with DrainLease(executor, flags.timeout) as lease:
+            return _undo(options, flags, executor) if flags.undo else _apply(options, flags, executor, lease)
     except (Stop, ApiError) as reason:
         raise InputError(str(reason)) from None

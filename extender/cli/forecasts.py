@@ -96,20 +96,18 @@ def run_simulate(options: ReportOptions, fail_on_hints: bool) -> int:
     return int(not report.ok or (fail_on_hints and has_hints))
 
 
-def _action(options: ReportOptions, question: WhatIfFlags) -> Action:
-    actions = {"drain": options.drain, "replace": options.upgrade, "lose": Lose(deleted=question.deleted)}
-    return dataclasses.replace(actions[question.action], nodes=question.nodes)
+def _action(options: ReportOptions, flags: WhatIfFlags) -> Action:
+    actions = {"drain": options.drain, "replace": options.upgrade, "lose": Lose(deleted=flags.deleted)}
+    return dataclasses.replace(actions[flags.action], nodes=flags.nodes)
 
 
-def _ask(options: ReportOptions, question: WhatIfFlags) -> tuple[Simulator, WhatIf, Forecast]:
-    action = _action(options, question)
+def _ask(options: ReportOptions, flags: WhatIfFlags) -> tuple[Simulator, WhatIf, Forecast]:
+    action = _action(options, flags)
     cache, manifests = load_for_forecast(options)
     with progress("Playing the scenarios") as tell:
         simulator = options.simulator(cache)
         base = base_scenario(simulator, manifests, action)
-        what_if = WhatIf(
-            simulator, scenarios_of(cache, base, question.selector, question.each_key), options.access
-        )
+        what_if = WhatIf(simulator, scenarios_of(cache, base, flags.selector, flags.each_key), options.access)
         report = what_if.verdicts(
             lambda done, total: tell(f"Played {done:,} of {total:,} scenarios"), on_every_core
         )
@@ -118,16 +116,16 @@ def _ask(options: ReportOptions, question: WhatIfFlags) -> tuple[Simulator, What
     return simulator, what_if, report
 
 
-def _ask_until_it_passes(options: ReportOptions, question: WhatIfFlags) -> tuple[Simulator, WhatIf, Forecast]:
-    if question.wait is not None and (options.snapshot or "-" in options.filename):
+def _ask_until_it_passes(options: ReportOptions, flags: WhatIfFlags) -> tuple[Simulator, WhatIf, Forecast]:
+    if flags.wait is not None and (options.snapshot or "-" in options.filename):
         raise InputError("--wait asks again and again, so it needs a cluster, and no --snapshot or -f -")
-    deadline = time.monotonic() + (question.wait or 0)
+    deadline = time.monotonic() + (flags.wait or 0)
     said = ""
     while True:
         began = time.monotonic()
-        simulator, what_if, report = _ask(options, question)
+        simulator, what_if, report = _ask(options, flags)
         now = time.monotonic()
-        if report.passes(question.fail_on) or now >= deadline:
+        if report.passes(flags.fail_on) or now >= deadline:
             return simulator, what_if, report
         reasons = (workload.reason for scenario in report.scenarios for workload in scenario.workloads)
         reason = next(filter(None, reasons), "it is not ok")
@@ -145,9 +143,9 @@ def add_cures(what_if: WhatIf, scenario: ScenarioReport) -> None:
             what_if.add_cures(scenario)
 
 
-def run_what_if(options: ReportOptions, question: WhatIfFlags) -> int:
+def run_what_if(options: ReportOptions, flags: WhatIfFlags) -> int:
     _check_cure_folder(options)
-    simulator, what_if, report = _ask_until_it_passes(options, question)
+    simulator, what_if, report = _ask_until_it_passes(options, flags)
     is_table = options.output in (None, "wide")
     if is_table:
         show(report, options.output, partial(what_if_tables.forecast, add_cures=partial(add_cures, what_if)))
@@ -159,7 +157,7 @@ def run_what_if(options: ReportOptions, question: WhatIfFlags) -> int:
     elif not is_table:
         show(report, options.output, what_if_tables.forecast)
     _write_cures(options, simulator, what_if.advisor)
-    return int(not report.passes(question.fail_on))
+    return int(not report.passes(flags.fail_on))
 
 
 def run_resilience(

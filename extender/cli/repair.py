@@ -47,42 +47,42 @@ def _failed_before(api: "Api", namespace: str | None) -> set[tuple[str, str]]:
     return set()
 
 
-def _scope(options: ReportOptions, order: RepairFlags, cache: Cache) -> Scope:
-    namespace = None if order.all_namespaces else options.default_namespace()
+def _scope(options: ReportOptions, flags: RepairFlags, cache: Cache) -> Scope:
+    namespace = None if flags.all_namespaces else options.default_namespace()
     if namespace:
         require_namespace(cache, options.namespace)
-    require_match(cache.pods.values(), namespace, order.selector)
-    is_chosen = choosing(namespace, order.selector)
-    named = {pod.uid: pod.name for pod in cache.pods.values() if pod.name in order.pods and is_chosen(pod)}
-    for name in order.pods:
+    require_match(cache.pods.values(), namespace, flags.selector)
+    is_chosen = choosing(namespace, flags.selector)
+    named = {pod.uid: pod.name for pod in cache.pods.values() if pod.name in flags.pods and is_chosen(pod)}
+    for name in flags.pods:
         if name not in named.values():
             raise InputError(f"--pod {name}: there is no such pod")
 
     def selects(pod: Pod) -> bool:
-        return pod.uid in named if order.pods else is_chosen(pod)
+        return pod.uid in named if flags.pods else is_chosen(pod)
 
     failed = () if options.snapshot else _failed_before(options.connect(), namespace)
-    consent = Consent(order.delete_emptydir_data, order.leave_hostpath_data)
-    return Scope(selects, order.preferred, order.max_evictions, Limits(consent, failed))
+    consent = Consent(flags.delete_emptydir_data, flags.leave_hostpath_data)
+    return Scope(selects, flags.preferred, flags.max_evictions, Limits(consent, failed))
 
 
-def run(options: ReportOptions, order: RepairFlags) -> int:
-    if order.apply and options.snapshot:
+def run(options: ReportOptions, flags: RepairFlags) -> int:
+    if flags.apply and options.snapshot:
         raise InputError("--apply needs a cluster, not --snapshot")
     hear_interrupts()
     started = time.monotonic()
     cache = load(options, FOR_FORECASTS)
-    patience = order.timeout + 2 * (time.monotonic() - started)
-    scope = _scope(options, order, cache)
+    patience = flags.timeout + 2 * (time.monotonic() - started)
+    scope = _scope(options, flags, cache)
 
     def reload() -> Cache:
         gc.unfreeze()
         gc.collect()
         return within(patience, lambda: load(options, FOR_FORECASTS))
 
-    if order.apply:
+    if flags.apply:
         executor = Executor(options.connect(), TERMINAL)
-        repairer = Repairer(executor, options.simulator, reload, order.timeout)
+        repairer = Repairer(executor, options.simulator, reload, flags.timeout)
         status = repairer.run(cache, scope)
         report = repairer.report
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # All that is left is to say what was done.

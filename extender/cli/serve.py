@@ -100,7 +100,7 @@ def _service(options: ServeOptions) -> ExtenderService:
         None if options.snapshot else options.connect(),
         policy=options.policy,
         options=options.for_simulator(),
-        questions=ForecastSettings(options.drain, options.upgrade, options.access),
+        forecast_settings=ForecastSettings(options.drain, options.upgrade, options.access),
         placeholders=placeholders if options.ask_for_nodes else None,
     )
     if options.snapshot:

@@ -15,6 +15,10 @@ class Layout(NamedTuple):
     placed: int
 
 
+def _is_broken(skew: spread.Skew) -> bool:
+    return max(skew.counts.values(), default=0) - skew.least > skew.spread.max_skew
+
+
 def layout(cluster: Cluster, key: WorkloadKey) -> Layout:
     cache = cluster.cache
     pods = [pod for pod in cluster.pods_of(key) if cache.counts(pod) and not pod.deletion_timestamp]
@@ -29,7 +33,7 @@ def layout(cluster: Cluster, key: WorkloadKey) -> Layout:
     for required in (True, False):
         constraints = [constraint for constraint in example.needs.spread if constraint.required == required]
         for skew in spread.skews(cache, example, constraints):
-            if max(skew.counts.values(), default=0) - skew.least > skew.spread.max_skew:
+            if _is_broken(skew):
                 broken[skew.spread.topology_key] = str(skew)
     return Layout(domains, broken, len(pods))
 
@@ -51,8 +55,4 @@ def broken_required_spread(cluster: Cluster, key: WorkloadKey) -> list[str]:
         return []
     required = [constraint for constraint in pods[0].needs.spread if constraint.required]
     skews = spread.skews(cluster.cache, pods[0], required)
-    return [
-        str(skew)
-        for skew in skews
-        if max(skew.counts.values(), default=0) - skew.least > skew.spread.max_skew
-    ]
+    return [str(skew) for skew in skews if _is_broken(skew)]

@@ -201,9 +201,8 @@ class OrderSearch:
                 tuple(name in eligible for eligible in self._eligible.values()),
                 tuple(nodes.preference(rival.example.constraints, node) for rival in self._eligible),
             )
-            self._kind_by_name[number, name] = self._kinds_of_node.setdefault(
-                traits, len(self._kinds_of_node)
-            )
+            kind = self._kinds_of_node.setdefault(traits, len(self._kinds_of_node))
+            self._kind_by_name[number, name] = kind
         return self._kind_by_name[number, name]
 
     def _state(self, number: int, script: Script) -> Hashable:
@@ -228,9 +227,8 @@ class OrderSearch:
         # Pods with many nodes to choose from go first, as that is how others come to lose their last.
         for rival in sorted(firsts, key=lambda rival: -len(options[rival])):
             for name in self._simulator.placer.best(firsts[rival], options[rival]):
-                moves.append(
-                    (rival, name, volume_writes(self._cache, fits[rival], self._cluster.nodes[name]))
-                )
+                writes = volume_writes(self._cache, fits[rival], self._cluster.nodes[name])
+                moves.append((rival, name, writes))
         for rival, name, writes in moves:
             longer = (*script, Placement(rival.key, name))
             state = self._state(number, longer)

@@ -69,9 +69,8 @@ class _Opener:
         own = pod.namespace, workload_of(pod)
         if not 0 < len(others) <= _MOST_MOVED:
             return None
-        if any(
-            (other.namespace, workload_of(other)) == own and not other.deletion_timestamp for other in others
-        ):
+        staying = [other for other in others if not other.deletion_timestamp]
+        if any((other.namespace, workload_of(other)) == own for other in staying):
             return None
         return pod_changes.MoveAway(tuple(others))
 

@@ -80,8 +80,8 @@ def _evict(play: Play, pod: Pod) -> Landing:
     totals = play.cluster.group_of(pod).totals
     workload = history.of(totals)
     successor = simulator.cache.pods.get(history.displaced[pod.uid].successor)
-    for doubt in workload.doubts:
-        return Landing(reason=f"it is not known whether it comes back: {doubt}")
+    if workload.doubts:
+        return Landing(reason=f"it is not known whether it comes back: {next(iter(workload.doubts))}")
     if history.preempted:
         return Landing(reason=f"its replacement would preempt {history.preempted[0]}")
     if workload.impairments:

@@ -82,9 +82,8 @@ class _Curer:
         """Returns those that are left."""
         if not keys:
             return {}
-        trial = SpreadTrial(
-            self._survey.simulator, Scenario(), {key: self._results[key] for key in keys}, keys
-        )
+        results = {key: self._results[key] for key in keys}
+        trial = SpreadTrial(self._survey.simulator, Scenario(), results, keys)
         search = CureSearch(trial, trial.first_failures, side_effects)
         solution = next(search.solutions(), None)
         fixes = {}

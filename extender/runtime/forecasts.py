@@ -87,9 +87,9 @@ def every_pod(pod: Pod) -> bool:
 
 class Forecaster:
     def __init__(
-        self, runtime: Runtime, options: Options, api: Api | None, questions: ForecastSettings
+        self, runtime: Runtime, options: Options, api: Api | None, settings: ForecastSettings
     ) -> None:
-        self.questions = questions
+        self.settings = settings
         self.is_live = api is not None
         self.not_ready = runtime.not_ready
         self._runtime = runtime
@@ -110,14 +110,15 @@ class Forecaster:
         if not listed.problem:
             self._list_seconds = time.monotonic() - self._list_began
 
+    def _is_listing(self) -> bool:
+        return self._lister is not None and self._lister.is_alive()
+
     def revision(self) -> Hashable:
         """It changes when the cluster does. The kinds that are not watched are listed again for this."""
         with self._lock:
             rest = max(_SHORTEST_REST, _REST_FOR_LISTING * self._list_seconds)
-            is_due = time.monotonic() > self._list_began + rest and not (
-                self._lister and self._lister.is_alive()
-            )
-            if self._api and is_due:
+            is_due = time.monotonic() > self._list_began + rest
+            if self._api and is_due and not self._is_listing():
                 self._list_began = time.monotonic()
                 self._lister = threading.Thread(target=self._list_again, name="lists", daemon=True)
                 self._lister.start()
@@ -128,19 +129,19 @@ class Forecaster:
 
     def is_out_of_touch(self) -> bool:
         """Whether a watch is down or the API server is silent, well before scheduling stops for that."""
-        is_listing = self._lister is not None and self._lister.is_alive()
         is_overdue = time.monotonic() > self._list_began + _SILENCE + 3 * self._list_seconds
-        if is_listing and is_overdue and self._list_seconds:
+        if self._is_listing() and is_overdue and self._list_seconds:
             return True
         is_recent = time.monotonic() < self._list_began + 2 * _SILENCE
-        return (self._list_failed and is_recent) or self._runtime.read(
-            lambda context: context.freshness.has_broken_watch()
-        )
+        if self._list_failed and is_recent:
+            return True
+        return self._runtime.read(lambda context: context.freshness.has_broken_watch())
 
     def _note_changes(self, objects: Objects) -> None:
         essence = _essence(objects)
         with self._lock:
-            self._list_changes += bool(self._essence) and essence != self._essence
+            if self._essence and essence != self._essence:
+                self._list_changes += 1
             self._essence = essence
 
     def list_objects(self, watcher: Watcher) -> Listed:
@@ -180,7 +181,7 @@ class Forecaster:
         simulator = self.simulator(listed, watcher)
         scenarios = scenarios_of(simulator.cache, Scenario(action), selector)
         watcher.say("Playing the forecast")
-        report = WhatIf(simulator, scenarios, self.questions.access).report()
+        report = WhatIf(simulator, scenarios, self.settings.access).report()
         if problem := listed.problem or self._runtime.not_ready():
             mark_unknown(report, problem)
         return report
@@ -193,5 +194,5 @@ class Forecaster:
         survey = Survey(simulator, every_pod)
         report = survey.report(lambda done, total: watcher.say(f"Played {done:,} of {total:,} failures"))
         watcher.say("Looking for cures")
-        add_cures(survey, Advisor(simulator, Scenario(), self.questions.access))
+        add_cures(survey, Advisor(simulator, Scenario(), self.settings.access))
         return report

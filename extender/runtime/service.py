@@ -39,7 +39,7 @@ class ExtenderService:
         *,
         policy: str | None = None,
         options: Options | None = None,
-        questions: ForecastSettings = ForecastSettings(),
+        forecast_settings: ForecastSettings = ForecastSettings(),
         placeholders: Placeholders | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
@@ -52,8 +52,8 @@ class ExtenderService:
         runtime = Runtime(context, partial(perform, api, self.metrics), meters, clock)
         self.runtime = runtime
         options = options or Options(reader, settings.scoring)
-        self.inspector = Inspector(runtime, options, self.metrics, questions.access)
-        self.forecaster = Forecaster(runtime, options, api, questions)
+        self.inspector = Inspector(runtime, options, self.metrics, forecast_settings.access)
+        self.forecaster = Forecaster(runtime, options, api, forecast_settings)
         self.data_age: Callable[[], float] = lambda: context.freshness.age(clock())
         self._loops = [Loop(*step) for step in runtime.steps()]
         self._loops.append(Loop("audit", self.inspector.count_violations))

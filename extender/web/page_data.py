@@ -74,12 +74,12 @@ def add_page_data(app: Flask, service: ExtenderService) -> None:
         selector = None
         if not nodes and ("domain" in request.args or verb != "replace"):
             selector = Selector.equal_to({_given("key"): _given("domain")})
-        questions = forecaster.questions
+        settings = forecaster.settings
         if provider := PROVIDERS.get(_given("provider")):
-            questions = questions._replace(upgrade=dataclasses.replace(questions.upgrade, provider=provider))
+            settings = settings._replace(upgrade=dataclasses.replace(settings.upgrade, provider=provider))
         actions = {
-            "drain": questions.drain,
-            "replace": questions.upgrade,
+            "drain": settings.drain,
+            "replace": settings.upgrade,
             "lose": Lose(deleted=bool(_given("deleted"))),
         }
         action = dataclasses.replace(actions[verb], nodes=nodes)

@@ -126,9 +126,9 @@ class Scheduler:
         self._is_due = False
 
     def _refusal(self, pod: Pod) -> Cause | None:
-        return self._simulator.dependencies.control_plane_away("kube-scheduler") or self._api.binding_refusal(
-            pod
-        )
+        if away := self._simulator.dependencies.control_plane_away("kube-scheduler"):
+            return away
+        return self._api.binding_refusal(pod)
 
     def _try_again(self, batch: Batch) -> None:
         self._queue.enqueue(batch)
