@@ -19,10 +19,11 @@ from extender.simulator.core import log
 from extender.simulator.core.chooser import Placement
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.groups import Totals
-from extender.simulator.core.placement import SAMPLE, volume_writes
+from extender.simulator.core.placement import volume_writes
 from extender.simulator.core.unschedulable import equivalence_class
 from extender.simulator.simulator import Simulator
 
+_SMALL_CLUSTER = 16
 _NODES_FOR_A_STEP = 4
 
 Script = tuple[Placement, ...]
@@ -177,9 +178,9 @@ class OrderSearch:
         self._simulator.pause()
         placer = self._simulator.placer
         names = set(self._cluster.nodes)
-        if len(names) > SAMPLE:
+        if len(names) > _SMALL_CLUSTER:
             names &= placer.room.nodes_for(pod.needs.requests) & self._eligible[rival]
-            # In a large cluster a step costs as much as its nodes, and the scenarios share the steps.
+            # A step then costs as much as its nodes, and the scenarios share the steps.
             self._steps_left -= self._simulator.scenarios * len(names) // _NODES_FOR_A_STEP
         return placer.open_among(pod, sorted(names), fit)
 
