@@ -55,6 +55,19 @@ _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _INTEGER = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
 
 
+class _Pieces:
+    """A text as a stream. Given the text itself, libyaml would keep a second copy of it."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._position = 0
+
+    def read(self, size: int = 16_384) -> str:
+        piece = self._text[self._position : self._position + size]
+        self._position += size
+        return piece
+
+
 class _Extent(NamedTuple):
     size: int  # Values plus characters.
     height: int
@@ -66,7 +79,7 @@ class _Builder:
     def __init__(
         self, text: str, max_expansion: int, warn: Callable[[str], None] | None, *, packs_items: bool
     ) -> None:
-        self._next_event: Callable[[], Any] = _LOADER(text).get_event
+        self._next_event: Callable[[], Any] = _LOADER(_Pieces(text)).get_event
         self._warn = warn
         self._packs_items = packs_items
         self._anchors: dict[str, Any] = {}
