@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 
 from extender.forecast.one_play import play_once, played
-from extender.forecast.outcome import Outcome, Result
+from extender.forecast.outcome import Outcome, Result, is_ok
 from extender.forecast.scenario import Scenario
 from extender.model.words import some
 from extender.model.workloads import WorkloadKey
@@ -60,15 +60,18 @@ def doubt_unexplained(
     names = some([str(batch.example) for batch in batches])
     doubt = f"It fails if {names} is placed, which seems to fit but is pending. Run explain on that pod."
     failing = [key for key, result in other.results.items() if result.verdict != "ok"]
-    for key in outcome.results.keys() & failing or outcome.results:
-        _make_unknown(outcome.results[key], doubt)
+    concerned = [outcome.results[key] for key in failing if key in outcome.results]
+    if not concerned:  # The harm is to a workload that the scenario itself leaves alone.
+        concerned = list(outcome.results.values())
+    for result in concerned:
+        _make_unknown(result, doubt)
 
 
 def doubt_borrowed_room(
     simulator: Simulator, scenario: Scenario, outcome: Outcome, had_to_wait: Collection[WorkloadKey]
 ) -> None:
     """For a release that is too large to play in many orders. One good order may have been luck."""
-    if scenario.action or len(scenario.manifests) < 2:
+    if len(scenario.manifests) < 2:
         return
     waiting = [workload for workload in scenario.manifests if workload.key in had_to_wait]
     if not waiting:
@@ -76,5 +79,9 @@ def doubt_borrowed_room(
     with played(simulator, Scenario(writes=scenario.writes)):
         for workload in waiting:
             alone = play_once(simulator, Scenario(manifests=[workload], pools=scenario.pools))
-            if alone.verdict == "not ok" and workload.key in outcome.results:
-                _make_unknown(outcome.results[workload.key], _BORROWED_ROOM)
+            own = alone.results.get(workload.key)
+            if own is None or is_ok(alone):
+                continue
+            # The outcome of an action has only the workloads that it moves.
+            _make_unknown(outcome.results.setdefault(workload.key, own.untouched()), _BORROWED_ROOM)
+    outcome.results = dict(sorted(outcome.results.items()))

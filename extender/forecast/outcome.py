@@ -1,5 +1,6 @@
 """What a forecast finds: the fate of each pod, the result for each workload, and the verdict."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -127,6 +128,21 @@ class Result:
             found.append(self.rollout.cause)
         return [*filter(None, found), *self.impairments]
 
+    def untouched(self) -> "Result":
+        """For a workload that only another play moves."""
+        return dataclasses.replace(
+            self,
+            ready=self.ready.untouched(),
+            seconds_down=0,
+            evictions=0,
+            fates=[],
+            doubts=[],
+            impairments=[],
+            rollout=None,
+            falls_short=False,
+            has_outage=False,
+        )
+
 
 @dataclass(slots=True)
 class Outcome:
@@ -159,3 +175,8 @@ class Outcome:
     def all_doubts(self) -> list[str]:
         of_workloads = (doubt for result in self.results.values() for doubt in result.doubts)
         return list(dict.fromkeys([*self.doubts, *of_workloads]))
+
+
+def is_ok(outcome: Outcome) -> bool:
+    """But for what is not known of the input as a whole, which no other play would change."""
+    return dataclasses.replace(outcome, doubts=[]).verdict == "ok"

@@ -1,6 +1,5 @@
 """Plays a scenario as often as timing, ties and races call for, and gives one outcome."""
 
-import dataclasses
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import cycle
@@ -8,7 +7,7 @@ from itertools import cycle
 from extender.forecast.doubts import doubt_borrowed_room, doubt_match_conditions, doubt_unexplained
 from extender.forecast.history import History
 from extender.forecast.one_play import Played, play_once, played
-from extender.forecast.outcome import Outcome, Result
+from extender.forecast.outcome import Outcome, Result, is_ok
 from extender.forecast.scenario import Scenario
 from extender.forecast.ties import Ties, TieSearch
 from extender.model.workloads import WorkloadKey
@@ -27,11 +26,6 @@ _MOST_CAUSES_BY_LUCK = 20
 _MANY_SCENARIOS = 100
 _FEW_ATTEMPTS = 300
 _SAMPLES_FOR_LUCK = 6  # They only tell bad luck from certainty.
-
-
-def is_ok(outcome: Outcome) -> bool:
-    """But for what is not known of the input as a whole, which no other play would change."""
-    return dataclasses.replace(outcome, doubts=[]).verdict == "ok"
 
 
 def _all_come_back(outcome: Outcome) -> bool:
@@ -126,6 +120,10 @@ class _Forecast:
         placed_pods_may_move = self._traits.moves_pods_twice or self._was_placed_first
         return placed_pods_may_move and self._had_choice and self._timing_matters
 
+    @property
+    def _needs_samples(self) -> bool:
+        return self._landing_matters or not self._ties.is_settled
+
     def _samples(self, likely: Outcome) -> int:
         if self._simulator.scenarios > _MANY_SCENARIOS:
             return 0
@@ -134,12 +132,11 @@ class _Forecast:
     def _other_variants(self, likely: Outcome) -> Iterator[Variant]:
         """The likeliest to fail come first."""
         samples = self._samples(likely)
-        needs_samples = self._landing_matters or not self._ties.is_settled
         if not samples:  # So large a question is varied in timing and in order at once.
             if self._timing_matters:
                 yield Variant(UNLUCKY, OTHER_TIMINGS[0])
                 yield Variant(UNLUCKY + 1, OTHER_TIMINGS[1])
-            elif needs_samples:
+            elif self._needs_samples:
                 yield Variant(UNLUCKY, OTHER_TIMINGS[1])
             yield from self._bad_orders
             return
@@ -150,7 +147,7 @@ class _Forecast:
         while self._bad_orders:
             yield self._bad_orders.popleft()
         timings = (LIKELY_TIMING, *OTHER_TIMINGS)
-        if self._landing_matters or not self._ties.is_settled:
+        if self._needs_samples:
             yield from map(Variant, range(UNLUCKY, UNLUCKY + samples), cycle(timings))
         elif self._timing_matters and self._had_choice:
             yield from map(Variant, range(UNLUCKY, UNLUCKY + samples), timings)
@@ -241,7 +238,7 @@ def _take_the_worst(shown: Outcome, likely: Outcome, plays: list[Outcome]) -> No
         for key, result in other.results.items():
             own = shown.results.get(key)
             if own is None and (result.ready_lowest < result.ready.before or result.has_outage):
-                own = _as_if_untouched(result)
+                own = result.untouched()
                 shown.results[key] = own
             if own is None:
                 continue
@@ -258,22 +255,6 @@ def _take_the_worst(shown: Outcome, likely: Outcome, plays: list[Outcome]) -> No
             own.seconds_down = usual.seconds_down if usual else 0
             if own.rollout and usual and usual.rollout:
                 own.rollout.seconds = usual.rollout.seconds
-
-
-def _as_if_untouched(result: Result) -> Result:
-    """For a workload that only another play moves."""
-    return dataclasses.replace(
-        result,
-        ready=result.ready.untouched(),
-        seconds_down=0,
-        evictions=0,
-        fates=[],
-        doubts=[],
-        impairments=[],
-        rollout=None,
-        falls_short=False,
-        has_outage=False,
-    )
 
 
 def forecast(

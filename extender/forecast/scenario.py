@@ -22,3 +22,8 @@ class Scenario:
     @property
     def has_preparation(self) -> bool:
         return self.action is not None and bool(self.manifests or self.writes)
+
+    @property
+    def replicas(self) -> int:
+        """About how many pods the manifests make."""
+        return sum(workload.replicas or 1 for workload in self.manifests)

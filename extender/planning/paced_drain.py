@@ -1,7 +1,7 @@
 """Finds out whether `kubectl affinity drain` would do what a drain or an upgrade does not."""
 
-from extender.forecast.outcome import Outcome
-from extender.forecast.plays import forecast, is_ok
+from extender.forecast.outcome import Outcome, is_ok
+from extender.forecast.plays import forecast
 from extender.forecast.scenario import Scenario
 from extender.planning.changes import AddNewPool, Fix, with_fix
 from extender.planning.procedures import DrainWithoutDowntime

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Iterator
 
 from extender.forecast.one_play import played
-from extender.forecast.outcome import Outcome
-from extender.forecast.plays import forecast, is_ok
+from extender.forecast.outcome import Outcome, is_ok
+from extender.forecast.plays import forecast
 from extender.forecast.scenario import Scenario
 from extender.model.budgets import BUDGET
 from extender.model.terms import Selection

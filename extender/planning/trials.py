@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from extender.forecast.one_play import play_once, played
-from extender.forecast.outcome import Outcome, Result
-from extender.forecast.plays import forecast, is_ok
+from extender.forecast.outcome import Outcome, Result, is_ok
+from extender.forecast.plays import forecast
 from extender.forecast.scenario import Scenario
 from extender.model.objects import HOSTNAME
 from extender.model.workloads import WorkloadKey

@@ -97,9 +97,10 @@ def apply_for_good(simulator: Simulator, base: Scenario) -> list[str]:
     """Makes what -f gives a part of the cluster. Returns what did not go well."""
     if not (base.manifests or base.writes):
         return []
-    with played(simulator, base, explains=True) as result:
+    simulator.expect(base.replicas)
+    outcome = forecast(simulator, base)
+    with played(simulator, base, outcome.variant) as result:
         result.play.fork.is_committed = True
-        outcome = result.outcome
     problems = [impact.reason_of(result) for result in outcome.results.values() if result.verdict != "ok"]
     problems += [
         f"{workload} does not get its pods: {cause}" for (_, workload), cause in outcome.unprepared.items()

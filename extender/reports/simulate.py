@@ -6,8 +6,8 @@ from msgspec import field
 from msgspec.structs import replace
 
 from extender.engine.obstacles import Obstacle
-from extender.forecast.outcome import Outcome, Result, Rollout, Verdict, worst
-from extender.forecast.plays import forecast, is_ok
+from extender.forecast.outcome import Outcome, Result, Rollout, Verdict, is_ok, worst
+from extender.forecast.plays import forecast
 from extender.forecast.scenario import Scenario
 from extender.inputs.manifests import Unjudged
 from extender.model.words import some
@@ -183,7 +183,7 @@ def simulate(
     simulator: Simulator, scenario: Scenario, not_judged: list[Unjudged], advisor: Advisor
 ) -> Simulation:
     """The workloads share the cluster, as after one `kubectl apply`."""
-    simulator.expect(sum(workload.replicas or 1 for workload in scenario.manifests))
+    simulator.expect(scenario.replicas)
     outcome = forecast(simulator, scenario)
     if outcome.verdict == "ok":
         _show_lost_spread(simulator, scenario, outcome)

@@ -238,7 +238,7 @@ class WhatIf:
         cache = simulator.cache
         nodes = [name for scenario in scenarios.values() if scenario.action for name in scenario.action.nodes]
         self._pods = [pod for name in nodes for pod in cache.on_node(name)]
-        simulator.expect(len(self._pods), len(scenarios))
+        simulator.expect(len(self._pods) + len(scenarios) * self._first.replicas, len(scenarios))
         simulator.take_stock()
 
     def _outcome(self, name: str) -> Outcome:

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from extender.reports.resilience import apply_for_good
 from tests.harness import build, in_process
 from tests.harness.build import (
     ZONE,
@@ -184,11 +185,31 @@ def nearly_full(node_count):
     return items
 
 
-def test_a_large_release_is_not_ok_by_the_luck_of_the_room_that_its_other_updates_free():
+def large_release():
     cluster = nearly_full(100)
     deployments = [item for item in cluster if item["kind"] == "Deployment"]
-    updates = json.loads(json.dumps(deployments).replace("example.test/pause", "example.test/next"))
+    return cluster, json.loads(json.dumps(deployments).replace("example.test/pause", "example.test/next"))
+
+
+def test_a_large_release_is_not_ok_by_the_luck_of_the_room_that_its_other_updates_free():
+    cluster, updates = large_release()
     report = simulated(updates, cluster)
     largest = {workload.verdict for workload in report.workloads if workload.name.endswith("-4")}
     smallest = {workload.verdict for workload in report.workloads if workload.name.endswith("-0")}
     assert (largest, smallest, report.rests_on_sample) == ({"unknown"}, {"ok"}, False)
+
+
+def test_nor_is_a_drain_that_follows_such_a_release():
+    cluster, updates = large_release()
+    simulator = in_process.simulator_of([*cluster, node("empty", cpu="100m")])
+    report = in_process.what_if_of(simulator, in_process.action_of("drain", "empty"), updates).verdicts()
+    (scenario,) = report.scenarios
+    assert scenario.verdict == "unknown"
+    assert "room that the other updates free" in scenario.unknown[0]
+
+
+def test_nor_is_the_resilience_of_what_such_a_release_leaves():
+    cluster, updates = large_release()
+    simulator = in_process.simulator_of(cluster)
+    _, scenario = in_process.asked(simulator, updates)
+    assert "room that the other updates free" in "".join(apply_for_good(simulator, scenario))

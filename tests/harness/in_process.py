@@ -60,7 +60,7 @@ def simulator_of(items, **options):
     return Simulator(cache_of(items), Options(READER, **options))
 
 
-def _asked(simulator, manifests, action=None):
+def asked(simulator, manifests, action=None):
     items = as_items(manifests)
     given = read_manifests(items, "default", READER)
     Overlay(simulator.cache, given, READER, "default").add(items)
@@ -68,7 +68,7 @@ def _asked(simulator, manifests, action=None):
 
 
 def what_if_of(simulator, action, manifests=(), selector=None, each_key=None):
-    _, base = _asked(simulator, manifests, action)
+    _, base = asked(simulator, manifests, action)
     return WhatIf(simulator, scenarios_of(simulator.cache, base, selector, each_key), KubectlFlags())
 
 
@@ -78,7 +78,7 @@ def action_of(verb, *names, **settings):
 
 
 def simulated(simulator, manifests):
-    given, scenario = _asked(simulator, manifests)
+    given, scenario = asked(simulator, manifests)
     return simulate(simulator, scenario, given.not_judged, Advisor(simulator, scenario, KubectlFlags()))
 
 
