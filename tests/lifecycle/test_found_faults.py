@@ -263,3 +263,12 @@ def test_an_earlier_attempts_announcement_that_arrives_late_moves_no_pod():
     assert script.allowed(DB, ["n1"]) == ["n1"]
     script.send(Observed("persistentvolumeclaims", late.version, [late]))
     assert script.allowed(known("rival", apart=[term("db")])) == ["n0"]
+
+
+def test_no_victim_goes_for_a_node_that_a_blocker_took_while_it_was_asked_whether_there_are_budgets():
+    script = Script([*nodes(1), known("fill", on="n0"), HIGH], preemption="node")
+    script.stalled.add("ListBudgets")
+    call = script.preempt(HIGH, n0=["fill"])
+    script.event(db("late", "n0"))
+    script.resume()
+    assert script.replies[call] == {}

@@ -134,9 +134,7 @@ def _enough(context: Context, pod: Pod, proposals: Victims) -> Victims:
 def _plans(
     context: Context, pod: Pod, call: Preempt, options: _Options, allowance: Allowance
 ) -> list[PreemptionPlan]:
-    enough = options.enough
-    if options.budgets:  # The cluster may have changed while they were read.
-        enough = _enough(context, pod, enough)
+    enough = _enough(context, pod, options.enough)  # The cluster may have changed while budgets were read.
     plans = [PreemptionPlan(node, tuple(context.cache.known(uids)), ()) for node, uids in enough.items()]
     for node, blockers in options.blockers.items():
         if len(plans) == ENOUGH_PLANS:
