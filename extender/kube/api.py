@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from msgspec import Raw, field
+from msgspec.structs import replace
 from urllib3.exceptions import HTTPError
 
 from extender.kube.transport import Transport
@@ -17,7 +18,7 @@ from extender.model.kinds import KINDS
 from extender.model.objects import DELETION_COST, NOMINATED, OUR_DELETION_COST, Pod
 from extender.model.selectors import EVERYTHING
 from extender.readers.budgets import read_budget
-from extender.readers.decoding import Wire, decode, decode_any
+from extender.readers.decoding import Wire, decode, decode_any, version_number
 from extender.readers.metadata import Metadata
 from extender.readers.objects import PodReader
 from extender.telemetry.timestamps import timestamp
@@ -141,10 +142,16 @@ class Api:
         except InputError as error:
             raise ApiError(0, f"the pod that came back cannot be read: {error}") from None
 
+    def _read_pod(self, path: str, patience: float = 8) -> Pod:
+        """With its version, which the reader keeps only for a pending pod."""
+        data = self._request("GET", path, patience=patience).data
+        pod = self._pod(data)
+        return replace(pod, version=version_number(decode(data, _Versioned).metadata.resource_version))
+
     def get_pod(self, namespace: str, name: str, uid: str) -> Pod | None:
         """None when it is gone or finished, or the name is another pod's now."""
         try:
-            pod = self._pod(self._request("GET", _pod_path(namespace, name)).data)
+            pod = self._read_pod(_pod_path(namespace, name))
         except ApiError as error:
             if error.status == 404:
                 return None
@@ -192,12 +199,14 @@ class Api:
     def patch_pod_metadata(self, pod: Pod, metadata: dict[str, Any]) -> None:
         """Only while the pod has the metadata that it was seen with. Otherwise it answers 409."""
         path = _pod_path(pod.namespace, pod.name)
-        # A running pod is cached without its version, so that is read here.
-        data = self._request("GET", path, patience=0).data
-        if _metadata_of(self._pod(data)) != _metadata_of(pod):
-            raise ApiError(409, "the pod has changed")
-        version = decode(data, _Versioned).metadata.resource_version
-        self._request("PATCH", path, body={"metadata": metadata | {"resourceVersion": version}}, patience=0)
+        version = pod.version
+        if not version:  # A running pod is cached without it.
+            current = self._read_pod(path, patience=0)
+            if _metadata_of(current) != _metadata_of(pod):
+                raise ApiError(409, "the pod has changed")
+            version = current.version
+        patch = {"metadata": metadata | {"resourceVersion": str(version)}}
+        self._request("PATCH", path, body=patch, patience=0)
 
     def patch_node(self, name: str, patch: dict[str, Any]) -> None:
         self._request("PATCH", f"{_collection('nodes')}/{quote(name, safe='')}", body=patch)
