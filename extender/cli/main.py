@@ -199,11 +199,11 @@ def what_if(context: click.Context, /, **given: Any) -> int:
     """
     from extender.cli.forecasts import WhatIfFlags, run_what_if
 
-    question = WhatIfFlags(**{name: given.pop(name) for name in WhatIfFlags._fields})
-    if not (question.nodes or question.selector or question.each_key or question.action == "replace"):
+    own_flags = WhatIfFlags(**{name: given.pop(name) for name in WhatIfFlags._fields})
+    if not (own_flags.nodes or own_flags.selector or own_flags.each_key or own_flags.action == "replace"):
         raise click.UsageError("name a NODE, or give -l SELECTOR or --each KEY")
-    _refuse_flags_of_other_actions(context, question.action)
-    return run_what_if(_options(given), question)
+    _refuse_flags_of_other_actions(context, own_flags.action)
+    return run_what_if(_options(given), own_flags)
 
 
 @cli.command()
@@ -243,12 +243,12 @@ def drain(**given: Any) -> int:
     """
     from extender.cli.drain import DrainFlags, run
 
-    order = DrainFlags(**{name: given.pop(name) for name in DrainFlags._fields})
-    if order.apply and order.undo:
+    own_flags = DrainFlags(**{name: given.pop(name) for name in DrainFlags._fields})
+    if own_flags.apply and own_flags.undo:
         raise click.UsageError("give --apply or --undo, not both")
-    if not (order.nodes or order.selector or order.undo):
+    if not (own_flags.nodes or own_flags.selector or own_flags.undo):
         raise click.UsageError("name a NODE, or give -l SELECTOR")
-    return run(_options(given), order)
+    return run(_options(given), own_flags)
 
 
 @cli.command()
@@ -325,8 +325,8 @@ def repair(**given: Any) -> int:
     """Plan the evictions that mend broken rules. Exit 1 if some cannot be mended."""
     from extender.cli.repair import RepairFlags, run
 
-    order = RepairFlags(**{name: given.pop(name) for name in RepairFlags._fields})
-    return run(_options(given), order)
+    own_flags = RepairFlags(**{name: given.pop(name) for name in RepairFlags._fields})
+    return run(_options(given), own_flags)
 
 
 @cli.command()

@@ -11,6 +11,7 @@ from extender.model.errors import InputError
 from extender.model.words import counted, some
 from extender.model.workloads import WorkloadKey, workload_of
 from extender.reports.shapes import PodRef, Shape
+from extender.reports.subjects import kind_called
 from extender.reports.what_if_shapes import Forecast, PodOutcome, ScenarioReport
 
 How = Literal["evict", "surge", "outage", "blocked"]
@@ -105,13 +106,12 @@ def drain_report(forecast: Forecast) -> DrainReport:
 def workload_named(cache: Cache, nodes: list[str], given: str) -> WorkloadKey:
     """NAME, KIND/NAME, NAMESPACE/NAME or NAMESPACE/KIND/NAME. One that has a pod on the nodes comes first."""
     *qualifiers, name = given.lower().split("/")
-    short_kinds = {"deploy": "deployment", "sts": "statefulset", "rs": "replicaset", "po": "pod"}
 
     def matches(key: WorkloadKey) -> bool:
         namespace, workload = key
-        kind, _, own_name = workload.lower().partition("/")
-        return own_name == name and all(
-            word == namespace or short_kinds.get(word, word) == kind for word in qualifiers
+        kind, _, own_name = workload.partition("/")
+        return own_name.lower() == name and all(
+            word in (namespace, kind.lower()) or kind_called(word) == kind for word in qualifiers
         )
 
     on_nodes = [pod for node in nodes for pod in cache.on_node(node)]

@@ -11,6 +11,7 @@ from extender.model.words import some
 from extender.model.workloads import workload_of
 
 _SHORT_NAMES = {
+    "Pod": "po",
     "Deployment": "deploy",
     "StatefulSet": "sts",
     "DaemonSet": "ds",
@@ -25,6 +26,11 @@ _KIND_CALLED = {
 }
 
 
+def kind_called(word: str) -> str | None:
+    """By any of the names that kubectl takes for it."""
+    return _KIND_CALLED.get(word.partition(".")[0].lower())
+
+
 class Subject(NamedTuple):
     """What someone typed: `pod`, `namespace/pod` or `kind/name`."""
 
@@ -36,9 +42,9 @@ class Subject(NamedTuple):
     @classmethod
     def of(cls, given: str, namespace: str) -> "Subject":
         prefix, _, name = given.rpartition("/")
-        if prefix in ("", "pod", "pods", "po"):
+        kind = kind_called(prefix)
+        if not prefix or kind == "Pod":
             return cls(namespace, name, namespace, None)
-        kind = _KIND_CALLED.get(prefix.partition(".")[0].lower())
         return cls(namespace if kind else prefix, name, prefix, kind)
 
     def owns(self, pod: Pod) -> bool:
