@@ -1,6 +1,6 @@
 """Finds fixes. Each round tries one for every failing workload at once, and adds to those that fall short."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ _MOST_ROUNDS = 40
 _FEWEST_ROUNDS = 3
 _ATTEMPTS = 3000  # Of the scheduler, in all the rounds, unless the fewest rounds take more.
 _MOST_PRUNED = 10
+_FEW_LEFT = 0.25  # Of the workloads on trial.
 WORK_FOR_EXTRAS = 250_000  # In the placer's unit: about two seconds.
 
 
@@ -115,6 +116,12 @@ class CureSearch:
         if any(not self._cases[key].fixes for key in newcomers):
             self._reject_culprits(trying, newcomers)
 
+    def _leave_out(self, keys: Iterable[WorkloadKey]) -> None:
+        """So that a search which runs out of time still ends with the cures of the others."""
+        self.stopped_at_limit = True
+        for key in keys:
+            self._cases[key].fixes.clear()
+
     def _reject_culprits(self, trying: dict[WorkloadKey, Fix], victims: set[WorkloadKey]) -> None:
         """Those fixes that make a workload fail which nothing cures."""
         suspects = [key for key in trying if self._cases[key].fixes[:1] == [trying[key]]]
@@ -170,6 +177,8 @@ class CureSearch:
             failures = self._trial.failures(fix, hopeless, thorough=True)
         if failures:
             self._reject(failures, trying)
+            if self._work > WORK_FOR_EXTRAS and len(failures) < len(trying) * _FEW_LEFT:
+                self._leave_out(failures.keys() & trying.keys() & self._cases.keys())
             self._given_up |= (failures.keys() & self._failing) - trying.keys()
             return None
         if node := self._side_effects.harmed_node(fix):
