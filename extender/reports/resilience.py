@@ -25,7 +25,6 @@ from extender.simulator.simulator import Simulator
 Verdict = Literal["down", "unknown", "degraded", "dip"]
 WORST_FIRST: tuple[Verdict, ...] = ("down", "unknown", "degraded", "dip")
 _SAMPLES = 4  # For each domain.
-_MOST_KEPT = 8
 _PLAIN_CONTROLLERS = ("ReplicaSet", "StatefulSet")
 
 
@@ -85,8 +84,14 @@ class Domain(NamedTuple):
         return Scenario(Lose(tuple(self.nodes)), key=self.key)
 
 
-Failures = dict[WorkloadKey, Failure]
-Mapper = Callable[[Callable[[Domain], Failures], Iterable[Domain]], Iterable[Failures]]
+class Loss(NamedTuple):
+    """What the loss of one domain does."""
+
+    failures: dict[WorkloadKey, Failure]
+    down: list[Result]
+
+
+Mapper = Callable[[Callable[[Domain], Loss], Iterable[Domain]], Iterable[Loss]]
 
 
 def _ignore(done: int, total: int) -> None:
@@ -124,8 +129,7 @@ class Survey:
         self._examples: dict[WorkloadKey, Pod] = {}
         # Single replicas that are down even if they only move.
         self._needs_every_pod: set[WorkloadKey] = set()
-        # Of the losses of many nodes that took a workload down. Cures start from them.
-        self._outcomes: dict[tuple[str, str], Outcome] = {}
+        self.worst: dict[WorkloadKey, Result] = {}  # Of each workload that goes down. Cures start from it.
         simulator.take_stock()
         for pod in list(self._cache.pods.values()):
             if pod.node and not pod.deletion_timestamp and selects(pod):
@@ -210,21 +214,23 @@ class Survey:
         """Other plays are only worth making while none has shown more than a dip."""
         return not any(result.falls_short for result in outcome.results.values())
 
-    def outcome(self, domain: Domain) -> Outcome:
-        if kept := self._outcomes.get((domain.key, domain.name)):
-            return kept
-        self.simulator.renew_allowance()
-        return forecast(self.simulator, domain.loss, self._has_nothing_worse, most_samples=_SAMPLES)
-
-    def _play(self, domain: Domain) -> Failures:
+    def _play(self, domain: Domain) -> Loss:
         pods = self._pods(domain)
         if not (any(key in self.workloads for key, _ in pods) or self._may_cascade(pods)):
-            return {}
-        outcome = self.outcome(domain)
+            return Loss({}, [])
+        self.simulator.renew_allowance()
+        outcome = forecast(self.simulator, domain.loss, self._has_nothing_worse, most_samples=_SAMPLES)
         results = [result for result in outcome.results.values() if result.key in self.workloads]
-        if len(domain.nodes) > 1 and len(self._outcomes) < _MOST_KEPT and any(map(self._is_down, results)):
-            self._outcomes[domain.key, domain.name] = outcome
-        return {result.key: self._failure(domain, result) for result in results}
+        failures = {result.key: self._failure(domain, result) for result in results}
+        return Loss(failures, list(filter(self._is_down, results)))
+
+    def _note(self, loss: Loss) -> None:
+        for key, failure in loss.failures.items():
+            self.workloads[key].failures.append(failure)
+        for result in loss.down:
+            earlier = self.worst.get(result.key)
+            if earlier is None or result.ready_lowest < earlier.ready_lowest:
+                self.worst[result.key] = result
 
     def is_decided_by_count(self, keys: Iterable[WorkloadKey], domain: Domain) -> bool:
         """Whether these workloads stay up through the loss if enough of their pods stand elsewhere."""
@@ -242,10 +248,9 @@ class Survey:
 
     def report(self, progress: Callable[[int, int], None] = _ignore, mapper: Mapper = map) -> Resilience:
         domains = list(self.domains())
-        for done, failures in enumerate(mapper(self._play, domains)):
+        for done, loss in enumerate(mapper(self._play, domains)):
             progress(done, len(domains))
-            for key, failure in failures.items():
-                self.workloads[key].failures.append(failure)
+            self._note(loss)
         cut_down = self._cache.objects.cut_down
         for workload in self.workloads.values():
             workload.failures.sort(

@@ -1,7 +1,6 @@
 """Cures for the workloads that one failure would take down."""
 
 from extender.forecast.one_play import play_once, played
-from extender.forecast.outcome import Outcome, Result
 from extender.forecast.scenario import Scenario
 from extender.model.objects import HOSTNAME
 from extender.model.workloads import WorkloadKey
@@ -19,27 +18,11 @@ def _downs(workload: WorkloadResilience) -> list[Failure]:
     return [failure for failure in workload.failures if failure.verdict == "down"]
 
 
-def _worst_results(survey: Survey, workloads: list[WorkloadResilience]) -> dict[WorkloadKey, Result]:
-    domains = {(domain.key, domain.name): domain for domain in survey.domains()}
-    outcomes: dict[tuple[str, str], Outcome] = {}
-    results = {}
-    for workload in workloads:
-        key = workload.namespace, workload.workload
-        names = [(failure.key, failure.domain) for failure in _downs(workload)]
-        name = next((name for name in names if name in outcomes), names[0])
-        if name not in outcomes:
-            outcomes[name] = survey.outcome(domains[name])
-        if key in outcomes[name].results:
-            results[key] = outcomes[name].results[key]
-    return results
-
-
 class _Curer:
-    def __init__(self, survey: Survey, advisor: Advisor, results: dict[WorkloadKey, Result]) -> None:
+    def __init__(self, survey: Survey, advisor: Advisor) -> None:
         self.harmed_nodes: dict[WorkloadKey, str] = {}
         self._survey = survey
         self._advisor = advisor
-        self._results = results
 
     def _offer(self, key: WorkloadKey, fix: Fix, labels: list[str]) -> None:
         workload = self._survey.workloads[key]
@@ -82,7 +65,7 @@ class _Curer:
         """Returns those that are left."""
         if not keys:
             return {}
-        results = {key: self._results[key] for key in keys}
+        results = {key: self._survey.worst[key] for key in keys}
         trial = SpreadTrial(self._survey.simulator, Scenario(), results, keys)
         search = CureSearch(trial, trial.first_failures, side_effects)
         solution = next(search.solutions(), None)
@@ -107,9 +90,10 @@ def add_cures(survey: Survey, advisor: Advisor) -> None:
     )
     for workload in down[MOST_WORKLOADS:]:
         workload.no_cure = STOPPED
-    results = _worst_results(survey, down[:MOST_WORKLOADS])
-    curer = _Curer(survey, advisor, results)
-    keys = {key: sorted({failure.key for failure in _downs(survey.workloads[key])}) for key in results}
+    curer = _Curer(survey, advisor)
+    keys: Keys = {}
+    for workload in down[:MOST_WORKLOADS]:
+        keys[workload.namespace, workload.workload] = sorted({failure.key for failure in _downs(workload)})
     left = curer.cure(keys, advisor.side_effects)
     # A member with a volume in a zone of one node cannot leave that node, and may still be the only cure.
     tied = {key: left.pop(key) for key in list(left) if key in curer.harmed_nodes}
