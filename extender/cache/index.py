@@ -34,14 +34,8 @@ def _labels_of(namespaces: dict[str, Labels], name: str) -> Labels:
     return namespaces.get(name) or {NAMESPACE_NAME: name}
 
 
-def _count_alike(old: Pod, new: Pod) -> bool:
-    return (
-        old.node == new.node
-        and old.priority == new.priority
-        and old.needs == new.needs
-        and old.claims == new.claims
-        and old.same_rules(new)
-    )
+def _take_same_room(old: Pod, new: Pod) -> bool:
+    return old.node == new.node and old.needs == new.needs and old.claims == new.claims
 
 
 class Index:
@@ -208,24 +202,28 @@ class Index:
             for pod, change in ((old, -1), (new, +1)):
                 if pod and all(self.selects(selection, pod) for selection in selections):
                     by_node[pod.node] += change
+        same_room = False
         same_labels = False
         tallies = None
         if old is not None and new is not None and old.namespace == new.namespace:
-            if _count_alike(old, new):
+            same_room = _take_same_room(old, new)
+            if same_room and old.priority == new.priority and old.same_rules(new):
                 return old
             same_labels = old.labels == new.labels
             if same_labels and old.deletion_timestamp == new.deletion_timestamp:
                 tallies = self._selecting(self._tallied.candidates(new), new)
         if old is not None:
             self.count(old, -1, tallies)
-            leave(self.by_node, old.node, uid)
-            self._count_needs(old, -1)
+            if not same_room:
+                leave(self.by_node, old.node, uid)
+                self._count_needs(old, -1)
             if not same_labels:
                 self.labels.remove(old)
         if new is not None:
             self.count(new, +1, tallies)
-            enter(self.by_node, new.node, uid)
-            self._count_needs(new, +1)
+            if not same_room:
+                enter(self.by_node, new.node, uid)
+                self._count_needs(new, +1)
             if not same_labels:
                 self.labels.add(new)
         return old

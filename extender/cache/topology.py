@@ -1,10 +1,12 @@
 """Nodes by label, so that whole domains are judged with set operations."""
 
-from collections.abc import Collection, Hashable, Mapping, Set
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Mapping, Set
 from typing import Any
 
 from cachetools import LRUCache
 
+from extender.cache.node_groups import NodeGroups
 from extender.model.objects import Node, Taint
 
 
@@ -14,9 +16,18 @@ class Topology:
         self._members: dict[str, dict[str, set[str]]] = {}  # key -> domain -> nodes
         self._domain_of: dict[str, dict[str, str]] = {}  # key -> node -> domain
         self.tainted: dict[tuple[Taint, ...], set[str]] = {}  # The nodes that have just these taints.
-        # For results that depend only on nodes' labels and images, or on taints too. Changes empty them.
+        self.down: set[str] = set()  # The nodes that no kubelet acts for.
+        self.images: Counter[str] = Counter()  # How many nodes hold each.
+        self._groups: LRUCache[Hashable, NodeGroups] = LRUCache(64)
+        # For results that depend only on nodes' labels, or on taints too. Changes empty them.
         self.by_labels: LRUCache[Hashable, Any] = LRUCache(64)
         self.by_taints: LRUCache[Hashable, Any] = LRUCache(64)
+
+    def _note_health(self, node: Node) -> None:
+        if node.is_down:
+            self.down.add(node.name)
+        else:
+            self.down.discard(node.name)
 
     def _note_taints(self, name: str, old: tuple[Taint, ...], new: tuple[Taint, ...]) -> None:
         if old == new:
@@ -33,14 +44,19 @@ class Topology:
         old = self.nodes.get(node.name)
         if old and old.labels == node.labels and old.images == node.images:
             self._note_taints(node.name, old.taints, node.taints)
+            self._note_health(node)
             self.nodes[node.name] = node
             return
         self.remove(node.name)
         self.nodes[node.name] = node
         self._note_taints(node.name, (), node.taints)
+        self._note_health(node)
         for key, value in node.labels.items():
             self._members.setdefault(key, {}).setdefault(value, set()).add(node.name)
             self._domain_of.setdefault(key, {})[node.name] = value
+        self.images.update(image for image, _ in node.images)
+        for groups in self._groups.values():
+            groups.add(node)
 
     def remove(self, name: str) -> None:
         for memo in (self.by_labels, self.by_taints):
@@ -50,6 +66,7 @@ class Topology:
         if node is None:
             return
         self._note_taints(name, node.taints, ())
+        self.down.discard(name)
         for key, value in node.labels.items():
             domains = self._members[key]
             domains[value].remove(name)
@@ -58,6 +75,18 @@ class Topology:
                 del domains[value]
             if not domains:
                 del self._members[key], self._domain_of[key]
+        for image, _ in node.images:
+            self.images[image] -= 1
+            if not self.images[image]:
+                del self.images[image]
+        for groups in self._groups.values():
+            groups.remove(node)
+
+    def grouped(self, question: Hashable, group_of: Callable[[Node], Hashable]) -> list[list[str]]:
+        """Sorted names, good until the next change. The same question must come with the same `group_of`."""
+        if question not in self._groups:
+            self._groups[question] = NodeGroups(group_of, self.nodes.values())
+        return sorted(self._groups[question].names.values())
 
     def label_keys(self) -> Collection[str]:
         return self._members.keys()

@@ -20,7 +20,7 @@ from extender.simulator.core.chooser import Placement
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.groups import Totals
 from extender.simulator.core.placement import volume_writes
-from extender.simulator.core.unschedulable import equivalence_class
+from extender.simulator.core.unschedulable import equivalence_class, is_ruled
 from extender.simulator.simulator import Simulator
 
 _SMALL_CLUSTER = 16
@@ -83,7 +83,7 @@ class OrderSearch:
         self._ignored = {rival.totals for rival in bystanders} - self._workloads
         self._eligible = {rival: {node.name for node in room.eligible(rival.example)} for rival in rivals}
         self._has_wide_ties = bool(ties_by_rules(simulator, rivals, only_wide=True))
-        self._has_rules = any(self._is_ruled(rival.example) for rival in rivals)
+        self._has_rules = any(is_ruled(self._cache, rival.example) for rival in rivals)
         self._waves = self._read_waves()
         # A pod that got no node in the play itself is excused.
         self._excused = Counter(
@@ -94,11 +94,6 @@ class OrderSearch:
         self._kind_by_name: dict[tuple[int, str], int] = {}
         self._kinds_of_node: dict[Hashable, int] = {}
         self._steps_left = 0
-
-    def _is_ruled(self, pod: Pod) -> bool:
-        needs = pod.needs
-        has_own = pod.terms or needs.spread or needs.ports or needs.disks or pod.claims
-        return bool(has_own or self._cache.terms_selecting(pod))
 
     def _concerns_the_search(self, entry: log.Entry) -> bool:
         if isinstance(entry, log.ObjectChanged):
@@ -179,7 +174,7 @@ class OrderSearch:
         placer = self._simulator.placer
         names = set(self._cluster.nodes)
         if len(names) > _SMALL_CLUSTER:
-            names &= placer.room.nodes_for(pod.needs.requests) & self._eligible[rival]
+            names &= placer.room.nodes_for(pod) & self._eligible[rival]
             # A step then costs as much as its nodes, and the scenarios share the steps.
             self._steps_left -= self._simulator.scenarios * len(names) // _NODES_FOR_A_STEP
         return placer.open_among(pod, sorted(names), fit)

@@ -126,6 +126,12 @@ def _documents(text: str, warn: Callable[[str], None]) -> list[tuple[int, Raw]]:
         raise json_problem or error from None
 
 
+def _refuse_misspelt(kind: str) -> None:
+    meant = _KINDS.get(re.sub(r"\W", "", kind).lower(), kind)
+    if meant != kind:
+        raise InputError(f"kind: {kind[:100]!r} is not a kind (did you mean {meant}?)")
+
+
 def _objects(document: Raw, implied_kind: str = "", depth: int = 0) -> Iterator[tuple[str, Raw]]:
     if depth > _MAX_LIST_DEPTH:
         raise InputError("lists are nested too deeply")
@@ -134,9 +140,8 @@ def _objects(document: Raw, implied_kind: str = "", depth: int = 0) -> Iterator[
     if first == b"{":
         envelope = decode(document, _Envelope)
         kind = envelope.kind or implied_kind
-        meant = _KINDS.get(re.sub(r"\W", "", kind).lower(), kind)
-        if meant != kind:
-            raise InputError(f"kind: {kind[:100]!r} is not a kind (did you mean {meant}?)")
+        if kind not in _GROUP_OF:
+            _refuse_misspelt(kind)
         is_list = kind.endswith("List") if kind else envelope.items != ABSENT
         if not is_list:
             if not kind:
@@ -172,7 +177,7 @@ def _items(text: str, name: str, warn: Callable[[str], None]) -> Iterator[Item]:
         try:
             for kind, data in _objects(document):
                 position += 1
-                if not _KIND_NAME.fullmatch(kind):
+                if kind not in _GROUP_OF and not _KIND_NAME.fullmatch(kind):
                     warn(f"{name}: object {position} is skipped: {kind[:100]!r} is not a valid kind")
                 yield Item(kind, data, name, position, line)
         except InputError as error:

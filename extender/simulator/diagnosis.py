@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable, Iterable
 
+from msgspec.structs import replace
+
 from extender.engine.obstacles import obstacles
 from extender.model.objects import Pod
 from extender.simulator.core import log
@@ -9,7 +11,7 @@ from extender.simulator.core.causes import Cause, Unschedulable
 from extender.simulator.core.daemons import node_of
 from extender.simulator.core.groups import Group
 from extender.simulator.core.placement import SAMPLE, interleaved
-from extender.simulator.core.unschedulable import equivalence_class
+from extender.simulator.core.unschedulable import equivalence_class, is_ruled
 from extender.simulator.simulator import Simulator
 
 _SMALL_SAMPLE = 12
@@ -38,10 +40,16 @@ class Diagnosis:
             return self._not_starting.get(pod.uid)
         if not self._explains:
             return Unschedulable(pod, [])
-        key = equivalence_class(pod)
+        key = self._what_decides(pod)
         if key not in self._unschedulable:
             self._unschedulable[key] = self._tally(pod)
-        return self._unschedulable[key]
+        return replace(self._unschedulable[key], pod=pod)
+
+    def _what_decides(self, pod: Pod) -> Hashable:
+        """Pods that no rule concerns meet the same obstacles, whatever their workload."""
+        if is_ruled(self._simulator.cache, pod) or pod.problems or pod.oversized:
+            return equivalence_class(pod)
+        return pod.constraints, pod.needs.requests, pod.priority, pod.scheduler, pod.nominated
 
     def _tally(self, pod: Pod) -> Unschedulable:
         """Of every node, until a forecast has tallied so many that it goes on with samples."""

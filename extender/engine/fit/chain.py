@@ -18,6 +18,7 @@ class Fit:
         self._pod = pod
         self.volumes = Volumes(cache, pod) if pod.claims else None
         self.nowhere = self.volumes.nowhere if self.volumes else None
+        self.skews = spread.required_skews(cache, pod) if pod.needs.spread else []
         prepared = (
             ports.prepare(cache, pod),
             resources.prepare(cache, pod),
@@ -25,7 +26,7 @@ class Fit:
             attachments.prepare_drivers(cache, pod),
             attachments.prepare_limits(cache, pod),
             self.volumes.check if self.volumes else None,
-            spread.prepare(cache, pod),
+            spread.prepare(self.skews),
         )
         self._filters = [prepared_filter for prepared_filter in prepared if prepared_filter]
 

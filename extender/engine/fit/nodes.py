@@ -60,6 +60,17 @@ def matches(constraints: NodeConstraints, node: Node) -> bool:
     )
 
 
+def admitted(constraints: NodeConstraints, topology: Topology, keys: tuple[str, ...] = ()) -> list[list[str]]:
+    """The nodes that match the selectors, grouped by their values for these keys."""
+
+    def group_of(node: Node) -> tuple[str | None, ...] | None:
+        if not matches(constraints, node):
+            return None
+        return tuple(map(node.labels.get, keys))
+
+    return topology.grouped((constraints.node_selector, constraints.node_affinity, keys), group_of)
+
+
 def preference(constraints: NodeConstraints, node: Node) -> int:
     """The weights of the preferred node affinity terms that the node meets."""
     return sum(weight for weight, term in constraints.preferences if term.matches(node.name, node.labels))
@@ -71,12 +82,19 @@ def _wanted(constraints: NodeConstraints, node: Node) -> str:
     return f"the node affinity asks for {' or '.join(map(str, constraints.node_affinity or ['no node']))}"
 
 
-def failed_filter(constraints: NodeConstraints, node: Node) -> FailedFilter | None:
+def closed_to(constraints: NodeConstraints, node: Node) -> FailedFilter | None:
+    """By its cordon or its taints."""
     if node.cordoned and not tolerated(constraints, CORDON):
         return FailedFilter("cordon", ("node(s) were unschedulable",), lambda: "cordoned")
     taints = untolerated(constraints, node) if node.taints else []
     if taints:
         return FailedFilter("taints", ("node(s) had untolerated taint(s)",), lambda: f"tainted {taints[0]}")
+    return None
+
+
+def failed_filter(constraints: NodeConstraints, node: Node) -> FailedFilter | None:
+    if closed := closed_to(constraints, node):
+        return closed
     if not matches(constraints, node):
         return FailedFilter("nodeAffinity", _NODE_AFFINITY, lambda: _wanted(constraints, node))
     return None

@@ -16,6 +16,8 @@ def _conflict(one: HostPort, other: HostPort) -> bool:
 
 
 def prepare(cache: Cache, pod: Pod) -> Filter | None:
+    if not pod.needs.ports:
+        return None
     wanted: dict[int, list[HostPort]] = {}
     for port in pod.needs.ports:
         wanted.setdefault(port.port, []).append(port)
@@ -29,4 +31,4 @@ def prepare(cache: Cache, pod: Pod) -> Filter | None:
         }
         return FailedFilter("ports", _REASON, lambda: "; ".join(held), list(held.values())) if held else None
 
-    return check if wanted else None
+    return check

@@ -1,7 +1,6 @@
 """kube-scheduler's default scores besides pod affinity, with their default weights."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -104,20 +103,12 @@ def _taints(pod: Pod, among: Sequence[Node]) -> list[int]:
     return _scaled([len(nodes.untolerated(pod.constraints, node, ("PreferNoSchedule",))) for node in among])
 
 
-def _nodes_with_image(topology: Topology) -> Counter[str]:
-    if "images" not in topology.by_labels:
-        names = (name for node in topology.nodes.values() for name, _ in node.images)
-        topology.by_labels["images"] = Counter(names)
-    counts: Counter[str] = topology.by_labels["images"]
-    return counts
-
-
 def _with_tag(image: str) -> str:
     return image if image.rfind(":") > image.rfind("/") else f"{image}:latest"
 
 
 def _image_locality(topology: Topology, pod: Pod, among: Sequence[Node]) -> list[int]:
-    holders = _nodes_with_image(topology)
+    holders = topology.images
     if not holders:
         return []
     images = [_with_tag(container.image) for container in pod.needs.containers]

@@ -1,6 +1,7 @@
 """Topology spread constraints."""
 
 from collections.abc import Collection, Mapping, Sequence, Set
+from itertools import chain
 from typing import NamedTuple
 
 from extender.cache.cluster import Cache
@@ -45,15 +46,20 @@ def _members_among(topology: Topology, key: str, names: Set[str]) -> _Members:
 def _members_by_labels(
     topology: Topology, spread: Spread, constraints: NodeConstraints, keys: tuple[str, ...]
 ) -> _Members:
-    affinity = (constraints.node_selector, constraints.node_affinity) if spread.honour_affinity else None
-    memo_key = "members", spread.topology_key, keys, affinity
+    key = spread.topology_key
+    has_selectors = constraints.node_selector.requirements or constraints.node_affinity is not None
+    selects_nodes = spread.honour_affinity and has_selectors
+    if keys == (key,) and not selects_nodes:
+        return _Members(topology.domain_of(key).keys(), topology.domains(key).keys(), frozenset())
+    affinity = (constraints.node_selector, constraints.node_affinity) if selects_nodes else None
+    memo_key = "members", key, keys, affinity
     if memo_key not in topology.by_labels:
         names = set(topology.nodes)
-        for key in keys:
-            names &= topology.domain_of(key).keys()
-        if spread.honour_affinity:
-            names = {name for name in names if nodes.matches(constraints, topology.nodes[name])}
-        topology.by_labels[memo_key] = _members_among(topology, spread.topology_key, names)
+        if selects_nodes:
+            names = set(chain.from_iterable(nodes.admitted(constraints, topology)))
+        for needed in keys:
+            names &= topology.domain_of(needed).keys()
+        topology.by_labels[memo_key] = _members_among(topology, key, names)
     found: _Members = topology.by_labels[memo_key]
     return found
 
@@ -142,7 +148,7 @@ def broken(cache: Cache, pod: Pod) -> list[Skew]:
         return []
     labels = cache.topology.nodes[pod.node].labels
     found = []
-    for skew in skews(cache, pod, [constraint for constraint in pod.needs.spread if constraint.required]):
+    for skew in required_skews(cache, pod):
         if skew.counts.get(labels.get(skew.spread.topology_key, ""), 0) - skew.least > skew.spread.max_skew:
             found.append(skew)
     return found
@@ -153,11 +159,14 @@ def skews(cache: Cache, pod: Pod, constraints: Sequence[Spread]) -> list[Skew]:
     return [Skew(cache, pod, constraint, keys) for constraint in constraints]
 
 
-def prepare(cache: Cache, pod: Pod) -> Filter | None:
+def required_skews(cache: Cache, pod: Pod) -> list[Skew]:
     required = [constraint for constraint in pod.needs.spread if constraint.required]
-    if not required:
+    return skews(cache, pod, required) if required else []
+
+
+def prepare(found: list[Skew]) -> Filter | None:
+    if not found:
         return None
-    found = skews(cache, pod, required)
     described: dict[Skew, str] = {}
 
     def describe(skew: Skew) -> str:

@@ -1,6 +1,7 @@
 """A node autoscaler. A pod that has waited for as long as a node takes to start gets one that it fits on."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 
 from extender.engine.stock import only_our_rules_refuse
@@ -51,8 +52,8 @@ class NodeAutoscaler:
         return pod
 
     def _why_stopped(self) -> str:
-        nodes = self._cluster.nodes.values()
-        unready = sum(node.is_down for node in nodes)
+        nodes = self._cluster.nodes
+        unready = len(self._cluster.cache.topology.down)
         if unready > max(_MOST_UNREADY_NODES, _MOST_UNREADY_SHARE * len(nodes)):
             return f"Cluster Autoscaler stops while {unready} of {len(nodes)} nodes are unready"
         dependencies = self._simulator.dependencies
@@ -80,18 +81,21 @@ class NodeAutoscaler:
             return True
         return simulator.asks_for_nodes and placeholder_spec(simulator, pod) is not None
 
-    def _serves(self, pool: Pool, pod: Pod) -> bool:
-        if pool.most is not None and self._added[pool] >= pool.most:
-            return False
-        if pool.only_for:
-            return self._cluster.group_of(pod).totals.key in pool.only_for
-        return self._would_see(pod)
+    def _pools_for(self, pod: Pod) -> Iterator[Pool]:
+        workload = self._cluster.group_of(pod).totals.key
+        for pool in self._pools:
+            if pool.only_for and workload not in pool.only_for:
+                continue
+            if pool.most is not None and self._added[pool] >= pool.most:
+                continue
+            if pool.only_for or self._would_see(pod):
+                yield pool
 
     def _is_lost(self, zone: str | None) -> bool:
         if zone is None:
             return False
-        members = self._cluster.cache.topology.domains(ZONE).get(zone, ())
-        return all(self._cluster.nodes[name].is_down for name in members)
+        topology = self._cluster.cache.topology
+        return topology.down.issuperset(topology.domains(ZONE).get(zone, ()))
 
     def _template_for(self, pool: Pool, pod: Pod) -> NodeTemplate | None:
         """A zone that is losing nodes is the first choice, unless it has lost them all."""
@@ -106,9 +110,8 @@ class NodeAutoscaler:
         pod = self._waiting(uid)
         if pod is None:
             return
-        for pool in self._pools:
-            template = self._template_for(pool, pod) if self._serves(pool, pod) else None
-            if template:
+        for pool in self._pools_for(pod):
+            if template := self._template_for(pool, pod):
                 self._added[pool] += 1
                 self._api.log.append(log.NodeProvisioned(self._clock.now, template.like.name))
                 self._api.add_node(template)

@@ -18,6 +18,7 @@ _DEFAULT_TOLERATION = 300  # Admission gives it to every pod that states none.
 _BETWEEN_TAINTS = 10
 _BETWEEN_TAINTS_WHEN_DISRUPTED = 100
 _LARGE_ZONE = 50
+_FEW_UNREADY = 2  # So many never count as the disruption of a zone.
 _UNHEALTHY_SHARE = 0.55
 _MONITOR_PERIOD = 5
 _EXCLUDED = "node.kubernetes.io/exclude-disruption"
@@ -74,12 +75,13 @@ class NodeLifecycle:
         """Or why no node of the zone is tainted."""
         if away := self._dependencies.control_plane_away("kube-controller-manager"):
             return away
-        if all(node.is_down for node in self._cluster.nodes.values()):
+        down = len(self._cluster.cache.topology.down)
+        if down == len(self._cluster.nodes):
             return EvictionsSuspended("every node is unready")
-        if len(self._cluster.nodes) <= 2:
+        if down <= _FEW_UNREADY:
             return _BETWEEN_TAINTS
         unready, size = self._count(zone)
-        if unready <= 2 or unready == size or unready < _UNHEALTHY_SHARE * size:
+        if unready <= _FEW_UNREADY or unready == size or unready < _UNHEALTHY_SHARE * size:
             return _BETWEEN_TAINTS
         if size > _LARGE_ZONE:
             return _BETWEEN_TAINTS_WHEN_DISRUPTED

@@ -1,5 +1,6 @@
 """Finds and scores nodes as kube-scheduler does. Whether a pod fits anywhere is exact at any size."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, zip_longest
@@ -13,10 +14,11 @@ from extender.cache.topology import Topology
 from extender.engine.affinity.checks import Check, TooManyCaps
 from extender.engine.affinity.filtering import checks_for, judge, refused_by
 from extender.engine.affinity.scoring import Scoring, score, strictly_best
-from extender.engine.fit import nodes, spread
+from extender.engine.fit import nodes
 from extender.engine.fit.chain import Fit
 from extender.engine.fit.scores import default_scores
 from extender.engine.fit.volumes import reaches
+from extender.model.needs import NodeConstraints
 from extender.model.objects import ZONE, Node, Pod
 from extender.model.selectors import EVERYTHING, NodeSelectorTerm, Selector
 from extender.model.storage import CLAIM, VOLUME, Claim, Volume
@@ -28,6 +30,7 @@ _AFFINITY_WEIGHT = 2
 _WORK_FOR_A_SEARCH = 40  # In nodes. It stands for all else that a placement takes.
 _WORTH_THE_INDEX = 20
 _FEW_DOMAINS = 32
+_ANYWHERE = NodeConstraints()
 
 
 class Found(NamedTuple):
@@ -38,13 +41,8 @@ class Found(NamedTuple):
 def interleaved(topology: Topology) -> list[str]:
     """One node of each zone in turn, as the scheduler walks them, so that a sample has every zone."""
     if "interleaved" not in topology.by_labels:
-        zones: dict[str, list[str]] = {}
-        zone_of = topology.domain_of(ZONE)
-        for name in sorted(topology.nodes):
-            zones.setdefault(zone_of.get(name, ""), []).append(name)
-        topology.by_labels["interleaved"] = list(
-            filter(None, chain.from_iterable(zip_longest(*zones.values())))
-        )
+        zones = nodes.admitted(_ANYWHERE, topology, (ZONE,))
+        topology.by_labels["interleaved"] = list(filter(None, chain.from_iterable(zip_longest(*zones))))
     order: list[str] = topology.by_labels["interleaved"]
     return order
 
@@ -66,21 +64,6 @@ def _few_nodes(topology: Topology, terms: Sequence[NodeSelectorTerm]) -> list[st
             return None
         names.update(*shortest)
     return sorted(topology.nodes.keys() & names)
-
-
-def _cells(topology: Topology, pod: Pod, keys: tuple[str, ...]) -> list[list[str]]:
-    """The nodes that the pod's selectors admit, grouped by their values for these keys."""
-    constraints = pod.constraints
-    memo_key = ("cells", constraints.node_selector, constraints.node_affinity, keys)
-    if memo_key not in topology.by_labels:
-        cells: dict[tuple[str | None, ...], list[str]] = {}
-        for name in interleaved(topology):
-            node = topology.nodes[name]
-            if nodes.matches(constraints, node):
-                cells.setdefault(tuple(map(node.labels.get, keys)), []).append(name)
-        topology.by_labels[memo_key] = list(cells.values())
-    found: list[list[str]] = topology.by_labels[memo_key]
-    return found
 
 
 class Placer:
@@ -112,6 +95,8 @@ class Placer:
     def open_among(self, pod: Pod, names: Collection[str], fit: Fit | None = None) -> list[str]:
         """Those that pass every filter."""
         self.work += _WORK_FOR_A_SEARCH + len(names)
+        if not any(self.room.has_room(name, pod.needs.requests) for name in names):
+            return []
         allowed = judge(self._cache, pod, names, stock=self.is_stock(pod)).allowed
         if not allowed:
             return []
@@ -142,8 +127,8 @@ class Placer:
         few = self.pinned_nodes(pod, fit)
         if few is not None:
             if len(few) > _WORTH_THE_INDEX:
-                roomy = self.room.nodes_for(pod.needs.requests)
-                few = [name for name in few if name in roomy]
+                usable = self.room.nodes_for(pod)
+                few = [name for name in few if name in usable]
             found = self.open_among(pod, few, fit)
             return Found(found, len(found))
         sample = self._sample(pod, fit)
@@ -153,32 +138,31 @@ class Placer:
         return sample
 
     def _sample(self, pod: Pod, fit: Fit) -> Found:
-        order = interleaved(self._topology)
-        batch = next(self._batches(order))
+        # A spread constraint closes most zones most of the time, so a sample of all nodes would be wasted.
+        cells = list(self._open_cells(pod, fit)) if fit.skews else [interleaved(self._topology)]
+        if not cells:
+            return Found([], 0)
+        share = math.ceil(self.sample / len(cells))
+        batch = [name for cell in cells for name in next(self._batches(cell, share))]
         found = self.open_among(pod, batch, fit)
         if len(found) * 2 >= len(batch):
-            return Found(found, len(found) * len(order) // len(batch))
-        roomy = self.room.nodes_for(pod.needs.requests)
-        if tainted := nodes.tainted_against(pod.constraints, self._topology):
-            roomy = roomy - tainted
-        if len(roomy) <= _FEW_DOMAINS:
-            found = self.open_among(pod, sorted(roomy), fit)
+            return Found(found, len(found) * sum(map(len, cells)) // len(batch))
+        usable = self.room.nodes_for(pod)
+        if len(usable) <= _FEW_DOMAINS:
+            found = self.open_among(pod, sorted(usable), fit)
             return Found(found, len(found))
         found = []
         estimate = 0
         for cell in self._open_cells(pod, fit):
-            if len(roomy) < len(order):
-                cell = list(filter(roomy.__contains__, cell))
-            in_cell = self._search_cell(pod, fit, cell)
+            in_cell = self._search_cell(pod, fit, cell, usable)
             found += in_cell.names
             estimate += in_cell.estimate
         return Found(found, estimate)
 
-    def _batches(self, names: list[str]) -> Iterator[list[str]]:
+    def _batches(self, names: list[str], size: int) -> Iterator[list[str]]:
         """All the names, from where the last search ended, in ever larger pieces."""
         start = self.offset
         seen = 0
-        size = self.sample
         while seen < len(names):
             size = min(size, len(names) - seen)
             first = (start + seen) % len(names)
@@ -201,10 +185,7 @@ class Placer:
             return len(topology.domains(key)) <= _FEW_DOMAINS
 
         checks = [check for check in self._checks(pod) if is_coarse(check.term.topology_key)]
-        required = [constraint for constraint in pod.needs.spread if constraint.required]
-        skews = [
-            skew for skew in spread.skews(self._cache, pod, required) if is_coarse(skew.spread.topology_key)
-        ]
+        skews = [skew for skew in fit.skews if is_coarse(skew.spread.topology_key)]
         keys = {check.term.topology_key for check in checks} | {skew.spread.topology_key for skew in skews}
         keys.add(ZONE)
         volumes = []
@@ -214,7 +195,7 @@ class Placer:
             if all(map(is_coarse, own)):
                 volumes.append(volume)
                 keys |= own
-        for cell in _cells(topology, pod, tuple(sorted(keys))):
+        for cell in nodes.admitted(pod.constraints, topology, tuple(sorted(keys))):
             node = topology.nodes[cell[0]]
             if any(refused_by(check, topology, {node.name}) for check in checks):
                 continue
@@ -223,11 +204,14 @@ class Placer:
             if all(reaches(node, volume) for volume in volumes):
                 yield cell
 
-    def _search_cell(self, pod: Pod, fit: Fit, cell: list[str]) -> Found:
+    def _search_cell(self, pod: Pod, fit: Fit, cell: list[str], usable: set[str]) -> Found:
         seen = 0
-        for batch in self._batches(cell):
+        # A batch of this size has about a sample's worth of usable nodes.
+        size = self.sample * len(self._topology.nodes) // len(usable)
+        for batch in self._batches(cell, size):
             seen += len(batch)
-            if found := self.open_among(pod, batch, fit):
+            names = list(filter(usable.__contains__, batch))
+            if names and (found := self.open_among(pod, names, fit)):
                 return Found(found[: self.sample], len(found) * len(cell) // seen)
         return Found([], 0)
 

@@ -1,13 +1,16 @@
-"""The nodes that have room for some requests, so that a nearly full cluster is not searched node by node."""
+"""The nodes that a pod could use, so that a nearly full or cordoned cluster is not searched node by node."""
 
 from dataclasses import dataclass
 
+from extender.engine.fit import nodes
+from extender.model.needs import Toleration
+from extender.model.objects import Pod
 from extender.model.quantities import Amounts
 from extender.simulator.core.cluster import Cluster
 
 
 @dataclass(slots=True)
-class _Roomy:
+class _Usable:
     names: set[str]
     changes_seen: int
 
@@ -17,7 +20,7 @@ class RoomIndex:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._by_requests: dict[Amounts, _Roomy] = {}
+        self._usable: dict[tuple[Amounts, tuple[Toleration, ...]], _Usable] = {}
 
     def has_room(self, name: str, requests: Amounts) -> bool:
         node = self._cluster.nodes.get(name)
@@ -32,20 +35,29 @@ class RoomIndex:
                 return False
         return True
 
-    def nodes_for(self, requests: Amounts) -> set[str]:
-        """It is good until the next change. Nominated pods are not counted."""
+    def _is_usable(self, name: str, pod: Pod) -> bool:
+        if not self.has_room(name, pod.needs.requests):
+            return False
+        return nodes.closed_to(pod.constraints, self._cluster.nodes[name]) is None
+
+    def nodes_for(self, pod: Pod) -> set[str]:
+        """Those with room, whose cordon and taints the pod tolerates. Nominated pods are not counted.
+
+        It is good until the next change.
+        """
         changes = self._cluster.room_changes
-        roomy = self._by_requests.get(requests)
-        if roomy is None or len(changes) - roomy.changes_seen > 4 * len(self._cluster.nodes):
-            roomy = _Roomy(set(), len(changes))
-            self._by_requests[requests] = roomy
+        key = pod.needs.requests, pod.constraints.tolerations
+        usable = self._usable.get(key)
+        if usable is None or len(changes) - usable.changes_seen > 4 * len(self._cluster.nodes):
+            usable = _Usable(set(), len(changes))
+            self._usable[key] = usable
             changed = set(self._cluster.nodes)
         else:
-            changed = set(changes[roomy.changes_seen :])
-            roomy.changes_seen = len(changes)
+            changed = set(changes[usable.changes_seen :])
+            usable.changes_seen = len(changes)
         for name in changed:
-            if self.has_room(name, requests):
-                roomy.names.add(name)
+            if self._is_usable(name, pod):
+                usable.names.add(name)
             else:
-                roomy.names.discard(name)
-        return roomy.names
+                usable.names.discard(name)
+        return usable.names

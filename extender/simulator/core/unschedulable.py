@@ -30,6 +30,13 @@ def equivalence_class(pod: Pod) -> Hashable:
     )
 
 
+def is_ruled(cache: Cache, pod: Pod) -> bool:
+    """Whether other pods can matter to it by more than the room that they take."""
+    needs = pod.needs
+    has_own = pod.terms or needs.spread or needs.ports or needs.disks or pod.claims
+    return bool(has_own or cache.terms_selecting(pod))
+
+
 @dataclass(slots=True, eq=False)
 class Batch:
     """Pending pods that are alike, the oldest first."""

@@ -104,14 +104,21 @@ def _roll(
             yield _scaled(replica_set, _size(replica_set) - unhealthy - healthy)
 
 
-def reconcile(cluster: Cluster, deployment: Workload, now: int) -> Iterator[Put]:
+def is_at_rest(cluster: Cluster, deployment: Workload) -> bool:
+    """Whether no rollout is under way."""
+    if deployment.paused:
+        return True
+    if deployment.applied:
+        return False
     replica_sets = cluster.replica_sets(deployment)
-    if deployment.paused or not (
-        deployment.applied or any(replica_set.generation for replica_set in replica_sets)
-    ):
-        return
-    if not deployment.applied and sum(map(bool, map(_size, replica_sets))) < 2:
-        return  # No rollout is under way.
+    has_revisions = any(replica_set.generation for replica_set in replica_sets)
+    in_use = [replica_set for replica_set in replica_sets if _size(replica_set)]
+    return not has_revisions or len(in_use) < 2
+
+
+def reconcile(cluster: Cluster, deployment: Workload, now: int) -> Iterator[Put]:
+    """For one that is not at rest."""
+    replica_sets = cluster.replica_sets(deployment)
     new = newest_replica_set(deployment, replica_sets) or _new_replica_set(deployment, replica_sets)
     old = [replica_set for replica_set in replica_sets if replica_set.key != new.key]
     if deployment.strategy.type == "Recreate":

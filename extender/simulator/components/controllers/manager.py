@@ -58,6 +58,7 @@ class Controllers:
         self._is_due = False
         self._touched_groups: dict[Group, None] = {}
         self._touched_deployments: dict[WorkloadKey, None] = {}
+        self._at_rest: set[WorkloadKey] = set()  # Deployments that do nothing until something is applied.
         self._held_back: set[Group] = set()
         self._back_offs: dict[Group, Iterator[float]] = {}
         self._retrying: set[Group] = set()
@@ -81,7 +82,7 @@ class Controllers:
 
     def _touch(self, group: Group) -> None:
         self._touched_groups[group] = None
-        if group.totals.key != group.key:
+        if group.totals.key != group.key and group.totals.key not in self._at_rest:
             self._touched_deployments[group.totals.key] = None
         self._run_soon()
 
@@ -146,6 +147,7 @@ class Controllers:
 
     def _applied(self, event: log.WorkloadApplied) -> None:
         workload = event.workload
+        self._at_rest.clear()
         if workload.kind in HASH_LABELS:
             if event.is_rescaled:
                 self._scale(deployment.rescale(self._cluster, workload))
@@ -174,7 +176,10 @@ class Controllers:
         keys = self._touched_deployments
         self._touched_deployments = {}
         for workload in filter(None, map(self._cluster.workload, keys)):
-            self._scale(deployment.reconcile(self._cluster, workload, self._clock.wall_time))
+            if deployment.is_at_rest(self._cluster, workload):
+                self._at_rest.add(workload.key)
+            else:
+                self._scale(deployment.reconcile(self._cluster, workload, self._clock.wall_time))
 
     def _scale(self, writes: Iterator[Put]) -> None:
         for write in writes:

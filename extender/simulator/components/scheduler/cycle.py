@@ -100,7 +100,7 @@ class Scheduler:
             return self._freed
         if len(self._freed) <= _FEW_NODES:
             return {name for name in self._freed if self._placer.room.has_room(name, pod.needs.requests)}
-        return self._freed & self._placer.room.nodes_for(pod.needs.requests)
+        return self._freed & self._placer.room.nodes_for(pod)
 
     def _has_work(self) -> bool:
         if self._freed:
