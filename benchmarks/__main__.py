@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from benchmarks import report
+from benchmarks.commits import compile_ours
 from benchmarks.parts import Plan, parts
 from benchmarks.workloads import TITLES
 from tests.harness import tools
@@ -56,6 +57,7 @@ def main(
     plan = Plan(
         10 if quick else 1, rounds or (1 if quick else 3), pods, workloads or list(TITLES), commits, progress
     )
+    compile_ours()
     every = parts(plan)
     due = [name for name in every if name.startswith(chosen or "") and not (out / f"{name}.json").exists()]
     for name in due[:most]:

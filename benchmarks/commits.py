@@ -17,6 +17,11 @@ class Program(NamedTuple):
 OURS = Program((str(PROGRAM),), {})
 
 
+def compile_ours() -> None:
+    """As pip does when it installs. An editable install may be barred from keeping its bytecode."""
+    subprocess.run([sys.executable, "-m", "compileall", "-q", ROOT / "extender"], check=True)
+
+
 def program_at(revision: str, directory: Path) -> Program:
     """`revision` is a commit. With `@3.11` after it, it runs on that Python as `make` set it up."""
     commit, _, version = revision.partition("@")
