@@ -11,13 +11,13 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from extender.inputs.yaml_lists import documents_in
 from extender.model.errors import InputError
 from extender.model.kinds import KINDS
 from extender.model.policy import Policy
 from extender.model.words import some
 from extender.readers.decoding import ABSENT, Wire, decode
 from extender.readers.policy import read_policy
-from extender.readers.yaml_text import yaml_documents
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 # `kubectl cluster-info dump` puts each container's log between its lists.
@@ -120,7 +120,7 @@ def _documents(text: str, warn: Callable[[str], None]) -> list[tuple[int, Raw]]:
         except ValueError as error:
             json_problem = InputError(f"not valid JSON: {error}")
     try:
-        documents = yaml_documents(text, warn=warn, packs_items=True)
+        documents = documents_in(text, warn)
         return [(line, Raw(msgspec.json.encode(document))) for line, document in documents]
     except InputError as error:
         raise json_problem or error from None

@@ -231,8 +231,14 @@ def _rules_in(value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _scalar(event: ScalarEvent, key: str, parent: str) -> str | int | bool | None:
-    text = event.value
-    if event.style or event.tag == "tag:yaml.org,2002:str" or parent in TEXT_MAPS:
+    if event.style or event.tag == "tag:yaml.org,2002:str":
+        return event.value
+    return unquoted(event.value, key, parent)
+
+
+def unquoted(text: str, key: str, parent: str) -> str | int | bool | None:
+    """What a scalar with no quotes means. For an entry of a list, `key` is the list's and `parent` is []."""
+    if parent in TEXT_MAPS:
         return text
     if text in _NULLS and (key, parent) != ("values", "[]"):
         return None
