@@ -109,8 +109,13 @@ _TABLE: tuple[tuple[tuple[object, ...], MoveCause, tuple[type, ...]], ...] = (
     ((*_UNRESERVED, Binding, Unsettled, Accepted), MoveCause.CLOSED, (Pending,)),
 )
 
+
+def _name_of(source: object) -> str:
+    return source.__name__ if isinstance(source, type) else "Refused"
+
+
 ALLOWED: dict[tuple[type, MoveCause, type], Transition] = {
-    (state, cause, target): Transition(getattr(source, "__name__", "Refused"), cause, target.__name__)
+    (state, cause, target): Transition(_name_of(source), cause, target.__name__)
     for sources, cause, targets in _TABLE
     for source in sources
     for state in get_args(source) or (source,)
