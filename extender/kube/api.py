@@ -1,6 +1,7 @@
 """Every call that we make to the API server."""
 
 import hashlib
+import math
 import time
 import uuid
 from collections.abc import Iterator
@@ -28,6 +29,7 @@ BIND_TIMEOUT = 10
 _PAGE_SIZE = 500
 _BATCH_WINDOW = 0.025
 _NO_WAIT = 0.0015  # A read that is quicker than this found its data waiting.
+_AWAITED_FOR = 0.25
 _LIST_TIMEOUT = 65.0  # The server itself gives up after 60 s.
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
@@ -90,6 +92,7 @@ class Api:
         self._request = transport.request
         self._post = transport.post
         self._reader = reader
+        self._status_written_at = -math.inf
 
     def pages(self, resource: str, namespace: str | None = None, patience: float = 60) -> Iterator[Page]:
         query = _selecting(resource) | {"limit": _PAGE_SIZE}
@@ -105,6 +108,13 @@ class Api:
             if not page.metadata.token:
                 return
             query["continue"] = page.metadata.token
+
+    def _is_worth_a_pause(self, idle_since: float) -> bool:
+        """Under steady traffic a short pause lets one wake-up, with warm caches, serve several events."""
+        now = time.monotonic()
+        if now - self._status_written_at < _AWAITED_FOR:  # A decision waits for the watch to show that write.
+            return False
+        return _NO_WAIT < now - idle_since < 2 * _BATCH_WINDOW
 
     def watch(self, resource: str, version: str, seconds: int, silence: float) -> Iterator[bytes]:
         """Whole lines. It ends without an error only when the server ended the watch itself."""
@@ -122,8 +132,7 @@ class Api:
         idle_since = 0.0
         try:
             while chunk := response.read1(65536):
-                # Under steady traffic a short pause lets one wake-up, with warm caches, serve several events.
-                if _NO_WAIT < time.monotonic() - idle_since < 2 * _BATCH_WINDOW:
+                if self._is_worth_a_pause(idle_since):
                     time.sleep(_BATCH_WINDOW)
                 *lines, rest = (rest + chunk).split(b"\n")
                 yield from filter(None, lines)
@@ -189,6 +198,7 @@ class Api:
             status["nominatedNodeName"] = nominate or None
             metadata["resourceVersion"] = str(pod.version)
         patch = {"metadata": metadata, "status": status}
+        self._status_written_at = time.monotonic()
         return self._pod(
             self._request("PATCH", _pod_path(pod.namespace, pod.name) + "/status", body=patch).data
         )
