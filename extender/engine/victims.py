@@ -10,9 +10,11 @@ from extender.engine.affinity.checks import TooManyCaps, all_checks
 from extender.engine.affinity.filtering import judge, refused_by, unjudgeable, without_itself
 from extender.engine.affinity.parties import Parties
 from extender.engine.budgets import Allowance
+from extender.engine.fit.resources import shortages
 from extender.model.objects import Pod
 
 MAX_VICTIMS = 110  # A full node. It bounds both the harm and the search.
+_NEVER_IGNORED = ("cpu", "memory", "pods")  # A scheduler can be told to ignore extended resources.
 ENOUGH_PLANS = 50  # `candidates` puts the likeliest nodes first, so more would rarely find a cheaper one.
 
 
@@ -53,6 +55,20 @@ def _blockers_by_node(cache: Cache, pod: Pod, nodes: set[str]) -> Iterator[tuple
             blockers = parties.blockers(check, domain_of[node])
             if len(blockers) <= MAX_VICTIMS:
                 yield from ((node, blocker) for blocker in blockers)
+
+
+def _lacks_room(cache: Cache, pod: Pod, name: str) -> bool:
+    short = shortages(cache, pod, cache.topology.nodes[name])
+    return any(resource in _NEVER_IGNORED for resource, _, _ in short)
+
+
+def is_too_full(cache: Cache, pod: Pod, name: str) -> bool:
+    """Whether the node would lack room for the pod even without the pods of a lower priority."""
+    if name not in cache.topology.nodes or not _lacks_room(cache, pod, name):
+        return False
+    may_go = [other for other in cache.on_node(name) if other.priority < pod.priority]
+    with cache.supposing(gone=may_go):
+        return _lacks_room(cache, pod, name)
 
 
 def candidates(cache: Cache, pod: Pod, nodes: Iterable[str], *, whole_domain: bool) -> dict[str, list[str]]:

@@ -67,7 +67,7 @@ class SearchedNodes:
 
     allowed: int = 0  # Our rules allowed them when the pod was last evaluated.
     offered: int = 0  # They passed the scheduler's own filters in its last attempt.
-    held: int = 0  # Refused only to keep a preemptor's room.
+    held: int = 0  # Refused only to keep a preemptor's room, or filled by others since they were offered.
     tried: int = 0  # Nominated, and turned down by the scheduler.
     unanswered: int = 0  # Those of `tried` after whose nomination no attempt was heard of.
     freed: int = 0  # They have changed, or lost a pod, since they were last nominated.

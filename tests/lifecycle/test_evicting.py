@@ -550,3 +550,53 @@ def test_a_grant_outlasts_the_pods_search():
     assert script.state("high") == "Pending"
     script.wait(2)
     assert script.state("high") is None
+
+
+BULKY = known("large", "web", priority=10, cpu="60", apart=[term("db")], status=FAILED)
+
+
+def filler(priority=10):
+    return known("rival", on="n0", cpu="60", priority=priority)
+
+
+def taken_by(pod, *others, **settings):
+    """The blocker leaves n0, and this pod has that node before the refused one is looked at."""
+    script = refused(db("db0", "n0"), *others, count=1 + len(others), pod=BULKY, **settings)
+    script.event(db("db0", "n0"), deleted=True)
+    script.event(pod)
+    script.wait(1)
+    return script
+
+
+def test_a_node_that_a_rival_has_taken_does_not_put_off_the_eviction_on_another():
+    script = taken_by(filler(), db("db1", "n1"))
+    assert (script.made("Wake"), victims(script)) == ([], ["db1"])
+
+
+def test_the_pod_is_woken_once_that_rival_leaves():
+    script = taken_by(filler(), preemption="off")
+    assert script.made("Wake") == []
+    script.event(filler(), deleted=True)
+    script.wait(1)
+    assert len(script.made("Wake")) == 1
+
+
+def test_the_scheduler_gets_its_turn_where_it_could_preempt_the_rival():
+    script = taken_by(filler(priority=5), db("db1", "n1"))
+    assert (len(script.made("Wake")), victims(script)) == (1, [])
+
+
+def test_no_blocker_is_evicted_from_a_node_that_has_filled_since_it_was_offered():
+    script = refused(db("db0", "n0"), pod=BULKY)
+    script.event(filler())
+    script.wait(5)
+    assert victims(script) == []
+
+
+def test_a_resource_that_the_scheduler_may_be_told_to_ignore_keeps_no_pod_asleep():
+    pod = known("odd", "web", apart=[term("db")], status=FAILED)
+    pod["spec"]["containers"][0]["resources"] = {"requests": {"example.test/seats": "1"}}
+    script = refused(db("db0", "n0"), pod=pod)
+    script.event(db("db0", "n0"), deleted=True)
+    script.wait(1)
+    assert len(script.made("Wake")) == 1

@@ -3,7 +3,14 @@
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
-from extender.engine.victims import ENOUGH_PLANS, PreemptionCost, PreemptionPlan, candidates, plan
+from extender.engine.victims import (
+    ENOUGH_PLANS,
+    PreemptionCost,
+    PreemptionPlan,
+    candidates,
+    is_too_full,
+    plan,
+)
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Evict, ListBudgets, Log, Pause, RecordEvent
 from extender.lifecycle.events import Bind, Failed, Rejected, RequestOutcome, Succeeded, Unanswered, Undecided
@@ -183,6 +190,8 @@ def _current_plan(context: Context, pod: Pod, node: str, budgets: Sequence[Budge
 def _permitted_plan(
     context: Context, pod: Pod, node: str, blockers: list[str], budgets: Sequence[Budget]
 ) -> PreemptionPlan | None:
+    if is_too_full(context.cache, pod, node):  # Others may have come since the scheduler offered it.
+        return None
     allowance = context.ledger.allowance(budgets)
     found = plan(context.cache, pod, node, blockers, allowance)
     if found and allowance.permits(found.victims):

@@ -6,6 +6,7 @@ from extender.cache.cluster import Cache, Listener
 from extender.cache.selection_index import SelectionIndex
 from extender.engine.affinity.filtering import Verdict, judge
 from extender.engine.affinity.reasons import Reason
+from extender.engine.victims import is_too_full
 from extender.lifecycle.records import Records
 from extender.lifecycle.requeue.node_sets import NodeSets
 from extender.lifecycle.states import Record, Search
@@ -16,6 +17,7 @@ from extender.model.terms import Term
 
 FORGET_AFTER = 15 * 60.0  # kube-scheduler retries every five minutes, so by then it has stopped asking us.
 SETTLE = 0.1  # Lets the scheduler's own status write land first, and lets a run of changes end.
+_FEW_NODES = 16
 
 
 def refusing_terms(verdict: Verdict) -> frozenset[Term]:
@@ -32,7 +34,7 @@ class Searches(Listener):
         self._by_term: dict[Term, dict[Record, None]] = {}
         self._terms: SelectionIndex[Term] = SelectionIndex()
         self._hidden: dict[Record, None] = {}  # Those with allowed nodes that sampling may be hiding.
-        self._kept_out: dict[Record, None] = {}  # Those with nodes whose room is held.
+        self._kept_out: dict[Record, None] = {}  # Those with nodes whose room is held or taken.
 
     def evaluate(self, record: Record, search: Search) -> Verdict:
         """Judges every node, and notes whether one has become allowed."""
@@ -43,13 +45,18 @@ class Searches(Listener):
         allowed = 0
         if verdict.allowed:
             allowed = self.sets.mask(verdict.allowed) & self.sets.eligible(pod.constraints)
+        # A try for a node that a rival has filled would fail, and would only put off a preemption.
+        filled = self._too_full(pod, allowed & nodes.offered)
+        allowed &= ~filled
         newly_allowed = allowed & ~nodes.allowed
         nodes.opened = (allowed & nodes.opened) | newly_allowed
+        nodes.opened &= ~self._too_full(pod, nodes.opened)
         # A node that our rules refused was not turned down by the scheduler, so it may be nominated again.
         nodes.tried &= allowed & nodes.allowed
         nodes.allowed = allowed
         search.outdated = False
         nodes.held = self.sets.mask(name for name, why in verdict.unjudged.items() if why is Reason.HELD)
+        nodes.held |= filled
         if nodes.held:
             self._kept_out[record] = None
         else:
@@ -57,6 +64,11 @@ class Searches(Listener):
         self._register(record, search, refusing_terms(verdict))
         self.track(record, search)
         return verdict
+
+    def _too_full(self, pod: Pod, among: int) -> int:
+        if among.bit_count() > _FEW_NODES:  # A needless try costs less than a look at so many.
+            return 0
+        return self.sets.mask(name for name in self.sets.names(among) if is_too_full(self._cache, pod, name))
 
     def renew(self, record: Record, pod: Pod) -> None:
         """Gives the record a later version of its pod."""
