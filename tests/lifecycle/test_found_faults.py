@@ -1,5 +1,7 @@
 """Each fault that was found in the life cycle, as the shortest script of events that shows it."""
 
+from itertools import pairwise
+
 import pytest
 
 from extender.lifecycle import informers
@@ -272,3 +274,24 @@ def test_no_victim_goes_for_a_node_that_a_blocker_took_while_it_was_asked_whethe
     script.event(db("late", "n0"))
     script.resume()
     assert script.replies[call] == {}
+
+
+def test_a_half_cleared_node_stays_held_when_the_last_eviction_is_refused_twice():
+    script = Script([*nodes(1), db("db0", "n0"), db("db1", "n0"), HIGH], preemption="node")
+    script.failing["Evict"] = [None, *[429] * 99]
+    assert script.allowed(HIGH) == []
+    script.wait(0.2)
+    script.event(db(script.made("Evict")[0].victim.name, "n0"), deleted=True)
+    script.wait(5)
+    assert len(script.made("Evict")) > 2
+    assert script.allowed(known("newcomer", "db")) == []
+    assert script.cache.holds["high"].node == "n0"
+
+
+def test_an_eviction_that_is_always_refused_is_tried_less_and_less_often():
+    script = Script([*nodes(1), db("db0", "n0"), HIGH], preemption="node")
+    script.failing["Evict"] = 429
+    assert script.allowed(HIGH) == []
+    script.wait(10, step=0.25)
+    times = script.times("Evict")
+    assert [later - earlier for earlier, later in pairwise(times)] == [0.25, 0.5, 1, 2, 4]

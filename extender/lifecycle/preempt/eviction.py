@@ -159,10 +159,12 @@ def _attempt(context: Context, record: Record, state: Preempting) -> Procedure[b
     current = _current_plan(context, record.pod, best.node, budgets)
     if current is None or any(victim.uid not in checked_victims for victim in current.victims):
         return True
+    begun = record.hold if record.hold and record.hold.node == current.node else None
     hold(context, record, current.node, current.victims + current.leaving)
-    search.backoff.attempts = 0
     if current.victims:
-        yield from _evict(context, record, search, current)
+        yield from _evict(context, record, search, current, begun)
+    else:
+        search.backoff.attempts = 0
     return True
 
 
@@ -224,7 +226,10 @@ def _cheapest(
     return min(plans, key=preference, default=None)
 
 
-def _evict(context: Context, record: Record, search: Search, chosen: PreemptionPlan) -> Procedure[None]:
+def _evict(
+    context: Context, record: Record, search: Search, chosen: PreemptionPlan, begun: Hold | None
+) -> Procedure[None]:
+    """`begun` is the hold of an earlier round on this node. It stands even if no more victims go."""
     records = context.records
     state = Evicting(search)
     records.move(record, state, MoveCause.PLANNED, context.now)
@@ -244,8 +249,10 @@ def _evict(context: Context, record: Record, search: Search, chosen: PreemptionP
         context.procedures.start(_announce(context, victim, record.pod, chosen.node))
     context.ledger.refund(spared, charged_at)
     none_went = len(spared) == len(chosen.victims)
+    if not none_went:
+        search.backoff.attempts = 0
     if none_went and records.get(record.pod.uid) is record:
-        record.hold = None
+        record.hold = begun
         records.place(record, context.now)
     if records.is_in(record, state):
         then = Waiting(search) if none_went else Cleared(search, context.now)
