@@ -76,7 +76,7 @@ def _simulation_row(report: WorkloadReport, most: int) -> tuple[str, ...]:
     )
 
 
-def simulation(report: Simulation, wide: bool) -> Iterator[str]:
+def simulation(report: Simulation, wide: bool, add_cures: Callable[[], None]) -> Iterator[str]:
     most = ALL if wide else 4
     rows = (
         _simulation_row(workload, most) for workload in sorted(report.workloads, key=lambda item: item.ok)
@@ -92,6 +92,7 @@ def simulation(report: Simulation, wide: bool) -> Iterator[str]:
     ending += [printable(text) for text in (report.note, *report.harmed) if text]
     if report.rests_on_sample:
         ending.append("Too many pods compete to try every order, so this ok rests on a sample.")
+    add_cures()
     ending += cure_lines(report.remedies, report.no_cure)
     ending += report.not_given
     if ending:

@@ -26,7 +26,7 @@ from extender.reports.cure_files import cure_files, earlier_cures, write_cures
 from extender.reports.cures import Advisor
 from extender.reports.resilience import Survey, apply_for_good
 from extender.reports.scenarios import base_scenario, scenarios_of
-from extender.reports.simulate import simulate
+from extender.reports.simulate import Release
 from extender.reports.subjects import choosing, require_match, require_namespace
 from extender.reports.what_if import WhatIf, mark_unknown
 from extender.reports.what_if_shapes import Forecast, ScenarioReport
@@ -85,12 +85,20 @@ def run_simulate(options: ReportOptions, fail_on_hints: bool) -> int:
     with progress("Placing the replicas"):
         simulator = options.simulator(cache)
         scenario = base_scenario(simulator, manifests)
-        advisor = Advisor(simulator, scenario, options.access)
-        report = simulate(simulator, scenario, manifests.not_judged, advisor)
+        release = Release(simulator, scenario, manifests.not_judged)
+    report = release.report
+    advisor = Advisor(simulator, scenario, options.access)
+
+    def find_cures() -> None:
+        with progress("Looking for cures"):
+            release.add_cures(advisor)
+
+    if options.output not in (None, "wide"):
+        find_cures()
     if options.output in ("sarif", "github"):
         _show_findings(findings.of_simulation(report, fail_on_hints), options.output)
     else:
-        show(report, options.output, forecast_tables.simulation)
+        show(report, options.output, partial(forecast_tables.simulation, add_cures=find_cures))
     _write_cures(options, simulator, advisor)
     has_hints = any(workload.hints for workload in report.workloads)
     return int(not report.ok or (fail_on_hints and has_hints))

@@ -179,14 +179,9 @@ def _spread_cures(simulator: Simulator, scenario: Scenario, outcome: Outcome, ad
     return [advisor.cure(fix, None, complete=True)]
 
 
-def simulate(
-    simulator: Simulator, scenario: Scenario, not_judged: list[Unjudged], advisor: Advisor
+def _simulation(
+    simulator: Simulator, scenario: Scenario, outcome: Outcome, not_judged: list[Unjudged]
 ) -> Simulation:
-    """The workloads share the cluster, as after one `kubectl apply`."""
-    simulator.expect(scenario.replicas)
-    outcome = forecast(simulator, scenario)
-    if outcome.verdict == "ok":
-        _show_lost_spread(simulator, scenario, outcome)
     simulation = Simulation([], not_judged, unknown=outcome.doubts, rests_on_sample=outcome.rests_on_sample)
     for key in dict.fromkeys(workload.key for workload in scenario.manifests):
         result = outcome.results.get(key)
@@ -212,11 +207,30 @@ def simulate(
     simulation.not_given += assumed_times(
         simulator, [result.example for result in outcome.results.values() if result.example]
     )
-    if outcome.verdict == "not ok":
-        advice = advisor.advise(scenario, outcome)
-        simulation.remedies = advice.remedies
-        simulation.no_cure = advice.no_cure
-    else:
-        simulation.remedies = _spread_cures(simulator, scenario, outcome, advisor)
-    simulation.cures = [str(cure) for cure in simulation.remedies]
     return simulation
+
+
+class Release:
+    """The workloads share the cluster, as after one `kubectl apply`.
+
+    The verdict comes first, as cures take longer.
+    """
+
+    def __init__(self, simulator: Simulator, scenario: Scenario, not_judged: list[Unjudged]) -> None:
+        self._simulator = simulator
+        self._scenario = scenario
+        simulator.expect(scenario.replicas)
+        self._outcome = forecast(simulator, scenario)
+        if self._outcome.verdict == "ok":
+            _show_lost_spread(simulator, scenario, self._outcome)
+        self.report = _simulation(simulator, scenario, self._outcome, not_judged)
+
+    def add_cures(self, advisor: Advisor) -> None:
+        report = self.report
+        if self._outcome.verdict == "not ok":
+            advice = advisor.advise(self._scenario, self._outcome)
+            report.remedies = advice.remedies
+            report.no_cure = advice.no_cure
+        else:
+            report.remedies = _spread_cures(self._simulator, self._scenario, self._outcome, advisor)
+        report.cures = [str(cure) for cure in report.remedies]

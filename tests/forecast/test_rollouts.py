@@ -4,8 +4,10 @@ import json
 import random
 from collections import Counter
 
+import click
 import pytest
 
+from extender.cli import forecast_tables
 from extender.reports.resilience import apply_for_good
 from tests.harness import build, in_process
 from tests.harness.build import (
@@ -213,3 +215,12 @@ def test_nor_is_the_resilience_of_what_such_a_release_leaves():
     simulator = in_process.simulator_of(cluster)
     _, scenario = in_process.asked(simulator, updates)
     assert "room that the other updates free" in "".join(apply_for_good(simulator, scenario))
+
+
+def test_the_verdict_is_printed_before_cures_are_sought():
+    printed = []
+    report = simulated([workload("Deployment", LONER, 4)])
+    for line in forecast_tables.simulation(report, False, lambda: printed.append("(the search)")):
+        printed.append(click.unstyle(line))
+    assert printed[0] == "simulate: not ok"
+    assert printed.index("(the search)") < [line[:5] for line in printed].index("Cure:")

@@ -20,7 +20,7 @@ from extender.readers.objects import PodReader
 from extender.readers.policy import read_policy
 from extender.reports.cures import Advisor
 from extender.reports.scenarios import base_scenario, scenarios_of
-from extender.reports.simulate import simulate
+from extender.reports.simulate import Release
 from extender.reports.what_if import WhatIf
 from extender.runtime.informer import Informer
 from extender.runtime.service import ExtenderService
@@ -79,7 +79,9 @@ def action_of(verb, *names, **settings):
 
 def simulated(simulator, manifests):
     given, scenario = asked(simulator, manifests)
-    return simulate(simulator, scenario, given.not_judged, Advisor(simulator, scenario, KubectlFlags()))
+    release = Release(simulator, scenario, given.not_judged)
+    release.add_cures(Advisor(simulator, scenario, KubectlFlags()))
+    return release.report
 
 
 class Rig:
