@@ -12,7 +12,7 @@ from typing import Any
 
 from benchmarks.commits import OURS, Program, program_at
 from benchmarks.population import Json, realistic, resident
-from tests.harness import build
+from tests.harness import build, full_cluster
 from tests.harness.build import HOST, ZONE, term, weighted
 from tests.harness.processes import clean_environment
 
@@ -91,6 +91,13 @@ def many_small(count: int) -> list[Json]:
 
 
 def nearly_full(count: int) -> list[Json]:
+    items = _large_nodes(count)
+    for cpu, where in full_cluster.scattered(count):
+        items += _budgeted(f"w{len(items)}", where, cpu=str(cpu))
+    return items
+
+
+def full_in_threes(count: int) -> list[Json]:
     """Each three nodes hold the same Deployments of mixed sizes, which leave them a core or less."""
     rng = random.Random(0)
     items = _large_nodes(count)
@@ -158,6 +165,8 @@ GROWTH: dict[str, tuple[Shape, str]] = {
     "`simulate`, every small Deployment updated": (many_small, f"simulate -f {UPDATE}"),
     "the same on nearly full nodes": (nearly_full, f"simulate -f {UPDATE}"),
     "`resilience -A` on nearly full nodes": (nearly_full, "resilience -A"),
+    "`drain --each` host on nearly full nodes": (nearly_full, f"what-if drain --each {HOST}"),
+    "`resilience -A` where the order of pods always matters": (full_in_threes, "resilience -A"),
     "`lose --each` zone, one zone-spread workload": (one_spread, f"what-if lose --each {ZONE}"),
     "`repair --preferred`, five moves for each node": (pairs_together, "repair -A --preferred"),
     "`replace` of every node": (lambda count: _trios(count, 10, _mixed_rule), "what-if replace"),

@@ -1,7 +1,7 @@
 """Which of a play's pods compete for the same nodes, and whether there is room for them in any order."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
@@ -262,7 +262,7 @@ class _Capacity:
         if node.allocatable is None:
             return inf
         requested = self._cache.requested.get(node.name, {})
-        held = self._held.get(node.name, Counter())
+        held: Mapping[str, int] = self._held.get(node.name, {})
         prices = [inf]
         for resource, asked in pod.needs.requests:
             if resource != "pods" or resource in node.allocatable:

@@ -1,7 +1,6 @@
 """simulate, for each kind of workload."""
 
 import json
-import random
 from collections import Counter
 
 import click
@@ -9,7 +8,7 @@ import pytest
 
 from extender.cli import forecast_tables
 from extender.reports.resilience import apply_for_good
-from tests.harness import build, in_process
+from tests.harness import build, full_cluster, in_process
 from tests.harness.build import (
     ZONE,
     claim,
@@ -174,21 +173,10 @@ def test_every_node_of_a_large_cluster_is_found():
     assert outcome([workload("ReplicaSet", LONER, 301)], nodes(300)) == (300, 301, False)
 
 
-def nearly_full(node_count):
-    """Deployments of mixed sizes, until no node has room for one more of the largest pods."""
-    rng, free, items = random.Random(0), [16.0] * node_count, nodes(node_count, cpu="16")
-    while len(left := [number for number, cores in enumerate(free) if cores > 1]) > 3:
-        cpu = rng.choice([0.5, 1, 1, 2, 2, 4])
-        where = [number for number in rng.sample(left, min(len(left), 20)) if free[number] - cpu >= 0.5][:3]
-        for number in where:
-            free[number] -= cpu
-        if where:
-            items += build.deployed(*where, app=f"w{len(items)}-{int(cpu)}", cpu=str(cpu))
-    return items
-
-
 def large_release():
-    cluster = nearly_full(100)
+    cluster = nodes(100, cpu=str(full_cluster.CORES))
+    for cpu, where in full_cluster.scattered(100):
+        cluster += build.deployed(*where, app=f"w{len(cluster)}-{int(cpu)}", cpu=str(cpu))
     deployments = [item for item in cluster if item["kind"] == "Deployment"]
     return cluster, json.loads(json.dumps(deployments).replace("example.test/pause", "example.test/next"))
 
