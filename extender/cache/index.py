@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import islice
 
 from extender.cache.differences import Difference, split
 from extender.cache.label_index import LabelIndex, Uids, enter, leave
@@ -14,6 +15,7 @@ from extender.model.selectors import Labels
 from extender.model.terms import NAMESPACE_NAME, Selection, Term
 
 MAX_TALLIES = 4096
+_FEW_PODS = 12
 PADDING = {"cpu": "cpu padding", "memory": "memory padding"}  # Where `Index.requested` has `Needs.padding`.
 STEP_WORK = 50_000  # Pods times the size of the selections: some tens of milliseconds.
 
@@ -99,6 +101,18 @@ class Index:
         if not others:
             return self._kept_tally(first)
         return Difference(self._kept_tally(first), [self._kept_tally(sibling) for sibling in others])
+
+    def tally_once(self, selection: Selection) -> Tally | Difference:
+        """As `tally`, but a few pods are counted and forgotten. To keep them current would cost more."""
+        selections = (selection,)
+        if selections not in self.tallies:
+            candidates = list(islice(self.labels.candidates(selections), _FEW_PODS + 1))
+            if len(candidates) <= _FEW_PODS:
+                by_node: dict[str, int] = {}
+                for pod in self._selected_among(self.known(candidates), selections):
+                    bump(by_node, pod.node, +1)
+                return Tally(selections, self.topology, by_node)
+        return self.tally(selections)
 
     def is_tallied(self, selections: Selections) -> bool:
         return all(piece in self.tallies for piece in split(selections))

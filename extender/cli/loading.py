@@ -59,7 +59,6 @@ def _fill(options: ReportOptions, also: Sequence[str], *, warns_of_refusals: boo
         warnings.append(f"{', '.join(refused)} may not be listed, so they are not judged")
     _warn_of(warnings)
     gc.freeze()  # A collection must not walk the cache.
-    gc.set_threshold(100_000)
     gc.enable()
     return cache
 

@@ -1,5 +1,6 @@
 """The commands and their flags. Their work is imported only when it is needed, so `--help` is quick."""
 
+import gc
 import os
 import sys
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -365,6 +366,7 @@ def _fail(message: str) -> NoReturn:
 def main() -> None:
     from extender.model.errors import InputError
 
+    gc.set_threshold(100_000)  # Imports and the cache make many objects, and no garbage.
     if os.environ.get(f"{ENV_PREFIX}_PORT", "").startswith("tcp://"):
         del os.environ[f"{ENV_PREFIX}_PORT"]  # The kubelet sets it, for a Service named affinity-extender.
     name = "kubectl affinity" if os.path.basename(sys.argv[0]) == "kubectl-affinity" else "affinity-extender"

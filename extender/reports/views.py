@@ -8,7 +8,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
-from extender.engine.fit.resources import free
 from extender.model.objects import HOSTNAME, ZONE, Node, Pod
 from extender.model.quantities import in_words
 from extender.model.workloads import workload_of
@@ -170,7 +169,7 @@ def _room(cache: Cache, node: Node) -> list[Json]:
     for name, size in (node.allocatable or {}).items():
         if not size:
             continue
-        left = free(cache, node, name)
+        left = size - cache.requested.get(node.name, {}).get(name, 0)
         shown = {"free": in_words(name, max(0, left)), "size": in_words(name, size)}
         resources.append({"name": name, **shown, "used": 1 - left / size})
     return resources

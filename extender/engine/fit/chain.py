@@ -39,7 +39,7 @@ class Fit:
     def failed_filter(self, node: Node) -> FailedFilter | None:
         if found := self.nowhere or nodes.failed_filter(self._pod.constraints, node):
             return found
-        nominated = self._nominated(node)
+        nominated = self._nominated(node) if self._cache.nominated else ()
         for check in self._filters:
             if found := check(node, nominated):
                 return found

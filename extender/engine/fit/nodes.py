@@ -93,7 +93,7 @@ def closed_to(constraints: NodeConstraints, node: Node) -> FailedFilter | None:
 
 
 def failed_filter(constraints: NodeConstraints, node: Node) -> FailedFilter | None:
-    if closed := closed_to(constraints, node):
+    if (node.cordoned or node.taints) and (closed := closed_to(constraints, node)):
         return closed
     if not matches(constraints, node):
         return FailedFilter("nodeAffinity", _NODE_AFFINITY, lambda: _wanted(constraints, node))

@@ -9,10 +9,6 @@ from extender.model.quantities import in_words
 from extender.model.words import some
 
 
-def free(cache: Cache, node: Node, resource: str) -> int:
-    return (node.allocatable or {}).get(resource, 0) - cache.requested.get(node.name, {}).get(resource, 0)
-
-
 def shortages(
     cache: Cache, pod: Pod, node: Node, nominated: Sequence[Pod] = ()
 ) -> list[tuple[str, int, int]]:
@@ -20,8 +16,9 @@ def shortages(
     if node.allocatable is None:
         return []
     found = []
+    requested = cache.requested.get(node.name, {})
     for resource, asked in pod.needs.requests:
-        left = free(cache, node, resource)
+        left = node.allocatable.get(resource, 0) - requested.get(resource, 0)
         for other in nominated:
             left -= dict(other.needs.requests).get(resource, 0)
         # Every real node has a figure for pods, so a node without one was typed by hand.

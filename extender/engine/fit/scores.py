@@ -68,12 +68,15 @@ def _spreading(cache: Cache, pod: Pod, among: Sequence[Node]) -> list[int]:
     if not (soft and scored):
         return []
     raw = [0.0] * len(scored)
+    has_selectors = pod.constraints.node_selector.requirements or pod.constraints.node_affinity
+    # Both of the default constraints count the same pods, on every node.
+    everywhere = None if keys or has_selectors else cache.tally_once(spread.selection_of(soft[0], pod))
     for constraint in soft:
         key = constraint.topology_key
-        if keys or pod.constraints.node_selector.requirements or pod.constraints.node_affinity:
-            counts = spread.Skew(cache, pod, constraint, keys or (key,)).counts
+        if everywhere:
+            counts = everywhere.counts(key)
         else:
-            counts = cache.tally((spread.selection_of(constraint, pod),)).counts(key)
+            counts = spread.Skew(cache, pod, constraint, keys or (key,)).counts
         domains = [node.labels.get(key) for node in scored]
         weight = math.log(len(set(domains)) + 2)
         for position, domain in enumerate(domains):

@@ -150,9 +150,11 @@ class Cluster:
             return None
         namespace = self.namespace(pod.namespace)
         old = self.cache.swap(uid, new)
-        if old:
+        if old and new:
+            namespace.recount(old, new)
+        elif old:
             namespace.count(old, -1)
-        if new:
+        elif new:
             namespace.count(new, +1)
         old_node = old.node if old else ""
         new_node = new.node if new else ""

@@ -148,11 +148,32 @@ class NamespaceTotals:
 
     def count(self, pod: Pod, change: int) -> Group:
         group = self.group_of(pod)
+        self._count_state(group, pod, change)
+        healthy = pod.healthy
+        for covered in self.covering(pod):
+            covered.groups[group] += change
+            if healthy:
+                covered.healthy += change
+        return group
+
+    def recount(self, old: Pod, new: Pod) -> None:
+        """For two versions of one pod. Most changes leave it in its group, and with its selectors."""
+        if not (old.controller and old.controller == new.controller and old.labels is new.labels):
+            self.count(old, -1)
+            self.count(new, +1)
+            return
+        group = self.groups[new.controller]
+        self._count_state(group, old, -1)
+        self._count_state(group, new, +1)
+        if change := new.healthy - old.healthy:
+            for covered in self.covering(new):
+                covered.healthy += change
+
+    def _count_state(self, group: Group, pod: Pod, change: int) -> None:
         totals = group.totals
-        healthy = pod.ready and not pod.deletion_timestamp
         if change > 0:
             group.pods[pod.name] = pod
-            if not healthy:
+            if not pod.ready or pod.deletion_timestamp:
                 group.unhealthy[pod.name] = pod
         else:
             group.pods.pop(pod.name, None)
@@ -161,17 +182,12 @@ class NamespaceTotals:
             group.active += change
             if pod.node:
                 totals.placed += change
-            if healthy:
+            if pod.ready:
                 totals.ready += change
             if pod.annotations.min_ready is not None:
                 bump(totals.min_ready, pod.annotations.min_ready, change)
-        for covered in self.covering(pod):
-            covered.groups[group] += change
-            if healthy:
-                covered.healthy += change
         if self.usages and pod.uid not in self.overdue:
             self.count_in_quotas(pod, change)
-        return group
 
     def count_in_quotas(self, pod: Pod, change: int) -> None:
         for usage in self.usages:
