@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from extender.engine.affinity.reasons import Reason
 from extender.forecast.outcome import Result
 from extender.forecast.scenario import Scenario
 from extender.model.admission import QUOTA, quota_resource
@@ -36,6 +37,15 @@ def lost_zones(simulator: Simulator, scenario: Scenario) -> set[str]:
         return set()
     domains = simulator.cache.topology.domains(ZONE)
     return {zone for zone, members in domains.items() if members <= set(action.nodes)}
+
+
+def is_one_to_a_zone(cause: Cause, scenario: Scenario) -> bool:
+    """Whether every zone that is left has a pod that this one must avoid. No new node there changes that."""
+    if not isinstance(cause, causes.Unschedulable) or scenario.manifests:
+        return False
+    reasons = {obstacle.reason for obstacle in cause.obstacles if not obstacle.static}
+    keys = {term.topology_key for term in cause.pod.terms if term.required and term.anti}
+    return reasons == {Reason.ANTI_AFFINITY.value} and keys == {ZONE}
 
 
 class Candidates:
@@ -95,6 +105,8 @@ class Candidates:
 
     def for_cause(self, cause: Cause) -> Iterator[Change]:
         yield from self._budgets.for_cause(cause)
+        if is_one_to_a_zone(cause, self._scenario) and lost_zones(self._simulator, self._scenario):
+            return
         match cause:
             case causes.BudgetShort(budget) if (
                 budget.max_unavailable is None and budget.min_available != "100%"

@@ -12,7 +12,7 @@ from extender.forecast.scenario import Scenario
 from extender.model.objects import MIN_READY
 from extender.model.words import some
 from extender.model.workloads import WorkloadKey
-from extender.planning.candidates import lost_zones
+from extender.planning.candidates import is_one_to_a_zone, lost_zones
 from extender.planning.changes import Change, Fix, harm_of, with_fix
 from extender.planning.commands import KubectlFlags, command_of
 from extender.planning.paced_drain import paced_drain_fix
@@ -106,9 +106,10 @@ class Advisor:
             return f"No cure was found that does not make the drain of {node} worse."
         return STOPPED if search.stopped_at_limit else "No cure was found."
 
-    def _why_none(self, search: CureSearch, scenario: Scenario, result: Result) -> str:
+    def _why_none(self, search: CureSearch, scenario: Scenario, result: Result, zones: set[str]) -> str:
         reason = self.why_no_cure(search, result.key)
-        zones = lost_zones(self._simulator, scenario)
+        if zones and any(is_one_to_a_zone(cause, scenario) for cause in result.causes):
+            return f"Its anti-affinity by zone keeps it short until the zone {some(sorted(zones))} returns."
         if zones and result.falls_short and not search.stopped_at_limit:
             return f"Nothing that was tried helps until the zone {some(sorted(zones))} returns."
         if result.has_outage and not result.falls_short and result.replicas <= 1:
@@ -142,8 +143,9 @@ class Advisor:
                 if key not in advice.by_workload:
                     is_all = is_complete and fix == solution.fix
                     advice.by_workload[key] = self.cure(fix, action, complete=is_all)
+        zones = lost_zones(self._simulator, scenario)
         for key in trial.first_failures.keys() - advice.by_workload.keys():
             if key in outcome.results:
-                advice.why_none[key] = self._why_none(search, scenario, outcome.results[key])
+                advice.why_none[key] = self._why_none(search, scenario, outcome.results[key], zones)
         advice.why_none = dict(sorted(advice.why_none.items()))
         return advice
