@@ -163,13 +163,17 @@ class Outcome:
     rests_on_sample: bool = False
 
     @property
-    def verdict(self) -> Verdict:
-        verdicts = [result.verdict for result in self.results.values()]
-        if self.unprepared or (not self.ending.finished and worst(verdicts) == "ok"):
+    def verdict_of_the_play(self) -> Verdict:
+        """But for what is not known of the input as a whole, which no other play would change."""
+        verdict = worst(result.verdict for result in self.results.values())
+        if self.unprepared or (not self.ending.finished and verdict == "ok"):
             return "not ok"
-        if self.doubts:
-            verdicts.append("unknown")
-        return worst(verdicts)
+        return verdict
+
+    @property
+    def verdict(self) -> Verdict:
+        verdict = self.verdict_of_the_play
+        return "unknown" if self.doubts and verdict == "ok" else verdict
 
     @property
     def all_doubts(self) -> list[str]:
@@ -178,5 +182,4 @@ class Outcome:
 
 
 def is_ok(outcome: Outcome) -> bool:
-    """But for what is not known of the input as a whole, which no other play would change."""
-    return dataclasses.replace(outcome, doubts=[]).verdict == "ok"
+    return outcome.verdict_of_the_play == "ok"

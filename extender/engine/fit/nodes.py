@@ -54,10 +54,11 @@ def tainted_against(constraints: NodeConstraints, topology: Topology) -> frozens
 
 
 def matches(constraints: NodeConstraints, node: Node) -> bool:
+    selector = constraints.node_selector
+    if selector.requirements and not selector.matches(node.labels):
+        return False
     terms = constraints.node_affinity
-    return constraints.node_selector.matches(node.labels) and (
-        terms is None or any(term.matches(node.name, node.labels) for term in terms)
-    )
+    return terms is None or any(term.matches(node.name, node.labels) for term in terms)
 
 
 def admitted(constraints: NodeConstraints, topology: Topology, keys: tuple[str, ...] = ()) -> list[list[str]]:

@@ -143,7 +143,8 @@ class Scheduler:
     def _hazards(self, pod: Pod, names: Sequence[str]) -> list[str]:
         """The open nodes on which the pod would not start, or from which it would be evicted again."""
         nodes = self._cluster.nodes
-        found = [name for name in names if nodes[name].cordoned or nodes[name].is_down]
+        down = self._cache.topology.down
+        found = [name for name in names if name in down or nodes[name].cordoned]
         if pod.claims:
             found += [name for name in names if missing_driver(self._cache.objects, pod, name)]
         return found
