@@ -20,7 +20,7 @@ from extender.cli.what_if_tables import findings, remarks_of, window_of
 from extender.forecast.scenario import Scenario
 from extender.model.errors import ApiError, InputError
 from extender.model.selectors import EVERYTHING, Selector
-from extender.model.words import counted
+from extender.model.words import counted, printable
 from extender.operations import rights
 from extender.operations.drain import LiveDrain, undo
 from extender.operations.executor import Executor, Stop
@@ -34,7 +34,6 @@ from extender.reports.what_if import WhatIf
 from extender.simulator.actions.filters import Consent
 from extender.simulator.actions.paced_drain import PacedDrain
 from extender.simulator.actions.pacing import DrainSettings
-from extender.telemetry.logs import printable
 
 
 class DrainFlags(NamedTuple):

@@ -9,10 +9,9 @@ from extender import __version__
 from extender.cli.forecast_tables import domain_name
 from extender.engine.obstacles import summary
 from extender.inputs.files import STDIN
-from extender.model.words import some
+from extender.model.words import printable, some
 from extender.reports.resilience import Resilience
 from extender.reports.simulate import Simulation
-from extender.telemetry.logs import printable
 
 _RULES = {
     "does-not-fit": "Not every replica can be placed",

@@ -8,11 +8,10 @@ import click
 from extender.cli.layout import ALL, command_lines, hint_lines, labelled, obstacle_lines, table
 from extender.model.durations import duration_in_words
 from extender.model.objects import HOSTNAME
-from extender.model.words import counted, some
+from extender.model.words import counted, printable, some
 from extender.reports.cures import Cure
 from extender.reports.resilience import Failure, Resilience, WorkloadResilience
 from extender.reports.simulate import Simulation, WorkloadReport
-from extender.telemetry.logs import printable
 
 _COLOURS = {"ok": "green", "not ok": "red", "unknown": "yellow"}
 FEW = 6  # So few workloads or scenarios are all shown.

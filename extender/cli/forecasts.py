@@ -19,7 +19,7 @@ from extender.cli.workers import on_every_core
 from extender.forecast.scenario import Scenario
 from extender.model.errors import InputError
 from extender.model.selectors import Selector
-from extender.model.words import counted
+from extender.model.words import counted, printable
 from extender.planning.changes import joined
 from extender.reports import resilience_cures
 from extender.reports.cure_files import cure_files, earlier_cures, write_cures
@@ -33,7 +33,6 @@ from extender.reports.what_if_shapes import Forecast, ScenarioReport
 from extender.simulator.actions.action import Action
 from extender.simulator.actions.lose import Lose
 from extender.simulator.simulator import Simulator
-from extender.telemetry.logs import printable
 
 _SHORTEST_WAIT = 2.0
 

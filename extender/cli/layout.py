@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import click
 
 from extender.engine.obstacles import Obstacle
-from extender.telemetry.logs import printable
+from extender.model.words import printable
 
 ALL = 10**9
 _NARROWEST = 40

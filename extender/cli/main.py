@@ -357,7 +357,7 @@ def complete_for_kubectl() -> None:
 
 
 def _fail(message: str) -> NoReturn:
-    from extender.telemetry.logs import printable
+    from extender.model.words import printable
 
     click.echo(f"error: {printable(message)}", err=True)
     sys.exit(2)

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from extender.cli.forecast_tables import down_for
 from extender.cli.what_if_tables import blocker_in_words, notes_of, remarks_of, window_of
 from extender.model.durations import duration_in_words
+from extender.model.words import printable
 from extender.reports.cures import Cure
 from extender.reports.drain import DrainReport
 from extender.reports.what_if_shapes import Forecast, ScenarioReport
-from extender.telemetry.logs import printable
 
 
 def _text(value: object) -> str:

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 import click
 
-from extender.operations.executor import Voice
-from extender.telemetry.logs import printable
+from extender.model.words import printable
+from extender.operations.voice import Voice
 
 _CLEAR = "\r\x1b[K"
 

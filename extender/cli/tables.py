@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 import click
 
 from extender.cli.layout import ALL, command_lines, detail, hint_lines, obstacle_lines, table
-from extender.model.words import counted, some
+from extender.model.words import counted, printable, some
 from extender.reports.explain import Explanation, NodeReport
 from extender.reports.pending import PendingReport
 from extender.reports.repair import Repair
 from extender.reports.shapes import PodRef, TermRef
 from extender.reports.violations import Audit, Violation
-from extender.telemetry.logs import printable
 
 _COLOURS = {"allowed": "green", "refused": "red", "ruled out": "yellow"}
 

@@ -9,10 +9,10 @@ from extender.cli.loading import load
 from extender.cli.options import ReportOptions
 from extender.cli.output import show
 from extender.cli.progress import progress
+from extender.model.words import printable
 from extender.planning.repair import is_improvable
 from extender.reports.subjects import require_namespace
 from extender.reports.violations import audit
-from extender.telemetry.logs import printable
 
 
 def run(options: ReportOptions, all_namespaces: bool, preferred: bool) -> int:

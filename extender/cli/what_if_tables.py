@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 from extender.cli.forecast_tables import FEW, MOST, cure_lines, down_for, styled_verdict
 from extender.cli.layout import ALL, labelled, table
 from extender.model.durations import duration_in_words
-from extender.model.words import counted, some
+from extender.model.words import counted, printable, some
 from extender.reports.what_if_shapes import Blocker, Forecast, ScenarioReport, WorkloadOutcome
-from extender.telemetry.logs import printable
 
 _BY_LUCK = "Ties and races decide this: with luck it goes better, and the case shown is an unlucky one."
 _ON_A_SAMPLE = (

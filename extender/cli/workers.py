@@ -3,13 +3,11 @@
 Each worker is a fork, so it shares the cache that is loaded already.
 """
 
-import multiprocessing
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
@@ -25,6 +23,8 @@ _work: Callable[[Any], Any]
 
 def _end_with_the_command() -> None:
     """A worker whose command was killed would otherwise wait for work for ever."""
+    import multiprocessing
+
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
@@ -62,6 +62,10 @@ def on_every_core(work: Callable[[Task], Answer], tasks: Iterable[Task]) -> Iter
     rest = pending[done:]
     if not rest:
         return
+    # Only here, so that a small question does not wait for them.
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _adopt, (work,))
     try:
         yield from pool.map(_do, rest, chunksize=max(1, len(rest) // (workers * _CHUNKS_FOR_EACH_WORKER)))

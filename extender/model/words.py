@@ -1,4 +1,4 @@
-"""Counts and lists as a sentence has them."""
+"""Counts, lists and users' text, as a sentence has them."""
 
 from collections.abc import Iterable
 
@@ -12,3 +12,10 @@ def some(names: Iterable[object], most: int = 3) -> str:
 
 def counted(number: int, thing: str) -> str:
     return f"{number} {thing}" if number == 1 else f"{number} {thing}s"
+
+
+def printable(text: str) -> str:
+    """What users wrote can then neither start a line nor steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)

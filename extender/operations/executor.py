@@ -3,13 +3,13 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from extender.model.errors import ApiError
 from extender.model.objects import CORDONED, RELEASED, Pod
 from extender.model.workloads import HASH_LABELS, Workload
+from extender.operations.voice import Voice
 
 if TYPE_CHECKING:
     from extender.kube.api import Api
@@ -22,14 +22,6 @@ _HASH = HASH_LABELS["Deployment"]
 
 class Stop(Exception):
     """It is not safe to go on, or of no use."""
-
-
-class Voice(NamedTuple):
-    """How an operation tells a person what it does."""
-
-    say: Callable[[str], None]
-    warn: Callable[[str], None]
-    progress: Callable[[str], AbstractContextManager[Callable[[str], None]]]
 
 
 def within(seconds: float, work: Callable[[], T]) -> T:

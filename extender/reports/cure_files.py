@@ -15,12 +15,12 @@ from extender.model.budgets import BUDGET
 from extender.model.errors import InputError
 from extender.model.kinds import kind_named
 from extender.model.objects import ARGO_TRACKING, HELM_RELEASE
+from extender.model.words import printable
 from extender.planning.changes import AddBudget, Change, Fix, joined
 from extender.readers.decoding import decode_any
 from extender.reports.cures import fits_in_files, sentence
 from extender.simulator.actions import writes
 from extender.simulator.actions.writes import Target
-from extender.telemetry.logs import printable
 
 Json = dict[str, Any]
 _KUSTOMIZATION = "kustomization.yaml"

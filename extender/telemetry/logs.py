@@ -10,13 +10,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from logging.handlers import QueueHandler, QueueListener
 
+from extender.model.words import printable
+
 _MAX_BACKLOG = 50_000  # Lines kept while nobody reads standard error.
-
-
-def printable(text: str) -> str:
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def fields(**values: object) -> dict[str, object]:
