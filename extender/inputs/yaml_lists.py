@@ -24,6 +24,7 @@ _UNUSUAL = ("!!", "<<", " -0")  # A tag, a merge, and the one whole number that 
 # rapidyaml gives these as text, with or without quotes.
 _OTHER_NULLS = frozenset({"~", "Null", "NULL"})
 _STANDARD_ERROR = 2
+_ROOM_FOR_JSON = 4  # Times the YAML. For an item that needs more, rapidyaml raises IndexError.
 
 
 class _Unusual(Exception):
@@ -77,12 +78,15 @@ def _read_quickly(text: str) -> Any:
 
     if _ALIAS.search(text) or any(mark in text for mark in _UNUSUAL):
         raise _Unusual
+    data = text.encode()
+    # Into a buffer of ours, as `emit_json` never frees the one that it makes.
+    buffer = bytearray(_ROOM_FOR_JSON * len(data))
     try:
         with _silenced():
-            tree = ryml.parse_in_arena(text.encode())
-            as_json = ryml.emit_json(tree)
+            tree = ryml.parse_in_arena(data)
+            as_json = ryml.emit_json_in_place(tree, buffer)
         items = msgspec.json.decode(as_json, type=list)
-    except (ryml.ExceptionBasic, msgspec.DecodeError, UnicodeError):
+    except (ryml.ExceptionBasic, IndexError, msgspec.DecodeError, UnicodeError):
         raise _Unusual from None
     has_repeated_key = 1 + _retype(items, "items") != tree.size()
     if has_repeated_key:

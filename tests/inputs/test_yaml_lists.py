@@ -116,3 +116,8 @@ def test_an_item_that_is_nested_too_deeply_is_refused():
     text = CLEAN.replace("- apiVersion", f"- deep: {'[' * 100_000}{']' * 100_000}\n  apiVersion", 1)
     assert quickly(text) == exactly(text)
     assert quickly(text).startswith("line 3: ")
+
+
+def test_an_item_whose_json_is_far_longer_than_its_yaml_is_read():
+    text = CLEAN.replace("- apiVersion", f"- flags: {{{','.join('abcdefghijklmnop')}}}\n- apiVersion", 1)
+    assert quickly(text) == exactly(text)
