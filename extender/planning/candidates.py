@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from extender.engine.affinity.reasons import Reason
+from extender.cache.cluster import Cache
 from extender.forecast.outcome import Result
 from extender.forecast.scenario import Scenario
 from extender.model.admission import QUOTA, quota_resource
@@ -10,7 +10,7 @@ from extender.model.objects import HOSTNAME, ZONE, Pod
 from extender.model.quantities import as_quantity
 from extender.model.selectors import Selector
 from extender.model.services import SERVICE
-from extender.model.terms import Selection
+from extender.model.terms import SPEC, Selection
 from extender.model.webhooks import CREATION
 from extender.model.workloads import Workload, shared_labels
 from extender.planning import changes, procedures
@@ -39,13 +39,18 @@ def lost_zones(simulator: Simulator, scenario: Scenario) -> set[str]:
     return {zone for zone, members in domains.items() if members <= set(action.nodes)}
 
 
-def is_one_to_a_zone(cause: Cause, scenario: Scenario) -> bool:
+def is_one_to_a_zone(cache: Cache, cause: Cause, lost: set[str]) -> bool:
     """Whether every zone that is left has a pod that this one must avoid. No new node there changes that."""
-    if not isinstance(cause, causes.Unschedulable) or scenario.manifests:
+    topology = cache.topology
+    all_have_a_zone = len(topology.domain_of(ZONE)) == len(topology.nodes)
+    if not (lost and all_have_a_zone and isinstance(cause, causes.Unschedulable)):
         return False
-    reasons = {obstacle.reason for obstacle in cause.obstacles if not obstacle.static}
-    keys = {term.topology_key for term in cause.pod.terms if term.required and term.anti}
-    return reasons == {Reason.ANTI_AFFINITY.value} and keys == {ZONE}
+    left = topology.domains(ZONE).keys() - lost
+    for term in cause.pod.terms:
+        keeps_apart = term.required and term.anti and term.source == SPEC and term.topology_key == ZONE
+        if keeps_apart and left <= cache.tally_once(term.selection).counts(ZONE).keys():
+            return True
+    return False
 
 
 class Candidates:
@@ -105,7 +110,8 @@ class Candidates:
 
     def for_cause(self, cause: Cause) -> Iterator[Change]:
         yield from self._budgets.for_cause(cause)
-        if is_one_to_a_zone(cause, self._scenario) and lost_zones(self._simulator, self._scenario):
+        lost = lost_zones(self._simulator, self._scenario)
+        if not self._scenario.manifests and is_one_to_a_zone(self._cluster.cache, cause, lost):
             return
         match cause:
             case causes.BudgetShort(budget) if (

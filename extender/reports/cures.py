@@ -108,7 +108,8 @@ class Advisor:
 
     def _why_none(self, search: CureSearch, scenario: Scenario, result: Result, zones: set[str]) -> str:
         reason = self.why_no_cure(search, result.key)
-        if zones and any(is_one_to_a_zone(cause, scenario) for cause in result.causes):
+        cache = self._simulator.cache
+        if not scenario.manifests and any(is_one_to_a_zone(cache, cause, zones) for cause in result.causes):
             return f"Its anti-affinity by zone keeps it short until the zone {some(sorted(zones))} returns."
         if zones and result.falls_short and not search.stopped_at_limit:
             return f"Nothing that was tried helps until the zone {some(sorted(zones))} returns."
