@@ -1,6 +1,7 @@
 """What the simulator knows of controllers, and when it says that it does not know."""
 
 import json
+import pickle
 import random
 
 import pytest
@@ -401,3 +402,21 @@ def test_a_pod_that_fits_and_is_pending_counts_only_if_it_could_take_the_room(ro
         verdict,
         [True] * (verdict == "unknown"),
     )
+
+
+def test_what_a_loss_does_comes_back_whole_from_a_worker_process():
+    items = [
+        *build.nodes(3, cpu="1"),
+        *build.deployed(0, 0, cpu="400m"),
+        build.budget("web", maxUnavailable=1),
+    ]
+    items += build.deployed(1, 2, app="filler", cpu="1")
+
+    def through_a_pipe(play, domains):
+        return (pickle.loads(pickle.dumps(play(domain))) for domain in domains)
+
+    here = Survey(simulator_of(items), bool)
+    there = Survey(simulator_of(items), bool)
+    assert there.report(mapper=through_a_pipe) == here.report()
+    (cause,) = {str(cause) for cause in there.worst["default", "Deployment/web"].causes}
+    assert "Insufficient cpu" in cause
