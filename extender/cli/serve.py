@@ -149,5 +149,6 @@ def _tune_interpreter() -> None:
     # A request gives up the GIL at every socket call, and by default a busy informer then keeps it for 5 ms.
     sys.setswitchinterval(0.0002)
     # The cache makes no cycles, and a full collection would walk all of it.
+    gc.collect()
     gc.freeze()
     gc.set_threshold(20_000, 20, 100)

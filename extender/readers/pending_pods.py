@@ -33,7 +33,7 @@ def _is_only_bound(before: WirePod, now: WirePod) -> bool:
 
 
 class RememberingReader(PodReader):
-    """Gives what PodReader gives. It compares the fields themselves, so no claimed version can mislead it."""
+    """It compares every field that a placement depends on, so no claimed version can mislead it."""
 
     def __init__(self, *, allow_cross_namespace_rules: bool = False) -> None:
         super().__init__(allow_cross_namespace_rules=allow_cross_namespace_rules)
