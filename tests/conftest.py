@@ -103,8 +103,21 @@ def page(browser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "accuracy: a long play in real time, which only `make accuracy` runs")
+    config.addinivalue_line("markers", "images: the images that a test on real nodes needs besides busybox")
 
 
-def pytest_collection_modifyitems(items):
-    if "FORECAST_SEEDS" not in os.environ:
-        items[:] = [item for item in items if not item.get_closest_marker("accuracy")]
+def pytest_collection_modifyitems(config, items):
+    if "FORECAST_SEEDS" in os.environ:
+        return
+    long = [item for item in items if item.get_closest_marker("accuracy")]
+    items[:] = [item for item in items if not item.get_closest_marker("accuracy")]
+    config.hook.pytest_deselected(items=long)
+    if hasattr(config, "workeroutput"):
+        config.workeroutput["deselected"] = [item.nodeid for item in long]
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    """pytest-xdist does not pass on what its workers deselect."""
+    if deselected := getattr(node, "workeroutput", {}).get("deselected"):
+        node.config.pluginmanager.get_plugin("terminalreporter").stats["deselected"] = deselected

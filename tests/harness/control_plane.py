@@ -24,8 +24,9 @@ def answers(url, pool=None, **options):
 
 
 class ControlPlane:
-    def __init__(self, directory, admission=False):
-        """`admission` switches MutatingAdmissionPolicy on."""
+    def __init__(self, directory, admission=False, gateway=None):
+        """`admission` switches MutatingAdmissionPolicy on. With a `gateway`, it serves real nodes there."""
+        self._gateway = gateway
         self.directory, self._admission = directory, admission
         self.port, self.etcd_url = free_port(), f"http://127.0.0.1:{free_port()}"
         self.url = f"https://127.0.0.1:{self.port}"
@@ -72,7 +73,7 @@ class ControlPlane:
             ],
         )
         admission = self._admission
-        cert, key = self.authority.issue("apiserver")
+        cert, key = self.authority.issue("apiserver", addresses=[self._gateway, "10.96.0.1"] if self._gateway else [])
         _, signing_key = self.authority.issue("accounts")
         (self.directory / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
         self.apiserver = self.run(
@@ -84,23 +85,35 @@ class ControlPlane:
                 f"--tls-private-key-file={key}",
                 f"--client-ca-file={self.authority.cert}",
                 f"--secure-port={self.port}",
-                "--bind-address=127.0.0.1",
-                "--advertise-address=127.0.0.1",
-                "--endpoint-reconciler-type=none",
-                # It then never dials a cluster IP, which would leave loopback.
-                "--enable-aggregator-routing",
+                *self._network_flags(),
                 f"--token-auth-file={self.directory / 'tokens.csv'}",
                 "--authorization-mode=RBAC",
                 "--service-account-issuer=https://kubernetes.default.svc",
                 f"--service-account-key-file={signing_key}",
                 f"--service-account-signing-key-file={signing_key}",
                 "--service-cluster-ip-range=10.96.0.0/24",
-                "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
                 "--feature-gates=MutatingAdmissionPolicy=true" if admission else "--v=0",
                 f"--runtime-config=admissionregistration.k8s.io/v1beta1={str(admission).lower()}",
             ],
         )
         self.wait_ready()
+
+    def _network_flags(self):
+        if self._gateway:
+            return [
+                "--bind-address=0.0.0.0",
+                f"--advertise-address={self._gateway}",
+                "--kubelet-preferred-address-types=InternalIP",
+            ]
+        return [
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            # It then never dials a cluster IP, which would leave loopback.
+            "--enable-aggregator-routing",
+            # Each of these needs a controller or a kubelet.
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
+        ]
 
     def wait_ready(self):
         for path in ("/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"):
@@ -187,3 +200,13 @@ class ControlPlane:
                 *flags,
             ],
         )
+
+    def whole_controller_manager(self):
+        flags = [
+            "--controllers=*",
+            f"--root-ca-file={self.authority.cert}",
+            f"--service-account-private-key-file={self.directory / 'accounts.key'}",
+        ]
+        process = self.controller_manager(flags=flags)
+        account = f"{self.url}/api/v1/namespaces/default/serviceaccounts/default"
+        process.wait_until(lambda: answers(account, self.client.pool), "the controllers")

@@ -49,7 +49,7 @@ class ReadyCounts:
             for line in self._response:
                 event = json.loads(line)
                 pod = event["object"]
-                name = pod["metadata"]["labels"]["app"]
+                name = pod["metadata"].get("labels", {}).get("app")
                 if event["type"] != "DELETED" and is_ready(pod):
                     self._ready[name].add(pod["metadata"]["uid"])
                 else:
@@ -74,12 +74,69 @@ class ReadyCounts:
         self._response.close()
 
 
-class LiveCluster(ExitStack):
+class Commands:
+    """What a person does at a terminal. For an ExitStack that has a `plane` and a `client`."""
+
+    @property
+    def access(self):
+        return f"--kubeconfig={self.plane.kubeconfig}"
+
+    def paste(self, line):
+        """Runs a printed command with the real kubectl. One that names no cluster is given ours."""
+        program, *words = shlex.split(line)
+        assert program == "kubectl"
+        path = f"{os.path.dirname(PROGRAM)}:{os.environ['PATH']}"
+        environment = clean_environment(HOME=str(self.plane.directory), PATH=path)
+        if "--kubeconfig" not in line:
+            words.append(self.access)
+        return subprocess.run(
+            [tools.kubernetes("kubectl"), *words], capture_output=True, text=True, env=environment
+        )
+
+    def kubectl_drain(self, *nodes, timeout=30):
+        return (
+            self.paste(f"kubectl drain {' '.join(nodes)} --ignore-daemonsets --timeout={timeout}s").returncode
+            == 0
+        )
+
+    def start_drain(self, *words):
+        environment = clean_environment()
+        arguments = [PROGRAM, "drain", *words, self.access, "--apply"]
+        process = subprocess.Popen(
+            arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=environment
+        )
+        self.enter_context(process)
+        self.callback(process.kill)
+        return process
+
+    def pods_on(self, *nodes):
+        return [
+            pod["metadata"]["name"]
+            for pod in self.client.items("Pod")
+            if pod["spec"].get("nodeName") in nodes
+        ]
+
+    def released(self):
+        pods = self.client.items("Pod")
+        return [
+            pod["metadata"]["name"]
+            for pod in pods
+            if "affinity-extender/released" in pod["metadata"].get("annotations", ())
+        ]
+
+    def cordoned(self):
+        return [
+            node["metadata"]["name"]
+            for node in self.client.items("Node")
+            if node["spec"].get("unschedulable")
+        ]
+
+
+class LiveCluster(Commands, ExitStack):
     def __init__(self, plane):
         super().__init__()
         self.plane = plane
         self.client = plane.client
-        self.access = f"--kubeconfig={plane.kubeconfig}"
         self._webhooks = []
 
     def __enter__(self):
@@ -168,54 +225,3 @@ class LiveCluster(ExitStack):
         done = command("what-if", *words, *source, "-ojson")
         assert done.returncode in (0, 1), done.stderr
         return json.loads(done.stdout)["scenarios"][0]
-
-    def paste(self, line):
-        """Runs a printed command with the real kubectl. One that names no cluster is given ours."""
-        program, *words = shlex.split(line)
-        assert program == "kubectl"
-        path = f"{os.path.dirname(PROGRAM)}:{os.environ['PATH']}"
-        environment = clean_environment(HOME=str(self.plane.directory), PATH=path)
-        if "--kubeconfig" not in line:
-            words.append(self.access)
-        return subprocess.run(
-            [tools.kubernetes("kubectl"), *words], capture_output=True, text=True, env=environment
-        )
-
-    def kubectl_drain(self, *nodes, timeout=30):
-        return (
-            self.paste(f"kubectl drain {' '.join(nodes)} --ignore-daemonsets --timeout={timeout}s").returncode
-            == 0
-        )
-
-    def start_drain(self, *words):
-        environment = clean_environment()
-        arguments = [PROGRAM, "drain", *words, self.access, "--apply"]
-        process = subprocess.Popen(
-            arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=environment
-        )
-        self.enter_context(process)
-        self.callback(process.kill)
-        return process
-
-    def pods_on(self, *nodes):
-        return [
-            pod["metadata"]["name"]
-            for pod in self.client.items("Pod")
-            if pod["spec"].get("nodeName") in nodes
-        ]
-
-    def released(self):
-        pods = self.client.items("Pod")
-        return [
-            pod["metadata"]["name"]
-            for pod in pods
-            if "pod-template-hash" not in pod["metadata"]["labels"]
-            and "affinity-extender/released" in pod["metadata"].get("annotations", ())
-        ]
-
-    def cordoned(self):
-        return [
-            node["metadata"]["name"]
-            for node in self.client.items("Node")
-            if node["spec"].get("unschedulable")
-        ]

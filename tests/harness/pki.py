@@ -18,9 +18,10 @@ class Authority:
         extensions = [x509.BasicConstraints(ca=True, path_length=None), usage]
         self.cert = self._write(name, self._key, *extensions[: 1 if bare else 2])[0]
 
-    def issue(self, name, *dns_names):
+    def issue(self, name, *dns_names, addresses=()):
         """The paths of a certificate and its key, good for a server on loopback and for a client."""
-        names = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), *map(x509.DNSName, dns_names)]
+        names = [x509.IPAddress(ipaddress.ip_address(each)) for each in ("127.0.0.1", *addresses)]
+        names += map(x509.DNSName, dns_names)
         return self._write(name, ec.generate_private_key(ec.SECP256R1()), x509.SubjectAlternativeName(names))
 
     def _write(self, name, key, *extensions):
