@@ -6,7 +6,7 @@ PYTHON_VERSION ?= 3.14
 BIN := .venv/bin
 OTHER_VENV := .tools/venv-$(PYTHON_VERSION)
 # The tests that need no control plane, browser or image.
-QUICK_TESTS := $(addprefix tests/,cli engine forecast inputs kube lifecycle planning reports runtime web/test_protocol.py)
+QUICK_TESTS := $(addprefix tests/,cli engine forecast inputs kube lifecycle mover planning reports runtime web/test_protocol.py)
 
 .PHONY: run test test-quick lint demo bench bench-quick soak soak-cluster mutants accuracy manifests lock clean
 
@@ -48,6 +48,7 @@ mutants: .venv/.dev
 accuracy: .venv/.dev
 	FORECAST_SEEDS=$(SEEDS) $(BIN)/pytest --numprocesses 3 -rP $(ARGS) \
 		$(patsubst %,tests/cluster/test_%.py,timelines forecasts drain cures admission)
+	FORECAST_SEEDS=$(SEEDS) $(BIN)/pytest -rP $(ARGS) tests/nodes
 
 manifests: .venv/.dev
 	$(BIN)/python -m manifests.generate

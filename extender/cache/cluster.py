@@ -20,6 +20,9 @@ class Listener:
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None: ...
 
+    def status_changed(self, old: Pod, new: Pod) -> None:
+        """In place of `pod_changed`, for a change that no placement depends on."""
+
     def node_changed(self, old: Node | None, new: Node | None) -> None: ...
 
     def namespace_changed(self, name: str, old: Labels, new: Labels) -> None: ...
@@ -38,6 +41,7 @@ def _only_status_differs(old: Pod, new: Pod) -> bool:
         ready_since=new.ready_since,
         restarts=new.restarts,
         startup=new.startup,
+        failure=new.failure,
         finalizers=new.finalizers,
         annotations=new.annotations,
     )
@@ -139,6 +143,7 @@ class Cache(Index):
             return False
         self._note("Pod", uid, new)
         if old and new and _only_status_differs(old, new):
+            self.listener.status_changed(old, new)
             return False
         if old and old.nominated and not old.node:
             leave(self.nominated, old.nominated, uid)
@@ -212,6 +217,25 @@ class Cache(Index):
         if old != new:
             self._note(kind, key, new)
         return bool(old != new)
+
+    def put(self, kind: str, value: Any) -> bool:
+        if kind == "Pod":
+            return self.put_pod(value)
+        if kind == "Node":
+            return self.put_node(value)
+        if kind == "Namespace":
+            return self.put_namespace(value)
+        return self.put_object(kind, (value.namespace, value.name), value)
+
+    def remove(self, kind: str, key: Any) -> bool:
+        """The key is a pod's UID, the name of a node or a namespace, or else the namespace and the name."""
+        if kind == "Pod":
+            return self.remove_pod(key)
+        if kind == "Node":
+            return self.remove_node(key)
+        if kind == "Namespace":
+            return self.remove_namespace(key)
+        return self.put_object(kind, key, None)
 
     @contextmanager
     def supposing(self, *, gone: Iterable[Pod] = (), present: Iterable[Pod] = ()) -> Iterator[None]:

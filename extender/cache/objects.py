@@ -2,7 +2,10 @@
 
 from typing import Any, Protocol
 
+from extender.model.kinds import CONTROLLER_KINDS
+from extender.model.objects import Pod
 from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME, Claim, StorageClass, Volume
+from extender.model.workloads import Workload, WorkloadKey
 
 Key = tuple[str, str]
 
@@ -18,7 +21,9 @@ class Named(Protocol):
 class Objects:
     def __init__(self) -> None:
         self.by_kind: dict[str, dict[Key, Any]] = {}  # A kind that is absent is unknown, which is not empty.
-        self.withheld: dict[str, str] = {}  # Why each of these kinds was asked for, and not got whole.
+        self.withheld: dict[str, str] = {}  # Why each of these kinds was asked for, and not got.
+        self.unreadable: dict[tuple[str, Key], str] = {}  # The same for single objects, by kind and key.
+        self.checked: set[str] = set()  # Kinds that were listed in every namespace, now or for a snapshot.
         self.taken_at = 0  # Of a snapshot that says so, in seconds since 1970.
         self.shows_pod_security = True  # A snapshot of an earlier format has cut that out of its pods.
         self.cut_down = ""  # How the input shows that it lacks objects which the cluster has.
@@ -29,8 +34,26 @@ class Objects:
     def knows(self, kind: str) -> bool:
         return kind in self.by_kind
 
-    def declare(self, kind: str) -> None:
+    def declare(self, kind: str, *, is_whole: bool = False) -> None:
         self.by_kind.setdefault(kind, {})
+        if is_whole:
+            self.checked.add(kind)
+
+    def forget(self, kind: str) -> None:
+        self.by_kind.pop(kind, None)
+        self.checked.discard(kind)
+
+    def lacks(self, kind: str, key: Key) -> bool:
+        """Whether the object is known not to exist. A file lists a namespace if it has anything of it."""
+        named = self.of(kind)
+        if key in named or not self.knows(kind):
+            return False
+        return kind in self.checked or any(namespace == key[0] for namespace, _ in named)
+
+    def workload(self, key: WorkloadKey) -> Workload | None:
+        namespace, kind_and_name = key
+        kind, _, name = kind_and_name.partition("/")
+        return self.of(kind).get((namespace, name)) if kind in CONTROLLER_KINDS else None
 
     def of(self, kind: str) -> dict[Key, Any]:
         return self.by_kind.get(kind, {})
@@ -57,6 +80,12 @@ class Objects:
 
     def volume(self, name: str) -> Volume | None:
         return self.of(VOLUME).get(("", name))
+
+    def local_claims(self, pod: Pod) -> list[str]:
+        """Those whose volume is tied to a host."""
+        claims = filter(None, (self.claim(pod.namespace, name) for name in pod.claims))
+        volumes = {claim.name: self.volume(claim.volume) for claim in claims}
+        return [name for name, volume in volumes.items() if volume and volume.is_local]
 
     def storage_class(self, claim: Claim) -> StorageClass | None:
         classes: dict[Key, StorageClass] = self.of(STORAGE_CLASS)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from extender.cache.cluster import Cache
+from extender.cache.objects import Key
 from extender.model.objects import Namespace, Pod
 from extender.model.policy import Policy
 
@@ -20,6 +21,8 @@ class Changes(NamedTuple):
     holds: dict[str, Pod]
     kinds: tuple[str, ...]
     withheld: dict[str, str]
+    unreadable: dict[tuple[str, Key], str]
+    checked: set[str]
     taken_at: int
     shows_pod_security: bool
     cut_down: str
@@ -33,6 +36,8 @@ def _changes(source: Cache, by_kind: dict[str, dict[Any, Any]]) -> Changes:
         source.holds.copy(),
         tuple(objects.by_kind),
         objects.withheld,
+        dict(objects.unreadable),
+        objects.checked,
         objects.taken_at,
         objects.shows_pod_security,
         objects.cut_down,
@@ -59,6 +64,8 @@ def apply_changes(replica: Cache, changes: Changes, pause: Callable[[], None] = 
     replica.policy = changes.policy
     replica.holds = changes.holds
     replica.objects.withheld = dict(changes.withheld)
+    replica.objects.unreadable = dict(changes.unreadable)
+    replica.objects.checked = set(changes.checked)
     replica.objects.taken_at = changes.taken_at
     replica.objects.shows_pod_security = changes.shows_pod_security
     replica.objects.cut_down = changes.cut_down
@@ -70,18 +77,7 @@ def apply_changes(replica: Cache, changes: Changes, pause: Callable[[], None] = 
     for kind, changed in changes.by_kind.items():
         for key, value in changed.items():
             pause()
-            match kind, value:
-                case "Namespace", None:
-                    replica.remove_namespace(key)
-                case "Namespace", _:
-                    replica.put_namespace(Namespace(key, value))
-                case "Node", None:
-                    replica.remove_node(key)
-                case "Node", _:
-                    replica.put_node(value)
-                case "Pod", None:
-                    replica.remove_pod(key)
-                case "Pod", _:
-                    replica.put_pod(value)
-                case _:
-                    replica.put_object(kind, key, value)
+            if value is None:
+                replica.remove(kind, key)
+            else:
+                replica.put(kind, Namespace(key, value) if kind == "Namespace" else value)

@@ -10,7 +10,7 @@ from extender.cli.forecast_tables import domain_name
 from extender.engine.obstacles import summary
 from extender.inputs.files import STDIN
 from extender.model.words import printable, some
-from extender.reports.resilience import Resilience
+from extender.reports.resilience import FAILING, Resilience
 from extender.reports.simulate import Simulation
 
 _RULES = {
@@ -20,6 +20,7 @@ _RULES = {
     "not-judged": "A workload was not judged",
     "unknown": "The verdict rests on something that is not known",
     "harms-others": "Another workload loses pods",
+    "overloaded": "A workload is left with less than half of its replicas by one failure domain",
     "down": "A workload goes down with one failure domain",
 }
 
@@ -70,7 +71,7 @@ def of_resilience(report: Resilience) -> Iterator[Finding]:
     yield from (Finding("unknown", "error", text) for text in report.unknown)
     for workload in report.workloads:
         worst = [failure for failure in workload.failures if failure.verdict == workload.verdict]
-        if worst and workload.verdict in ("down", "unknown"):
+        if worst and workload.verdict in FAILING:
             domains = some(map(domain_name, worst))
             headline = (
                 f"{workload.namespace}/{workload.workload} is {workload.verdict} with the loss of {domains}."

@@ -96,7 +96,7 @@ owners: Callable[[Any], Any] = together(
         "--trust",
         metavar="NAME",
         multiple=True,
-        help="Settle an unknown: a finalizer, webhook, image, label or kind that does no harm. Repeatable.",
+        help="A workload that may run twice, or a harmless finalizer, webhook, image, label or kind.",
     ),
 )
 forecasting: Callable[[Any], Any] = together(
@@ -147,6 +147,12 @@ upgrading: Callable[[Any], Any] = together(
 local_data: Callable[[Any], Any] = together(
     click.option("--delete-emptydir-data", is_flag=True, help="Also move pods that have an emptyDir."),
     click.option("--leave-hostpath-data", is_flag=True, help="Also move pods away from a writable hostPath."),
+)
+allow_outage: Callable[[Any], Any] = click.option(
+    "--allow-outage",
+    metavar="WORKLOAD",
+    multiple=True,
+    help="Accept the outage of this workload, or of this namespace's. Repeatable.",
 )
 write_cures: Callable[[Any], Any] = click.option(
     "--write-cures",

@@ -10,7 +10,7 @@ from extender.model.durations import duration_in_words
 from extender.model.objects import HOSTNAME
 from extender.model.words import counted, printable, some
 from extender.reports.cures import Cure
-from extender.reports.resilience import Failure, Resilience, WorkloadResilience
+from extender.reports.resilience import FAILING, Failure, Resilience, WorkloadResilience
 from extender.reports.simulate import Simulation, WorkloadReport
 
 _COLOURS = {"ok": "green", "not ok": "red", "unknown": "yellow"}
@@ -135,7 +135,7 @@ def _single_in_words(workload: WorkloadResilience) -> str:
 
 def _reasons(workload: WorkloadResilience) -> Iterator[str]:
     worst = next((failure for failure in workload.failures if failure.reason), None)
-    if worst and (workload.verdict in ("down", "unknown") or worst.verdict == "dip"):
+    if worst and (workload.verdict in FAILING or worst.verdict == "dip"):
         yield printable(
             f"{workload.namespace}/{workload.workload}, with the loss of {domain_name(worst)}: {worst.reason}"
         )
@@ -149,11 +149,15 @@ def resilience(
     judged = [workload for workload in report.workloads if not workload.only_moves]
     verdicts = Counter(workload.verdict for workload in judged)
     where = f" in namespace {namespace}" if namespace else ""
-    unknown = f", and {verdicts['unknown']} unknown" if verdicts["unknown"] else ""
+    unknown = f", {verdicts['overloaded']} would be overloaded" if verdicts["overloaded"] else ""
+    if verdicts["unknown"]:
+        unknown += f", and {verdicts['unknown']} unknown"
     yield printable(
         f"{verdicts['down']} of {counted(len(judged), 'workload')}{where} "
         f"would go down with one failure{unknown}."
     )
+    if report.rests_on_sample:
+        yield "Too many pods compete to try every order, so whether they recover rests on a sample."
     yield from labelled("Unknown:", "yellow", report.unknown)
     shown = judged
     if not wide and len(judged) > FEW:

@@ -24,14 +24,15 @@ from extender.planning.changes import joined
 from extender.reports import resilience_cures
 from extender.reports.cure_files import cure_files, earlier_cures, write_cures
 from extender.reports.cures import Advisor
-from extender.reports.resilience import Survey, apply_for_good
-from extender.reports.scenarios import base_scenario, scenarios_of
+from extender.reports.resilience import FAILING, Survey, apply_for_good
+from extender.reports.scenarios import base_scenario, chosen_nodes, scenarios_of
 from extender.reports.simulate import Release
-from extender.reports.subjects import choosing, require_match, require_namespace
+from extender.reports.subjects import accepted_outage, choosing, require_match, require_namespace
 from extender.reports.what_if import WhatIf, mark_unknown
 from extender.reports.what_if_shapes import Forecast, ScenarioReport
 from extender.simulator.actions.action import Action
 from extender.simulator.actions.lose import Lose
+from extender.simulator.mover.goal import Consent
 from extender.simulator.simulator import Simulator
 
 _SHORTEST_WAIT = 2.0
@@ -45,6 +46,7 @@ class WhatIfFlags(NamedTuple):
     deleted: bool
     wait: float | None
     fail_on: str
+    allow_outage: tuple[str, ...]
 
 
 def _check_cure_folder(options: ReportOptions) -> None:
@@ -113,7 +115,11 @@ def _ask(options: ReportOptions, flags: WhatIfFlags) -> tuple[Simulator, WhatIf,
     cache, manifests = load_for_forecast(options)
     with progress("Playing the scenarios") as tell:
         simulator = options.simulator(cache)
-        base = base_scenario(simulator, manifests, action)
+        nodes = chosen_nodes(cache, flags.nodes, flags.selector)
+        outages = frozenset(accepted_outage(cache, nodes, given) for given in flags.allow_outage)
+        base = base_scenario(
+            simulator, manifests, dataclasses.replace(action, consent=Consent(outages=outages))
+        )
         what_if = WhatIf(simulator, scenarios_of(cache, base, flags.selector, flags.each_key), options.access)
         report = what_if.verdicts(
             lambda done, total: tell(f"Played {done:,} of {total:,} scenarios"), on_every_core
@@ -145,7 +151,7 @@ def _ask_until_it_passes(options: ReportOptions, flags: WhatIfFlags) -> tuple[Si
 
 
 def add_cures(what_if: WhatIf, scenario: ScenarioReport) -> None:
-    if scenario.verdict == "not ok" and not (scenario.remedies or scenario.no_cure):
+    if scenario.verdict != "unknown" and not (scenario.remedies or scenario.no_cure):
         with progress("Looking for cures"):
             what_if.add_cures(scenario)
 
@@ -196,7 +202,7 @@ def run_resilience(
         _show_findings(findings.of_resilience(report), options.output)
     elif options.output == "name":
         for workload in report.workloads:
-            if workload.verdict in ("down", "unknown"):
+            if workload.verdict in FAILING:
                 kind, _, name = workload.workload.partition("/")
                 prefix = f"{workload.namespace}/" if all_namespaces else ""
                 click.echo(printable(f"{prefix}{kind.lower()}/{name}"))

@@ -183,6 +183,7 @@ def _refuse_flags_of_other_actions(context: click.Context, action: str) -> None:
     show_default=True,
     help="With outage, exit 0 where everything is known to keep its minimum.",
 )
+@flags.allow_outage
 @flags.filename(required=False)
 @flags.write_cures
 @click.option("-n", "--namespace", metavar="NAME", help="For manifests that name none.")
@@ -214,9 +215,7 @@ def what_if(context: click.Context, /, **given: Any) -> int:
 @click.option(
     "--undo", is_flag=True, help="Take back every release, and uncordon the nodes that drain cordoned."
 )
-@click.option(
-    "--allow-outage", metavar="WORKLOAD", multiple=True, help="Accept this workload's dip. Repeatable."
-)
+@flags.allow_outage
 @flags.local_data
 @click.option("--force", is_flag=True, help="Also evict pods that no controller makes again.")
 @click.option(
@@ -309,7 +308,7 @@ def remove_deletion_costs(**given: Any) -> int:
 @cli.command()
 @flags.selector("Only pods with these labels.")
 @click.option("--preferred", is_flag=True, help="Also improve preferences.")
-@click.option("--apply", is_flag=True, help="Evict. Without this, nothing is changed.")
+@click.option("--apply", is_flag=True, help="Move the pods. Without this, nothing is changed.")
 @click.option("--max-evictions", type=click.IntRange(0), metavar="N", help="Default: as many as help.")
 @click.option("--pod", "pods", metavar="NAME", multiple=True, help="Move only this pod. Repeatable.")
 @flags.local_data

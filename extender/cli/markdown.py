@@ -62,7 +62,7 @@ def _blockers(scenario: ScenarioReport) -> Iterator[str]:
         yield f"- {_text(blocker_in_words(blocker))}" + (". Its cure:" if blocker.cure else "")
         if blocker.cure:
             yield from _steps_of_cure(blocker.cure, "  ")
-    yield from _bullets(scenario.no_cure)
+    yield from _bullets(filter(None, [*scenario.no_cure, scenario.lacks_trust]))
 
 
 def _head(action: str, scenario: ScenarioReport) -> Iterator[str]:
@@ -76,6 +76,8 @@ def _head(action: str, scenario: ScenarioReport) -> Iterator[str]:
     yield from _section("Blockers", _blockers(scenario))
     if scenario.unknown:
         yield from _section("Unknown", _bullets(scenario.unknown))
+    if scenario.ok and scenario.remedies:
+        yield from _section("Against failed requests", _steps_of_cure(scenario.remedies[0], ""))
     if len(scenario.remedies) > 1:
         yield from _section("Alternative cures", _bullets(map(str, scenario.remedies[1:])))
     if notes := notes_of(scenario, 10):
@@ -99,6 +101,13 @@ def forecast(report: Forecast) -> Iterator[str]:
 
 def drain(report: DrainReport) -> Iterator[str]:
     yield from _head("drain", report.plan)
+    if report.refused:
+        yield from _section("Refused in a dry run", _bullets(report.refused))
+    counts = [
+        (f"{each.namespace}/{each.workload}", each.ready_before, each.ready_lowest)
+        for each in report.plan.workloads
+    ]
+    yield from _section("Pace", _table(("Workload", "Ready", "Lowest"), counts))
     steps = [f"Cordon {', '.join(report.plan.nodes)}."]
     steps += [f"{move.namespace}/{move.name} on {move.node}: {move.in_words}." for move in report.moves]
     yield from _section("Steps", (f"{number}. {_text(step)}" for number, step in enumerate(steps, 1)))

@@ -1,6 +1,7 @@
 """The flags that every command shares: where the cluster comes from, and how its rules are read."""
 
 import re
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
 
 
 _SIZES = re.compile(r"cpu|memory|pods|ephemeral-storage|hugepages-.*|[-a-z.]+/gpu")
+_LIKE_SIZES = {name: name for name in ("cpu", "memory", "pods", "ephemeral-storage", "nvidia.com/gpu")}
+_LIKE_SIZES |= {"cores": "cpu", "mem": "memory", "ram": "memory", "maxpods": "pods"}
+_ALIKE = 0.8
 
 
 class SourceOptions(Struct, kw_only=True):
@@ -82,6 +86,8 @@ def _node_edit(texts: tuple[str, ...]) -> NodeEdit:
                 sizes[key] = amount(key, value)
             except InputError as error:
                 raise InputError(f"--new-node {text}: {error}") from None
+        elif meant := get_close_matches(key.lower(), _LIKE_SIZES, 1, _ALIKE):
+            raise InputError(f"--new-node {text}: {key} is no size. Did you mean {_LIKE_SIZES[meant[0]]}?")
         else:
             labels[key] = value
     return NodeEdit(sizes, labels)

@@ -1,12 +1,13 @@
 """A line on the terminal that says what a command is doing, and for how long."""
 
+import os
 import shutil
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import click
 
@@ -43,9 +44,10 @@ def progress(text: str) -> Iterator[Callable[[str], None]]:
         click.echo(f"{_CLEAR}{printable(text)[:room]}{ending}", err=True, nl=False)
 
     def keep_showing() -> None:
-        while not ended.wait(0.25):
-            show()
-        click.echo(_CLEAR, err=True, nl=False)
+        with suppress(OSError):  # The terminal has hung up.
+            while not ended.wait(0.25):
+                show()
+            click.echo(_CLEAR, err=True, nl=False)
 
     thread = threading.Thread(target=keep_showing, daemon=True)
     if on_terminal := sys.stderr.isatty():
@@ -59,10 +61,31 @@ def progress(text: str) -> Iterator[Callable[[str], None]]:
             thread.join()
 
 
-TERMINAL = Voice(say, warn, progress)
+def _is_heard() -> bool:
+    return signal.getsignal(signal.SIGINT) is not signal.SIG_IGN
+
+
+def _say_while_moving(text: str) -> None:
+    """A reader that has gone ends the run as Ctrl-C does, and must not end its clean-up."""
+    try:
+        say(text)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+        if _is_heard():
+            raise KeyboardInterrupt from None
+
+
+TERMINAL = Voice(_say_while_moving, lambda message: _say_while_moving(f"warning: {message}"), progress)
 
 
 def hear_interrupts() -> None:
     """Each of these then raises KeyboardInterrupt. A shell starts background jobs deaf to the first."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+
+
+def ignore_interrupts() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)

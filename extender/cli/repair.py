@@ -1,8 +1,5 @@
 """The repair command. Without --apply it only reads."""
 
-import gc
-import signal
-import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,18 +8,17 @@ from extender.cli import tables
 from extender.cli.loading import load
 from extender.cli.options import ReportOptions
 from extender.cli.output import show
-from extender.cli.progress import TERMINAL, hear_interrupts, progress, warn
+from extender.cli.progress import ignore_interrupts, progress, warn
+from extender.cli.sessions import moving
 from extender.model.errors import ApiError, InputError
 from extender.model.kinds import FOR_FORECASTS
 from extender.model.objects import Pod
 from extender.model.selectors import Selector
-from extender.operations.executor import Executor, within
 from extender.operations.repair import DID_NOT_HELP, Repairer
-from extender.planning.protections import Limits
 from extender.planning.repair import Scope, plan_repair
 from extender.reports.repair import Repair
 from extender.reports.subjects import choosing, require_match, require_namespace
-from extender.simulator.actions.filters import Consent
+from extender.simulator.mover.goal import Consent
 
 if TYPE_CHECKING:
     from extender.kube.api import Api
@@ -63,32 +59,29 @@ def _scope(options: ReportOptions, flags: RepairFlags, cache: Cache) -> Scope:
 
     failed = () if options.snapshot else _failed_before(options.connect(), namespace)
     consent = Consent(flags.delete_emptydir_data, flags.leave_hostpath_data)
-    return Scope(selects, flags.preferred, flags.max_evictions, Limits(consent, failed))
+    return Scope(selects, flags.preferred, flags.max_evictions, consent, failed)
+
+
+def _apply(options: ReportOptions, flags: RepairFlags) -> tuple[Repair, int]:
+    with moving("repair", options) as session:
+        repairer = Repairer(session, _scope(options, flags, session.watch.cache), flags.timeout)
+        try:
+            status = repairer.run()
+        finally:
+            ignore_interrupts()  # Each step of the clean-up has a deadline.
+            repairer.clean_up()
+    return repairer.report, status
 
 
 def run(options: ReportOptions, flags: RepairFlags) -> int:
     if flags.apply and options.snapshot:
         raise InputError("--apply needs a cluster, not --snapshot")
-    hear_interrupts()
-    started = time.monotonic()
-    cache = load(options, FOR_FORECASTS)
-    patience = flags.timeout + 2 * (time.monotonic() - started)
-    scope = _scope(options, flags, cache)
-
-    def reload() -> Cache:
-        gc.unfreeze()
-        gc.collect()
-        return within(patience, lambda: load(options, FOR_FORECASTS))
-
     if flags.apply:
-        executor = Executor(options.connect(), TERMINAL)
-        repairer = Repairer(executor, options.simulator, reload, flags.timeout)
-        status = repairer.run(cache, scope)
-        report = repairer.report
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # All that is left is to say what was done.
+        report, status = _apply(options, flags)
     else:
+        cache = load(options, FOR_FORECASTS)
         with progress("Planning"):
-            report = Repair.of(plan_repair(options.simulator(cache), scope))
+            report = Repair.of(plan_repair(options.simulator(cache), _scope(options, flags, cache)))
         status = int(bool(report.unmendable))
     show(report, options.output, tables.repair)
     return status

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from extender.cli.forecast_tables import FEW, MOST, cure_lines, down_for, styled_verdict
-from extender.cli.layout import ALL, labelled, table
+from extender.cli.layout import ALL, hint_lines, labelled, table
 from extender.model.durations import duration_in_words
 from extender.model.words import counted, printable, some
 from extender.reports.what_if_shapes import Blocker, Forecast, ScenarioReport, WorkloadOutcome
@@ -13,8 +13,12 @@ _BY_LUCK = "Ties and races decide this: with luck it goes better, and the case s
 _ON_A_SAMPLE = (
     "Too many pods compete to try every order, so this ok rests on a sample, with the bad orders first."
 )
-_MANY = 3
-_STATES = {"returns": "returns", "outage": "has an outage", "stalled": "does not roll out"}
+_STATES = {
+    "returns": "returns",
+    "outage": "has an outage",
+    "overloaded": "is overloaded",
+    "stalled": "does not roll out",
+}
 
 
 def _budgets(workload: WorkloadOutcome) -> str:
@@ -85,9 +89,10 @@ def _workload_table(action: str, workloads: list[WorkloadOutcome]) -> Iterator[s
 def blocker_in_words(blocker: Blocker) -> str:
     subject = f"{blocker.namespace}/{blocker.workload}"
     state = _STATES.get(blocker.outcome, f"is {blocker.outcome}")
-    if blocker.outcome != "outage" and len(blocker.pods) == 1:
+    is_about_pods = blocker.outcome not in ("outage", "overloaded")
+    if is_about_pods and len(blocker.pods) == 1:
         subject = f"{blocker.namespace}/{blocker.pods[0]}"
-    elif blocker.outcome != "outage" and blocker.pods:
+    elif is_about_pods and blocker.pods:
         subject = f"{len(blocker.pods)} pods of {subject} ({some(blocker.pods, 2)})"
         state = "return" if blocker.outcome == "returns" else f"are {blocker.outcome}"
     later = f"Once {blocker.after} is past, " if blocker.after else ""
@@ -102,23 +107,30 @@ def notes_of(scenario: ScenarioReport, most: int) -> list[str]:
     return [f"{some(names, most)}: {note}" for note, names in by_note.items()]
 
 
-def _causes(blockers: list[Blocker]) -> Iterator[str]:
-    """One that strands the pods of many workloads is told once."""
+def _causes(scenario: ScenarioReport, in_table: list[WorkloadOutcome]) -> Iterator[str]:
+    """Workloads with the same cause share a line. An outage whose row says it all gets none."""
+    at_zero = {(each.namespace, each.workload) for each in in_table if not each.ready_lowest}
     alike: dict[tuple[object, ...], list[Blocker]] = {}
-    for blocker in blockers:
-        alike.setdefault((blocker.outcome, blocker.cause, blocker.after), []).append(blocker)
+    for blocker in scenario.blockers:
+        if (
+            blocker.outcome != "outage"
+            or blocker.after
+            or (blocker.namespace, blocker.workload) not in at_zero
+        ):
+            alike.setdefault((blocker.outcome, blocker.cause, blocker.after), []).append(blocker)
     for first, *others in alike.values():
-        if first.outcome != "stranded" or first.after or len(others) < _MANY:
+        if not others or first.outcome not in ("stranded", "blocked", "lost"):
             yield from map(blocker_in_words, (first, *others))
             continue
         pods = sum(len(blocker.pods) for blocker in (first, *others))
         workloads = some(f"{blocker.namespace}/{blocker.workload}" for blocker in (first, *others))
-        yield f"{pods} pods of {workloads} are stranded: {first.cause}"
+        later = f"Once {first.after} is past, " if first.after else ""
+        yield f"{later}{pods} pods of {workloads} are {first.outcome}: {first.cause}"
 
 
-def findings(scenario: ScenarioReport, wide: bool) -> Iterator[str]:
+def findings(scenario: ScenarioReport, wide: bool, in_table: list[WorkloadOutcome]) -> Iterator[str]:
     most = ALL if wide else 2 * MOST
-    causes = list(map(blocker_in_words, scenario.blockers) if wide else _causes(scenario.blockers))
+    causes = list(map(blocker_in_words, scenario.blockers) if wide else _causes(scenario, in_table))
     yield from map(printable, causes[:most])
     if len(causes) > most:
         yield f"{counted(len(causes) - most, 'more cause')}: see -o wide"
@@ -133,13 +145,14 @@ def _verdict_lines(action: str, scenario: ScenarioReport, wide: bool) -> Iterato
     workloads = sorted(scenario.workloads, key=lambda workload: workload.rank)
     shown = workloads
     if not wide and len(workloads) > FEW:
-        shown = list(filter(_is_notable, workloads))[:MOST]
+        failing = [workload for workload in workloads if workload.verdict != "ok"]
+        shown = (failing if len(failing) > FEW else list(filter(_is_notable, workloads)))[:MOST]
     if shown:
         yield from _workload_table(action, shown)
     if rest := [workload for workload in workloads if workload not in shown]:
         fine = sum(workload.verdict == "ok" for workload in rest)
         yield f"{counted(len(rest), 'more workload')}, of which {fine} ok: see -o wide"
-    yield from findings(scenario, wide)
+    yield from findings(scenario, wide, shown)
     for workload in shown:
         yield from (
             printable(f"{workload.workload} loses its spread: {lost}") for lost in workload.spread_lost
@@ -165,10 +178,14 @@ def forecast(
     if len(scenarios) > 1:
         rest = " See -o wide for all." if len(shown) < len(scenarios) else ""
         yield f"{len(scenarios) - len(failing)} of {len(scenarios)} scenarios are ok.{rest}"
+    has_asked_for_trust = False
     for scenario in shown:
         if len(scenarios) > 1:
             yield ""
         yield from _verdict_lines(report.action, scenario, wide)
         add_cures(scenario)
         yield from cure_lines(scenario.remedies, scenario.no_cure)
+        if scenario.lacks_trust and not has_asked_for_trust:
+            has_asked_for_trust = True
+            yield from hint_lines([scenario.lacks_trust])
     yield from map(printable, report.not_judged)

@@ -80,6 +80,8 @@ def doubt_borrowed_room(
         for workload in waiting:
             alone = play_once(simulator, Scenario(manifests=[workload], pools=scenario.pools))
             own = alone.results.get(workload.key)
+            if own is None:
+                outcome.doubts.append(f"{workload.kind_and_name}: {_BORROWED_ROOM}")
             if own is None or is_ok(alone):
                 continue
             # The outcome of an action has only the workloads that it moves.

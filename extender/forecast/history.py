@@ -7,7 +7,7 @@ from typing import NamedTuple
 from extender.model.objects import Pod
 from extender.model.workloads import is_released
 from extender.simulator.core import log
-from extender.simulator.core.causes import Cause
+from extender.simulator.core.causes import Cause, NeedsConsent
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.groups import Covered, Group, Totals
 
@@ -77,6 +77,9 @@ class Displaced:
     preempted_by: Pod | None = None
     stuck: Cause | None = None  # Why it is still where it was.
     was_released: bool = False  # Its successor was started before it went.
+    ends: bool = False
+    is_awaited: bool = False  # It is left to finish its work.
+    stays_down: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -91,6 +94,7 @@ class WorkloadHistory:
     unreplaced: list[Displaced] = field(default_factory=list)
     created: list[str] = field(default_factory=list)  # UIDs.
     impairments: list[Cause] = field(default_factory=list)
+    consents: list[NeedsConsent] = field(default_factory=list)
     doubts: dict[str, None] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
 
@@ -148,6 +152,14 @@ class History:
     def _read_finding(self, entry: log.Entry) -> None:
         if isinstance(entry, log.Stuck):
             self._displace(entry.group, entry.pod).stuck = entry.cause
+        elif isinstance(entry, log.Ends):
+            displaced = self._displace(entry.group, entry.pod)
+            displaced.ends = True
+            displaced.is_awaited = entry.is_awaited
+        elif isinstance(entry, log.StaysDown):
+            self._displace(entry.group, entry.pod).stays_down = True
+        elif isinstance(entry, log.ConsentAsked):
+            self.of(entry.group.totals).consents.append(entry.asked)
         elif isinstance(entry, log.MustLeave):
             self._displace(entry.group, entry.pod)
         elif isinstance(entry, log.Doubt):

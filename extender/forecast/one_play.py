@@ -4,19 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from extender.forecast import lost_spread
 from extender.forecast.history import History
 from extender.forecast.outcome import Outcome, Result
 from extender.forecast.outlook import outlook_of
 from extender.forecast.scenario import Scenario
 from extender.forecast.verdict import Judge, read_rollout
-from extender.model.budgets import BUDGET
 from extender.model.workloads import WorkloadKey
 from extender.simulator.actions.action import Action, Ending
 from extender.simulator.actions.apply import Applied, apply
 from extender.simulator.core.causes import Cause
 from extender.simulator.core.chooser import Variant
 from extender.simulator.core.log import Attempt
+from extender.simulator.core.unread import unread_for
 from extender.simulator.diagnosis import Diagnosis
 from extender.simulator.play import LIKELY_PLAY, Play, playing
 from extender.simulator.simulator import Simulator
@@ -56,6 +58,13 @@ class _Stage:
             attempts=history.attempts,
         )
         return Played(self.play, outcome, history)
+
+
+def _discount_lost_pods(play: Play) -> None:
+    """A pod on a lost node says that it is ready until the node controller gets to it."""
+    cache = play.cluster.cache
+    for pod in [pod for name in cache.topology.down for pod in cache.on_node(name) if pod.ready]:
+        play.cluster.put_pod(replace(pod, ready=False, unready=True))
 
 
 def _make_writes(play: Play, scenario: Scenario) -> dict[WorkloadKey, Cause | None]:
@@ -126,7 +135,9 @@ def _has_nothing_new(result: Result, earlier: Result) -> bool:
 
 
 def _excuse(action: Action, result: Result) -> None:
-    if action.accepts_outage_of(result.key):
+    is_asked = any(consent.workload for consent in result.consents)
+    if action.consent.accepts_outage_of(result.key) or is_asked:
+        result.has_accepted_outage |= result.has_outage or any(fate.stays_down for fate in result.fates)
         result.has_outage = False
     if action.accepts_loss_of(result.key) and all(fate.outcome == "lost" for fate in result.fates):
         result.falls_short = False
@@ -145,9 +156,6 @@ def _act(play: Play, action: Action, *, explains: bool) -> Played:
         _add_later_failures(played.outcome, stage.read(ending, {}, emptied).outcome)
     for result in played.outcome.results.values():
         _excuse(action, result)
-    why = play.cluster.cache.objects.withheld.get(BUDGET)
-    if why and action.evicts and played.outcome.results:
-        played.outcome.doubts.append(f"Whether a budget stops an eviction is not known: {why}.")
     return played
 
 
@@ -173,6 +181,7 @@ def played(
     action = scenario.action
     pools = [*scenario.pools, *(action.pools(simulator.cluster) if action else ())]
     with playing(simulator, variant, pools) as play:
+        _discount_lost_pods(play)
         unprepared = _make_writes(play, scenario)
         attempts_for_writes = sum(isinstance(entry, Attempt) for entry in play.log)
         if action is None:
@@ -185,6 +194,13 @@ def played(
             result = _act(play, action, explains=explains)
         result.outcome.unprepared = unprepared
         result.outcome.attempts += attempts_for_writes
+        pods = [each.example for each in result.outcome.results.values() if each.example]
+        result.outcome.doubts += unread_for(
+            simulator.cache,
+            pods,
+            evicts=action is not None and action.evicts,
+            applies=bool(scenario.manifests),
+        )
         if simulator.cache.objects.cut_down:
             result.outcome.doubts.append(simulator.cache.objects.cut_down)
         yield result

@@ -9,19 +9,19 @@ from typing import Literal
 from extender.forecast.history import Curve
 from extender.forecast.lost_spread import Layout
 from extender.model.budgets import Budget
-from extender.model.objects import Pod
+from extender.model.objects import CONTROL_PLANE, Pod
 from extender.model.services import Service
 from extender.model.workloads import WorkloadKey
 from extender.simulator.actions.action import Ending
 from extender.simulator.actions.apply import Applied
 from extender.simulator.core import log
 from extender.simulator.core.budgets import BudgetStatus
-from extender.simulator.core.causes import Cause
+from extender.simulator.core.causes import Cause, NeedsConsent
 from extender.simulator.core.chooser import Variant
-from extender.simulator.core.minimum import Minimum
+from extender.simulator.core.minimum import Minimum, Source
 
 Verdict = Literal["ok", "not ok", "unknown"]
-PodOutcome = Literal["moves", "stranded", "blocked", "lost", "returns", "unknown"]
+PodOutcome = Literal["moves", "stranded", "blocked", "lost", "returns", "ends", "unknown"]
 _BEST_FIRST: list[Verdict] = ["ok", "unknown", "not ok"]
 
 
@@ -38,6 +38,14 @@ class Fate:
     cause: Cause | None = None
     preempted_by: Pod | None = None
     was_released: bool = False
+    is_awaited: bool = False
+    stays_down: bool = False  # Until its node returns, which the user has accepted.
+
+    @property
+    def is_failure(self) -> bool:
+        return self.outcome not in ("moves", "ends", "unknown") and not (
+            self.stays_down and self.outcome == "stranded"
+        )
 
 
 @dataclass(slots=True)
@@ -86,6 +94,8 @@ class Result:
     outlook: Outlook = field(default_factory=Outlook)
     falls_short: bool = False  # It does not get all its pods back, or holds the action up.
     has_outage: bool = False
+    has_accepted_outage: bool = False  # By a flag, or by a minimum of 0.
+    consents: list[NeedsConsent] = field(default_factory=list)  # The flags that a drain lacks.
     comes_after: str = ""  # The node at which the action gives up, if this shows only beyond that.
 
     @property
@@ -104,6 +114,10 @@ class Result:
         return self.workload.startswith("Job/")
 
     @property
+    def keeps_data(self) -> bool:
+        return self.example is not None and bool(self.example.claims)
+
+    @property
     def is_gone(self) -> bool:
         """Whether it loses its last ready pod for good."""
         return self.ready.after == 0 < self.ready.before and self.falls_short and not self.doubts
@@ -111,7 +125,17 @@ class Result:
     @property
     def is_down(self) -> bool:
         """Even a single replica that may restart in peace is missed if it never comes back."""
-        return self.has_outage or (self.is_gone and not self.is_job and not self.minimum.accepts_dip)
+        is_accepted = self.minimum.accepts_dip or self.has_accepted_outage
+        return self.has_outage or (self.is_gone and not self.is_job and not is_accepted)
+
+    @property
+    def is_overloaded(self) -> bool:
+        """It goes on serving, with fewer pods than half of its replicas."""
+        is_serving = self.ready_lowest > 0 and not self.services_down
+        is_by_default = self.minimum.source is Source.DEFAULT and not self.workload.startswith(
+            f"{CONTROL_PLANE}/"
+        )
+        return self.has_outage and is_serving and is_by_default
 
     @property
     def verdict(self) -> Verdict:
@@ -123,7 +147,7 @@ class Result:
 
     @property
     def causes(self) -> list[Cause]:
-        found = [fate.cause for fate in self.fates if fate.outcome != "moves"]
+        found = [fate.cause for fate in self.fates if fate.is_failure or fate.outcome == "unknown"]
         if self.rollout:
             found.append(self.rollout.cause)
         return [*filter(None, found), *self.impairments]
@@ -141,6 +165,7 @@ class Result:
             rollout=None,
             falls_short=False,
             has_outage=False,
+            has_accepted_outage=False,
         )
 
 

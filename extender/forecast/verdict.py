@@ -13,6 +13,7 @@ from extender.simulator.actions.apply import Applied, progress, why_incomplete
 from extender.simulator.core.budgets import budget_status, budgets_of
 from extender.simulator.core.causes import (
     BreaksPodSecurity,
+    CannotStart,
     Cause,
     Crashes,
     DriverMissing,
@@ -107,6 +108,8 @@ class Judge:
         if displaced.stuck:
             is_on_lost_node = isinstance(displaced.stuck, _ON_A_LOST_NODE) and not self._emptied
             return Fate(pod, "stranded" if is_on_lost_node else "blocked", None, displaced.stuck)
+        if displaced.ends:
+            return Fate(pod, "ends", is_awaited=displaced.is_awaited)
         successor = self._cluster.cache.pods.get(displaced.successor)
         if successor is None:
             return self._unreplaced(pod)
@@ -122,7 +125,8 @@ class Judge:
         for displaced in workload.displaced:
             fate = self._fate(displaced)
             fate.preempted_by = displaced.preempted_by
-            fate.was_released = displaced.was_released
+            fate.was_released = displaced.was_released or is_released(displaced.pod)
+            fate.stays_down = displaced.stays_down
             fates.append(fate)
         return fates
 
@@ -161,6 +165,7 @@ class Judge:
             doubts=list(workload.doubts),
             notes=list(workload.notes),
             impairments=workload.impairments,
+            consents=workload.consents,
         )
         if applied:
             result.rollout = read_rollout(self._simulator, self._diagnosis, applied)
@@ -182,9 +187,10 @@ class Judge:
         if result.rollout and not result.fates:
             return False
         # A rollout under way may have more pods than it will keep.
-        if result.ready.after < min(result.ready.before, result.replicas):
+        accepted = sum(fate.stays_down for fate in result.fates)
+        if result.ready.after + accepted < min(result.ready.before, result.replicas):
             return True
-        if "stranded" not in outcomes:
+        if not any(fate.is_failure for fate in result.fates):
             return False
         dead = sum(fate.outcome == "stranded" and _has_a_node(fate.cause) for fate in result.fates)
         return workload.totals.placed - dead < min(workload.placed_before, result.replicas)
@@ -198,8 +204,11 @@ class Judge:
             result.doubts.append(minimum.problem)
         if result.rollout and not result.fates and not minimum.is_stated:
             return  # A dip that an update's own strategy asks for is its owner's choice.
-        if not minimum.accepts_dip:
-            result.services_down = self._services_down.get(workload.totals, [])
+        services_down = self._services_down.get(workload.totals, [])
+        if minimum.accepts_dip or not result.replicas:
+            result.has_accepted_outage = bool(services_down and result.replicas)
+        else:
+            result.services_down = services_down
         is_below = ready.lowest < min(minimum.ready, ready.before, result.replicas)
         result.has_outage = is_below or bool(result.services_down)
         if result.replicas <= 1 and self._may_surge_by_itself(result):
@@ -219,7 +228,7 @@ class Judge:
 
 def _has_a_node(cause: Cause | None) -> bool:
     """For a stranded pod: whether it or its replacement stands on a node, where it will never be ready."""
-    return isinstance(cause, _ON_A_LOST_NODE | NodeIsDown | MultiAttach | DriverMissing)
+    return isinstance(cause, _ON_A_LOST_NODE | NodeIsDown | MultiAttach | DriverMissing | CannotStart)
 
 
 def _settle_fates(result: Result, workload: WorkloadHistory) -> None:
@@ -227,7 +236,7 @@ def _settle_fates(result: Result, workload: WorkloadHistory) -> None:
         if result.doubts:
             fate.outcome = "unknown"
             fate.to = None
-        elif fate.outcome == "stranded" and not result.falls_short and workload.last_node:
+        elif fate.is_failure and fate.outcome == "stranded" and not result.falls_short and workload.last_node:
             fate.outcome = "moves"  # A sibling has its place.
             fate.to = workload.last_node
             fate.cause = None

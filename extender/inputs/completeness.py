@@ -5,7 +5,7 @@ from collections import Counter
 from extender.cache.cluster import Cache
 from extender.model.admission import QUOTA
 from extender.model.budgets import BUDGET
-from extender.model.kinds import CONTROLLER_KINDS, RESOURCE_OF
+from extender.model.kinds import RESOURCE_OF
 from extender.model.words import some
 from extender.model.workloads import Workload, workload_of
 
@@ -78,15 +78,3 @@ def missing_objects(recorded: dict[str, int], found: Counter[str]) -> str:
         if found[kind] < count
     ]
     return f"The snapshot is cut down: it has {some(short)}. {_TAKE_ANOTHER}" if short else ""
-
-
-def withheld_workloads(cache: Cache) -> str:
-    objects = cache.objects
-    refused = [
-        RESOURCE_OF[kind] for kind in CONTROLLER_KINDS if kind in objects.withheld and not objects.knows(kind)
-    ]
-    if refused:
-        return (
-            f"What replaces a pod is not known: {', '.join(refused)} may not be listed. Ask for that right."
-        )
-    return ""

@@ -7,6 +7,7 @@ import msgspec
 from extender.inputs import scrubbing
 from extender.model import objects
 from extender.model.kinds import CONTROLLER_KINDS, Kind
+from extender.model.services import DIRECT_TARGETS
 from extender.model.terms import ANNOTATION
 from extender.model.webhooks import MUTATING, VALIDATING
 from extender.readers.digest import template_digest
@@ -31,10 +32,13 @@ _ANNOTATIONS = (
     objects.SAFE_TO_EVICT,
     objects.OUR_DO_NOT_DISRUPT,
     objects.RELEASED,
+    objects.RELEASE,
+    objects.DRAINING,
     objects.CORDONED,
     objects.INDEX_FAILURES,
     objects.HELM_RELEASE,
     objects.ARGO_TRACKING,
+    *DIRECT_TARGETS,
     "kubernetes.io/config.mirror",
     "volume.kubernetes.io/selected-node",
     "volume.beta.kubernetes.io/storage-class",
@@ -52,7 +56,7 @@ _CLAIM = {
     "spec": _whole("storageClassName accessModes volumeMode resources selector volumeName"),
 }
 _CONTAINER = _whole(
-    "name image resources restartPolicy",
+    "name image imagePullPolicy resources restartPolicy",
     ports=_whole("hostPort containerPort protocol hostIP"),
     readinessProbe=_whole("initialDelaySeconds"),
     startupProbe=_whole("initialDelaySeconds"),
@@ -67,7 +71,7 @@ _POD_SPEC = _whole(
     resourceClaims=_whole("name"),
     volumes=_whole(
         "name emptyDir hostPath",
-        persistentVolumeClaim=_whole("claimName"),
+        persistentVolumeClaim=_whole("claimName readOnly"),
         ephemeral={"volumeClaimTemplate": _CLAIM},
         awsElasticBlockStore=_whole("volumeID"),
         gcePersistentDisk=_whole("pdName readOnly"),
@@ -101,7 +105,9 @@ _BY_KIND: dict[str, Fields] = {
     "Namespace": {},
     "Node": {
         "spec": _whole("unschedulable taints"),
-        "status": _whole("allocatable images", conditions=_whole("type status")),
+        "status": _whole(
+            "allocatable images", conditions=_whole("type status"), nodeInfo=_whole("kubeletVersion")
+        ),
     },
     "Pod": {
         "spec": _POD_SPEC,
@@ -115,12 +121,15 @@ _BY_KIND: dict[str, Fields] = {
     "PersistentVolumeClaim": _CLAIM,
     "PersistentVolume": {
         "spec": _whole(
-            "storageClassName capacity accessModes volumeMode nodeAffinity",
+            "storageClassName capacity accessModes volumeMode nodeAffinity persistentVolumeReclaimPolicy",
             claimRef=_whole("namespace name"),
             csi=_whole("driver"),
             awsElasticBlockStore={},
             gcePersistentDisk={},
             azureDisk={},
+            iscsi={},
+            fc={},
+            rbd={},
             local={},
             hostPath={},
         ),
@@ -141,7 +150,12 @@ _BY_KIND: dict[str, Fields] = {
     "LimitRange": _whole("spec"),
     "RuntimeClass": _whole("overhead scheduling"),
     "PriorityClass": _whole("value preemptionPolicy globalDefault"),
-    "Service": {"spec": _whole("type selector externalIPs")},
+    "Service": {
+        "spec": _whole(
+            "type selector externalIPs internalTrafficPolicy externalTrafficPolicy",
+            ports=_whole("name protocol targetPort"),
+        )
+    },
     "Ingress": {"spec": {"defaultBackend": _BACKEND, "rules": {"http": {"paths": {"backend": _BACKEND}}}}},
     "HTTPRoute": {"spec": {"rules": {"backendRefs": _whole("kind namespace name")}}},
     "APIService": {"spec": {"service": _whole("namespace name")}},

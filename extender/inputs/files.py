@@ -11,13 +11,13 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from extender.inputs.yaml_lists import documents_in
 from extender.model.errors import InputError
 from extender.model.kinds import KINDS
 from extender.model.policy import Policy
 from extender.model.words import some
 from extender.readers.decoding import ABSENT, Wire, decode
 from extender.readers.policy import read_policy
+from extender.readers.yaml_text import yaml_documents
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 # `kubectl cluster-info dump` puts each container's log between its lists.
@@ -25,6 +25,7 @@ _LOGS = re.compile(r"^==== START logs for (.*) ====\r?\n(?s:.*?)==== END logs fo
 _BETWEEN = re.compile(r"(?:[\s\ufeff]|---)*")
 _GROUP_OF = {kind.name: kind.group for kind in KINDS.values()}
 _BUILT_IN_GROUPS = {kind.group for kind in KINDS.values() if not kind.is_custom}
+_SLOW_AS_YAML = 20_000_000  # Characters.
 _MAX_LIST_DEPTH = 10
 _MAX_NAMED = 20
 _LOOKS_LIKE_OBJECTS = re.compile(r"""(?s)\A(?=.*?\bkind["']?\s*:)(?=.*?\b(?:metadata|items)["']?\s*:)""")
@@ -119,8 +120,12 @@ def _documents(text: str, warn: Callable[[str], None]) -> list[tuple[int, Raw]]:
             json_problem = InputError(f"line {error.lineno}: not valid JSON: {error.msg}")
         except ValueError as error:
             json_problem = InputError(f"not valid JSON: {error}")
+    if len(text) > _SLOW_AS_YAML:
+        warn(
+            "a file of this size loads several times faster as JSON, which `kubectl affinity snapshot` writes"
+        )
     try:
-        documents = documents_in(text, warn)
+        documents = yaml_documents(text, warn=warn, packs_items=True)
         return [(line, Raw(msgspec.json.encode(document))) for line, document in documents]
     except InputError as error:
         raise json_problem or error from None

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from extender.inputs.files import Item
+from extender.inputs.patch_fields import check_patch_fields
 from extender.inputs.placement_errors import annotation_hints, check_rules
 from extender.model.errors import InputError, field_error
 from extender.model.kinds import CONTROLLER_KINDS, WORKLOAD_KINDS
@@ -124,6 +125,7 @@ def changed_workload(partial: PartialWorkload, old: Workload | None, reader: Pod
             given = {"spec": {"replicas": 0}}
         if not old.template and _field(given, "spec", "template"):
             return _whole_workload(item, given, namespace, reader)
+        check_patch_fields(item.kind, given)
         workload = patched_workload(old, given)
         if not workload.template:
             return replace(workload, file=item.file, line=item.line)

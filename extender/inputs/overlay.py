@@ -8,16 +8,18 @@ from msgspec.structs import replace
 from extender.cache.cluster import Cache
 from extender.inputs.files import Item
 from extender.inputs.manifests import Manifests, changed_workload
+from extender.inputs.patch_fields import check_patch_fields
 from extender.inputs.snapshot import Problem, fill
 from extender.model.budgets import BUDGET
 from extender.model.errors import InputError
-from extender.model.kinds import WORKLOAD_KINDS, kind_named
+from extender.model.kinds import NAMED, RESOURCE_OF, WORKLOAD_KINDS, kind_named
 from extender.model.services import SERVICE
 from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME
 from extender.model.webhooks import MUTATING, VALIDATING
 from extender.model.workloads import AUTOSCALER, Workload, workload_of
 from extender.readers.by_kind import READERS
 from extender.readers.decoding import decode_any
+from extender.readers.metadata import key_in
 from extender.readers.objects import PodReader, read_node
 from extender.readers.patches import is_deletion, patched_object
 
@@ -89,6 +91,7 @@ class Overlay:
         if is_deletion(given):
             self._cache.put_object(item.kind, key, None)
         elif hasattr(old, "document") and (is_patch or _is_partial(item.kind, given)):
+            check_patch_fields(item.kind, given)
             self._cache.put_object(item.kind, key, patched_object(item.kind, old, given))
         elif is_patch:
             raise InputError(f"there is no {item.kind} {'/'.join(filter(None, key))} to patch")
@@ -103,6 +106,8 @@ class Overlay:
             self.problems += fill(self._cache, [item], self._reader, whole=False)
         elif item.kind in (*_STORAGE_KINDS, SERVICE) and not self._cache.objects.knows(item.kind):
             return  # A few of these would pass for all that the cluster has.
+        elif RESOURCE_OF.get(item.kind) in NAMED:
+            self._cache.objects.from_manifests.add((item.kind, key_in(item.data, self._namespace)))
         elif item.kind in _STORAGE_KINDS:
             self._add_storage(item)
         elif item.kind in READERS and item.kind not in WORKLOAD_KINDS:

@@ -52,6 +52,8 @@ def add_pod_facts(kept: Json, given: Json) -> None:
             ):
                 if seconds := pre_stop_sleep(container):
                     kept_container["lifecycle"] = {"preStop": {"sleep": {"seconds": seconds}}}
+                elif (container.get("lifecycle") or {}).get("preStop"):
+                    kept_container["lifecycle"] = {"preStop": {"exec": {}}}  # No cure may replace it.
     except InputError:
         return
     metadata = kept.get("metadata") or {}

@@ -13,17 +13,18 @@ from extender.inputs.files import Item
 from extender.inputs.manifests import OUR_GROUP
 from extender.model.admission import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS, SYSTEM_PRIORITIES
 from extender.model.errors import InputError, field_error
-from extender.model.kinds import CORE, KIND_OF, KINDS
+from extender.model.kinds import CORE, KIND_OF, KINDS, NAMED, kind_named
 from extender.model.objects import Pod
 from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME
 from extender.model.workloads import made_up_uid
 from extender.readers.by_kind import READERS
 from extender.readers.decoding import Wire, decode, whole_number
+from extender.readers.metadata import key_in, unreadable_in_words
 from extender.readers.objects import PodReader, read_namespace, read_node, seconds_of
 
 COMMAND = "kubectl affinity snapshot"
 RECORD_KIND = "Snapshot"
-FORMAT = 4
+FORMAT = 5
 _FIRST_WITH_POD_SECURITY = 4
 
 
@@ -33,6 +34,7 @@ class SnapshotRecord(Wire):
     taken_at: str = ""
     listed: list[str] = []  # noqa: RUF012 - msgspec copies it
     refused: list[str] = []  # noqa: RUF012
+    checked: list[str] = []  # noqa: RUF012 - what templates name of these was looked up
     format: int = 3  # The earlier formats have no number.
     counts: dict[str, int | str] = {}  # noqa: RUF012 - by kind; YAML gives them as text
 
@@ -63,25 +65,27 @@ def _put_pod(cache: Cache, pod: Pod) -> tuple[str, ...]:
 def _put_optional(
     cache: Cache, item: Item, read: Callable[[Raw, str], Any], namespace: str
 ) -> tuple[str, ...]:
-    """An object that cannot be read is left out, and its kind then counts as not wholly known."""
+    """An object that cannot be read is left out, and every verdict that it could decide is unknown."""
     try:
         value = read(item.data, namespace)
     except InputError as error:
-        cache.objects.withheld[item.kind] = f"a {item.kind} cannot be read"
+        key = key_in(item.data, namespace if kind_named(item.kind).namespaced else "")
+        cache.objects.unreadable[item.kind, key] = unreadable_in_words(item.kind, key, error)
         return (str(error),)
     cache.put_object(item.kind, (value.namespace, value.name), value)
     return ()
 
 
-def withhold(cache: Cache, resource: str) -> None:
+def withhold(cache: Cache, resource: str, verbs: str = "list") -> None:
     cache.objects.withheld[KIND_OF[resource]] = (
-        f"{resource} may not be listed, so ask for the right to list them"
+        f"{resource} may not be listed, so ask for the right to {verbs} them"
     )
 
 
 def _note_record(cache: Cache, record: SnapshotRecord) -> None:
     cache.objects.taken_at = seconds_of(record.taken_at)
     cache.objects.shows_pod_security = record.format >= _FIRST_WITH_POD_SECURITY
+    cache.objects.checked.update(KIND_OF[resource] for resource in record.checked if resource in NAMED)
     for resource in KINDS.keys() - CORE:
         if resource in record.listed:
             cache.objects.declare(KIND_OF[resource])
@@ -110,6 +114,10 @@ def _put(cache: Cache, item: Item, reader: PodReader, namespace: str) -> tuple[s
     if item.kind == "Node":
         node = read_node(item.data)
         cache.put_node(node)
+        for problem in node.problems:
+            if not problem.startswith("metadata.labels."):  # Such a label is kept as it was typed.
+                key = ("", node.name)
+                cache.objects.unreadable["Node", key] = unreadable_in_words("Node", key, InputError(problem))
         return node.name, node.problems
     if item.kind == "Namespace":
         read = read_namespace(item.data)
@@ -146,7 +154,6 @@ def fill(
             objects.cut_down = completeness.missing_objects(recorded, counts)
         else:
             objects.cut_down = completeness.missing_pods(cache)
-    objects.cut_down = objects.cut_down or completeness.withheld_workloads(cache)
     return warnings
 
 

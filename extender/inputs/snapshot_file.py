@@ -8,31 +8,54 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import msgspec
 
+from extender.cache.objects import Objects
 from extender.inputs.export import cut_down
 from extender.inputs.files import Item
 from extender.inputs.manifests import OUR_GROUP
 from extender.inputs.snapshot import FORMAT, RECORD_KIND, SnapshotRecord
-from extender.model.kinds import KINDS, RESOURCE_OF, kind_named
+from extender.model.kinds import CONTROLLER_KINDS, KINDS, NAMED, RESOURCE_OF, kind_named
 from extender.readers.decoding import decode_any
+from extender.readers.references import MISSING, references
 from extender.telemetry.timestamps import timestamp
 
 
-def write_snapshot(items: Iterator[Item], refused: dict[str, str], file: IO[bytes]) -> list[str]:
-    """One object to a line. Returns the resources that were refused, which is known once all are read."""
+def _note_missing(kept: dict[str, Any], given: dict[str, Any], names: Objects) -> None:
+    """Of what a template names, only what is missing is kept."""
+    namespace = given["metadata"]["namespace"]
+    named = references(given["spec"]["template"]["spec"])
+    missing = [f"{kind}/{name}" for kind, name in named if names.lacks(kind, (namespace, name))]
+    if missing:
+        kept["spec"]["template"]["metadata"]["annotations"][MISSING] = ",".join(missing)
+
+
+def write_snapshot(items: Iterator[Item], objects: Objects, file: IO[bytes]) -> list[str]:
+    """One object to a line. `objects` has the names, and learns what is refused as the items are read.
+
+    Returns the resources that were refused.
+    """
     taken_at = timestamp()
     counts = Counter[str]()
     file.write(b'{"apiVersion":"v1","kind":"List","items":[\n')
     for item in items:
         counts[item.kind] += 1
-        kept = cut_down(kind_named(item.kind), decode_any(item.data))
+        given = decode_any(item.data)
+        kept = cut_down(kind_named(item.kind), given)
+        if item.kind in CONTROLLER_KINDS and given["spec"].get("template"):
+            _note_missing(kept, given, objects)
         file.write(msgspec.json.encode(kept) + b",\n")
-    lacking = [RESOURCE_OF[kind] for kind in refused]
-    listed = [resource for resource in KINDS if resource not in lacking]
-    record = SnapshotRecord(taken_at, listed, lacking, FORMAT, dict(counts))
+    lacking = [RESOURCE_OF[kind] for kind in objects.withheld]
+    record = SnapshotRecord(
+        taken_at=taken_at,
+        listed=[resource for resource in KINDS if resource not in lacking],
+        refused=lacking,
+        checked=[resource for resource, kind in NAMED.items() if kind.name in objects.checked],
+        format=FORMAT,
+        counts=dict(counts),
+    )
     about = {"apiVersion": f"{OUR_GROUP}/v1", "kind": RECORD_KIND, "metadata": {"name": "snapshot"}}
     file.write(msgspec.json.encode(about | msgspec.to_builtins(record)) + b"\n]}\n")
     return lacking

@@ -5,8 +5,9 @@ import math
 import time
 import uuid
 from collections.abc import Iterator
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from msgspec import Raw, field
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from urllib3.exceptions import HTTPError
 from extender.kube.transport import Transport
 from extender.model.budgets import Budget
 from extender.model.errors import ApiError, InputError
-from extender.model.kinds import KINDS
+from extender.model.kinds import ALL_KINDS, NAMED
 from extender.model.objects import DELETION_COST, NOMINATED, OUR_DELETION_COST, Pod
 from extender.model.selectors import EVERYTHING
 from extender.readers.budgets import read_budget
@@ -31,7 +32,7 @@ _BATCH_WINDOW = 0.025
 _NO_WAIT = 0.0015  # A read that is quicker than this found its data waiting.
 _AWAITED_FOR = 0.25
 _LIST_TIMEOUT = 65.0  # The server itself gives up after 60 s.
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_FIELDS = {"pods": "status.phase!=Succeeded,status.phase!=Failed", "events": "type=Warning"}
 
 
 class _ListMetadata(Wire):
@@ -75,14 +76,23 @@ def _events_path(namespace: str) -> str:
 
 
 def _collection(resource: str, namespace: str | None = None) -> str:
-    kind = KINDS[resource]
+    kind = ALL_KINDS[resource]
     if namespace and kind.namespaced:
         return f"{kind.prefix}/namespaces/{quote(namespace, safe='')}/{resource}"
     return f"{kind.prefix}/{resource}"
 
 
 def _selecting(resource: str) -> dict[str, str | int]:
-    return {"fieldSelector": _UNFINISHED} if resource == "pods" else {}
+    return {"fieldSelector": _FIELDS[resource]} if resource in _FIELDS else {}
+
+
+def _form_of(resource: str, kind: str) -> str | None:
+    """The data of a Secret or a ConfigMap is never asked for."""
+    return f"application/json;as={kind};g=meta.k8s.io;v=v1" if resource in NAMED else None
+
+
+def _dry(dry_run: bool) -> dict[str, str | int]:
+    return {"dryRun": "All"} if dry_run else {}
 
 
 class Api:
@@ -97,10 +107,14 @@ class Api:
     def pages(self, resource: str, namespace: str | None = None, patience: float = 60) -> Iterator[Page]:
         query = _selecting(resource) | {"limit": _PAGE_SIZE}
         path = _collection(resource, namespace)
+        form = _form_of(resource, "PartialObjectMetadataList")
         while True:
             try:
                 page = decode(
-                    self._request("GET", path, query, timeout=_LIST_TIMEOUT, patience=patience).data, Page
+                    self._request(
+                        "GET", path, query, timeout=_LIST_TIMEOUT, patience=patience, accept=form
+                    ).data,
+                    Page,
                 )
             except InputError as error:
                 raise ApiError(0, f"the list {path} cannot be read: {error}") from None
@@ -126,7 +140,13 @@ class Api:
             "timeoutSeconds": seconds,
         }
         response = self._request(
-            "GET", _collection(resource), query, timeout=silence, stream=True, patience=0
+            "GET",
+            _collection(resource),
+            query,
+            timeout=silence,
+            stream=True,
+            patience=0,
+            accept=_form_of(resource, "PartialObjectMetadata"),
         )
         rest = b""
         idle_since = 0.0
@@ -156,6 +176,15 @@ class Api:
         data = self._request("GET", path, patience=patience).data
         pod = self._pod(data)
         return replace(pod, version=version_number(decode(data, _Versioned).metadata.resource_version))
+
+    def annotations_of(self, pod: Pod) -> tuple[dict[str, str], Pod]:
+        """All of them, and the pod with the version that they are of."""
+        metadata = self.call("GET", _pod_path(pod.namespace, pod.name))["metadata"]
+        if metadata["uid"] != pod.uid:
+            raise ApiError(404, "the pod is gone")
+        return metadata.get("annotations", {}), replace(
+            pod, version=version_number(metadata["resourceVersion"])
+        )
 
     def get_pod(self, namespace: str, name: str, uid: str) -> Pod | None:
         """None when it is gone or finished, or the name is another pod's now."""
@@ -206,7 +235,7 @@ class Api:
     def set_deletion_cost(self, pod: Pod, cost: int) -> None:
         self.patch_pod_metadata(pod, {"annotations": _cost_annotations(cost)})
 
-    def patch_pod_metadata(self, pod: Pod, metadata: dict[str, Any]) -> None:
+    def patch_pod_metadata(self, pod: Pod, metadata: dict[str, Any], *, dry_run: bool = False) -> None:
         """Only while the pod has the metadata that it was seen with. Otherwise it answers 409."""
         path = _pod_path(pod.namespace, pod.name)
         version = pod.version
@@ -216,7 +245,12 @@ class Api:
                 raise ApiError(409, "the pod has changed")
             version = current.version
         patch = {"metadata": metadata | {"resourceVersion": str(version)}}
-        self._request("PATCH", path, body=patch, patience=0)
+        self._request("PATCH", path, _dry(dry_run), patch, patience=0)
+
+    def get_node(self, name: str) -> Any:
+        """By a list, so that it needs no right of its own. None if it is gone."""
+        query = urlencode({"fieldSelector": f"metadata.name={name}"})
+        return next(iter(self.call("GET", f"{_collection('nodes')}?{query}")["items"]), None)
 
     def patch_node(self, name: str, patch: dict[str, Any]) -> None:
         self._request("PATCH", f"{_collection('nodes')}/{quote(name, safe='')}", body=patch)
@@ -228,8 +262,8 @@ class Api:
         except InputError as error:
             raise ApiError(0, f"the answer to {method} {path} cannot be read: {error}") from None
 
-    def create(self, resource: str, item: dict[str, Any]) -> None:
-        self._request("POST", _collection(resource, item["metadata"].get("namespace")), body=item)
+    def create(self, resource: str, item: dict[str, Any], *, dry_run: bool = False) -> None:
+        self._request("POST", _collection(resource, item["metadata"].get("namespace")), _dry(dry_run), item)
 
     def delete_pod(self, pod: Pod, timeout: float = 10) -> None:
         """At once, and only this very pod."""
@@ -241,6 +275,10 @@ class Api:
             return decode(self._request("GET", "/version").data, _Version).git_version
         except InputError as error:
             raise ApiError(0, f"the version cannot be read: {error}") from None
+
+    def server_time(self) -> float:
+        date = parsedate_tz(self._request("GET", "/version").headers.get("Date", ""))
+        return mktime_tz(date) if date else time.time()
 
     def budgets(self, namespace: str | None) -> list[Budget]:
         budgets = []
@@ -269,7 +307,7 @@ class Api:
             patience=0,
         )
 
-    def create_event(
+    def _create_event(
         self, name: str, pod: Pod, reason: str, message: str, warning: bool = False, count: int = 1
     ) -> None:
         """It answers 409 if an Event has that name."""
@@ -300,7 +338,7 @@ class Api:
         digest = hashlib.sha256(f"{pod.uid} {reason} {message}".encode()).hexdigest()[:16]
         name = f"{pod.name[:200].rstrip('.-')}.{digest}"
         try:
-            self.create_event(name, pod, reason, message, warning, count)
+            self._create_event(name, pod, reason, message, warning, count)
         except ApiError as error:
             if error.status != 409:
                 raise

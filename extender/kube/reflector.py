@@ -3,7 +3,7 @@
 import logging
 import random
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Protocol
 
 from msgspec import Raw
@@ -16,6 +16,7 @@ from extender.readers.status import read_status
 log = logging.getLogger(__name__)
 
 _MAX_BACKOFF = 5.0
+_UNTIL_THE_NEXT_TRY = 15.0
 
 
 class Sink(Protocol):
@@ -42,7 +43,11 @@ class _Body(Wire):
 
 
 class Reflector:
-    def __init__(self, api: Api, resource: str, sink: Sink, max_staleness: float) -> None:
+    def __init__(
+        self, api: Api, resource: str, sink: Sink, max_staleness: float, expected: Collection[int] = ()
+    ) -> None:
+        """`expected` are the statuses that say that the resource is not to be had, which is no fault."""
+        self._expected = expected
         self._api = api
         self._resource = resource
         self._sink = sink
@@ -57,6 +62,10 @@ class Reflector:
                 self._list()
             self._watch()
         except ApiError as error:
+            if error.status in self._expected:
+                self._version = ""
+                self._back_off(error.status, _UNTIL_THE_NEXT_TRY)
+                return
             if error.status == 410 or "ResourceVersionTooLarge" in error.causes:
                 self._version = ""
             need = ""

@@ -29,7 +29,8 @@ _CONNECT_TIMEOUT = 5.0
 _MAX_RETRY_AFTER = 30.0
 _MAX_RETRIES = 10  # As client-go.
 _PATIENCE = 8.0
-_EVERY_REQUEST = (("Accept", "application/json"), ("User-Agent", f"affinity-extender/{__version__}"))
+_USER_AGENT = ("User-Agent", f"affinity-extender/{__version__}")
+_JSON = "application/json"
 _JSON_BODY = ("Content-Type", "application/json")
 _PATCH_BODY = ("Content-Type", "application/strategic-merge-patch+json")
 
@@ -93,8 +94,8 @@ class _Session:
             self._authorization = value, time.monotonic()
         return value.strip()
 
-    def headers(self, *more: tuple[str, str]) -> list[tuple[str, str]]:
-        headers = [*self._impersonation, *_EVERY_REQUEST, *more]
+    def headers(self, *more: tuple[str, str], accept: str = _JSON) -> list[tuple[str, str]]:
+        headers = [*self._impersonation, ("Accept", accept), _USER_AGENT, *more]
         if token := self.authorization():
             headers.append(("Authorization", token))
         if not all(value.isprintable() for _, value in headers):
@@ -104,7 +105,7 @@ class _Session:
         return headers
 
     def send(
-        self, method: str, target: str, data: bytes | None, timeout: float, stream: bool
+        self, method: str, target: str, data: bytes | None, timeout: float, stream: bool, accept: str = _JSON
     ) -> urllib3.BaseHTTPResponse:
         more = []
         if method == "GET" and not stream:
@@ -115,7 +116,7 @@ class _Session:
             method,
             self.prefix + target,
             body=data,
-            headers=urllib3.HTTPHeaderDict(self.headers(*more)),
+            headers=urllib3.HTTPHeaderDict(self.headers(*more, accept=accept)),
             redirect=False,
             retries=False,
             preload_content=not stream,
@@ -152,11 +153,20 @@ class Transport:
         timeout: float = 10.0,
         stream: bool = False,
         patience: float = _PATIENCE,
+        accept: str | None = None,
     ) -> urllib3.BaseHTTPResponse:
         """`timeout` is the longest silence. `patience` bounds the waits that the server asks for."""
         data = None if body is None else msgspec.json.encode(body)
         target = f"{path}?{urlencode(query)}" if query else path
-        send = partial(_Session.send, method=method, target=target, data=data, timeout=timeout, stream=stream)
+        send = partial(
+            _Session.send,
+            method=method,
+            target=target,
+            data=data,
+            timeout=timeout,
+            stream=stream,
+            accept=accept or _JSON,
+        )
         return self._patiently(send, patience, only_reads=method == "GET")
 
     def post(self, target: str, body: object, timeout: float) -> None:

@@ -1,6 +1,6 @@
 """Everything that can happen to the life cycle."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -64,6 +64,7 @@ class Observed(Event):
     listed: bool = False  # This completes a list.
     partial: bool = False  # This is a page of a list that goes on.
     age: float = 0  # How old the news is known to be.
+    unreadable: Mapping[tuple[str, str], str] = {}  # Why, by namespace and name.
 
 
 class WatchFailed(Event):

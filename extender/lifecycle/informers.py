@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from extender.cache.cluster import Cache
 from extender.lifecycle.bind import offers
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Measure
@@ -54,6 +55,7 @@ def observe(context: Context, event: Observed) -> None:
                 name = value if isinstance(value, Pod) else value.name
                 context.emit(Measure("unreadable", (resource,)))
                 context.warn(f"Cannot read all of {resource[:-1]} {name}: {'; '.join(problems[:10])}")
+    note_unreadable(context.cache, event)
     if event.listed and resource not in CORE:
         context.cache.objects.declare(KIND_OF[resource])
     if not (event.listed or event.partial) and (event.changed or event.removed):
@@ -66,27 +68,35 @@ def observe(context: Context, event: Observed) -> None:
             freshness.heard(resource, event.version, context.now - event.age)
 
 
+def note_unreadable(cache: Cache, event: Observed) -> None:
+    """An object counts as unreadable until a version of it is read, or it is gone."""
+    known = cache.objects.unreadable
+    if not (known or event.unreadable):
+        return
+    kind = KIND_OF[event.resource]
+    mended = {*event.removed, *((getattr(value, "namespace", ""), value.name) for value in event.changed)}
+    before = dict(known)
+    for other_kind, key in before:
+        if other_kind == kind and (event.listed or key in mended):
+            del known[kind, key]
+    known.update({(kind, key): why for key, why in event.unreadable.items()})
+    if known != before:
+        cache.version += 1
+
+
 def _put(context: Context, resource: str, value: Any) -> bool:
-    cache = context.cache
     if isinstance(value, Pod):
         return _put_pod(context, value)
-    if isinstance(value, Node):
-        return cache.put_node(value)
-    if isinstance(value, Namespace):
-        return cache.put_namespace(value)
-    changed = cache.put_object(KIND_OF[resource], key_of(value), value)
-    if changed and context.adopted:
+    changed = context.cache.put(KIND_OF[resource], value)
+    if changed and context.adopted and resource not in CORE:
         offers.storage_changed(context, value)
     return changed
 
 
 def _remove(context: Context, resource: str, key: Any) -> bool:
-    cache = context.cache
     if resource == "pods":
         return _remove_pod(context, key)
-    if resource in ("nodes", "namespaces"):
-        return cache.remove_node(key) if resource == "nodes" else cache.remove_namespace(key)
-    return cache.put_object(KIND_OF[resource], key, None)
+    return context.cache.remove(KIND_OF[resource], key)
 
 
 def _put_pod(context: Context, pod: Pod) -> bool:

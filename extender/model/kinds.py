@@ -47,14 +47,40 @@ KINDS = {
     "validatingwebhookconfigurations": Kind("ValidatingWebhookConfiguration", _ADMISSION, False),
     "apiservices": Kind("APIService", "apiregistration.k8s.io/v1", False),
 }
-KIND_OF = {resource: kind.name for resource, kind in KINDS.items()}
+# Only the names of these are read, and only where the caller may. No snapshot holds them.
+NAMED = {
+    "serviceaccounts": Kind("ServiceAccount", "v1", True),
+    "configmaps": Kind("ConfigMap", "v1", True),
+    "secrets": Kind("Secret", "v1", True),
+}
+ALL_KINDS = {**KINDS, **NAMED, "events": Kind("Event", "v1", True)}  # Only a mover follows Events.
+KIND_OF = {resource: kind.name for resource, kind in ALL_KINDS.items()}
 RESOURCE_OF = {kind: resource for resource, kind in KIND_OF.items()}
 CORE = ("namespaces", "nodes", "pods")
 STORAGE = ("persistentvolumeclaims", "persistentvolumes", "storageclasses")
-FOR_FORECASTS = tuple(resource for resource in KINDS if resource not in (*CORE, *STORAGE))
+FOR_FORECASTS = tuple(resource for resource in (*KINDS, *NAMED) if resource not in (*CORE, *STORAGE))
 CONTROLLER_KINDS = ("Deployment", "StatefulSet", "ReplicaSet", "Job", "DaemonSet", "ReplicationController")
 WORKLOAD_KINDS = ("Pod", *CONTROLLER_KINDS, "CronJob")
+_SHORT_NAMES = {
+    "Pod": "po",
+    "Deployment": "deploy",
+    "StatefulSet": "sts",
+    "DaemonSet": "ds",
+    "ReplicaSet": "rs",
+    "ReplicationController": "rc",
+    "Job": "job",
+    "CronJob": "cj",
+    "Rollout": "ro",
+}
+_KIND_CALLED = {
+    name: kind for kind, short in _SHORT_NAMES.items() for name in (short, kind.lower(), f"{kind.lower()}s")
+}
+
+
+def kind_called(word: str) -> str | None:
+    """By any of the names that kubectl takes for it."""
+    return _KIND_CALLED.get(word.partition(".")[0].lower())
 
 
 def kind_named(name: str) -> Kind:
-    return KINDS[RESOURCE_OF[name]]
+    return ALL_KINDS[RESOURCE_OF[name]]

@@ -66,6 +66,7 @@ class Disk(Struct, frozen=True, gc=False):
 class Lifetime(Struct, frozen=True, gc=False):
     """What a pod's spec says of its start and its end. Times are in seconds."""
 
+    has_probe: bool = False  # One that keeps it unready until it listens.
     probe_delay: int = 0
     pre_stop: int = 0  # How long its preStop hook sleeps.
     grace_period: int = 30

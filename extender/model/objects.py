@@ -6,6 +6,8 @@ from sys import intern
 from msgspec import Struct
 from msgspec.structs import replace
 
+from extender.model.marks import Marks
+from extender.model.moves import Release
 from extender.model.needs import NO_NEEDS, Needs, NodeConstraints
 from extender.model.selectors import Labels
 from extender.model.terms import Term
@@ -25,8 +27,10 @@ ASKS_FOR_NODES = "affinity-extender/asks-for-nodes"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 ARCHITECTURE = "kubernetes.io/arch"
-OUR_DO_NOT_DISRUPT = "affinity-extender/do-not-disrupt"  # The two annotations above are ours.
-RELEASED = "affinity-extender/released"  # On a pod that `drain` took from its ReplicaSet: that one's name.
+OUR_DO_NOT_DISRUPT = "affinity-extender/do-not-disrupt"
+DRAINING = "affinity-extender/draining"  # On a node that `drain` is emptying.
+RELEASED = "affinity-extender/released"  # On a pod that was taken from its ReplicaSet: that one's name.
+RELEASE = "affinity-extender/release"  # Beside it: by whom, when, and with how many pods available.
 CORDONED = "affinity-extender/cordoned"  # On a node that `drain` cordoned.
 HELM_RELEASE = "meta.helm.sh/release-name"
 ARGO_TRACKING = "argocd.argoproj.io/tracking-id"
@@ -34,6 +38,10 @@ INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
 JOB_FINALIZER = "batch.kubernetes.io/job-tracking"
 CONTROL_PLANE = "ControlPlane"  # The kind that stands for the controller of these components' mirror pods.
 COMPONENTS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+POD_MARKS = Marks(OUR_DO_NOT_DISRUPT, {DO_NOT_DISRUPT: "true", SAFE_TO_EVICT: "false"})
+NODE_MARKS = Marks(
+    DRAINING, {DO_NOT_DISRUPT: "true", "cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}
+)
 
 
 class Taint(Struct, frozen=True, gc=False):
@@ -48,13 +56,16 @@ class Taint(Struct, frozen=True, gc=False):
 
 
 class Annotations(Struct, frozen=True, gc=False):
-    do_not_disrupt: str = ""  # The annotation that keeps node autoscalers from evicting the pod.
+    # These two are the autoscalers' marks, unless we set them.
+    do_not_disrupt_for: float = 0  # Seconds from the pod's start.
+    is_unsafe_to_evict: bool = False
     min_ready: str | None = None
     deletion_cost: int | None = None
     cost_is_ours: bool = False
     placeholder_for: str = ""  # The UID of the pod that this one asks for a node for.
     has_our_do_not_disrupt: bool = False
     released_from: str = ""  # The name of a ReplicaSet.
+    release: Release | None = None
     index_failures: int = 0  # Of an indexed Job's pod.
 
 
@@ -90,6 +101,7 @@ class Pod(Struct, frozen=True, gc=False):
     ready_since: int = 0
     restarts: int = 0
     startup: int | None = None  # Seconds from PodScheduled to Ready, if its conditions still show that.
+    failure: str = ""  # Why a container of a pod that is not ready does not run, in the kubelet's words.
     finalizers: tuple[str, ...] = ()  # But for the Job controller's, which that always lifts.
     # The rest is kept only while the pod has no node.
     version: int = 0
@@ -137,6 +149,26 @@ class Pod(Struct, frozen=True, gc=False):
         return f"{self.namespace}/{self.name}"
 
 
+def do_not_disrupt_ends(pod: Pod) -> float:
+    """Karpenter's mark may be a duration, from the pod's start. 0 without the mark."""
+    lasts = pod.annotations.do_not_disrupt_for
+    if not lasts:
+        return 0
+    started = max(pod.created, pod.ready_since - (pod.startup or 0))
+    return started + lasts
+
+
+def karpenter_leaves_alone(pod: Pod, now: int) -> bool:
+    return now < do_not_disrupt_ends(pod)
+
+
+def disruption_mark(pod: Pod, now: int) -> str:
+    """The annotation by which the pod's owner keeps autoscalers from evicting it, if there is one."""
+    if karpenter_leaves_alone(pod, now):
+        return DO_NOT_DISRUPT
+    return SAFE_TO_EVICT if pod.annotations.is_unsafe_to_evict else ""
+
+
 class Node(Struct, frozen=True, gc=False):
     name: str
     labels: Labels
@@ -146,8 +178,10 @@ class Node(Struct, frozen=True, gc=False):
     problems: tuple[str, ...] = ()
     images: tuple[tuple[str, int], ...] = ()  # Each name, with the size.
     unready: bool = False  # Its Ready condition says so.
-    do_not_disrupt: bool = False  # By Karpenter's annotation.
+    do_not_disrupt: bool = False  # By Karpenter's annotation, unless we set it.
     cordoned_by_drain: bool = False
+    is_marked_by_drain: bool = False
+    minor_version: int = 0  # Of its kubelet's Kubernetes.
 
     @property
     def is_down(self) -> bool:

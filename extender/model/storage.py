@@ -38,6 +38,8 @@ class Volume(Struct, frozen=True, gc=False):
     available: bool = True
     version: int = 0
     driver: str = ""  # Of a volume that is attached to its node.
+    is_retained: bool = False  # It outlives its claim.
+    is_attached_in_tree: bool = False  # To one node at a time, with no CSI driver.
     namespace: str = ""
 
     @property

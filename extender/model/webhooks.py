@@ -8,17 +8,18 @@ from extender.model.services import ServiceKey
 MUTATING = "MutatingWebhookConfiguration"
 VALIDATING = "ValidatingWebhookConfiguration"
 
-# The requests that a forecast makes. Each is a CREATE.
+# The requests that a forecast makes. All but the last are a CREATE.
 CREATION = "pods"
 EVICTION = "pods/eviction"
 BINDING = "pods/binding"
+UPDATE = "update of pods"
 
 
 class Webhook(Struct, frozen=True, gc=False):
     name: str
     kind: str  # These two are of its configuration.
     configuration: str
-    requests: frozenset[str]  # Those of the three above that its rules match.
+    requests: frozenset[str]  # Those of the four above that its rules match.
     is_for_evictions: bool  # Its rules name nothing else, so it is there to rule on them.
     service: ServiceKey | None  # None if it is called by URL.
     fails_closed: bool

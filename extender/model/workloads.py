@@ -1,10 +1,13 @@
 """Workloads, from a cluster or from a manifest, and the autoscalers that set their replicas."""
 
 import uuid
+from collections.abc import Iterable
 
 from msgspec import Struct
 
+from extender.model.kinds import kind_called
 from extender.model.objects import Pod
+from extender.model.quantities import share_of
 from extender.model.selectors import Selector
 from extender.model.storage import Claim
 
@@ -28,7 +31,7 @@ def made_up_uid(namespace: str, name: str) -> str:
 
 def workload_of(pod: Pod) -> str:
     """Kind/name of what people call the pod's workload: the Deployment, and not its ReplicaSet."""
-    if pod.annotations.released_from and not pod.controller:
+    if is_released(pod):
         return f"Deployment/{pod.annotations.released_from.rpartition('-')[0]}"
     kind, _, name = pod.controller.partition("/")
     if kind == "ReplicaSet":
@@ -40,8 +43,33 @@ def workload_of(pod: Pod) -> str:
 
 
 def is_released(pod: Pod) -> bool:
-    """Whether `drain` has taken it from its ReplicaSet, so that a replacement starts before it goes."""
-    return bool(pod.annotations.released_from) and not pod.controller
+    """Whether it was taken from its ReplicaSet, so that a replacement starts before it goes."""
+    return bool(pod.annotations.released_from) and not pod.controller.startswith("ReplicaSet/")
+
+
+def key_of_workload(pod: Pod) -> WorkloadKey:
+    return pod.namespace, workload_of(pod)
+
+
+def replica_set_key(pod: Pod) -> WorkloadKey:
+    """For a Deployment's pod, released or not."""
+    if is_released(pod):
+        return pod.namespace, f"ReplicaSet/{pod.annotations.released_from}"
+    return pod.namespace, pod.controller
+
+
+def is_called(key: WorkloadKey, given: str) -> bool:
+    """By NAME, KIND/NAME, NAMESPACE/NAME or NAMESPACE/KIND/NAME."""
+    namespace, workload = key
+    kind, _, own_name = workload.partition("/")
+    *qualifiers, name = given.lower().split("/")
+    if name != own_name.lower():
+        return False
+    return all(word in (namespace, kind.lower()) or kind_called(word) == kind for word in qualifiers)
+
+
+def is_named_in(given: Iterable[str], key: WorkloadKey) -> bool:
+    return any(is_called(key, name) for name in given)
 
 
 def shared_labels(pod: Pod) -> dict[str, str]:
@@ -132,13 +160,23 @@ class Workload(Struct, frozen=True, gc=False):
             return False
         if self.kind == "Pod":
             return pod.name == self.name
-        if not pod.controller:
+        if not pod.controller or is_released(pod):
             return self.selector is not None and self.selector.matches(pod.labels)
         if self.kind in HASH_LABELS:
             return pod.controller.rpartition("-")[0] == f"ReplicaSet/{self.name}"
         if self.kind == "CronJob":
             return pod.controller.rpartition("-")[0] == f"Job/{self.name}"
         return pod.controller == f"{self.kind}/{self.name}"
+
+
+def rollout_allowances(workload: Workload) -> tuple[int, int]:
+    """maxSurge and maxUnavailable of a rolling update, as counts."""
+    replicas = workload.replicas or 0
+    surge = share_of(workload.strategy.surge, replicas, "maxSurge")
+    unavailable = share_of(workload.strategy.unavailable, replicas, "maxUnavailable", round_up=False)
+    if not surge and not unavailable:
+        unavailable = 1
+    return surge, min(unavailable, replicas)
 
 
 class PodAutoscaler(Struct, frozen=True, gc=False):

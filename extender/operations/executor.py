@@ -1,14 +1,18 @@
-"""Every write of `repair` and `drain`. None waits for a frozen API server beyond its deadline."""
+"""Every write that moves a pod or marks a node. None waits for a frozen API server beyond its deadline."""
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+import msgspec
+
+from extender.cache.cluster import Cache
 from extender.model.errors import ApiError
-from extender.model.objects import CORDONED, RELEASED, Pod
-from extender.model.workloads import HASH_LABELS, Workload
+from extender.model.moves import Release
+from extender.model.objects import CORDONED, NODE_MARKS, RELEASE, RELEASED, Pod
+from extender.model.workloads import Workload, key_of_workload, replica_set_key
 from extender.operations.voice import Voice
 
 if TYPE_CHECKING:
@@ -17,7 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 DEADLINE = 30.0
 _QUICK = 2.0  # For a request that nothing depends on.
-_HASH = HASH_LABELS["Deployment"]
+_TRIES = 5
 
 
 class Stop(Exception):
@@ -38,23 +42,29 @@ def within(seconds: float, work: Callable[[], T]) -> T:
     try:
         return result.result(seconds)
     except TimeoutError:
-        raise Stop("the API server did not answer in time (see --timeout)") from None
+        raise Stop("the API server did not answer in time") from None
 
 
-def _owned_by(replica_set: Workload, *, is_controller: bool) -> list[dict[str, object]]:
-    reference = {
-        "apiVersion": "apps/v1",
-        "kind": "ReplicaSet",
-        "name": replica_set.name,
-        "uid": replica_set.uid,
-    }
-    return [{**reference, "controller": is_controller}]
+def _handed_over(giver: Workload, taker: Workload) -> list[dict[str, object]]:
+    """A patch that changes the controller, and leaves every other owner."""
+    reference = {"apiVersion": "apps/v1", "kind": taker.kind, "name": taker.name, "uid": taker.uid}
+    return [{"$patch": "delete", "uid": giver.uid}, {**reference, "controller": True}]
+
+
+def owners_of(cache: Cache, pod: Pod) -> tuple[Workload, Workload]:
+    """Its ReplicaSet and its Deployment."""
+    replica_set = cache.objects.workload(replica_set_key(pod))
+    deployment = cache.objects.workload(key_of_workload(pod))
+    if replica_set is None or deployment is None:
+        raise ApiError(404, f"the ReplicaSet or the Deployment of {pod} is gone")
+    return replica_set, deployment
 
 
 class Executor:
-    def __init__(self, api: "Api", voice: Voice) -> None:
+    def __init__(self, api: "Api", voice: Voice, grace_period: int | None = None) -> None:
         self.api = api
         self.voice = voice
+        self._grace_period = grace_period
 
     def record(self, pod: Pod, reason: str, message: str, *, warning: bool = False) -> None:
         try:
@@ -62,37 +72,67 @@ class Executor:
         except (ApiError, Stop) as error:
             self.voice.warn(f"cannot record an Event on {pod}: {error}")
 
-    def evict(self, pod: Pod, seconds: float = DEADLINE, grace_period: int | None = None) -> None:
+    def evict(self, pod: Pod) -> None:
         """Always through the Eviction API, so that budgets have the last word."""
-        within(seconds, partial(self.api.evict, pod, grace_period))
-        self.voice.say(f"Evicted {pod} from {pod.node}")
+        within(DEADLINE, partial(self.api.evict, pod, self._grace_period))
 
-    def release(self, pod: Pod, replica_set: Workload) -> None:
-        """One write, so a pod is never released without its mark.
-
-        It still goes when its ReplicaSet is deleted.
-        """
+    def release(
+        self, pod: Pod, owners: tuple[Workload, Workload], release: Release, *, dry_run: bool = False
+    ) -> None:
+        """One write, so a pod is never released without its mark. It keeps its labels."""
+        replica_set, deployment = owners
         metadata = {
-            "labels": {_HASH: None},
-            "annotations": {RELEASED: replica_set.name},
-            "ownerReferences": _owned_by(replica_set, is_controller=False),
+            "annotations": {RELEASED: replica_set.name, RELEASE: msgspec.json.encode(release).decode()},
+            "ownerReferences": _handed_over(replica_set, deployment),
         }
-        within(DEADLINE, partial(self.api.patch_pod_metadata, pod, metadata))
-        self.voice.say(f"Starting a replacement for {pod}")
+        within(DEADLINE, partial(self.api.patch_pod_metadata, pod, metadata, dry_run=dry_run))
 
-    def take_back(self, pod: Pod, replica_set: Workload) -> None:
+    def give_back(self, pod: Pod, owners: tuple[Workload, Workload]) -> None:
         """The ReplicaSet then has a pod too many, and removes an unready one first."""
+        replica_set, deployment = owners
         metadata = {
-            "labels": {_HASH: replica_set.name.rpartition("-")[2]},
-            "annotations": {RELEASED: None},
-            "ownerReferences": _owned_by(replica_set, is_controller=True),
+            "annotations": {RELEASED: None, RELEASE: None},
+            "ownerReferences": _handed_over(deployment, replica_set),
         }
         within(DEADLINE, partial(self.api.patch_pod_metadata, pod, metadata))
 
-    def cordon(self, node: str) -> None:
-        patch = {"metadata": {"annotations": {CORDONED: "true"}}, "spec": {"unschedulable": True}}
-        within(DEADLINE, partial(self.api.patch_node, node, patch))
+    def _change_node(self, name: str, patch_for: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+        """The patch is made for one version of the node, so no value of another's is lost."""
+        for tries_left in reversed(range(_TRIES)):
+            node = within(DEADLINE, partial(self.api.get_node, name))
+            if node is None:
+                return
+            patch = patch_for(node)
+            patch["metadata"]["resourceVersion"] = node["metadata"]["resourceVersion"]
+            try:
+                within(DEADLINE, partial(self.api.patch_node, name, patch))
+                return
+            except ApiError as error:
+                if error.status != 409 or not tries_left:
+                    raise
 
-    def uncordon(self, node: str) -> None:
-        patch = {"metadata": {"annotations": {CORDONED: None}}, "spec": {"unschedulable": None}}
-        within(DEADLINE, partial(self.api.patch_node, node, patch))
+    def cordon(self, name: str) -> None:
+        """It also keeps autoscalers from consolidating the node."""
+
+        def patch_for(node: dict[str, Any]) -> dict[str, Any]:
+            annotations = NODE_MARKS.put_on(node["metadata"].get("annotations", {}), overrides=True)
+            if not node["spec"].get("unschedulable"):
+                annotations[CORDONED] = "true"
+            return {"metadata": {"annotations": annotations}, "spec": {"unschedulable": True}}
+
+        self._change_node(name, patch_for)
+
+    def unmark(self, name: str, *, uncordon: bool = False) -> None:
+        """Only a node that we cordoned is uncordoned."""
+
+        def patch_for(node: dict[str, Any]) -> dict[str, Any]:
+            present = node["metadata"].get("annotations", {})
+            annotations = NODE_MARKS.taken_off(present)
+            if not (uncordon and CORDONED in present):
+                return {"metadata": {"annotations": annotations}}
+            return {
+                "metadata": {"annotations": annotations | {CORDONED: None}},
+                "spec": {"unschedulable": None},
+            }
+
+        self._change_node(name, patch_for)

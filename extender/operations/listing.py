@@ -7,7 +7,7 @@ from extender.cache.cluster import Cache
 from extender.inputs.files import Item
 from extender.inputs.snapshot import withhold
 from extender.model.errors import ApiError, InputError
-from extender.model.kinds import CORE, KIND_OF, KINDS
+from extender.model.kinds import ALL_KINDS, CORE, KIND_OF, NAMED
 
 if TYPE_CHECKING:
     from extender.kube.api import Api
@@ -40,13 +40,13 @@ def from_cluster(
                     show(f"Loading {resource}: {item.position - 1:,}")
                 yield item
             if resource not in CORE:
-                cache.objects.declare(KIND_OF[resource])
+                cache.objects.declare(KIND_OF[resource], is_whole=True)
         except ApiError as error:
             if error.status == 403 and resource in CORE:
                 refusals[resource] = error
-            elif error.status == 404 and KINDS[resource].is_custom:
+            elif error.status == 404 and ALL_KINDS[resource].is_custom:
                 cache.objects.declare(KIND_OF[resource])
             elif resource in CORE or error.status not in (403, 404):
                 raise InputError(f"cannot list the cluster: {error}") from None
-            else:
+            elif resource not in NAMED:
                 withhold(cache, resource)

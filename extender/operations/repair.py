@@ -1,176 +1,106 @@
-"""`repair --apply`: makes one move, sees how that ended, and plans again."""
+"""`repair --apply`: has the mover make one move, sees how that ended, and plans again."""
 
-import hashlib
-import time
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
-
-from extender.cache.cluster import Cache
 from extender.model.errors import ApiError, InputError
 from extender.model.objects import Pod
-from extender.model.workloads import workload_of
-from extender.operations.executor import Executor, Stop, within
-from extender.operations.listing import listed
+from extender.model.workloads import is_released, key_of_workload, workload_of
+from extender.operations.executor import Stop
+from extender.operations.mover import Mover, ReplacementFailed, Session, TimedOut
 from extender.planning.placement_cost import cost
 from extender.planning.repair import Scope, plan_repair
-from extender.readers.objects import PodReader
 from extender.reports.repair import MoveReport, Repair
-from extender.simulator.simulator import Simulator
+from extender.reports.shapes import PodRef
 
 DID_NOT_HELP = "RepairDidNotHelp"
-_POLL = 1.0
-_BUDGET_PATIENCE = 30.0  # The disruption controller counts a replacement a moment after it is ready.
-_LAST_LOOK = 2.0
-_TURN = 10  # Seconds.
 
 
-class _Mover:
-    """Evicts one pod, and waits for its replacement. `move.to` always says where that was last seen."""
-
-    def __init__(self, executor: Executor, simulator: Simulator, move: MoveReport, timeout: float) -> None:
-        self.pod = simulator.cache.pods[move.pod.uid]
-        key = simulator.cluster.group_of(self.pod).totals.key
-        self._siblings = {pod.uid for pod in simulator.cluster.pods_of(key)}
-        self._reader: PodReader = simulator.options.reader
-        self._executor = executor
-        self._move = move
-        self._timeout = timeout
-        self._deadline = time.monotonic() + timeout
-        move.to = ""
-
-    def _seconds_left(self) -> float:
-        return max(self._deadline - time.monotonic(), _POLL)
-
-    def _list_workload(self) -> list[Pod]:
-        pods = (
-            self._reader.read(item.data) for item in listed(self._executor.api, "pods", self.pod.namespace)
-        )
-        return [pod for pod in pods if workload_of(pod) == workload_of(self.pod)]
-
-    def did_not_help(self, why: str) -> Stop:
-        """The Event keeps later runs away from the workload for as long as the cluster keeps it."""
-        self._executor.record(self.pod, DID_NOT_HELP, workload_of(self.pod), warning=True)
-        return Stop(why)
-
-    def _take_turn(self) -> None:
-        """Of the runs that see these same pods at about this time, only one can make both of these Events."""
-        now = int(time.time() // _TURN)
-        for turn in (now, now + 1):
-            name = "repair." + hashlib.sha256(f"{sorted(self._siblings)} {turn}".encode()).hexdigest()[:20]
-            create = partial(
-                self._executor.api.create_event, name, self.pod, "RepairTurn", "A repair is at work"
-            )
-            try:
-                within(self._seconds_left(), create)
-            except ApiError as error:
-                if error.status == 409:
-                    raise Stop(
-                        f"another repair is at work on {workload_of(self.pod)}; run again in a minute"
-                    ) from None
-                self._executor.voice.warn(
-                    f"cannot keep a second repair away (needs create on events): {error}"
-                )
-                return
-
-    def _require_unchanged(self) -> None:
-        pods = within(self._seconds_left(), self._list_workload)
-        if not all(pod.healthy for pod in pods) or not self._siblings <= {pod.uid for pod in pods}:
-            workload = f"{workload_of(self.pod)} in {self.pod.namespace}"
-            raise Stop(f"{workload} has a pod that is unready or on its way; run again later")
-
-    def evict(self, made: list[MoveReport]) -> None:
-        patience = min(self._deadline, time.monotonic() + _BUDGET_PATIENCE)
-        self._take_turn()
-        while True:
-            self._require_unchanged()
-            made.append(self._move)  # Until the answer comes, the pod may be gone.
-            try:
-                self._executor.evict(self.pod, self._seconds_left())
-                break
-            except ApiError as error:
-                if error.certainly_not_applied:
-                    made.pop()
-                if error.status != 429 or time.monotonic() > patience:
-                    raise Stop(f"{self.pod} cannot be evicted: {error}") from None
-            time.sleep(_POLL)
-        self._deadline = time.monotonic() + self._timeout
-        self._executor.record(
-            self.pod, "Repair", f"Evicted from {self.pod.node} to mend: {'; '.join(self._move.mends)}"
-        )
-
-    def look(self, seconds: float) -> tuple[Pod | None, bool]:
-        """The replacement, and whether the old pod has gone."""
-        pods = within(seconds, self._list_workload)
-        new = next((pod for pod in pods if pod.uid not in self._siblings), None)
-        self._move.to = new.node if new else ""
-        return new, all(pod.uid != self.pod.uid for pod in pods)
-
-    def await_replacement(self) -> Pod:
-        while True:
-            new, has_gone = self.look(self._seconds_left())
-            if new and new.healthy and has_gone:
-                self._executor.voice.say(f"{new} is ready on {new.node}")
-                return new
-            if time.monotonic() > self._deadline:
-                state = "none was made"
-                if new:
-                    state = new.message or "it is not ready, or the old pod has not gone"
-                raise self.did_not_help(
-                    f"no replacement of {self.pod} was ready within {self._timeout:g} s: {state}"
-                )
-            time.sleep(_POLL)
+def _go_on() -> None:
+    """Nothing but the mover's own reasons stops a move."""
 
 
 class Repairer:
-    def __init__(
-        self,
-        executor: Executor,
-        simulator_of: Callable[[Cache], Simulator],
-        reload: Callable[[], Cache],
-        timeout: float,
-    ) -> None:
+    def __init__(self, session: Session, scope: Scope, timeout: float) -> None:
         self.report = Repair([], [], applied=True)
-        self._executor = executor
-        self._simulator_of = simulator_of
-        self._reload = reload
+        self._session = session
+        self._cache = session.watch.cache
+        self._scope = scope
         self._timeout = timeout
-        self._mover: _Mover | None = None
+        self._mover: Mover | None = None  # While a move is under way.
 
-    def _make(self, move: MoveReport, before: Cache) -> Cache:
-        """Returns the cluster as it is afterwards."""
-        mover = _Mover(self._executor, self._simulator_of(before), move, self._timeout)
+    def _pods_of_workload(self, pod: Pod) -> list[Pod]:
+        neighbours = self._cache.known(self._cache.labels.by_namespace.get(pod.namespace, ()))
+        return [other for other in neighbours if key_of_workload(other) == key_of_workload(pod)]
+
+    def _did_not_help(self, pod: Pod) -> None:
+        """The Event keeps later runs away from the workload for as long as the cluster keeps it."""
+        self._session.executor.record(pod, DID_NOT_HELP, workload_of(pod), warning=True)
+
+    def _move(self, move: MoveReport) -> Pod | None:
+        """Returns the replacement, if this run evicted the pod."""
+        pod = self._cache.pods[move.pod.uid]
+        siblings = {other.uid for other in self._pods_of_workload(pod)}
+        note = f"Evicted from {pod.node} to mend: {'; '.join(move.mends)}"
+        mover = Mover(
+            self._session, lambda _: self._cache.known([pod.uid]), [pod.node], self._scope.consent, note
+        )
         self._mover = mover
-        mover.evict(self.report.moves)
-        with self._executor.voice.progress(f"Waiting for the replacement of {mover.pod}"):
-            new = mover.await_replacement()
-        places = (mover.pod.node, new.node)
-        cost_before = cost(before, mover.pod, places)
-        after = self._reload()
-        now = after.pods.get(new.uid)
-        if now and after.counts(now) and cost(after, now, places) >= cost_before:
-            raise mover.did_not_help(
-                f"the move did not help: the replacement of {mover.pod} is on {new.node}"
-            )
-        return after
-
-    def run(self, cache: Cache, scope: Scope) -> int:
-        """Returns the exit status."""
-        report = self.report
         try:
-            while True:
-                with self._executor.voice.progress("Planning"):
-                    plan = Repair.of(plan_repair(self._simulator_of(cache), scope._replace(max_evictions=1)))
-                report.unmendable = plan.unmendable
-                if not plan.moves or len(report.moves) == scope.max_evictions:
-                    return int(bool(plan.unmendable))
-                cache = self._make(plan.moves[0], cache)
+            with self._session.executor.voice.progress(f"Moving {pod}") as tell:
+                mover.run(self._timeout, tell, _go_on)
+        except (ReplacementFailed, TimedOut):
+            if mover.goal.moved:
+                self._did_not_help(pod)
+            raise
+        finally:
+            new = next((other for other in self._pods_of_workload(pod) if other.uid not in siblings), None)
+            move.to = new.node if new else ""
+            if mover.evicted:
+                self.report.moves.append(move)
+        self._mover = None
+        return new if mover.evicted else None
+
+    def _require_gain(self, old: Pod, new: Pod) -> None:
+        places = (old.node, new.node)
+        with self._cache.supposing(gone=[new], present=[old]):
+            before = cost(self._cache, old, places)
+        if cost(self._cache, new, places) >= before:
+            self._did_not_help(old)
+            raise Stop(f"the move did not help: the replacement of {old} is on {new.node}")
+
+    def _finish_earlier_moves(self) -> None:
+        """A run that was killed may have left a pod released."""
+        for pod in list(self._cache.pods.values()):
+            release = pod.annotations.release
+            is_ours = is_released(pod) and release is not None and release.by == self._session.name
+            if is_ours and self._scope.selects(pod) and pod.uid in self._cache.pods:
+                self._move(MoveReport(PodRef.of(pod), pod.node, "", ["what an earlier run began"]))
+
+    def _repair(self) -> int:
+        self._finish_earlier_moves()
+        while True:
+            with self._session.executor.voice.progress("Planning"):
+                simulator = self._session.simulator_of(self._cache)
+                plan = Repair.of(plan_repair(simulator, self._scope._replace(max_evictions=1)))
+            self.report.unmendable = plan.unmendable
+            most = self._scope.max_evictions
+            if not plan.moves or (most is not None and len(self.report.moves) >= most):
+                return int(bool(plan.unmendable))
+            old = self._cache.pods[plan.moves[0].pod.uid]
+            new = self._move(plan.moves[0])
+            if new and self._cache.counts(new):
+                self._session.executor.voice.say(f"{new} is ready on {new.node}")
+                self._require_gain(old, new)
+
+    def run(self) -> int:
+        """Returns the exit status. `clean_up` must follow."""
+        try:
+            return self._repair()
         except (Stop, ApiError, InputError) as reason:
-            report.stopped = str(reason)
+            self.report.stopped = str(reason)
             return 1
         except KeyboardInterrupt:
-            report.stopped = "interrupted; a pod that was evicted is replaced by its controller as usual"
-            if self._mover:
-                with suppress(KeyboardInterrupt, ApiError, Stop):
-                    self._mover.look(_LAST_LOOK)
+            self.report.stopped = "interrupted; a pod that was evicted is replaced by its controller as usual"
             return 130
+
+    def clean_up(self) -> None:
+        if self._mover:
+            self._mover.give_up()

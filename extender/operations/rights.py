@@ -1,12 +1,12 @@
-"""Asks the API server for the rights that a drain needs, before anything is changed."""
+"""Asks the API server for the rights that a mover needs, before anything is changed."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from extender.model.errors import InputError
-from extender.model.kinds import KINDS
+from extender.model.kinds import ALL_KINDS, NAMED
 from extender.model.words import some
-from extender.operations.lease import LEASE_GROUP, LEASE_NAME, LEASE_NAMESPACE
+from extender.operations.ledger import LEASE_GROUP, LEASE_NAME, LEASE_NAMESPACE
 
 if TYPE_CHECKING:
     from extender.kube.api import Api
@@ -27,13 +27,18 @@ class Right(NamedTuple):
         return f"{self.verb} {resource} in {self.namespace}" if self.namespace else f"{self.verb} {resource}"
 
 
-def to_drain() -> list[Right]:
-    rights = [Right("patch", "nodes"), Right("create", "leases", LEASE_GROUP, LEASE_NAMESPACE)]
+TO_CORDON = Right("patch", "nodes")
+
+
+def to_follow() -> list[Right]:
+    """The cluster, and the other movers."""
+    followed = {resource: kind for resource, kind in ALL_KINDS.items() if resource not in NAMED}
+    rights = [Right("create", "leases", LEASE_GROUP, LEASE_NAMESPACE)]
     rights += [
         Right(verb, "leases", LEASE_GROUP, LEASE_NAMESPACE, name=LEASE_NAME) for verb in ("get", "update")
     ]
     rights += [
-        Right(verb, resource, kind.group) for resource, kind in KINDS.items() for verb in ("list", "watch")
+        Right(verb, resource, kind.group) for resource, kind in followed.items() for verb in ("list", "watch")
     ]
     return rights
 
@@ -47,15 +52,15 @@ def to_move_pods(namespaces: Iterable[str]) -> list[Right]:
     return rights
 
 
-def _is_granted(api: "Api", right: Right) -> bool:
+def is_granted(api: "Api", right: Right) -> bool:
     review = api.call("POST", _REVIEWS, {"spec": {"resourceAttributes": right._asdict()}})
     return bool(review["status"]["allowed"])
 
 
-def require(api: "Api", rights: Iterable[Right]) -> None:
-    missing = [right for right in rights if not _is_granted(api, right)]
+def require(api: "Api", command: str, rights: Iterable[Right]) -> None:
+    missing = [right for right in rights if not is_granted(api, right)]
     if missing:
         raise InputError(
-            f"drain needs these rights, and has changed nothing: {some(missing, 12)}. "
-            "The chart's ClusterRole for drain has them all"
+            f"{command} needs these rights, and has changed nothing: {some(missing, 12)}. "
+            f"The chart's ClusterRole for {command} has them all"
         )

@@ -17,13 +17,15 @@ from extender.planning import changes, procedures
 from extender.planning.budget_candidates import BudgetCandidates
 from extender.planning.changes import Change
 from extender.planning.repair import RepairPlanner, Scope
+from extender.planning.replicas import may_run_more
 from extender.simulator.actions.drain import Drain
-from extender.simulator.actions.filters import Consent, consent_needed, pods_to_move
+from extender.simulator.actions.filters import consent_needed, pods_to_move
 from extender.simulator.actions.lose import Lose
 from extender.simulator.actions.upgrade import Upgrade
 from extender.simulator.actions.writes import Target
 from extender.simulator.core import causes
 from extender.simulator.core.causes import Cause
+from extender.simulator.mover.goal import Consent
 from extender.simulator.simulator import Simulator
 
 _EDITABLE = ("Deployment", "StatefulSet", "DaemonSet")
@@ -39,11 +41,11 @@ def lost_zones(simulator: Simulator, scenario: Scenario) -> set[str]:
     return {zone for zone, members in domains.items() if members <= set(action.nodes)}
 
 
-def is_one_to_a_zone(cache: Cache, cause: Cause, lost: set[str]) -> bool:
+def is_one_to_a_zone(cache: Cache, scenario: Scenario, cause: Cause, lost: set[str]) -> bool:
     """Whether every zone that is left has a pod that this one must avoid. No new node there changes that."""
     topology = cache.topology
     all_have_a_zone = len(topology.domain_of(ZONE)) == len(topology.nodes)
-    if not (lost and all_have_a_zone and isinstance(cause, causes.Unschedulable)):
+    if scenario.manifests or not (lost and all_have_a_zone and isinstance(cause, causes.Unschedulable)):
         return False
     left = topology.domains(ZONE).keys() - lost
     for term in cause.pod.terms:
@@ -69,6 +71,7 @@ class Candidates:
         self._workload = manifest or self._cluster.workload_or_implied(result.key)
         kind, _, name = result.workload.partition("/")
         self._target = Target(kind, result.namespace, name)
+        self._lost_zones = lost_zones(simulator, scenario)
         self._selector = self._own_selector()
         self._budgets = BudgetCandidates(self._cluster, result, self._selector)
 
@@ -110,8 +113,7 @@ class Candidates:
 
     def for_cause(self, cause: Cause) -> Iterator[Change]:
         yield from self._budgets.for_cause(cause)
-        lost = lost_zones(self._simulator, self._scenario)
-        if not self._scenario.manifests and is_one_to_a_zone(self._cluster.cache, cause, lost):
+        if is_one_to_a_zone(self._cluster.cache, self._scenario, cause, self._lost_zones):
             return
         match cause:
             case causes.BudgetShort(budget) if (
@@ -127,7 +129,7 @@ class Candidates:
             case causes.NodeIsDown() | causes.HeldByFinalizer():
                 yield from self._for_pod_that_never_goes(cause)
             case causes.NeedsConsent():
-                yield procedures.GiveConsent(cause.flag, self._result.key)
+                yield procedures.GiveConsent(tuple(self._result.consents))
             case causes.TimedOut(seconds):
                 yield from (procedures.AllowMoreTime(factor * seconds) for factor in (2, 4, 12))
             case causes.DoNotDisrupt(is_on_node=False) if self._has_editable_template:
@@ -169,13 +171,8 @@ class Candidates:
 
     def _local_claims(self) -> tuple[str, ...]:
         objects = self._cluster.cache.objects
-        found = []
-        for pod in self._cluster.pods_of(self._result.key):
-            for claim in filter(None, (objects.claim(pod.namespace, name) for name in pod.claims)):
-                volume = objects.volume(claim.volume)
-                if volume and volume.is_local:
-                    found.append(claim.name)
-        return tuple(sorted(found))
+        pods = self._cluster.pods_of(self._result.key)
+        return tuple(sorted(name for pod in pods for name in objects.local_claims(pod)))
 
     def _nodes_not_to_copy(self) -> frozenset[str]:
         """A node like these would be lost with them."""
@@ -184,9 +181,7 @@ class Candidates:
         if self._scenario.key not in ("", HOSTNAME):
             return frozenset(self._action.nodes)
         domains = self._cluster.cache.topology.domains(ZONE)
-        return frozenset(
-            name for zone in lost_zones(self._simulator, self._scenario) for name in domains[zone]
-        )
+        return frozenset(name for zone in self._lost_zones for name in domains[zone])
 
     def _for_pod_that_never_goes(self, cause: Cause) -> Iterator[Change]:
         action = self._action
@@ -217,21 +212,10 @@ class Candidates:
         ):
             yield changes.ExemptNamespace(webhook, self._result.namespace)
 
-    def _may_run_twice(self, workload: Workload) -> bool:
-        """A second pod of these would be a second writer, or a database that knows nothing of the first."""
-        if (workload.replicas or 0) > 1:
-            return True
-        example = self._result.example
-        has_data = bool(workload.claims)
-        if example and (example.claims or example.needs.writable_host_paths):
-            has_data = True
-        return workload.strategy.type != "Recreate" and not has_data
-
     def _more_replicas(self, replicas: int) -> Iterator[Change]:
         workload = self._editable
-        if workload is None or workload.kind == "DaemonSet" or not self._may_run_twice(workload):
-            return
-        if workload.kind == "StatefulSet" and not workload.template:
+        example = self._result.example
+        if workload is None or example is None or not may_run_more(self._simulator, workload, example):
             return
         autoscaler = self._cluster.autoscaler_of(workload.key)
         if autoscaler is None:

@@ -121,6 +121,11 @@ def _in_template(target: Target, spec: Json) -> Patch:
     return Patch(target, {"spec": {"template": {"spec": spec}}})
 
 
+def _required_spread(key: str) -> Json:
+    """kustomize finds a constraint by both fields, and silently skips a patch that lacks one."""
+    return {"topologyKey": key, "whenUnsatisfiable": "DoNotSchedule"}
+
+
 @dataclass(frozen=True)
 class BudgetLimit:
     """The one number of a budget."""
@@ -304,7 +309,7 @@ class HonourTaints(Change):
 
     @property
     def write(self) -> Write:
-        constraints = [{"topologyKey": key, "nodeTaintsPolicy": "Honor"} for key in self.keys]
+        constraints = [_required_spread(key) | {"nodeTaintsPolicy": "Honor"} for key in self.keys]
         return _in_template(self.target, {"topologySpreadConstraints": constraints})
 
 
@@ -319,7 +324,7 @@ class SpreadEachRevision(Change):
     @property
     def write(self) -> Write:
         constraints = [
-            {"topologyKey": key, "matchLabelKeys": [HASH_LABELS["Deployment"]]} for key in self.keys
+            _required_spread(key) | {"matchLabelKeys": [HASH_LABELS["Deployment"]]} for key in self.keys
         ]
         return _in_template(self.target, {"topologySpreadConstraints": constraints})
 
@@ -370,6 +375,28 @@ class GivePriority(Change):
     @property
     def write(self) -> Write:
         return _in_template(self.target, {"priorityClassName": self.priority_class})
+
+
+@dataclass(frozen=True)
+class AddPreStopSleep(Change):
+    target: Target
+    containers: tuple[str, ...]
+    grace_period: int  # Today's. The sleep comes on top, so the server keeps its time to stop.
+
+    harm = Harm.ROLLOUT
+    seconds: ClassVar[int] = 5
+
+    def __str__(self) -> str:
+        return f"give {_workload(self.target)} a preStop sleep of {self.seconds} s"
+
+    @property
+    def write(self) -> Write:
+        hook = {"preStop": {"sleep": {"seconds": self.seconds}}}
+        containers = [{"name": name, "lifecycle": hook} for name in self.containers]
+        grace_period = self.grace_period + self.seconds
+        return _in_template(
+            self.target, {"containers": containers, "terminationGracePeriodSeconds": grace_period}
+        )
 
 
 @dataclass(frozen=True)
@@ -431,7 +458,7 @@ class MovePod(Change):
 
     @property
     def write(self) -> Write:
-        return writes.EvictPod(self.pod)
+        return writes.RepairPod(self.pod)
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,12 @@ from typing import NamedTuple
 from extender.model.durations import duration_as_flag
 from extender.model.selectors import Selector
 from extender.planning.changes import Change
-from extender.planning.procedures import DrainWithoutDowntime, SkipTerminatingPods
+from extender.planning.procedures import DrainWithoutDowntime, GiveConsent, SkipTerminatingPods
 from extender.readers.decoding import convert
 from extender.readers.selectors import LabelSelector, read_selector
 from extender.simulator.actions import writes
 from extender.simulator.actions.action import Action
 from extender.simulator.actions.drain import Drain
-from extender.simulator.actions.filters import CONSENT_FLAGS, Consent
 from extender.simulator.actions.writes import Target
 
 _SHORT_NAMES = {"PodDisruptionBudget": "pdb", "HorizontalPodAutoscaler": "hpa"}
@@ -26,6 +25,7 @@ class KubectlFlags(NamedTuple):
     cluster: tuple[str, ...] = ()  # --kubeconfig and --context.
     settings: tuple[str, ...] = ()  # Those that only our own commands take, such as --policy.
     growth: tuple[str, ...] = ()  # Those about an autoscaler, which only `drain` takes.
+    own: tuple[str, ...] = ()  # The other flags of a question that was itself a `drain`.
 
     def kubectl(self, namespace: str, *words: str) -> str:
         scope = ("-n", namespace) if namespace else ()
@@ -96,14 +96,10 @@ def _of_write(access: KubectlFlags, write: writes.Write | None) -> str:
             return access.kubectl(
                 pod.namespace, "patch", "pod", pod.name, "--type=strategic", "-p", _compact(patch)
             )
-        case writes.EvictPod(pod):
+        case writes.RepairPod(pod):
             words = ["--pod", pod.name, "--preferred", "--max-evictions", "1", "--apply"]
             return access.affinity("repair", "-n", pod.namespace, *words)
     return ""
-
-
-def consent_flags(consent: Consent) -> list[str]:
-    return [flag for flag, field in CONSENT_FLAGS.items() if getattr(consent, field)]
 
 
 def command_of(change: Change, access: KubectlFlags, action: Action | None = None) -> str:
@@ -112,11 +108,11 @@ def command_of(change: Change, access: KubectlFlags, action: Action | None = Non
     `action` is the one that is played with the fix.
     """
     if isinstance(change, DrainWithoutDowntime):
-        return access.affinity(
-            "drain", *change.nodes, *consent_flags(change.settings.consent), *access.growth, "--apply"
-        )
+        return access.affinity("drain", *change.nodes, *change.consent.flags, *access.growth, "--apply")
+    if isinstance(change, GiveConsent) and action:
+        return access.affinity("drain", *action.nodes, *action.consent.flags, *access.growth, *access.own)
     if isinstance(change, SkipTerminatingPods) and isinstance(action, Drain):
-        flags = ["--ignore-daemonsets", "--skip-wait-for-delete-timeout=1", *consent_flags(change.consent)]
+        flags = ["--ignore-daemonsets", "--skip-wait-for-delete-timeout=1", *change.consent.flags]
         if action.timeout is not None:
             flags.append(f"--timeout={duration_as_flag(action.timeout)}")
         return access.kubectl("", "drain", *action.nodes, *flags)

@@ -9,14 +9,14 @@ from extender.forecast.scenario import Scenario
 from extender.model.durations import duration_as_flag
 from extender.model.words import some
 from extender.model.workloads import WorkloadKey
-from extender.planning.changes import Change, Harm
+from extender.planning.changes import Change, Fix, Harm
 from extender.simulator.actions.drain import Drain
-from extender.simulator.actions.filters import CONSENT_FLAGS, Consent
 from extender.simulator.actions.paced_drain import PacedDrain
-from extender.simulator.actions.pacing import DrainSettings
 from extender.simulator.actions.providers import PROVIDERS
 from extender.simulator.actions.upgrade import Upgrade
 from extender.simulator.actions.writes import DeleteNodes, Write
+from extender.simulator.core.causes import NeedsConsent
+from extender.simulator.mover.goal import Consent
 
 
 def _with_action(scenario: Scenario, **fields: Any) -> Scenario:
@@ -111,7 +111,7 @@ class ForfeitLocalVolumes(Change):
 @dataclass(frozen=True)
 class DrainWithoutDowntime(Change):
     nodes: tuple[str, ...]
-    settings: DrainSettings
+    consent: Consent
     retires_nodes: bool  # It stands in for an upgrade.
 
     harm = Harm.PROCEDURE
@@ -121,33 +121,41 @@ class DrainWithoutDowntime(Change):
             "empty the nodes with kubectl affinity drain, which starts a "
             "replacement first where one is needed"
         )
+        if self.consent.outages:
+            text += f" (it accepts the outage of {some(map('/'.join, sorted(self.consent.outages)))})"
         return f"{text}, and then remove them" if self.retires_nodes else text
 
     def applied_to(self, scenario: Scenario) -> Scenario:
-        return dataclasses.replace(scenario, action=PacedDrain(self.nodes, self.settings))
+        return dataclasses.replace(scenario, action=PacedDrain(self.nodes, self.consent))
 
 
 @dataclass(frozen=True)
 class GiveConsent(Change):
     """For `kubectl affinity drain`."""
 
-    flag: str
-    workload: WorkloadKey
+    asked: tuple[NeedsConsent, ...]
 
     harm = Harm.DATA
 
+    def added_to(self, consent: Consent) -> Consent:
+        for each in self.asked:
+            consent = consent.granting(each)
+        return consent
+
     def __str__(self) -> str:
-        return f"if you accept that, run this drain with {self.flag}"
+        return "if you accept what these flags give up, run the drain with them"
 
     @property
     def slot(self) -> Hashable:
-        return GiveConsent, self.flag
+        return GiveConsent, self.added_to(Consent())
 
     def applied_to(self, scenario: Scenario) -> Scenario:
-        assert isinstance(scenario.action, PacedDrain)
-        settings = scenario.action.settings
-        if self.flag in CONSENT_FLAGS:
-            consent = settings.consent._replace(**{CONSENT_FLAGS[self.flag]: True})
-            return _with_action(scenario, settings=dataclasses.replace(settings, consent=consent))
-        allowed = settings.allowed_outages | {self.workload}
-        return _with_action(scenario, settings=dataclasses.replace(settings, allowed_outages=allowed))
+        assert scenario.action is not None
+        return _with_action(scenario, consent=self.added_to(scenario.action.consent))
+
+
+def with_one_consent(fix: Fix) -> Fix:
+    """The drain is run once, after the other changes, with every flag."""
+    asked = tuple(each for change in fix if isinstance(change, GiveConsent) for each in change.asked)
+    others = tuple(change for change in fix if not isinstance(change, GiveConsent))
+    return (*others, GiveConsent(asked)) if asked else fix

@@ -1,6 +1,6 @@
 """Plans evictions that mend placement. Every move lowers a bounded cost, so a plan never loops."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -13,9 +13,10 @@ from extender.engine.affinity.parties import Parties
 from extender.engine.fit import spread
 from extender.engine.fit.chain import Fit
 from extender.forecast.history import History
-from extender.forecast.verdict import Judge
 from extender.model.objects import Pod
 from extender.model.terms import SPEC
+from extender.model.workloads import WorkloadKey
+from extender.planning.left_alone import why_left_alone
 from extender.planning.placement_cost import (
     best_possible_score,
     broken_rules,
@@ -23,12 +24,21 @@ from extender.planning.placement_cost import (
     preference_score,
     preferences,
 )
-from extender.planning.protections import Limits, protection
 from extender.simulator.actions.evictions import announce
+from extender.simulator.core.causes import (
+    BudgetShort,
+    Cause,
+    Doubted,
+    NeedsConsent,
+    NotYet,
+    Returns,
+    Unschedulable,
+)
 from extender.simulator.core.chooser import LIKELY, Variant
 from extender.simulator.core.cluster import is_new
 from extender.simulator.core.unschedulable import equivalence_class
-from extender.simulator.diagnosis import Diagnosis
+from extender.simulator.mover.goal import Consent
+from extender.simulator.mover.playing import PlayedMover
 from extender.simulator.play import Play, playing
 from extender.simulator.simulator import Simulator
 
@@ -42,7 +52,8 @@ class Scope(NamedTuple):
     selects: Callable[[Pod], bool]
     preferred: bool = False
     max_evictions: int | None = None
-    limits: Limits = Limits()
+    consent: Consent = Consent()
+    failed: Collection[WorkloadKey] = ()  # Workloads for which a move did not help.
 
 
 class Move(NamedTuple):
@@ -68,40 +79,44 @@ class Landing(NamedTuple):
     reason: str = ""  # Why not, if not.
 
 
-def _evict(play: Play, pod: Pod) -> Landing:
+def _why_it_waits(cause: Cause | None) -> str:
+    """In the words of `repair`, which accepts no outage."""
+    match cause:
+        case Doubted():
+            return f"it is not known whether it comes back: {cause}"
+        case NeedsConsent(why, _, workload) if workload:
+            return why
+        case Returns():
+            return "the scheduler would put it back"
+        case Unschedulable():
+            return f"its replacement would fit nowhere: {cause}"
+        case NeedsConsent() | NotYet() | BudgetShort():
+            return str(cause)
+    return f"it would not come back: {cause}"
+
+
+def _move(play: Play, pod: Pod, consent: Consent) -> Landing:
     """The replacement, if it is then ready and no other pod is harmed."""
     simulator = play.simulator
     with simulator.placer.sampling(pod.node):
         announce(play, pod)
-        if refusal := play.api.evict(pod):
-            return Landing(reason=str(refusal))
-        play.clock.settle()
+        if waits := PlayedMover(play, [pod], [pod.node], consent).run():
+            return Landing(reason=_why_it_waits(waits[0].cause))
     history = History(play.cluster, play.log, 0)
-    totals = play.cluster.group_of(pod).totals
-    workload = history.of(totals)
     successor = simulator.cache.pods.get(history.displaced[pod.uid].successor)
-    if workload.doubts:
-        return Landing(reason=f"it is not known whether it comes back: {next(iter(workload.doubts))}")
     if history.preempted:
         return Landing(reason=f"its replacement would preempt {history.preempted[0]}")
-    if workload.impairments:
-        return Landing(reason=str(workload.impairments[0]))
-    if successor and successor.ready:
-        return Landing(successor)
-    result = Judge(simulator, history, Diagnosis(simulator, play.log, explains=True)).results({})[totals.key]
-    if successor and not successor.node:
-        return Landing(reason=f"its replacement would fit nowhere: {result.fates[0].cause}")
-    return Landing(reason=f"it would not come back: {result.fates[0].cause}")
+    if successor is None or not successor.ready:
+        return Landing(reason="with bad luck, its replacement would not become ready")
+    return Landing(successor)
 
 
-def _judge(play: Play, pod: Pod, *, for_preference: bool) -> Landing:
+def _judge(play: Play, pod: Pod, consent: Consent, *, for_preference: bool) -> Landing:
     cache = play.cluster.cache
-    landing = _evict(play, pod)
+    landing = _move(play, pod, consent)
     successor = landing.pod
     if successor is None:
         return landing
-    if successor.node == pod.node:
-        return Landing(reason="the scheduler would put it back")
     places = (pod.node, successor.node)
     after = cost(cache, successor, places)
     with cache.supposing(gone=[successor], present=[pod]):
@@ -112,11 +127,13 @@ def _judge(play: Play, pod: Pod, *, for_preference: bool) -> Landing:
     return Landing(reason=f"the scheduler would move it to {successor.node}, which is no better")
 
 
-def make_move(simulator: Simulator, pod: Pod, *, for_preference: bool, plays: int) -> Landing:
+def make_move(
+    simulator: Simulator, pod: Pod, consent: Consent, *, for_preference: bool, plays: int
+) -> Landing:
     """If it ends well however ties and races go, the likely play is kept, for later moves to build on."""
     for seed in (*range(1, plays), LIKELY):
         with playing(simulator, Variant(seed)) as play:
-            landing = _judge(play, pod, for_preference=for_preference)
+            landing = _judge(play, pod, consent, for_preference=for_preference)
             if landing.pod is None:
                 break
             play.fork.is_committed = seed == LIKELY
@@ -133,13 +150,13 @@ class RepairPlanner:
 
     def _try(self, pod: Pod, mends: list[str], *, for_preference: bool = False) -> Move | str:
         simulator = self._simulator
-        if why := protection(simulator, pod, self._scope.limits):
+        if why := why_left_alone(simulator, pod, self._scope.failed):
             return why
         alike = (equivalence_class(pod), pod.controller, pod.node, for_preference)
         if alike in self._tried:
             return self._tried[alike]
         plays = _PLAYS if len(self._plan.moves) < _MOVES_TRIED_IN_FULL else 1
-        landing = make_move(simulator, pod, for_preference=for_preference, plays=plays)
+        landing = make_move(simulator, pod, self._scope.consent, for_preference=for_preference, plays=plays)
         if landing.pod is None:
             self._tried[alike] = landing.reason
             return landing.reason

@@ -23,7 +23,7 @@ _SAMPLES = 6
 def _lasts(change: Change) -> bool:
     return isinstance(
         change.write,
-        writes.Patch | writes.CreateObject | writes.DeleteObject | writes.EvictPod | writes.CreateNodes,
+        writes.Patch | writes.CreateObject | writes.DeleteObject | writes.RepairPod | writes.CreateNodes,
     )
 
 

@@ -1,5 +1,7 @@
 """Reads PodDisruptionBudgets."""
 
+from typing import Literal
+
 from msgspec import Raw, field
 
 from extender.model.budgets import Budget
@@ -12,7 +14,7 @@ class _Spec(Wire):
     selector: LabelSelector | None = None
     min_available: int | str | None = None
     max_unavailable: int | str | None = None
-    unhealthy_pod_eviction_policy: str | None = None
+    unhealthy_pod_eviction_policy: Literal["IfHealthyBudget", "AlwaysAllow"] | None = None
 
 
 class _Condition(Wire):

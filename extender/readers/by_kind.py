@@ -6,13 +6,17 @@ from typing import Any
 
 from extender.model.admission import LIMIT_RANGE, PRIORITY_CLASS, QUOTA, RUNTIME_CLASS
 from extender.model.budgets import BUDGET
-from extender.model.kinds import CONTROLLER_KINDS
+from extender.model.kinds import CONTROLLER_KINDS, NAMED
+from extender.model.moves import EVENT
 from extender.model.services import API_SERVICE, HTTP_ROUTE, INGRESS, SERVICE
 from extender.model.storage import CLAIM, CSI_DRIVER, CSI_NODE, STORAGE_CLASS, VOLUME
 from extender.model.webhooks import MUTATING, VALIDATING
 from extender.model.workloads import AUTOSCALER
 from extender.readers import admission, services, storage
 from extender.readers.budgets import read_budget
+from extender.readers.events import read_warning
+from extender.readers.objects import PodReader, read_namespace, read_node
+from extender.readers.references import read_name
 from extender.readers.webhooks import read_webhook_configuration
 from extender.readers.workloads import read_autoscaler, read_workload
 
@@ -35,5 +39,17 @@ READERS: dict[str, Callable[..., Any]] = {
     API_SERVICE: services.read_api_service,
     MUTATING: partial(read_webhook_configuration, MUTATING),
     VALIDATING: partial(read_webhook_configuration, VALIDATING),
+    **{kind.name: read_name for kind in NAMED.values()},
     **{kind: partial(read_workload, kind) for kind in CONTROLLER_KINDS},
 }
+
+
+def reader_of(kind: str, pods: PodReader) -> Callable[..., Any]:
+    """For any kind that is watched."""
+    others: dict[str, Callable[..., Any]] = {
+        "Pod": pods.read,
+        "Node": read_node,
+        "Namespace": read_namespace,
+        EVENT: read_warning,
+    }
+    return others.get(kind) or READERS[kind]

@@ -75,6 +75,9 @@ def read_lifetime(given: Any) -> Lifetime:
     if grace_period is None:
         grace_period = Lifetime().grace_period
     return Lifetime(
+        has_probe=any(
+            container.readiness_probe or container.startup_probe for container in spec.containers or ()
+        ),
         probe_delay=max(map(_probe_delay, containers), default=0),
         pre_stop=max(map(_sleep_of, containers), default=0),
         grace_period=grace_period,

@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+from msgspec import Raw
 
-from extender.readers.decoding import Wire
+from extender.model.errors import InputError
+from extender.readers.decoding import Wire, decode
 
 
 class OwnerReference(Wire):
@@ -50,3 +52,27 @@ def document_of(given: dict[str, Any]) -> bytes:
         metadata["annotations"] = dict(metadata["annotations"])
         metadata["annotations"].pop("kubectl.kubernetes.io/last-applied-configuration", None)
     return msgspec.json.encode(given | {"metadata": metadata})
+
+
+class _Name(Wire):
+    namespace: str | None = None
+    name: str = ""
+
+
+class _Named(Wire):
+    metadata: _Name
+
+
+def key_in(data: bytes | Raw, namespace: str = "") -> tuple[str, str]:
+    """The namespace and the name, and nothing else. Both are empty if they cannot be read."""
+    try:
+        metadata = decode(data, _Named).metadata
+    except InputError:
+        return "", ""
+    return metadata.namespace or namespace, metadata.name
+
+
+def unreadable_in_words(kind: str, key: tuple[str, str], error: InputError) -> str:
+    name = "/".join(filter(None, key))
+    subject = f"the {kind} {name}" if name else f"a {kind}"
+    return f"{subject} cannot be read ({error})"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
 from sys import intern
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Raw
@@ -42,6 +42,8 @@ class _RawStatus(Wire):
     resources: Raw = ABSENT
     allocated_resources: Raw = ABSENT
     restart_count: int | None = None
+    state: Raw = ABSENT
+    last_state: Raw = ABSENT
 
 
 class FitSpec(Wire):
@@ -61,6 +63,7 @@ class FitSpec(Wire):
     security_context: Raw = ABSENT
     host_pid: Raw = msgspec.field(default=ABSENT, name="hostPID")
     host_ipc: Raw = msgspec.field(default=ABSENT, name="hostIPC")
+    host_users: Raw = ABSENT
     os: Raw = ABSENT
 
 
@@ -93,7 +96,7 @@ class _Container(Wire):
 class _Spread(Wire):
     max_skew: int
     topology_key: str
-    when_unsatisfiable: str = "DoNotSchedule"
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] = "DoNotSchedule"
     label_selector: LabelSelector | None = None
     match_label_keys: list[str] | None = None
     min_domains: int | None = None
@@ -275,6 +278,7 @@ def read_needs(
             "hostNetwork": spec.host_network,
             "hostPID": spec.host_pid,
             "hostIPC": spec.host_ipc,
+            "hostUsers": spec.host_users,
             "os": spec.os,
             "securityContext": spec.security_context,
             "securityVerdict": security_verdict,

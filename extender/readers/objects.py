@@ -3,15 +3,19 @@
 What replicas have in common is kept as bytes until a cache has been asked, so it is parsed and stored once.
 """
 
+import re
 from datetime import datetime
 from functools import lru_cache
+from math import inf
 from sys import intern
 from typing import Any, NamedTuple, TypeVar, get_args
 
 import msgspec
 from msgspec import Raw, field
 
+from extender.model.durations import parse_duration
 from extender.model.errors import InputError, field_error, join
+from extender.model.moves import Release
 from extender.model.needs import NodeConstraints, Toleration
 from extender.model.objects import (
     COMPONENTS,
@@ -20,14 +24,18 @@ from extender.model.objects import (
     DEFAULT_SCHEDULER,
     DELETION_COST,
     DO_NOT_DISRUPT,
+    DRAINING,
     INDEX_FAILURES,
     JOB_FINALIZER,
     MIN_READY,
     NO_ANNOTATIONS,
+    NODE_MARKS,
     NOMINATED,
     OUR_DELETION_COST,
     OUR_DO_NOT_DISRUPT,
     PLACEHOLDER_FOR,
+    POD_MARKS,
+    RELEASE,
     RELEASED,
     SAFE_TO_EVICT,
     Annotations,
@@ -51,6 +59,7 @@ from extender.readers.decoding import (
     version_number,
     whole_number,
 )
+from extender.readers.failures import container_failure
 from extender.readers.metadata import OwnerReference, controller_among
 from extender.readers.needs import FitSpec, FitStatus, read_needs, unreadable_needs
 from extender.readers.pod_volumes import PodVolumes, read_pod_volumes
@@ -72,7 +81,9 @@ class _Annotations(Wire):
     placeholder_for: Any = field(default=None, name=PLACEHOLDER_FOR)
     our_do_not_disrupt: Any = field(default=None, name=OUR_DO_NOT_DISRUPT)
     released: Any = field(default=None, name=RELEASED)
+    release: Any = field(default=None, name=RELEASE)
     cordoned: Any = field(default=None, name=CORDONED)
+    draining: Any = field(default=None, name=DRAINING)
     index_failures: Any = field(default=None, name=INDEX_FAILURES)
     security_verdict: Any = field(default=None, name=VERDICT)
 
@@ -138,7 +149,12 @@ class _NodeSpec(Wire):
     taints: list[Toleration] | None = None  # The same fields as a taint, and each may be null.
 
 
+class _NodeInfo(Wire):
+    kubelet_version: Any = None
+
+
 class _NodeStatus(Wire):
+    node_info: _NodeInfo | None = None
     allocatable: Raw = ABSENT
     images: Raw = ABSENT
     conditions: list[_Condition] | None = None
@@ -272,26 +288,39 @@ def _shared_annotations(annotations: Annotations) -> Annotations:
     return annotations
 
 
-def _do_not_disrupt(given: _Annotations) -> str:
-    if given.do_not_disrupt is not None and str(given.do_not_disrupt).lower() != "false":
-        return DO_NOT_DISRUPT
-    if given.safe_to_evict is not None and str(given.safe_to_evict).lower() == "false":
-        return SAFE_TO_EVICT
-    return ""
+def _do_not_disrupt_for(given: _Annotations) -> float:
+    """A value that is neither false nor a duration holds for ever."""
+    value = str(given.do_not_disrupt).lower()
+    if given.do_not_disrupt is None or value == "false":
+        return 0
+    try:
+        return parse_duration(value) if value.endswith(("s", "m", "h")) else inf
+    except InputError:
+        return inf
+
+
+def _release(given: object) -> Release | None:
+    try:
+        return None if given is None else decode(str(given).encode(), Release)
+    except InputError:
+        return None
 
 
 def _annotations(given: _Annotations | None) -> Annotations:
     if given is None or given == _NO_ANNOTATIONS:
         return NO_ANNOTATIONS
     cost = None if given.deletion_cost is None else whole_number(given.deletion_cost)
+    ours = POD_MARKS.before(given.our_do_not_disrupt)
     annotations = Annotations(
-        do_not_disrupt=_do_not_disrupt(given),
+        do_not_disrupt_for=0 if DO_NOT_DISRUPT in ours else _do_not_disrupt_for(given),
+        is_unsafe_to_evict=SAFE_TO_EVICT not in ours and str(given.safe_to_evict).lower() == "false",
         min_ready=None if given.min_ready is None else str(given.min_ready)[:100],
         deletion_cost=cost,
         cost_is_ours=cost is not None and given.deletion_cost == given.our_deletion_cost,
         placeholder_for=str(given.placeholder_for or ""),
         has_our_do_not_disrupt=given.our_do_not_disrupt is not None,
         released_from=str(given.released or ""),
+        release=_release(given.release),
         index_failures=whole_number(given.index_failures),
     )
     return _shared_annotations(annotations)
@@ -421,6 +450,7 @@ class PodReader:
             ready_since=ready_since,
             restarts=restarts,
             startup=startup,
+            failure="" if is_ready else container_failure(status),
             finalizers=_finalizers(metadata),
             unready=ready.status != "True" if ready else status.phase == "Pending",
             deletion_timestamp=metadata.deletion_timestamp or "",
@@ -481,6 +511,8 @@ def read_node(data: bytes | Raw) -> Node:
     annotations = (wire.metadata or _Metadata()).annotations or _NO_ANNOTATIONS
     taints = [Taint(taint.key or "", taint.value or "", taint.effect or "") for taint in spec.taints or ()]
     conditions = {condition.type: condition.status for condition in status.conditions or ()}
+    version = re.match(r"v1\.([0-9]{1,4})", str((status.node_info or _NodeInfo()).kubelet_version))
+    ours = NODE_MARKS.before(annotations.draining)
     return Node(
         name=name,
         labels=labels,
@@ -490,7 +522,9 @@ def read_node(data: bytes | Raw) -> Node:
         problems=problems + label_problems,
         images=_images(bytes(status.images)),
         unready=conditions.get("Ready", "True") != "True",
-        do_not_disrupt=_do_not_disrupt(annotations) == DO_NOT_DISRUPT,
+        do_not_disrupt=bool(_do_not_disrupt_for(annotations)) and DO_NOT_DISRUPT not in ours,
+        minor_version=int(version[1]) if version else 0,
+        is_marked_by_drain=annotations.draining is not None,
         cordoned_by_drain=bool(spec.unschedulable) and annotations.cordoned is not None,
     )
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import field
 
+from extender.model.pod_security import USER_NAMESPACE
 from extender.readers.decoding import Wire, convert
 
 _BASELINE_CAPABILITIES = {
@@ -186,6 +187,7 @@ def failed_checks(given: Any) -> tuple[str, ...]:
         "allowPrivilegeEscalation": is_linux
         and any(context.allow_privilege_escalation is not False for context in own),
         "runAsNonRoot": _may_run_as_root(pod, own),
+        USER_NAMESPACE: given.get("hostUsers") is False,
         "runAsUser": any(context.run_as_user == 0 for context in every),
         "seccompProfile": is_linux and _lacks_seccomp(pod, own),
         "capabilities": is_linux and any(map(_keeps_capabilities, own)),

@@ -14,6 +14,7 @@ _NOT_DATA = ("Socket", "CharDevice")
 
 class _Source(Wire):
     claim_name: str = ""
+    read_only: bool | None = None
     volume_claim_template: Raw = ABSENT
 
 
@@ -53,6 +54,7 @@ class _Container(Wire):
 class _Spec(Wire):
     containers: list[_Container] | None = None
     init_containers: list[_Container] | None = None
+    volumes: list[PodVolume] | None = None
 
 
 class _Pod(Wire):
@@ -91,6 +93,19 @@ def _is_read_only(name: str, pod: bytes | Raw) -> bool:
     mounts = [mount for container in containers for mount in container.volume_mounts or ()]
     own = [mount for mount in mounts if mount.name == name]
     return bool(own) and all(mount.read_only for mount in own)
+
+
+def claims_only_read(pod: bytes) -> frozenset[str]:
+    """For the JSON of a pod or a template."""
+    read = set()
+    written = set()
+    for volume in decode(pod, _Pod).spec.volumes or ():
+        source = volume.persistent_volume_claim
+        if source and (source.read_only or _is_read_only(volume.name, pod)):
+            read.add(source.claim_name)
+        elif source:
+            written.add(source.claim_name)
+    return frozenset(read - written)
 
 
 def _is_harmless(volume: PodVolume) -> bool:

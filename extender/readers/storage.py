@@ -43,6 +43,10 @@ class _Spec(Wire):
     aws_elastic_block_store: Any = None
     gce_persistent_disk: Any = None
     azure_disk: Any = None
+    persistent_volume_reclaim_policy: str | None = None
+    iscsi: Any = None
+    fc: Any = None
+    rbd: Any = None
     drivers: list[_Driver] | None = None
     attach_required: bool | None = None
     storage_capacity: bool | None = None
@@ -127,6 +131,8 @@ def read_volume(data: bytes | Raw, namespace: str = "") -> Volume:
         phase == "Available" and not metadata.deletion_timestamp,
         version_number(metadata.resource_version),
         _driver(spec),
+        is_retained=spec.persistent_volume_reclaim_policy == "Retain",
+        is_attached_in_tree=any(source is not None for source in (spec.iscsi, spec.fc, spec.rbd)),
     )
 
 

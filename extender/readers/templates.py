@@ -5,10 +5,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from extender.model.errors import InputError
 from extender.model.objects import Pod
 from extender.model.workloads import Workload, made_up_uid
 from extender.readers.decoding import decode_any
 from extender.readers.objects import PodReader
+from extender.readers.pod_volumes import claims_only_read
 
 
 def template_parts(workload: Workload) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -46,3 +48,13 @@ def template_pod(
 def plain_pod(reader: PodReader, workload: Workload) -> Pod:
     """With nothing that a controller or admission would add. Only its rules may be unreadable."""
     return template_pod(reader, workload, workload.name, *template_parts(workload), {}, exact=True)
+
+
+def read_only_claims(workload: Workload) -> frozenset[str]:
+    """Those of its template's claims that no container can write."""
+    if not workload.template:
+        return frozenset()
+    try:
+        return claims_only_read(workload.template)
+    except InputError:
+        return frozenset()

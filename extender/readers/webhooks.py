@@ -1,13 +1,13 @@
 """Reads both kinds of webhook configuration."""
 
 import re
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Raw
 
 from extender.model.selectors import EVERYTHING, Requirement, Selector
 from extender.model.terms import NAMESPACE_NAME
-from extender.model.webhooks import BINDING, CREATION, EVICTION, Webhook, WebhookConfiguration
+from extender.model.webhooks import BINDING, CREATION, EVICTION, UPDATE, Webhook, WebhookConfiguration
 from extender.readers.decoding import Wire, convert, decode_any
 from extender.readers.metadata import Metadata, document_of
 from extender.readers.selectors import LabelSelector, read_selector
@@ -43,7 +43,7 @@ class _Webhook(Wire):
     name: str
     client_config: _ClientConfig | None = None
     rules: list[_Rule] | None = None
-    failure_policy: str | None = None
+    failure_policy: Literal["Fail", "Ignore"] | None = None
     namespace_selector: LabelSelector | None = None
     object_selector: LabelSelector | None = None
     match_conditions: list[_Condition] | None = None
@@ -61,7 +61,8 @@ def _lists(values: list[str] | None, wanted: str) -> bool:
 def _matches(rule: _Rule, request: str) -> bool:
     """As in the API server, a subresource of `*` also matches a request with no subresource."""
     is_core = _lists(rule.api_groups, "") and _lists(rule.api_versions, "v1")
-    if not is_core or not _lists(rule.operations, "CREATE") or rule.scope == "Cluster":
+    operation = "UPDATE" if request == UPDATE else "CREATE"
+    if not is_core or not _lists(rule.operations, operation) or rule.scope == "Cluster":
         return False
     wanted_subresource = request.partition("/")[2]
     for listed in rule.resources or ():
@@ -88,7 +89,9 @@ def condition_requirements(expression: str) -> list[Requirement] | None:
 def _webhook(given: _Webhook, kind: str, configuration: str) -> Webhook:
     rules = given.rules or []
     requests = {
-        request for request in (CREATION, EVICTION, BINDING) if any(_matches(rule, request) for rule in rules)
+        request
+        for request in (CREATION, EVICTION, BINDING, UPDATE)
+        if any(_matches(rule, request) for rule in rules)
     }
     resources = {resource for rule in rules for resource in rule.resources or ()}
     service = given.client_config.service if given.client_config else None

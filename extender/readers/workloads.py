@@ -1,7 +1,7 @@
 """Reads workloads and their autoscalers. The same code reads a cluster's objects and a manifest's."""
 
 from itertools import pairwise
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Raw, field
@@ -68,7 +68,7 @@ class _ExitCodes(Wire):
 
 
 class _FailureRule(Wire):
-    action: str = "Count"
+    action: Literal["Count", "Ignore", "FailJob", "FailIndex"] = "Count"
     on_pod_conditions: list[_Condition] | None = None
     on_exit_codes: _ExitCodes | None = None
 
@@ -91,7 +91,7 @@ class _Spec(Wire):
     strategy: _Strategy | None = None
     update_strategy: _Strategy | None = None
     ordinals: _Ordinals | None = None
-    pod_management_policy: str | None = None
+    pod_management_policy: Literal["OrderedReady", "Parallel"] | None = None
     volume_claim_templates: list[Any] | None = None
     parallelism: _Count | None = None
     completions: _Natural | None = None
@@ -99,7 +99,7 @@ class _Spec(Wire):
     backoff_limit: _Natural | None = None
     backoff_limit_per_index: _Natural | None = None
     pod_failure_policy: _FailurePolicy | None = None
-    pod_replacement_policy: str | None = None
+    pod_replacement_policy: Literal["Failed", "TerminatingOrFailed"] | None = None
     scale_target_ref: _Target = field(default_factory=_Target)
     min_replicas: int | None = None
     max_replicas: int = 1

@@ -45,7 +45,7 @@ FLAGS = frozenset(
     {"unschedulable", "controller", "ignoreTerminating", "strict", "enforce", "hostNetwork", "globalDefault"}
     | {"dynamicStableScale", "paused", "suspend", "attachRequired", "storageCapacity", "readOnly"}
     | {"privileged", "allowPrivilegeEscalation", "runAsNonRoot", "hostProcess", "hostPID", "hostIPC"}
-    | {"preventPodSchedulingIfMissing"}
+    | {"preventPodSchedulingIfMissing", "hostUsers"}
 )
 _RULE_KEYS = frozenset(
     {"podAffinity", "podAntiAffinity", "nodeAffinity", "topologySpreadConstraints", ANNOTATION}

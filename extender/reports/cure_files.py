@@ -74,6 +74,18 @@ def _manifest(write: writes.Patch | writes.CreateObject | writes.DeleteObject) -
     return head | write.patch
 
 
+def _patch_entry(cache: Cache, path: str, target: Target) -> Json:
+    """A manifest that gets its namespace from the kustomization is still in `default` when it is patched."""
+    selector = {"kind": target.kind, "name": re.escape(target.name).replace(r"\-", "-")}
+    if not target.namespace:
+        return {"path": path, "target": selector}
+    namesakes = {namespace for namespace, name in cache.objects.of(target.kind) if name == target.name}
+    if len(namesakes) > 1 and "default" in namesakes:
+        return {"path": path}  # kustomize then patches the one object, or fails, and never a namesake.
+    namespaces = dict.fromkeys((target.namespace, "default"))
+    return {"path": path, "target": selector | {"namespace": "|".join(namespaces)}}
+
+
 def _as_yaml(comment: str, document: Json) -> str:
     return f"# {printable(comment)}\n{yaml.safe_dump(document, sort_keys=False)}"
 
@@ -101,14 +113,7 @@ def cure_files(cache: Cache, fixes: Iterable[Fix]) -> dict[str, str]:
         if isinstance(write, writes.CreateObject):
             release.resources.append(name)
         else:
-            selector = {
-                "kind": target.kind,
-                "name": re.escape(target.name).replace(r"\-", "-"),
-                "namespace": target.namespace,
-            }
-            release.patches.append(
-                {"path": name, "target": {key: value for key, value in selector.items() if value}}
-            )
+            release.patches.append(_patch_entry(cache, name, target))
     for folder, release in releases.items():
         component = _COMPONENT | {"resources": release.resources, "patches": release.patches}
         files[f"{folder}/{_KUSTOMIZATION}"] = _as_yaml("List this folder under components.", component)

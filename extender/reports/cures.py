@@ -8,6 +8,7 @@ from itertools import islice
 from msgspec import field
 
 from extender.forecast.outcome import Outcome, Result
+from extender.forecast.plays import forecast
 from extender.forecast.scenario import Scenario
 from extender.model.objects import MIN_READY
 from extender.model.words import some
@@ -15,13 +16,17 @@ from extender.model.workloads import WorkloadKey
 from extender.planning.candidates import is_one_to_a_zone, lost_zones
 from extender.planning.changes import Change, Fix, harm_of, with_fix
 from extender.planning.commands import KubectlFlags, command_of
-from extender.planning.paced_drain import paced_drain_fix
+from extender.planning.paced_drain import paced_drain_cure
+from extender.planning.pre_stop import pre_stop_fix
+from extender.planning.procedures import GiveConsent, with_one_consent
+from extender.planning.replicas import only_lacks_trust
 from extender.planning.search import CureSearch, Solution
 from extender.planning.side_effects import SideEffects
 from extender.planning.trials import ScenarioTrial
 from extender.reports.shapes import Shape
 from extender.simulator.actions import writes
 from extender.simulator.actions.action import Action
+from extender.simulator.core.causes import HoldsPrimary, LosesClaim
 from extender.simulator.simulator import Simulator
 
 _MOST_ALTERNATIVES = 3
@@ -51,6 +56,7 @@ class Advice:
     remedies: list[Cure] = dataclass_field(default_factory=list)  # Alternatives, the least harmful first.
     by_workload: dict[WorkloadKey, Cure] = dataclass_field(default_factory=dict)
     why_none: dict[WorkloadKey, str] = dataclass_field(default_factory=dict)
+    lacks_trust: str = ""
 
     @property
     def no_cure(self) -> list[str]:
@@ -94,7 +100,7 @@ class Advisor:
     def cure(
         self, fix: Fix, action: Action | None, *, complete: bool, only: Collection[WorkloadKey] = ()
     ) -> Cure:
-        steps = [self._step(change, action) for change in fix]
+        steps = [self._step(change, action) for change in with_one_consent(fix)]
         first, *others = (step.text.removesuffix(".") for step in steps)
         text = ", and ".join([first, *(other[0].lower() + other[1:] for other in others)]) + "."
         if only:
@@ -109,13 +115,34 @@ class Advisor:
     def _why_none(self, search: CureSearch, scenario: Scenario, result: Result, zones: set[str]) -> str:
         reason = self.why_no_cure(search, result.key)
         cache = self._simulator.cache
-        if not scenario.manifests and any(is_one_to_a_zone(cache, cause, zones) for cause in result.causes):
+        if any(isinstance(cause, HoldsPrimary | LosesClaim) for cause in result.causes):
+            return "It needs the step by hand that its cause names."
+        if any(is_one_to_a_zone(cache, scenario, cause, zones) for cause in result.causes):
             return f"Its anti-affinity by zone keeps it short until the zone {some(sorted(zones))} returns."
         if zones and result.falls_short and not search.stopped_at_limit:
             return f"Nothing that was tried helps until the zone {some(sorted(zones))} returns."
         if result.has_outage and not result.falls_short and result.replicas <= 1:
-            return f'{reason} To accept its dip, give it the annotation {MIN_READY}: "0".'
+            return f'{reason} To accept the dip, give --allow-outage, or the annotation {MIN_READY}: "0".'
         return reason
+
+    def lacking_trust(self, results: Iterable[Result]) -> str:
+        """One sentence for all the workloads that were not offered more replicas for want of evidence."""
+        down = [result for result in results if result.has_outage and result.replicas == 1]
+        names = [
+            "/".join(each.key)
+            for each in down
+            if each.example and only_lacks_trust(self._simulator, each.example)
+        ]
+        if not names:
+            return ""
+        return f"Nothing shows that {some(names)} can run several replicas. If so, give --trust WORKLOAD."
+
+    def against_failed_requests(self, scenario: Scenario, keys: Iterable[WorkloadKey]) -> list[Cure]:
+        fix = pre_stop_fix(self._simulator, scenario, keys)
+        if not fix:
+            return []
+        self.chosen.append(fix)
+        return [self.cure(fix, scenario.action, complete=True)]
 
     def _choose(self, solutions: Iterable[Solution]) -> None:
         def rank(solution: Solution) -> tuple[int, bool, tuple[int, int]]:
@@ -124,6 +151,22 @@ class Advisor:
         self.chosen.append(min(solutions, key=rank).fix)
 
     def advise(self, scenario: Scenario, outcome: Outcome) -> Advice:
+        """A drain that lacks flags is given them all, before any other cure is sought."""
+        lacking = {key: result.consents for key, result in outcome.results.items() if result.consents}
+        if not lacking:
+            return self._search(scenario, outcome, ())
+        consent = (GiveConsent(tuple(each for asked in lacking.values() for each in asked)),)
+        scenario = with_fix(scenario, consent)
+        outcome = forecast(self._simulator, scenario)
+        advice = self._search(scenario, outcome, consent) if outcome.verdict == "not ok" else Advice()
+        if not advice.remedies:
+            advice.remedies.append(self.cure(consent, scenario.action, complete=outcome.verdict == "ok"))
+        for key in lacking.keys() - advice.why_none.keys():
+            advice.by_workload.setdefault(key, advice.remedies[0])
+        return advice
+
+    def _search(self, scenario: Scenario, outcome: Outcome, given: Fix) -> Advice:
+        """`given` is in the scenario already, and a part of every cure."""
         trial = ScenarioTrial(self._simulator, scenario, outcome)
         search = CureSearch(trial, trial.first_failures, self.side_effects)
         # Alternatives for many workloads at once would differ in a step or two, and hide each other.
@@ -131,15 +174,18 @@ class Advisor:
         solutions = list(islice(search.solutions(), most))
         if solutions:
             self._choose(solutions)
-        if paced := paced_drain_fix(self._simulator, scenario, outcome):
-            solutions.append(Solution(paced, dict.fromkeys(trial.first_failures, paced), set()))
-        solutions.sort(key=lambda solution: len(solution.uncured))
-        advice = Advice()
+        paced = paced_drain_cure(self._simulator, scenario, outcome)
+        solutions = sorted([*solutions, *filter(None, [paced])], key=lambda solution: len(solution.uncured))
+        if paced and any(outcome.results[key].replicas == 1 for key in paced.by_workload):
+            solutions.sort(key=lambda solution: solution is not paced)  # It changes no workload.
+        advice = Advice(lacks_trust=self.lacking_trust(outcome.results.values()))
         for solution in solutions:
             action = with_fix(scenario, solution.fix).action
             is_complete = not solution.uncured and not outcome.all_doubts
             only = solution.by_workload.keys() if solution.uncured else ()
-            advice.remedies.append(self.cure(solution.fix, action, complete=is_complete, only=only))
+            advice.remedies.append(
+                self.cure((*solution.fix, *given), action, complete=is_complete, only=only)
+            )
             for key, fix in solution.by_workload.items():
                 if key not in advice.by_workload:
                     is_all = is_complete and fix == solution.fix

@@ -5,20 +5,17 @@ from typing import Literal
 
 from msgspec import field
 
-from extender.cache.cluster import Cache
 from extender.model.durations import duration_in_words
-from extender.model.errors import InputError
 from extender.model.words import counted, some
-from extender.model.workloads import WorkloadKey, workload_of
 from extender.reports.shapes import PodRef, Shape
-from extender.reports.subjects import kind_called
-from extender.reports.what_if_shapes import Forecast, PodOutcome, ScenarioReport
+from extender.reports.what_if_shapes import Forecast, PodOutcome, ScenarioReport, WorkloadOutcome
 
-How = Literal["evict", "surge", "outage", "blocked"]
+How = Literal["evict", "surge", "outage", "wait", "blocked"]
 _IN_WORDS: dict[How, str] = {
     "evict": "evict",
     "surge": "start its replacement, then evict",
     "outage": "evict, with a dip",
+    "wait": "wait for it to finish",
     "blocked": "cannot move",
 }
 
@@ -48,6 +45,7 @@ class DrainResult(Shape):
     finished: bool = False
     seconds: int = 0
     stopped: str = ""
+    unplanned: list[str] = field(default_factory=list)  # Outages, and nodes that were uncordoned.
     moved: list[PodRef] = field(default_factory=list)
     workloads: list[Lowest] = field(default_factory=list)
     taken_back: list[PodRef] = field(default_factory=list)
@@ -69,6 +67,7 @@ class DrainResult(Shape):
             yield f"Still cordoned: {some(self.cordoned, 50)}. --undo uncordons those that drain cordoned."
 
     def in_words(self) -> Iterator[str]:
+        yield from (f"{text}." for text in self.unplanned)
         moved = f"{counted(len(self.moved), 'pod')} moved in {duration_in_words(self.seconds)}"
         yield f"Drained: {moved}." if self.finished else f"Stopped, with {moved}: {self.stopped}."
         yield from self.cleaning_up()
@@ -80,45 +79,33 @@ class DrainReport(Shape):
     moves: list[PlannedMove]
     not_judged: list[str]
     applied: bool = False
+    refused: list[str] = field(default_factory=list)  # What the API server said to the dry runs.
     result: DrainResult | None = None
 
 
-def _how(pod: PodOutcome, dipping: set[WorkloadKey]) -> How:
-    if pod.outcome not in ("moves", "lost"):
+def _how(pod: PodOutcome, workload: WorkloadOutcome) -> How:
+    if pod.awaited:
+        return "wait"
+    waits_for_its_node = pod.outcome == "stranded" and workload.accepted and workload.verdict == "ok"
+    if pod.outcome not in ("moves", "lost", "ends") and not waits_for_its_node:
         return "blocked"
     if pod.replacement_first:
         return "surge"
-    return "outage" if (pod.namespace, pod.workload) in dipping else "evict"
+    return "outage" if workload.accepted or workload.seconds_down != 0 else "evict"
 
 
 def drain_report(forecast: Forecast) -> DrainReport:
     plan = forecast.scenarios[0]
-    dipping = {
-        (workload.namespace, workload.workload) for workload in plan.workloads if workload.seconds_down != 0
-    }
+    workloads = {(workload.namespace, workload.workload): workload for workload in plan.workloads}
     moves = [
-        PlannedMove(pod.namespace, pod.name, pod.node, pod.workload, _how(pod, dipping), pod.to)
+        PlannedMove(
+            pod.namespace,
+            pod.name,
+            pod.node,
+            pod.workload,
+            _how(pod, workloads[pod.namespace, pod.workload]),
+            pod.to,
+        )
         for pod in plan.pods
     ]
     return DrainReport(plan.ok, plan, moves, forecast.not_judged)
-
-
-def workload_named(cache: Cache, nodes: list[str], given: str) -> WorkloadKey:
-    """NAME, KIND/NAME, NAMESPACE/NAME or NAMESPACE/KIND/NAME. One that has a pod on the nodes comes first."""
-    *qualifiers, name = given.lower().split("/")
-
-    def matches(key: WorkloadKey) -> bool:
-        namespace, workload = key
-        kind, _, own_name = workload.partition("/")
-        return own_name.lower() == name and all(
-            word in (namespace, kind.lower()) or kind_called(word) == kind for word in qualifiers
-        )
-
-    on_nodes = [pod for node in nodes for pod in cache.on_node(node)]
-    for pods in (on_nodes, cache.pods.values()):
-        found = sorted(filter(matches, {(pod.namespace, workload_of(pod)) for pod in pods}))
-        if len(found) > 1:
-            raise InputError(f"--allow-outage {given}: it could be {some('/'.join(key) for key in found)}")
-        if found:
-            return found[0]
-    raise InputError(f"--allow-outage {given}: there is no such workload")

@@ -1,11 +1,13 @@
 """What a result means to people: why it is not ok, and who notices."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
+from math import inf
 
 from extender.forecast.outcome import Fate, Result
 from extender.model.durations import duration_in_words
 from extender.model.objects import MIN_READY
 from extender.model.words import counted, some
+from extender.simulator.core.causes import NoBalancerTarget
 from extender.simulator.core.dependencies import WIDEST_FIRST, Exposure
 from extender.simulator.core.minimum import Source
 from extender.simulator.simulator import Simulator
@@ -16,6 +18,7 @@ _WHO: dict[Exposure, str] = {
     "pods": "Other pods notice:",
     "nobody": "No Service is hit, but",
 }
+_WEIGHTS: dict[Exposure, float] = {"cluster": 3, "outside": 2, "pods": 1, "nobody": 0.01}
 
 
 def whole_seconds(seconds: float | None) -> int | None:
@@ -23,9 +26,7 @@ def whole_seconds(seconds: float | None) -> int | None:
 
 
 def exposure_of(simulator: Simulator, result: Result) -> Exposure:
-    dependencies = simulator.dependencies
-    services = dependencies.services_of(result.example) if result.example else []
-    return dependencies.exposure(simulator.cluster.totals(result.key), services)
+    return simulator.dependencies.exposure(simulator.cluster.totals(result.key), result.example)
 
 
 def _effect_on_cluster(simulator: Simulator, result: Result) -> str:
@@ -60,6 +61,8 @@ def outage_in_words(result: Result) -> str:
     if not result.ready_lowest:
         return f"none of its pods is ready {when}"
     why = ""
+    if result.is_overloaded:
+        why = f" (by default at most half of its replicas; {MIN_READY} sets another)"
     if minimum.source is Source.INFERRED:
         why = f" (its majority, inferred from its budget; {MIN_READY} sets another)"
     return (
@@ -74,7 +77,7 @@ def reason_of(result: Result) -> str:
         return ""
     if result.verdict == "unknown":
         return f"{result.workload} is unknown: {result.doubts[0]}"
-    failing = [fate for fate in result.fates if fate.outcome not in ("moves", "unknown")]
+    failing = [fate for fate in result.fates if fate.is_failure]
     if failing:
         fate = min(failing, key=lambda fate: fate.outcome != "stranded")
         state = "returns" if fate.outcome == "returns" else f"is {fate.outcome}"
@@ -83,6 +86,8 @@ def reason_of(result: Result) -> str:
         return f"{result.workload} does not roll out: {result.rollout.cause or 'it is paused'}"
     if result.impairments:
         return f"{result.workload} is harmed: {result.impairments[0]}"
+    if result.is_overloaded:
+        return f"{result.workload} is overloaded: {outage_in_words(result)}"
     if result.has_outage:
         return f"{result.workload} has an outage: {outage_in_words(result)}"
     cause = next(filter(None, (fate.cause for fate in result.fates)), "")
@@ -99,17 +104,44 @@ def quorum_hints(result: Result) -> list[str]:
     ]
 
 
-def what_users_see(simulator: Simulator, results: Iterable[Result]) -> str:
-    """The widest outage, as one sentence, or nothing."""
-    outages = [(exposure_of(simulator, result), result) for result in results if result.is_down]
-    if not outages:
-        return ""
-    exposure, widest = min(
-        outages, key=lambda pair: (WIDEST_FIRST.index(pair[0]), pair[1].seconds_down is not None)
+def outage_rank(exposure: Exposure, seconds_down: float | None, keeps_data: bool) -> tuple[float, int]:
+    """The worst comes first. A second counts for more, the more people notice it, and double for a database."""
+    seconds = inf if seconds_down is None else max(seconds_down, 1)
+    if keeps_data:
+        seconds *= 2
+    return -seconds * _WEIGHTS[exposure], WIDEST_FIRST.index(exposure)
+
+
+def _worst(simulator: Simulator, results: list[Result]) -> str:
+    worst = min(
+        results,
+        key=lambda each: outage_rank(exposure_of(simulator, each), each.seconds_down, each.keeps_data),
     )
-    text = f"{_WHO[exposure]} {'/'.join(widest.key)} is down {how_long(widest.seconds_down)}"
-    if effect := _effect_on_cluster(simulator, widest):
+    state = "is overloaded" if worst.is_overloaded else "is down"
+    text = (
+        f"{_WHO[exposure_of(simulator, worst)]} {'/'.join(worst.key)} {state} {how_long(worst.seconds_down)}"
+    )
+    if effect := _effect_on_cluster(simulator, worst):
         text += f", and {effect}"
+    return text
+
+
+def what_users_see(simulator: Simulator, results: Collection[Result], *, has_doubts: bool) -> str:
+    """The worst outage, or nothing."""
+    outages = [result for result in results if result.is_down]
+    accepted = [result for result in results if result.has_accepted_outage]
     if len(outages) > 1:
-        text += f". It is the widest of {counted(len(outages), 'outage')}"
-    return f"{text}."
+        return f"{_worst(simulator, outages)}. It is the worst of {counted(len(outages), 'outage')}."
+    if outages:
+        return f"{_worst(simulator, outages)}."
+    for result in results:
+        if any(isinstance(cause, NoBalancerTarget) for cause in result.impairments):
+            return f"{_WHO['outside']} the balancer of {'/'.join(result.key)} is left with no target."
+    if has_doubts:
+        return "What users will see is not known."
+    if not accepted:
+        return ""
+    if any(result.consents for result in accepted):
+        return f"With the flags that it needs, {counted(len(accepted), 'workload')} would have an outage."
+    others = f", with {counted(len(accepted) - 1, 'other outage')}" if len(accepted) > 1 else ""
+    return f"{_worst(simulator, accepted)}. That is accepted{others}."

@@ -5,14 +5,45 @@ from collections.abc import Collection
 from extender.cache.cluster import Cache
 from extender.model.admission import LIMIT_RANGE, QUOTA
 from extender.model.budgets import BUDGET
-from extender.model.kinds import CONTROLLER_KINDS, RESOURCE_OF
+from extender.model.kinds import CONTROLLER_KINDS, NAMED, RESOURCE_OF
 from extender.model.objects import Pod
 from extender.model.services import SERVICE
 from extender.model.storage import CLAIM, CSI_NODE
 from extender.model.webhooks import MUTATING, VALIDATING
-from extender.model.words import counted
+from extender.model.words import counted, some
+from extender.model.workloads import workload_of
+from extender.readers.references import references
+from extender.readers.templates import template_parts
 from extender.simulator.core.timing import DEFAULT_NODE_STARTUP, DEFAULT_STARTUP
 from extender.simulator.simulator import Simulator
+
+
+def _unchecked_references(cache: Cache, pods: Collection[Pod]) -> list[str]:
+    """A snapshot's templates do not show what they name."""
+    objects = cache.objects
+    unchecked = {
+        kind.name
+        for kind in NAMED.values()
+        if kind.name not in objects.checked and not objects.knows(kind.name)
+    }
+    named: set[str] = set()
+    for controller in filter(None, map(objects.workload, {(pod.namespace, pod.controller) for pod in pods})):
+        if unchecked <= named:
+            break
+        if controller.digest:
+            named |= unchecked
+        elif controller.template:
+            named.update(reference.kind for reference in references(template_parts(controller)[1]))
+    return sorted(RESOURCE_OF[kind] for kind in unchecked & named)
+
+
+def unmatched_minimums(cache: Cache) -> list[str]:
+    found = []
+    for position, entry in enumerate(cache.policy.minimums):
+        if not any(entry.workload in ("", workload_of(pod)) for pod in cache.selected(entry.applies_to)):
+            subject = f"The policy's entry minReady[{position}] {entry.workload}".rstrip()
+            found.append(f"{subject} matches no pod, so it sets no minimum. Look for a typo.")
+    return found
 
 
 def not_given(cache: Cache, pods: Collection[Pod], *, evicts: bool) -> list[str]:
@@ -33,7 +64,11 @@ def not_given(cache: Cache, pods: Collection[Pod], *, evicts: bool) -> list[str]
         found.append(f"Not in the input, so not judged: {', '.join(lacking)}.")
     if pods and not objects.knows(SERVICE):
         found.append("The input has no Services, so every workload but a Job counts as served.")
-    return found
+    if unchecked := _unchecked_references(cache, pods):
+        found.append(
+            f"Whether the {some(unchecked)} that pods name still exist is not judged: they were not listed."
+        )
+    return found + unmatched_minimums(cache)
 
 
 def assumed_times(simulator: Simulator, pods: Collection[Pod], *, adds_nodes: bool = False) -> list[str]:

@@ -20,10 +20,13 @@ from extender.reports.scenarios import label_key
 from extender.reports.shapes import Shape
 from extender.simulator.actions.lose import Lose
 from extender.simulator.core.dependencies import WIDEST_FIRST, Exposure
+from extender.simulator.core.unread import unread_for
 from extender.simulator.simulator import Simulator
 
-Verdict = Literal["down", "unknown", "degraded", "dip"]
-WORST_FIRST: tuple[Verdict, ...] = ("down", "unknown", "degraded", "dip")
+Verdict = Literal["down", "overloaded", "unknown", "degraded", "dip"]
+WORST_FIRST: tuple[Verdict, ...] = ("down", "overloaded", "unknown", "degraded", "dip")
+BELOW_MINIMUM = ("down", "overloaded")
+FAILING = (*BELOW_MINIMUM, "unknown")
 _SAMPLES = 4  # For each domain.
 _PLAIN_CONTROLLERS = ("ReplicaSet", "StatefulSet")
 
@@ -66,12 +69,11 @@ class Resilience(Shape):
     workloads: list[WorkloadResilience]
     not_judged: list[str]
     unknown: list[str] = field(default_factory=list)  # Why the answer as a whole cannot be relied on.
+    rests_on_sample: bool = False
 
     @property
     def ok(self) -> bool:
-        return not self.unknown and not any(
-            workload.verdict in ("down", "unknown") for workload in self.workloads
-        )
+        return not self.unknown and not any(workload.verdict in FAILING for workload in self.workloads)
 
 
 class Domain(NamedTuple):
@@ -89,6 +91,7 @@ class Loss(NamedTuple):
 
     failures: dict[WorkloadKey, Failure]
     down: list[Result]
+    rests_on_sample: bool = False
 
 
 Mapper = Callable[[Callable[[Domain], Loss], Iterable[Domain]], Iterable[Loss]]
@@ -149,7 +152,7 @@ class Survey:
             return
         replicas = simulator.cluster.replicas(key)
         dependencies = simulator.dependencies
-        exposure = dependencies.exposure(group.totals, dependencies.services_of(pod))
+        exposure = dependencies.exposure(group.totals, pod)
         self.workloads[key] = WorkloadResilience(
             *key, replicas, group.totals.ready, minimum.ready, replicas <= 1, minimum.source.value, exposure
         )
@@ -177,25 +180,25 @@ class Survey:
         higher = (pod for _, pod in pods if pod.may_preempt and pod.priority > self._lowest_priority)
         return any(not group_of(pod).belongs_to_nodes for pod in higher)
 
-    def _may_move_in_peace(self, key: WorkloadKey) -> bool:
+    def _may_restart(self, key: WorkloadKey) -> bool:
         return self.workloads[key].single_replica and key not in self._needs_every_pod
 
     def _is_down(self, result: Result) -> bool:
         if result.key not in self.workloads:
             return False
-        return result.is_gone if self._may_move_in_peace(result.key) else result.is_down
+        return result.is_gone if self._may_restart(result.key) else result.is_down
 
     def _failure(self, domain: Domain, result: Result) -> Failure:
         recovers = None if result.doubts else not result.falls_short
         verdict: Verdict = "dip" if recovers else "degraded"
         if self._is_down(result):
-            verdict = "down"
+            verdict = "overloaded" if result.is_overloaded else "down"
         elif result.doubts and not result.minimum.accepts_dip:
             verdict = "unknown"
         reason = ""
         if result.doubts:
             reason = result.doubts[0]
-        elif result.falls_short or verdict == "down":
+        elif result.falls_short or verdict in BELOW_MINIMUM:
             reason = impact.reason_of(result)
         reason = reason or "".join(impact.quorum_hints(result))
         seconds_down = impact.whole_seconds(result.seconds_down)
@@ -222,7 +225,7 @@ class Survey:
         outcome = forecast(self.simulator, domain.loss, self._has_nothing_worse, most_samples=_SAMPLES)
         results = [result for result in outcome.results.values() if result.key in self.workloads]
         failures = {result.key: self._failure(domain, result) for result in results}
-        return Loss(failures, list(filter(self._is_down, results)))
+        return Loss(failures, list(filter(self._is_down, results)), outcome.rests_on_sample)
 
     def _note(self, loss: Loss) -> None:
         for key, failure in loss.failures.items():
@@ -248,17 +251,24 @@ class Survey:
 
     def report(self, progress: Callable[[int, int], None] = _ignore, mapper: Mapper = map) -> Resilience:
         domains = list(self.domains())
+        rests_on_sample = False
         for done, loss in enumerate(mapper(self._play, domains)):
             progress(done, len(domains))
             self._note(loss)
-        cut_down = self._cache.objects.cut_down
-        for workload in self.workloads.values():
+            rests_on_sample |= loss.rests_on_sample
+        unknown: dict[str, None] = {}
+        for key, workload in self.workloads.items():
+            doubts = [
+                self._cache.objects.cut_down,
+                *unread_for(self._cache, [self._examples[key]], evicts=False),
+            ]
+            unknown |= dict.fromkeys(filter(None, doubts))
             workload.failures.sort(
                 key=lambda failure: (WORST_FIRST.index(failure.verdict), failure.ready_lowest)
             )
             if workload.failures:
                 workload.verdict = workload.failures[0].verdict
-            if cut_down and workload.verdict != "down":
+            if any(doubts) and workload.verdict not in BELOW_MINIMUM:
                 workload.verdict = "unknown"
         for key, problem in self.unreadable.items():
             self.workloads[key].notes.append(problem)
@@ -266,7 +276,7 @@ class Survey:
         pods = self._examples.values()
         not_judged = not_given(self._cache, pods, evicts=False) + assumed_times(self.simulator, pods)
         return Resilience(
-            keys, sorted(self.workloads.values(), key=rank), not_judged, [cut_down] if cut_down else []
+            keys, sorted(self.workloads.values(), key=rank), not_judged, list(unknown), rests_on_sample
         )
 
     def at_risk(self) -> set[tuple[str, str, str]]:
@@ -279,7 +289,7 @@ class Survey:
             needs_play = self._may_cascade(pods)
             for key, count in lost.items():
                 workload = self.workloads[key]
-                if self._may_move_in_peace(key):
+                if self._may_restart(key):
                     needs_play |= (*key, domain.key) not in found
                 elif workload.ready - count < min(workload.minimum, workload.replicas):
                     found.add((*key, domain.key))
@@ -290,5 +300,5 @@ class Survey:
 
 
 def rank(workload: WorkloadResilience) -> tuple[int, int, str, str]:
-    exposure = WIDEST_FIRST.index(workload.exposure) if workload.verdict == "down" else 0
+    exposure = WIDEST_FIRST.index(workload.exposure) if workload.verdict in BELOW_MINIMUM else 0
     return WORST_FIRST.index(workload.verdict), exposure, workload.namespace, workload.workload

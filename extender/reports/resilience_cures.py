@@ -9,13 +9,13 @@ from extender.planning.search import MOST_WORKLOADS, CureSearch, Solution
 from extender.planning.side_effects import SideEffects
 from extender.planning.trials import SpreadTrial
 from extender.reports.cures import STOPPED, Advisor
-from extender.reports.resilience import Failure, Survey, WorkloadResilience, rank
+from extender.reports.resilience import BELOW_MINIMUM, Failure, Survey, WorkloadResilience, rank
 
 Keys = dict[WorkloadKey, list[str]]  # For each workload, the node labels that its cure must hold for.
 
 
 def _downs(workload: WorkloadResilience) -> list[Failure]:
-    return [failure for failure in workload.failures if failure.verdict == "down"]
+    return [failure for failure in workload.failures if failure.verdict in BELOW_MINIMUM]
 
 
 class _Curer:
@@ -86,7 +86,7 @@ class _Curer:
 
 def add_cures(survey: Survey, advisor: Advisor) -> None:
     down = sorted(
-        (workload for workload in survey.workloads.values() if workload.verdict == "down"), key=rank
+        (workload for workload in survey.workloads.values() if workload.verdict in BELOW_MINIMUM), key=rank
     )
     for workload in down[MOST_WORKLOADS:]:
         workload.no_cure = STOPPED
@@ -101,3 +101,6 @@ def add_cures(survey: Survey, advisor: Advisor) -> None:
     # What nothing keeps up through the loss of a zone may still be kept up through a node's.
     by_node = {key: [HOSTNAME] for key, labels in left.items() if HOSTNAME in labels and len(labels) > 1}
     curer.cure(by_node, advisor.side_effects)
+    uncured = [workload for workload in down if workload.no_cure]
+    if hint := advisor.lacking_trust(survey.worst[each.namespace, each.workload] for each in uncured):
+        uncured[0].no_cure += f" {hint}"

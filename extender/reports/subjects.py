@@ -1,34 +1,17 @@
 """Finds what a question is about: the pod that a name stands for, or the pods that a selector chooses."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from extender.cache.cluster import Cache
 from extender.model.errors import InputError
+from extender.model.kinds import kind_called
 from extender.model.objects import Pod
 from extender.model.selectors import Selector
 from extender.model.words import some
-from extender.model.workloads import workload_of
-
-_SHORT_NAMES = {
-    "Pod": "po",
-    "Deployment": "deploy",
-    "StatefulSet": "sts",
-    "DaemonSet": "ds",
-    "ReplicaSet": "rs",
-    "ReplicationController": "rc",
-    "Job": "job",
-    "CronJob": "cj",
-    "Rollout": "ro",
-}
-_KIND_CALLED = {
-    name: kind for kind, short in _SHORT_NAMES.items() for name in (short, kind.lower(), f"{kind.lower()}s")
-}
-
-
-def kind_called(word: str) -> str | None:
-    """By any of the names that kubectl takes for it."""
-    return _KIND_CALLED.get(word.partition(".")[0].lower())
+from extender.model.workloads import WorkloadKey, is_called, key_of_workload, workload_of
+from extender.simulator.mover.goal import EVERY_WORKLOAD
 
 
 class Subject(NamedTuple):
@@ -95,3 +78,18 @@ def require_match(pods: Iterable[Pod], namespace: str | None, selector: Selector
     if selector is not None and not any(map(choosing(namespace, selector), pods)):
         where = f" in namespace {namespace}" if namespace else ""
         raise InputError(f"no pod matches the selector {selector}{where}")
+
+
+def accepted_outage(cache: Cache, nodes: Iterable[str], given: str) -> WorkloadKey:
+    """A workload, or else a whole namespace. A workload that has a pod on the nodes comes first."""
+    on_nodes = [pod for node in nodes for pod in cache.on_node(node)]
+    for pods in (on_nodes, cache.pods.values()):
+        found = sorted(key for key in set(map(key_of_workload, pods)) if is_called(key, given))
+        if len(found) > 1:
+            raise InputError(f"--allow-outage {given}: it could be {some('/'.join(key) for key in found)}")
+        if found:
+            return found[0]
+    namespace = re.sub(r"^(namespaces?|ns)/(?!\*?$)|/\*?$", "", given.lower())
+    if namespace in cache.namespaces or namespace in cache.labels.by_namespace:
+        return namespace, EVERY_WORKLOAD
+    raise InputError(f"--allow-outage {given}: there is no such workload or namespace")

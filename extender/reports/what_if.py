@@ -13,12 +13,14 @@ from extender.planning.search import WORK_FOR_EXTRAS
 from extender.reports import impact
 from extender.reports.cures import Advisor
 from extender.reports.not_judged import assumed_times, not_given
+from extender.reports.reachability import NO_PRE_STOP, request_risks, risks_in_words
 from extender.reports.what_if_shapes import (
     Blocker,
     BudgetFigure,
     Dip,
     Forecast,
     PodOutcome,
+    RequestRisk,
     ScenarioReport,
     StepReport,
     WorkloadOutcome,
@@ -28,6 +30,7 @@ from extender.simulator.core.causes import Cause
 from extender.simulator.simulator import Simulator
 
 _MOST_CURED = 20  # Scenarios.
+_MOST_PODS_FOR_EXTRAS = 500
 _SMALL_CLUSTER = 30  # In a larger one, a few seconds of searching end the cures of further scenarios.
 
 Mapper = Callable[[Callable[[str], ScenarioReport], Iterable[str]], Iterable[ScenarioReport]]
@@ -51,12 +54,14 @@ def _dips(result: Result, began: float) -> list[Dip]:
 
 
 def _state(result: Result, is_under_budget: bool) -> str:
+    if result.verdict == "ok" and result.has_accepted_outage:
+        return "accepted outage"
     if result.verdict != "not ok":
         return result.verdict
     if result.ready.before and not result.ready.after:
         return "goes to zero"
     if result.is_down:
-        return "outage"
+        return "overloaded" if result.is_overloaded else "outage"
     if result.impairments:
         return "harmed"
     if is_under_budget:
@@ -93,6 +98,8 @@ def _workload(simulator: Simulator, result: Result, outcome: Outcome) -> Workloa
         services_down=sorted({service.name for service in result.services_down}),
         state=_state(result, is_under_budget),
         dips=_dips(result, outcome.began),
+        keeps_data=result.keeps_data,
+        accepted=result.has_accepted_outage,
     )
 
 
@@ -112,6 +119,7 @@ def _pods(outcome: Outcome) -> list[PodOutcome]:
                     fate.outcome,
                     result.workload,
                     fate.was_released,
+                    fate.is_awaited,
                 )
             )
     return sorted(found, key=lambda pod: (pod.node, pod.namespace, pod.name))
@@ -122,7 +130,7 @@ def _blockers(result: Result) -> list[Blocker]:
     blocker = partial(Blocker, result.namespace, result.workload, after=result.comes_after or None)
     found: dict[object, Blocker] = {}
     for fate in result.fates:
-        if fate.outcome in ("moves", "unknown"):
+        if not fate.is_failure:
             continue
         budgets = fate.cause.budget_names if fate.cause else []
         key = fate.outcome, type(fate.cause), tuple(budgets), bool(fate.preempted_by)
@@ -137,7 +145,11 @@ def _blockers(result: Result) -> list[Blocker]:
     is_explained = result.seconds_down is None and bool(found)
     if result.has_outage and not is_explained:
         pods = [fate.pod.name for fate in result.fates]
-        others.append(blocker("outage", impact.outage_in_words(result), pods, []))
+        others.append(
+            blocker(
+                "overloaded" if result.is_overloaded else "outage", impact.outage_in_words(result), pods, []
+            )
+        )
     if not (found or others):
         others.append(blocker("degraded", impact.reason_of(result), [], []))
     return [*found.values(), *others]
@@ -178,12 +190,12 @@ def _steps(outcome: Outcome) -> Iterator[StepReport]:
         )
 
 
-def _summary(simulator: Simulator, outcome: Outcome) -> str:
-    if outage := impact.what_users_see(simulator, outcome.results.values()):
+def _summary(simulator: Simulator, outcome: Outcome, risks: list[RequestRisk]) -> str:
+    if outage := impact.what_users_see(
+        simulator, outcome.results.values(), has_doubts=bool(outcome.all_doubts)
+    ):
         return outage
-    if outcome.all_doubts:
-        return "What users will see is not known."
-    if outcome.verdict == "ok":
+    if outcome.verdict == "ok" and not risks:
         return "Nobody notices."
     return "Every workload keeps its minimum."
 
@@ -196,6 +208,7 @@ def scenario_report(simulator: Simulator, name: str, scenario: Scenario, outcome
     for workload in sorted(workloads, key=lambda workload: workload.rank):
         if workload.verdict == "not ok":
             blockers += _blockers(outcome.results[workload.namespace, workload.workload])
+    risks = request_risks(simulator, outcome.results.values(), evicts=action.evicts)
     return ScenarioReport(
         name=name,
         nodes=list(action.nodes),
@@ -210,7 +223,8 @@ def scenario_report(simulator: Simulator, name: str, scenario: Scenario, outcome
         steps=list(_steps(outcome)),
         stuck_at=outcome.ending.stuck_at or None,
         seconds=round(outcome.ending.seconds),
-        summary=_summary(simulator, outcome),
+        summary=f"{_summary(simulator, outcome, risks)} {risks_in_words(risks)}".rstrip(),
+        requests_may_fail=risks,
         provider=", ".join(action.providers(simulator.cluster)) or None,
         decided_by_timing=outcome.decided_by_timing,
         timing=str(outcome.variant.timing) if outcome.decided_by_timing else "",
@@ -233,6 +247,7 @@ class WhatIf:
         self.advisor = Advisor(simulator, self._first, access)
         self._failing: dict[str, Outcome] = {}
         self._cured = 0
+        self._offered_pre_stop: set[WorkloadKey] = set()
         self._work_for_cures = 0
         self._patience = 1 if len(simulator.cache.topology.nodes) > _SMALL_CLUSTER else _MOST_CURED
         cache = simulator.cache
@@ -262,7 +277,22 @@ class WhatIf:
         not_judged += assumed_times(self._simulator, self._pods, adds_nodes=isinstance(action, Upgrade))
         return Forecast(action.verb, reports, not_judged)
 
+    def _add_pre_stop(self, report: ScenarioReport) -> None:
+        """It is offered once for each workload, however many scenarios move that."""
+        risky = [
+            (risk.namespace, risk.workload)
+            for risk in report.requests_may_fail
+            if NO_PRE_STOP in risk.reasons
+        ]
+        keys = [key for key in risky if key not in self._offered_pre_stop]
+        if keys and len(self._offered_pre_stop) < _MOST_CURED and len(report.pods) <= _MOST_PODS_FOR_EXTRAS:
+            self._offered_pre_stop.update(keys)
+            report.remedies = self.advisor.against_failed_requests(self._scenarios[report.name], keys)
+            report.cures = [str(cure) for cure in report.remedies]
+
     def add_cures(self, report: ScenarioReport) -> None:
+        if report.verdict == "ok":
+            self._add_pre_stop(report)
         if report.verdict != "not ok":
             return
         self._cured += 1
@@ -276,6 +306,7 @@ class WhatIf:
         report.remedies = advice.remedies
         report.cures = [str(cure) for cure in advice.remedies]
         report.no_cure = advice.no_cure
+        report.lacks_trust = advice.lacks_trust
         for blocker in report.blockers:
             blocker.cure = advice.by_workload.get((blocker.namespace, blocker.workload))
 

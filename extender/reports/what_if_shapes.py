@@ -5,8 +5,9 @@ from msgspec import field
 from extender.forecast import outcome
 from extender.forecast.outcome import Verdict
 from extender.reports.cures import Cure
+from extender.reports.impact import outage_rank
 from extender.reports.shapes import Shape
-from extender.simulator.core.dependencies import WIDEST_FIRST, Exposure
+from extender.simulator.core.dependencies import Exposure
 
 
 class PodOutcome(Shape):
@@ -18,6 +19,7 @@ class PodOutcome(Shape):
     outcome: outcome.PodOutcome
     workload: str
     replacement_first: bool = False  # `kubectl affinity drain` starts its replacement before it goes.
+    awaited: bool = False  # `kubectl affinity drain` leaves it to finish its work.
 
 
 class BudgetFigure(Shape):
@@ -57,14 +59,16 @@ class WorkloadOutcome(Shape):
     services_down: list[str]
     state: str  # The word of the table.
     dips: list[Dip]
+    keeps_data: bool = False  # It has a claim.
+    accepted: bool = False  # It has an outage that a flag, or a minimum of 0, accepts.
 
     @property
     def rank(self) -> tuple[object, ...]:
-        """Outages come first, the widest of them first."""
-        exposure = WIDEST_FIRST.index(self.exposure) if self.outage else len(WIDEST_FIRST)
+        """Outages come first, by who notices and for how long."""
         return (
             self.verdict == "ok",
-            exposure,
+            not self.outage,
+            outage_rank(self.exposure, self.seconds_down, self.keeps_data) if self.outage else (),
             self.verdict != "not ok",
             self.ready_after > 0,
             self.ready_lowest > 0,
@@ -82,6 +86,12 @@ class Blocker(Shape):
     budgets: list[str]
     after: str | None  # It shows only once the blocker at this node has been dealt with.
     cure: Cure | None = None
+
+
+class RequestRisk(Shape):
+    namespace: str
+    workload: str
+    reasons: list[str]
 
 
 class StepReport(Shape):
@@ -113,6 +123,8 @@ class ScenarioReport(Shape):
     timing: str  # Under which it fails, if timing decides.
     rests_on_sample: bool
     blockers: list[Blocker]
+    requests_may_fail: list[RequestRisk]
+    lacks_trust: str = ""  # For whom more replicas were not offered.
     cures: list[str] = field(default_factory=list)
     remedies: list[Cure] = field(default_factory=list)
     no_cure: list[str] = field(default_factory=list)

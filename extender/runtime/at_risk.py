@@ -6,44 +6,35 @@ from contextlib import suppress
 
 from extender.lifecycle.events import Undecided
 from extender.reports.resilience import Survey
-from extender.runtime.forecasts import UNWATCHED, Forecaster, Listed, Watcher, every_pod
+from extender.runtime.forecasts import UNWATCHED, Forecaster, every_pod
 from extender.runtime.pacing import Pacer, rest_after
+from extender.simulator.core.unread import unread_for
 from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
 MAX_SERIES = 1000
 _EVERY = 10.0
-_LIST_EVERY = 120.0  # Pods and nodes are watched. The other kinds change a verdict far less often.
 
 
 class AtRisk:
     def __init__(self, forecaster: Forecaster, metrics: Metrics) -> None:
         self._forecaster = forecaster
         self._metrics = metrics
-        self._listed: Listed | None = None
-        self._listed_at = 0.0
         self._seen_at = time.monotonic()  # Of the state that the gauge is about.
         self._series: set[tuple[str, str, str]] = set()
         self._unreadable: set[str] = set()
         metrics.resilience_age.set_function(lambda: time.monotonic() - self._seen_at)
 
-    def _objects(self, watcher: Watcher) -> Listed:
-        is_old = time.monotonic() > self._listed_at + _LIST_EVERY
-        if self._listed is None or is_old or self._listed.problem or self._listed.objects.cut_down:
-            self._listed = self._forecaster.list_objects(watcher)
-            self._listed_at = time.monotonic()
-        return self._listed
-
     def survey(self) -> None:
-        pacer = Pacer()
-        watcher = UNWATCHED._replace(pause=pacer.pause)
-        listed = self._objects(watcher)
-        # The series stay as they are, and their age grows, for as long as the answer is not known.
-        if problem := listed.problem or listed.objects.cut_down:
-            raise Undecided(problem)
         seen_at = time.monotonic()
-        survey = Survey(self._forecaster.simulator(listed, watcher), every_pod)
+        simulator = self._forecaster.simulator(UNWATCHED._replace(pause=Pacer().pause))
+        # The series stay as they are, and their age grows, for as long as the answer is not known.
+        if problem := self._forecaster.problem() or simulator.cache.objects.cut_down:
+            raise Undecided(problem)
+        if doubts := unread_for(simulator.cache, simulator.cache.pods.values(), evicts=False):
+            raise Undecided(doubts[0])
+        survey = Survey(simulator, every_pod)
         found = survey.at_risk()
         unreadable = {
             f"{namespace}: {problem}" for (namespace, _), problem in sorted(survey.unreadable.items())[:20]

@@ -8,26 +8,33 @@ from extender.cache.cluster import Cache
 from extender.kube.api import Api
 from extender.lifecycle.events import Undecided
 from extender.model.errors import ApiError
-from extender.model.objects import DO_NOT_DISRUPT, OUR_DO_NOT_DISRUPT, SAFE_TO_EVICT, Pod
+from extender.model.objects import (
+    POD_MARKS,
+    Pod,
+    disruption_mark,
+)
 from extender.planning.placeholders import is_kept_here_by_our_rules
 from extender.runtime.inspection import Inspector
 from extender.runtime.pacing import Pacer
 
 log = logging.getLogger(__name__)
 
-_MARKS = {DO_NOT_DISRUPT: "true", SAFE_TO_EVICT: "false", OUR_DO_NOT_DISRUPT: "true"}
 _SLICE = 0.005  # Reports wait no longer than this for their turn on the replica.
 
 
 def _is_marked_by_another(pod: Pod) -> bool:
-    return bool(pod.annotations.do_not_disrupt) and not pod.annotations.has_our_do_not_disrupt
+    return bool(disruption_mark(pod, int(time.time())))
 
 
 def set_mark(api: Api, seen: Pod, *, is_wanted: bool) -> None:
+    """A value that the pod's owner has set is neither overwritten nor removed."""
     try:
-        pod = api.get_pod(seen.namespace, seen.name, seen.uid)
-        if pod and not _is_marked_by_another(pod):
-            api.patch_pod_metadata(pod, {"annotations": _MARKS if is_wanted else dict.fromkeys(_MARKS)})
+        annotations, pod = api.annotations_of(seen)
+        patch = (
+            POD_MARKS.put_on(annotations, overrides=False) if is_wanted else POD_MARKS.taken_off(annotations)
+        )
+        if patch:
+            api.patch_pod_metadata(pod, {"annotations": patch})
     except ApiError as error:
         if error.status not in (404, 409):
             log.warning("Cannot set do-not-disrupt on %s (needs patch on pods): %s", seen, error)
@@ -39,9 +46,10 @@ def _wrongly_marked(cache: Cache, uids: list[str], schedulers: tuple[str, ...]) 
     until = time.monotonic() + _SLICE
     while uids and time.monotonic() < until:
         pod = cache.pods.get(uids.pop())
-        if pod is None or not pod.node or pod.deletion_timestamp or _is_marked_by_another(pod):
+        if pod is None or not pod.node or pod.deletion_timestamp:
             continue
-        is_wanted = pod.scheduler in schedulers and is_kept_here_by_our_rules(cache, pod)
+        is_ours = pod.scheduler in schedulers and not _is_marked_by_another(pod)
+        is_wanted = is_ours and is_kept_here_by_our_rules(cache, pod)
         if is_wanted != pod.annotations.has_our_do_not_disrupt:
             wrong.append(pod)
     return wrong

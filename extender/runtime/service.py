@@ -10,19 +10,20 @@ from extender.kube.api import Api
 from extender.kube.reflector import Reflector
 from extender.lifecycle.context import Context, Settings
 from extender.model.kinds import CORE, STORAGE
+from extender.operations.informer import Informer
+from extender.operations.loop import Loop
 from extender.readers.objects import PodReader
 from extender.runtime.at_risk import AtRisk
 from extender.runtime.core import Runtime
 from extender.runtime.do_not_disrupt import DisruptionMarks
 from extender.runtime.forecasts import Forecaster, ForecastSettings
-from extender.runtime.informer import Informer
 from extender.runtime.inspection import Inspector
-from extender.runtime.loop import Loop
 from extender.runtime.meters import Meters
 from extender.runtime.node_requests import Leftovers, NodeRequests, Placeholders
 from extender.runtime.policy_file import PolicyFile
 from extender.runtime.requests import perform
 from extender.runtime.spread_keeper import SpreadKeeper
+from extender.runtime.store import RuntimeStore
 from extender.simulator.core.options import Options
 from extender.telemetry.metrics import Metrics
 
@@ -73,16 +74,19 @@ class ExtenderService:
             self._loops.append(Loop("do-not-disrupt", marks.step, 2, vital=False))
         elif api and not settings.read_only:
             self._loops.append(Loop("leftovers", Leftovers(runtime, api).step, 1, vital=False))
+        if api:
+            self._loops.append(Loop("forecast-kinds", self.forecaster.catch_up, 1, vital=False))
         if policy is not None:
             self._loops.append(Loop("policy", PolicyFile(runtime, self.metrics, policy).poll, 0.5))
         for resource in resources:
             assert api is not None
-            informer = Informer(resource, runtime, reader, self.metrics)
+            informer = Informer(resource, RuntimeStore(runtime, self.metrics), reader)
             self._loops.append(
                 Loop(f"watch-{resource}", Reflector(api, resource, informer, context.freshness.limit).step)
             )
 
     def start(self) -> None:
+        self.forecaster.start()
         for loop in self._loops:
             loop.start()
 

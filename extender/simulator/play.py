@@ -13,6 +13,7 @@ from extender.simulator.components.scheduler.cycle import Scheduler
 from extender.simulator.core.chooser import Chooser, Variant
 from extender.simulator.core.clock import Clock
 from extender.simulator.core.cluster import Fork
+from extender.simulator.core.log import PodEvent
 from extender.simulator.core.options import Pool
 from extender.simulator.simulator import Simulator
 
@@ -47,6 +48,11 @@ class Play:
         CloudNativePg(simulator, self.api, self.chooser)
         if simulator.options.pools or pools:
             NodeAutoscaler(simulator, self.api, [*simulator.options.pools, *pools])
+
+    @property
+    def last_pod_event(self) -> float:
+        """When a pod last changed. Timers that then do nothing may have run the clock on."""
+        return next((entry.at for entry in reversed(self.log) if isinstance(entry, PodEvent)), 0)
 
     def close(self) -> None:
         self.clock.stop()

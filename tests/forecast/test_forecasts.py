@@ -364,7 +364,14 @@ def test_repair_follows_a_preferred_node_only_if_the_whole_score_does(image_size
     }
     there["status"] = {"allocatable": {"cpu": "1", "memory": "200Mi", "pods": "9"}}
     plan = plan_repair(
-        simulator_of([here, there, UNRELATED, *deployed(0, cpu="1", affinity=affinity)]),
+        simulator_of(
+            [
+                here,
+                there,
+                UNRELATED,
+                *deployed(0, cpu="1", affinity=affinity, spec={"strategy": {"type": "Recreate"}}),
+            ]
+        ),
         Scope(bool, preferred=True),
     )
     assert [each.to for each in plan.moves] == moves

@@ -10,10 +10,7 @@ from extender.inputs.snapshot_file import snapshot_output
 from extender.model.kinds import kind_named
 from extender.model.objects import MIN_READY
 from extender.readers.policy import read_policy
-from extender.simulator.actions.evictions import cordon
-from extender.simulator.actions.pacing import DrainSettings, next_steps
 from extender.simulator.actions.providers import PROVIDERS
-from extender.simulator.play import playing
 from tests.harness.build import budget, deployed, named, nodes, pod, service, stateful, webhook, workload
 from tests.harness.extender import command
 from tests.harness.in_process import action_of, simulated, simulator_of, what_if_of
@@ -140,33 +137,6 @@ def test_a_snapshot_that_fails_leaves_the_old_file_whole(tmp_path):
         file.write(b"half")
         raise OSError("full")
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
-
-
-def test_drain_moves_a_webhook_before_the_pods_that_need_it():
-    items = [
-        *nodes(2),
-        *deployed(0, app="gate"),
-        service("gate"),
-        webhook("gate"),
-        *deployed(0, 1, app="api"),
-    ]
-    with playing(simulator_of(items)) as play:
-        cordon(play, ["n0"])
-        steps = {step.pod.name: step.step for step in next_steps(play, ["n0"], DrainSettings())}
-    assert steps == {"gate-0": "release", "api-0": "wait"}
-    assert played(items[2:], "paced").ok
-
-
-@pytest.mark.parametrize(
-    ("spec", "others", "words"),
-    [
-        ({"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}, [], "maxSurge is 0"),
-        ({}, [service("pinned", selector={"pod-template-hash": "h"})], "selects it by pod-template-hash"),
-    ],
-)
-def test_drain_never_surges_where_that_is_not_safe(spec, others, words):
-    (blocker,) = played([*deployed(0, spec=spec), service("web"), *others], "paced").blockers
-    assert words in blocker.cause
 
 
 @pytest.mark.parametrize(("pods_written", "verdict"), [(2, "ok"), (3, "unknown")])

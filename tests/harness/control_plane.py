@@ -73,7 +73,9 @@ class ControlPlane:
             ],
         )
         admission = self._admission
-        cert, key = self.authority.issue("apiserver", addresses=[self._gateway, "10.96.0.1"] if self._gateway else [])
+        cert, key = self.authority.issue(
+            "apiserver", addresses=[self._gateway, "10.96.0.1"] if self._gateway else []
+        )
         _, signing_key = self.authority.issue("accounts")
         (self.directory / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
         self.apiserver = self.run(

@@ -20,7 +20,14 @@ BUSYBOX = "example.test/busybox:1"
 EXTENDER = "example.test/affinity-extender:test"
 SCHEDULER = f"example.test/kube-scheduler:v{tools.VERSION}"
 _STORE = tools.ROOT / ".tools/images"
-_BUILD_INPUTS = ("Dockerfile", ".dockerignore", "requirements.lock", "setup.cfg", "pyproject.toml", "README.md")
+_BUILD_INPUTS = (
+    "Dockerfile",
+    ".dockerignore",
+    "requirements.lock",
+    "setup.cfg",
+    "pyproject.toml",
+    "README.md",
+)
 
 
 def _run(*words, **options):
@@ -49,7 +56,9 @@ def _python_base(root):
     wanted = {str(python), "/bin/sh", *_libraries(python, "/bin/sh", *library.glob("lib-dynload/*.so"))}
     for name in ("libgcc_s", "librt", "libpthread", "libdl"):
         wanted.update(map(str, Path("/lib").glob(f"*/{name}.so.[0-9]")))
-    wanted.update(filter(os.path.exists, ("/etc/ssl/certs/ca-certificates.crt", "/etc/hosts", "/etc/resolv.conf")))
+    wanted.update(
+        filter(os.path.exists, ("/etc/ssl/certs/ca-certificates.crt", "/etc/hosts", "/etc/resolv.conf"))
+    )
     _copy_into(root, wanted)
     if not (root / "bin/python3").exists():
         (root / "bin/python3").symlink_to(python)
@@ -131,7 +140,7 @@ def _source_digest():
 
 
 def archive(name):
-    """The path of an image, built unless it is there. The extender's needs PyPI, and is built by its Dockerfile."""
+    """The path of an image, built unless it is there. The extender's is built by its Dockerfile."""
     stem, version, build = {
         BUSYBOX: ("busybox", lambda: "1", _build_busybox),
         SCHEDULER: ("scheduler", lambda: tools.VERSION, _build_scheduler),

@@ -15,6 +15,7 @@ from extender.lifecycle.events import PolicyChanged
 from extender.lifecycle.states import Binding
 from extender.lifecycle.transitions import MoveCause
 from extender.model.kinds import KIND_OF
+from extender.operations.informer import Informer
 from extender.planning.commands import KubectlFlags
 from extender.readers.objects import PodReader
 from extender.readers.policy import read_policy
@@ -22,8 +23,8 @@ from extender.reports.cures import Advisor
 from extender.reports.scenarios import base_scenario, scenarios_of
 from extender.reports.simulate import Release
 from extender.reports.what_if import WhatIf
-from extender.runtime.informer import Informer
 from extender.runtime.service import ExtenderService
+from extender.runtime.store import RuntimeStore
 from extender.simulator.actions.drain import Drain
 from extender.simulator.actions.lose import Lose
 from extender.simulator.actions.paced_drain import PacedDrain
@@ -96,7 +97,7 @@ class Rig:
         self.records = self.context.records
         self.http = create_app(self.service, Verbs(self.service), local_names_only=True).test_client()
         self.informers = {
-            kind: Informer(resource, self.runtime, reader, self.service.metrics)
+            kind: Informer(resource, RuntimeStore(self.runtime, self.service.metrics), reader)
             for resource, kind in KIND_OF.items()
         }
 

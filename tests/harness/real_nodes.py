@@ -22,7 +22,10 @@ _NAMESPACES = ["--user", "--net", "--mount", "--uts", "--ipc", "--pid", "--fork"
 _NODE = """set -e
 mount --make-rshared /
 mount -t proc proc /proc
-for folder in run var/lib var/log opt; do mkdir -p "root/$folder"; mount --bind "root/$folder" "/$folder"; done
+for folder in run var/lib var/log opt; do
+  mkdir -p "root/$folder"
+  mount --bind "root/$folder" "/$folder"
+done
 hostname {name}
 ip link set lo up
 ip address add {address}/24 dev eth0
@@ -118,7 +121,11 @@ class RealCluster(Commands, ExitStack):
         directory = self.directory / name
         (directory / "cni").mkdir(parents=True)
         archives = [Path(shut_in.image_archives()[image]).name for image in (images.BUSYBOX, *image_names)]
-        addresses = {"type": "host-local", "subnet": f"10.244.{number}.0/24", "routes": [{"dst": "0.0.0.0/0"}]}
+        addresses = {
+            "type": "host-local",
+            "subnet": f"10.244.{number}.0/24",
+            "routes": [{"dst": "0.0.0.0/0"}],
+        }
         files = {
             "node.sh": _NODE.format(
                 name=name,
@@ -128,7 +135,9 @@ class RealCluster(Commands, ExitStack):
                 kubeconfig=self._kubeconfig,
                 labels=",".join(f"{key}={value}" for key, value in labels.items()),
             ),
-            "containerd.toml": _CONTAINERD.format(sandbox=images.BUSYBOX, cni=shut_in.CNI, directory=directory),
+            "containerd.toml": _CONTAINERD.format(
+                sandbox=images.BUSYBOX, cni=shut_in.CNI, directory=directory
+            ),
             "cni/pods.conflist": {
                 "cniVersion": "0.4.0",
                 "name": "pods",

@@ -4,8 +4,6 @@ import time
 
 import pytest
 
-from tests.harness import build
-from tests.harness.processes import wait_for
 from tests.harness.traffic import Traffic, server
 
 OLD = ("old1", "old2")

@@ -5,10 +5,9 @@ import gc
 import pytest
 
 from extender.cache.cluster import Cache
-from extender.cache.objects import Objects
 from extender.lifecycle.events import Undecided
 from extender.runtime.at_risk import AtRisk
-from extender.runtime.forecasts import UNWATCHED, Listed
+from extender.runtime.forecasts import UNWATCHED
 from extender.runtime.jobs import Jobs
 from tests.harness.build import nodes, replicas
 from tests.harness.in_process import Rig, action_of
@@ -56,8 +55,8 @@ def test_the_gauge_keeps_its_series_while_workloads_cannot_be_listed(service):
     at_risk = AtRisk(service.forecaster, service.metrics)
     at_risk.survey()
     before = series()
-    service.forecaster.list_objects = lambda watcher: Listed(Objects(), "they could not be refreshed")
-    at_risk._listed = None
+    service.forecaster._first_list_by = 0
+    service.forecaster.problem = lambda: "they could not be refreshed"
     with pytest.raises(Undecided):
         at_risk.survey()
     assert series() == before != []

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 from extender.model.workloads import WorkloadKey
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.options import Pool
+from extender.simulator.mover.goal import Consent
 from extender.simulator.play import Play
 
 
@@ -27,6 +28,7 @@ class Traits(NamedTuple):
 @dataclass(frozen=True)
 class Action:
     nodes: tuple[str, ...] = ()
+    consent: Consent = Consent()
 
     verb: ClassVar[str]
     evicts: ClassVar[bool] = True  # Through the Eviction API, so that budgets have a say.
@@ -39,10 +41,6 @@ class Action:
         An action that gives up may then go on as if its blocker had been dealt with, and yield a second time.
         """
         raise NotImplementedError
-
-    def accepts_outage_of(self, key: WorkloadKey) -> bool:
-        """Whether the user has consented to that."""
-        return False
 
     def accepts_loss_of(self, key: WorkloadKey) -> bool:
         return False

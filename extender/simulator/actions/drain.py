@@ -31,7 +31,10 @@ class Drain(Action):
             pods = [pod for pod in pods if not pod.deletion_timestamp]
         for pod in pods:
             if not pod.deletion_timestamp:
-                for note in (*kubectl_drain_notes(pod), *local_data_notes(pod, node_goes=False)):
+                for note in (
+                    *kubectl_drain_notes(pod, play.clock.wall_time),
+                    *local_data_notes(pod, node_goes=False),
+                ):
                     play.api.note(pod, note)
         return pods
 

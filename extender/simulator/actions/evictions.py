@@ -6,12 +6,15 @@ from math import inf
 from msgspec.structs import replace
 
 from extender.engine.fit.nodes import CORDON
+from extender.model.budgets import Budget
 from extender.model.objects import Pod, Taint
+from extender.model.workloads import shared_labels
 from extender.simulator.core import log
 from extender.simulator.core.causes import (
     BudgetShort,
     Cause,
     HeldByFinalizer,
+    HoldsPrimary,
     NodeIsDown,
     NoSwitchOver,
     TimedOut,
@@ -43,6 +46,17 @@ def announce(play: Play, pod: Pod) -> None:
     play.api.webhooks.name_those_that_rule_on_eviction(group, pod)
 
 
+def _label_of_its_own(pod: Pod, group: Group, budget: Budget) -> str:
+    """One that the budget selects by, and that no other member of the set has."""
+    others = [other for other in group.pods.values() if other.uid != pod.uid]
+    if not (others and group.comes_back_by_name and budget.selector):
+        return ""
+    for key in sorted(budget.selector.keys & shared_labels(pod).keys()):
+        if all(other.labels.get(key) != pod.labels[key] for other in others):
+            return f"{key}={pod.labels[key]}"
+    return ""
+
+
 def why_it_stays(play: Play, pod: Pod) -> Cause | None:
     """None if nothing keeps it for good."""
     if pod.deletion_timestamp:
@@ -60,6 +74,8 @@ def why_it_stays(play: Play, pod: Pod) -> Cause | None:
         play.api.doubt(pod, text)
     if isinstance(refusal, BudgetShort) and is_primary(pod):
         return NoSwitchOver(refusal.budget, len(group.pods))
+    if isinstance(refusal, BudgetShort) and (label := _label_of_its_own(pod, group, refusal.budget)):
+        return HoldsPrimary(refusal.budget, label)
     return refusal
 
 

@@ -49,5 +49,4 @@ class Lose(Action):
                 for name in self.nodes:
                     play.api.delete_node(name)
         clock.settle()
-        last_change = next((entry.at for entry in reversed(play.log) if isinstance(entry, log.PodEvent)), 0)
-        yield Ending(True, last_change)
+        yield Ending(True, play.last_pod_event)

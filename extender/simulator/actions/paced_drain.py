@@ -1,57 +1,107 @@
-"""`kubectl affinity drain`: cordons every node, and moves each pod once that is safe."""
+"""`kubectl affinity drain`: cordons every node, and lets the mover empty them."""
 
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from extender.model.objects import Pod
+from extender.model.selectors import EVERYTHING, Selector
 from extender.model.workloads import WorkloadKey
 from extender.simulator.actions.action import Action, Ending
 from extender.simulator.actions.evictions import announce, cordon, log_stuck, why_it_stays
-from extender.simulator.actions.filters import local_data_notes
-from extender.simulator.actions.pacing import DrainSettings, PodStep, carry_out, next_steps, pods_to_drain
+from extender.simulator.actions.filters import local_data_notes, pods_to_move
 from extender.simulator.core import log
-from extender.simulator.core.causes import Cause, NotYet
+from extender.simulator.core.causes import (
+    BudgetRefusal,
+    Cause,
+    Doubted,
+    GoesLast,
+    NeedsConsent,
+    NotYet,
+    Unproven,
+    WaitsForJob,
+)
+from extender.simulator.core.cluster import Cluster
+from extender.simulator.mover.goal import Decision
+from extender.simulator.mover.playing import PlayedMover
 from extender.simulator.play import Play
 
-_LOOKS_EVERY = 1
+
+class _Obstacles:
+    """The play goes on past each, as if it had been dealt with. So only causes are told, and all of them."""
+
+    def __init__(self, play: Play, mover: PlayedMover) -> None:
+        self.stuck: dict[str, tuple[Pod, Cause]] = {}
+        self.awaited: set[str] = set()
+        self._play = play
+        self._mover = mover
+
+    def _grant(self, pod: Pod, asked: NeedsConsent) -> None:
+        play = self._play
+        goal = self._mover.goal
+        self._mover.goal = dataclasses.replace(goal, consent=goal.consent.granting(asked))
+        self.stuck.setdefault(pod.uid, (pod, asked))
+        play.log.append(log.ConsentAsked(play.clock.now, play.cluster.group_of(pod), asked))
+
+    def _give_up(self, pod: Pod, cause: Cause) -> None:
+        play = self._play
+        if isinstance(cause, WaitsForJob):
+            self.awaited.add(pod.uid)
+            play.log.append(log.Ends(play.clock.now, play.cluster.group_of(pod), pod, is_awaited=True))
+            play.api.note(
+                pod, f"It is waited for, up to --timeout, as {cause.why}. That time is not counted."
+            )
+            return
+        if isinstance(cause, Doubted):
+            for doubt in cause.doubts:
+                play.api.doubt(pod, doubt)
+        elif isinstance(cause, BudgetRefusal):
+            cause = why_it_stays(play, pod) or cause
+        self.stuck[pod.uid] = pod, cause
+
+    def get_past(self, waits: list[Decision]) -> None:
+        causes = [(wait.pod, wait.cause) for wait in waits if wait.cause]
+        asked = [(pod, cause) for pod, cause in causes if isinstance(cause, NeedsConsent)]
+        for pod, consent in asked:
+            self._grant(pod, consent)
+        if asked:
+            return
+        own = [(pod, cause) for pod, cause in causes if not isinstance(cause, GoesLast | Unproven)] or causes
+        for pod, cause in own:
+            self._give_up(pod, cause)
+        self._mover.leave_out({pod.uid for pod, _ in own})
 
 
 @dataclass(frozen=True)
 class PacedDrain(Action):
-    settings: DrainSettings = DrainSettings()
+    pod_selector: Selector = EVERYTHING
 
     verb = "drain"
     leaves_nodes_empty = True
 
-    def accepts_outage_of(self, key: WorkloadKey) -> bool:
-        return key in self.settings.allowed_outages
-
     def accepts_loss_of(self, key: WorkloadKey) -> bool:
         _, workload = key
-        return self.settings.consent.unmanaged_pods and workload.startswith("Pod/")
+        return self.consent.unmanaged_pods and workload.startswith("Pod/")
 
-    def _take_steps(self, play: Play, waits: dict[str, Cause | None]) -> None:
-        waits.clear()
-        for decision in next_steps(play, self.nodes, self.settings):
-            carry_out(play, decision)
-            if decision.step is not PodStep.EVICT:
-                waits[decision.pod.uid] = decision.cause
-        if waits:
-            play.clock.retry(play.clock.every(_LOOKS_EVERY), lambda: self._take_steps(play, waits))
+    def pods(self, cluster: Cluster) -> list[Pod]:
+        return [pod for pod in pods_to_move(cluster, self.nodes) if self.pod_selector.matches(pod.labels)]
 
     def perform(self, play: Play) -> Iterator[Ending]:
-        clock = play.clock
         cordon(play, self.nodes)
-        pods = pods_to_drain(play, self.nodes, self.settings)
+        pods = self.pods(play.cluster)
         for pod in pods:
             announce(play, pod)
             for note in local_data_notes(pod, node_goes=False):
                 play.api.note(pod, note)
-        waits: dict[str, Cause | None] = {}
-        self._take_steps(play, waits)
-        clock.settle()
-        left = play.cluster.cache.known(pod.uid for pod in pods)
-        for pod in left:
-            cause = waits.get(pod.uid) or why_it_stays(play, pod)
-            log_stuck(play, pod, cause or NotYet("its replacement is not ready"))
-        play.log.append(log.NodeStep(clock.now, 0, list(self.nodes), "stuck" if left else "drained"))
-        yield Ending(not left, clock.now, left[0].node if left else "")
+        mover = PlayedMover(play, pods, self.nodes, self.consent)
+        obstacles = _Obstacles(play, mover)
+        while waits := mover.run():
+            obstacles.get_past(waits)
+        stuck = obstacles.stuck
+        for pod in play.cluster.cache.known(pod.uid for pod in pods if pod.uid not in obstacles.awaited):
+            stuck.setdefault(pod.uid, (pod, why_it_stays(play, pod) or NotYet("it does not stop")))
+        for pod, cause in stuck.values():
+            log_stuck(play, pod, cause)
+        ended = play.last_pod_event
+        play.log.append(log.NodeStep(ended, 0, list(self.nodes), "stuck" if stuck else "drained"))
+        yield Ending(not stuck, ended, min((pod.node for pod, _ in stuck.values()), default=""))

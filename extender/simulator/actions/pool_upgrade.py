@@ -3,11 +3,14 @@
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from functools import partial
+from math import inf
 
 from msgspec.structs import replace
 
 from extender.engine.fit.chain import Fit
-from extender.model.objects import DO_NOT_DISRUPT, ZONE, Node, Pod
+from extender.engine.fit.nodes import tolerates
+from extender.model.objects import ZONE, Node, Pod, do_not_disrupt_ends, karpenter_leaves_alone
+from extender.model.services import EXTERNAL_POLICY
 from extender.model.storage import CLAIM
 from extender.model.workloads import WorkloadKey
 from extender.simulator.actions.action import Ending
@@ -16,7 +19,8 @@ from extender.simulator.actions.filters import local_data_notes, pods_to_move
 from extender.simulator.actions.providers import NewNodes, NodeOrder, Provider
 from extender.simulator.apiserver.templates import unplaced
 from extender.simulator.core import log
-from extender.simulator.core.causes import Cause, DoNotDisrupt
+from extender.simulator.core.causes import Cause, DoNotDisrupt, NoBalancerTarget
+from extender.simulator.core.minimum import services_left_empty
 from extender.simulator.core.node_templates import NodeEdit, NodeTemplate
 from extender.simulator.play import Play
 
@@ -146,13 +150,52 @@ class PoolUpgrade:
         if not self._provider.skips_protected_nodes or self._provider.drain_timeout is not None:
             return
         node = self._cluster.nodes[name]
-        for pod in pods_to_move(self._cluster, [name]):
+        evicted = {pod.uid for pod in self._pods_to_evict([name])}
+        for pod in sorted(self._cluster.cache.on_node(name), key=str):
             if pod.deletion_timestamp:
                 continue
-            if node.do_not_disrupt or pod.annotations.do_not_disrupt == DO_NOT_DISRUPT:
-                yield pod, DoNotDisrupt(node.do_not_disrupt)
-            elif cause := why_it_stays(self._play, pod):
+            if karpenter_leaves_alone(pod, self._clock.wall_time):
+                yield pod, DoNotDisrupt(is_on_node=False)
+            elif pod.uid in evicted and node.do_not_disrupt:
+                yield pod, DoNotDisrupt(is_on_node=True)
+            elif pod.uid in evicted and (cause := why_it_stays(self._play, pod)):
                 yield pod, cause
+
+    def _pods_to_evict(self, names: list[str]) -> list[Pod]:
+        pods = pods_to_move(self._cluster, names)
+        if not self._provider.leaves_tolerating_pods:
+            return pods
+        taint = self._provider.taint
+        return [
+            pod for pod in pods if not any(tolerates(each, taint) for each in pod.constraints.tolerations)
+        ]
+
+    def _wait_for_a_mark_to_end(self) -> bool:
+        """A do-not-disrupt may be a duration. Says whether there was one."""
+        now = self._clock.wall_time
+        pods = [pod for name in self._waiting for pod in self._cluster.cache.on_node(name)]
+        ends = [end for end in map(do_not_disrupt_ends, pods) if now < end < inf]
+        if ends and self._provider.skips_protected_nodes:
+            self._clock.sleep(min(ends) - now + 1)
+            return True
+        return False
+
+    def _leave_balancers(self, batch: list[str]) -> None:
+        for pod in [pod for pod in pods_to_move(self._cluster, batch) if pod.healthy]:
+            local = [
+                each
+                for each in self._play.simulator.dependencies.services_of(pod)
+                if EXTERNAL_POLICY in each.local_policies
+            ]
+            if not local:
+                continue
+            left_empty = services_left_empty(
+                self._cluster, pod, lambda other: other.healthy and other.node not in batch
+            )
+            for service in (each for each in local if each.name in left_empty):
+                self._play.log.append(
+                    log.Impaired(self._clock.now, self._cluster.group_of(pod), NoBalancerTarget(service.name))
+                )
 
     def _candidates(self) -> list[str]:
         found: list[str] = []
@@ -165,8 +208,9 @@ class PoolUpgrade:
 
     def _next_batch(self) -> list[str]:
         """Empty once every node has had its turn, or those that are left never can."""
-        if self._waiting:
-            self._clock.wait_until(lambda: bool(self._candidates()))
+        while self._waiting and not self._clock.wait_until(lambda: bool(self._candidates())):
+            if not self._wait_for_a_mark_to_end():
+                break
         batch = self._candidates()
         for name in batch:
             self._waiting.remove(name)
@@ -183,7 +227,10 @@ class PoolUpgrade:
     def _fits_elsewhere(self, name: str) -> bool:
         """It places the node's pods, so it must be asked in a fork."""
         placer = self._play.simulator.placer
-        for pod in pods_to_move(self._cluster, [name]):
+        pods = pods_to_move(self._cluster, [name])
+        if len(self._pods_to_evict([name])) < len(pods):  # Those would seem to fit on the node itself.
+            return False
+        for pod in pods:
             moved = unplaced(pod)
             self._cluster.put_pod(moved)
             names = placer.search(moved, Fit(self._cluster.cache, moved)).names
@@ -206,11 +253,18 @@ class PoolUpgrade:
         provider = self._provider
         began = self._clock.now
         cordon(play, batch, provider.taint)
+        if provider.leaves_balancers_first:
+            self._leave_balancers(batch)
         pods = pods_to_move(self._cluster, batch)
+        evicted = self._pods_to_evict(batch)
         for pod in pods:
+            if len(evicted) < len(pods) and pod not in evicted:
+                play.api.note(
+                    pod, f"It tolerates {provider.taint.key}, so it is not evicted, and dies with its node."
+                )
             for note in local_data_notes(pod, node_goes=provider.new_nodes is not NewNodes.REBOOTED):
                 play.api.note(pod, note)
-        evictions = Evictions(play, pods, provider.drain_timeout, stops_on_error=False)
+        evictions = Evictions(play, evicted, provider.drain_timeout, stops_on_error=False)
         stuck = []
         if not evictions.run():
             if provider.deletes_at_timeout and provider.drain_timeout is not None:
@@ -250,12 +304,8 @@ class PoolUpgrade:
 
     def _forfeit_local_claims(self, evicted: Pod) -> None:
         """As a person would: deletes the claim and the pod that waits for it, so that both are made anew."""
-        objects = self._cluster.cache.objects
-        for name in evicted.claims:
-            claim = objects.claim(evicted.namespace, name)
-            volume = objects.volume(claim.volume) if claim else None
-            if volume and volume.is_local:
-                self._play.api.put_object(CLAIM, (evicted.namespace, name), None)
+        for name in self._cluster.cache.objects.local_claims(evicted):
+            self._play.api.put_object(CLAIM, (evicted.namespace, name), None)
         successor = self._cluster.group_of(evicted).pods.get(evicted.name)
         if successor and not successor.node:
             self._play.api.delete(successor)

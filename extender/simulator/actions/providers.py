@@ -35,6 +35,10 @@ class Provider(NamedTuple):
     drain_timeout: float | None = None
     deletes_at_timeout: bool = False  # Otherwise the upgrade fails.
     skips_protected_nodes: bool = False  # Those with a budget that allows nothing, or do-not-disrupt.
+    leaves_tolerating_pods: bool = (
+        False  # A pod that tolerates its taint is not evicted, and dies with the node.
+    )
+    leaves_balancers_first: bool = False  # It takes the node out of load balancers before it drains it.
 
 
 GENERIC = Provider("generic")
@@ -75,6 +79,8 @@ PROVIDERS = {
             taint=Taint("karpenter.sh/disrupted", effect="NoSchedule"),
             deletes_at_timeout=True,
             skips_protected_nodes=True,
+            leaves_tolerating_pods=True,
+            leaves_balancers_first=True,
         ),
         Provider("kured", new_nodes=NewNodes.REBOOTED, surge=0),
         GENERIC,

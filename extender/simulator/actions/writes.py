@@ -17,6 +17,8 @@ from extender.readers.by_kind import READERS
 from extender.readers.patches import patched_object, patched_workload
 from extender.simulator.actions.apply import Applied, submit
 from extender.simulator.core.node_templates import NodeTemplate
+from extender.simulator.mover.goal import Consent
+from extender.simulator.mover.playing import PlayedMover
 from extender.simulator.play import Play
 
 Json = dict[str, Any]
@@ -101,12 +103,11 @@ class CreateNodes(Write):
 
 
 @dataclass(frozen=True)
-class EvictPod(Write):
+class RepairPod(Write):
     pod: Pod
 
     def perform(self, play: Play) -> None:
-        for pod in play.cluster.cache.known([self.pod.uid]):
-            play.api.evict(pod)
+        PlayedMover(play, play.cluster.cache.known([self.pod.uid]), [self.pod.node], Consent()).run()
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,7 @@ def _limit_range_problem(limit_range: LimitRange, pod: Pod) -> str:
 
 def _pod_security_refusal(cluster: Cluster, pod: Pod) -> Cause | None:
     labels = cluster.cache.namespace_labels(pod.namespace)
-    checks = enforced_among(pod.needs.failed_security_checks, labels)
+    checks = enforced_among(pod.needs.failed_security_checks, labels, cluster.minor_version)
     if checks and cluster.cache.objects.shows_pod_security:
         return BreaksPodSecurity(pod.namespace, enforced_level(labels), checks)
     return None

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from extender.cache.objects import Key, Named
+from extender.model.moves import Release
 from extender.model.objects import Node, Pod
 from extender.model.storage import CLAIM, CSI_NODE
-from extender.model.webhooks import BINDING, CREATION, EVICTION
-from extender.model.workloads import HASH_LABELS, Workload
+from extender.model.webhooks import BINDING, CREATION, EVICTION, UPDATE
+from extender.model.workloads import Workload, replica_set_key, workload_of
 from extender.simulator.apiserver import admission
 from extender.simulator.apiserver.templates import Blueprint, renamed, unplaced
 from extender.simulator.apiserver.webhooks import Webhooks
@@ -33,13 +34,6 @@ def _timestamp(seconds: int) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def released(pod: Pod) -> Pod:
-    """Without the label by which its ReplicaSet selects it."""
-    labels = {key: value for key, value in pod.labels.items() if key != HASH_LABELS["Deployment"]}
-    annotations = replace(pod.annotations, released_from=pod.controller.partition("/")[2])
-    return replace(pod, labels=labels, annotations=annotations, controller="", controller_group="")
-
-
 class ApiServer:
     def __init__(
         self,
@@ -54,6 +48,7 @@ class ApiServer:
         self.clock = clock
         self.log: list[log.Entry] = []
         self.templates_used: dict[str, NodeTemplate] = {}  # By the name of the node that was made from each.
+        self.blueprints: dict[str, Blueprint] = {}  # By the UID of the pod that was made from each.
         self.webhooks = Webhooks(
             dependencies, clock, self.log, options.trusted, conditions_match=conditions_match
         )
@@ -94,13 +89,14 @@ class ApiServer:
         if refusal := blueprint.refusal or self.admission_refusal(pod):
             return refusal
         self.webhooks.check_injection(self.cluster.group_of(pod), pod, blueprint.injected)
-        self._add_pod(pod, crashes=blueprint.crashes)
+        self.blueprints[pod.uid] = blueprint
+        self._add_pod(pod)
         return None
 
-    def _add_pod(self, pod: Pod, *, crashes: bool = False) -> None:
+    def _add_pod(self, pod: Pod) -> None:
         pod = replace(pod, gates=(), created=self.clock.wall_time)
         self.cluster.put_pod(pod)
-        self.emit(log.Created(self.clock.now, self.cluster.group_of(pod), None, pod, crashes))
+        self.emit(log.Created(self.clock.now, self.cluster.group_of(pod), None, pod))
 
     def binding_refusal(self, pod: Pod) -> Cause | None:
         return self._refusal(BINDING, pod)
@@ -115,10 +111,22 @@ class ApiServer:
         old = self.cluster.put_pod(pod)
         self.emit(log.Updated(self.clock.now, self.cluster.group_of(pod), old, pod))
 
-    def release(self, pod: Pod) -> None:
-        free = released(pod)
+    def update_refusal(self, pod: Pod) -> Cause | None:
+        return self._refusal(UPDATE, pod)
+
+    def release(self, pod: Pod, release: Release | None) -> None:
+        """Points its controller reference at its Deployment."""
+        annotations = replace(
+            pod.annotations, released_from=pod.controller.partition("/")[2], release=release
+        )
+        free = replace(pod, annotations=annotations, controller=workload_of(pod))
         self.cluster.put_pod(free)
         self.emit(log.Released(self.clock.now, self.cluster.group_of(pod), pod, free))
+
+    def give_back(self, pod: Pod) -> None:
+        _, replica_set = replica_set_key(pod)
+        annotations = replace(pod.annotations, released_from="", release=None)
+        self.update(replace(pod, annotations=annotations, controller=replica_set, controller_group="apps"))
 
     def eviction_refusal(self, pod: Pod) -> Cause | None:
         if refusal := self._refusal(EVICTION, pod):

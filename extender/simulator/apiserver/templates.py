@@ -18,6 +18,7 @@ from extender.model.workloads import (
     ordinal_of,
 )
 from extender.readers.objects import PodReader
+from extender.readers.references import Reference, never_pulled, recorded_as_missing, references
 from extender.readers.templates import template_parts, template_pod
 from extender.simulator.apiserver import admission, mutations
 from extender.simulator.core.causes import Refused
@@ -30,6 +31,8 @@ _SIBLINGS_COMPARED = 20
 class Blueprint:
     pod: Pod
     refusal: Refused | None = None
+    lacks: Reference | None = None  # Its pods are made and placed, and do not start without that.
+    never_pulled: tuple[str, ...] = ()  # Images that a node must have already.
     crashes: bool = False
     doubts: list[str] = field(default_factory=list)
     injected: tuple[str, ...] | None = None  # What webhooks add to its pods. None if no template tells.
@@ -47,6 +50,7 @@ def unplaced(pod: Pod) -> Pod:
         ready=False,
         unready=False,
         restarts=0,
+        failure="",
         nominated="",
         message="",
         unschedulable=False,
@@ -128,6 +132,14 @@ class Templates:
                 blueprint.doubts.append(
                     "None of its pods is ready, and the new ones have the same images. Mend those first."
                 )
+        blueprint.never_pulled = never_pulled(template_parts(workload)[1])
+        for reference in self._missing_references(workload, source):
+            if reference.kind == "ServiceAccount":
+                blueprint.refusal = Refused(
+                    f"the ServiceAccount {reference.name} does not exist, so its pods are refused"
+                )
+            else:
+                blueprint.lacks = reference
         for gate in pod.gates[:1]:
             blueprint.doubts.append(
                 f"Its pods wait for someone to lift the scheduling gate {gate}. "
@@ -141,6 +153,22 @@ class Templates:
                     f"The {kind} {wanted} is not in the input: add {RESOURCE_OF[kind]} to it."
                 )
         return blueprint
+
+    def _missing_references(self, workload: Workload, source: Workload) -> list[Reference]:
+        """Only those that the running pods name too. What a new release names may yet be made."""
+        if source.applied or not source.template:
+            return []
+        objects = self._cluster.cache.objects
+        namespace = workload.namespace
+        metadata, spec = template_parts(source)
+        missing = [each for each in references(spec) if objects.lacks(each.kind, (namespace, each.name))]
+        missing += recorded_as_missing(metadata)
+        metadata, spec = template_parts(workload)
+        named = {*references(spec), *recorded_as_missing(metadata)} if missing else set()
+        given = objects.from_manifests
+        return [
+            each for each in missing if each in named and (each.kind, (namespace, each.name)) not in given
+        ]
 
     def _copy(self, workload: Workload, siblings: list[Pod], name: str) -> Blueprint | None:
         if not siblings:

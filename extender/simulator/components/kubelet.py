@@ -6,18 +6,34 @@ from msgspec.structs import replace
 
 from extender.engine.fit.attachments import missing_driver
 from extender.model.objects import Pod
-from extender.model.storage import CSI_DRIVER
+from extender.model.storage import CLAIM, CSI_DRIVER, Claim
 from extender.readers.objects import seconds_of
 from extender.simulator.apiserver.server import ApiServer
+from extender.simulator.apiserver.templates import Blueprint
 from extender.simulator.core import log
-from extender.simulator.core.causes import Cause, Crashes, DriverMissing, MultiAttach, NodeIsDown
+from extender.simulator.core.causes import (
+    CannotStart,
+    Cause,
+    Crashes,
+    DriverMissing,
+    LosesClaim,
+    MultiAttach,
+    NodeIsDown,
+    StillAttached,
+)
 from extender.simulator.core.timing import DEFAULT_STARTUP, Timing
 from extender.simulator.simulator import Simulator
 
 _SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
 _OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 _ATTACH_RETRY = 2
+_FORCED_DETACH = 360
 _STUCK_AFTER = 300  # Seconds past its grace period.
+
+
+def _is_same_image(listed: str, wanted: str) -> bool:
+    """A node lists it with its registry and its tag."""
+    return any(f"/{listed}".endswith(f"/{name}") for name in (wanted, f"{wanted}:latest"))
 
 
 class Kubelets:
@@ -27,17 +43,14 @@ class Kubelets:
         self._clock = api.clock
         self._cache = simulator.cache
         self._timing = timing
-        self._crashing: set[str] = set()
         self._stopping: set[str] = set()
-        api.watch(log.Created, self._created)
+        self._detaching: dict[tuple[str, str], str] = {}  # By claim, the lost node that its volume is on.
+        api.watch(log.Removed, self._removed)
         api.watch(log.Bound, self._bound)
         api.watch(log.Deleted, self._deleted)
         api.watch(log.EndAwaited, self._awaited)
+        api.watch(log.StartAwaited, lambda event: self._start(event.pod.uid))
         api.watch(log.Rebooted, self._rebooted)
-
-    def _created(self, event: log.Created) -> None:
-        if event.crashes:
-            self._crashing.add(event.pod.uid)
 
     def _bound(self, event: log.Bound) -> None:
         if event.delay:
@@ -57,12 +70,20 @@ class Kubelets:
         objects = self._cache.objects
         claim = objects.claim(pod.namespace, claim_name)
         driver = objects.driver_of(claim) if claim else ""
-        if claim is None or not driver:
+        volume = objects.volume(claim.volume) if claim else None
+        if claim is None or not (driver or (volume and volume.is_attached_in_tree)):
             return None
         about = objects.of(CSI_DRIVER).get(("", driver))
         if about and not about.attach_required:
             return None
         if _SHARED_MODES.isdisjoint(claim.modes):
+            if node := self._detaching.get((pod.namespace, claim_name)):
+                self._api.note(
+                    pod,
+                    f"Its volume is detached from {node} by force only after 6 min. Once the machine is "
+                    f"surely off, the taint {_OUT_OF_SERVICE}=nodeshutdown:NoExecute does that at once.",
+                )
+                return StillAttached(claim_name, node)
             for other in self._cache.known(self._cache.by_claim[f"{pod.namespace}/{claim_name}"]):
                 if other.node not in ("", pod.node) and other.started:
                     return MultiAttach(claim_name, other)
@@ -77,7 +98,29 @@ class Kubelets:
         for claim_name in pod.claims:
             if obstacle := self._attach_obstacle(pod, claim_name):
                 return obstacle
-        return Crashes() if pod.uid in self._crashing else None
+        blueprint = self._api.blueprints.get(pod.uid)
+        return self._obstacle_of_template(blueprint, pod) if blueprint else None
+
+    def _has_image(self, pod: Pod, image: str) -> bool:
+        """A node lists only its largest images, so a pod that runs the image there shows it too."""
+        if image in self._simulator.options.trusted:
+            return True
+        if pod.node in self._api.templates_used:
+            return False
+        listed = (name for name, _ in self._cache.topology.nodes[pod.node].images)
+        if any(_is_same_image(name, image) for name in listed):
+            return True
+        siblings = self._api.cluster.group_of(pod).originals
+        return any(sibling.node == pod.node and sibling.started for sibling in siblings)
+
+    def _obstacle_of_template(self, blueprint: Blueprint, pod: Pod) -> Cause | None:
+        if blueprint.lacks:
+            return CannotStart(f"the {blueprint.lacks.kind} {blueprint.lacks.name} does not exist")
+        for image in blueprint.never_pulled:
+            if not self._has_image(pod, image):
+                why = f"its image {image} is never pulled, and its new node does not have it"
+                return CannotStart(f"{why} (if it will, give --trust {image})")
+        return Crashes() if blueprint.crashes else None
 
     def _startup_seconds(self, pod: Pod) -> float:
         observed = self._simulator.startup_of(self._api.cluster.group_of(pod).totals.key)
@@ -99,7 +142,7 @@ class Kubelets:
         self._api.log.append(log.NotStarting(self._clock.now, pod, obstacle))
         if not is_retry:
             self._api.update(replace(pod, started=isinstance(obstacle, Crashes), unready=True))
-        if not isinstance(obstacle, Crashes | DriverMissing | NodeIsDown):
+        if not isinstance(obstacle, Crashes | CannotStart | DriverMissing | NodeIsDown):
             self._clock.retry(self._clock.every(_ATTACH_RETRY), partial(self._start, uid, True))
 
     def _become_ready(self, uid: str) -> None:
@@ -113,6 +156,10 @@ class Kubelets:
 
     def _deleted(self, event: log.Deleted) -> None:
         pod = event.pod
+        for claim in self._claims_held_only_by(pod):
+            if volume := self._cache.objects.volume(claim.volume):
+                cause = LosesClaim(claim.name, volume.name, volume.is_retained)
+                self._api.log.append(log.Impaired(self._clock.now, event.group, cause))
         for name in self._untrusted_finalizers(pod):
             text = (
                 f"The pod goes only once its finalizer {name} is lifted. If it will be, give --trust {name}."
@@ -120,6 +167,29 @@ class Kubelets:
             self._api.doubt(pod, text)
         if pod.node:
             self._stop(pod)
+
+    def _claims_held_only_by(self, pod: Pod) -> list[Claim]:
+        """Those that are being deleted."""
+        claims = filter(None, (self._cache.objects.claim(pod.namespace, name) for name in pod.claims))
+        found = []
+        for claim in (claim for claim in claims if claim.terminating):
+            users = self._cache.known(self._cache.by_claim.get(f"{pod.namespace}/{claim.name}", ()))
+            if not any(user.node and not user.deletion_timestamp for user in users):
+                found.append(claim)
+        return found
+
+    def _removed(self, event: log.Removed) -> None:
+        pod = event.pod
+        for claim in self._claims_held_only_by(pod):
+            self._api.put_object(CLAIM, (pod.namespace, claim.name), None)
+        if pod.started and self._is_down(pod) and not self._is_out_of_service(pod):
+            for name in pod.claims:
+                self._detaching[pod.namespace, name] = pod.node
+                self._clock.after(_FORCED_DETACH, partial(self._detach, (pod.namespace, name)))
+
+    def _detach(self, claim: tuple[str, str]) -> None:
+        self._detaching.pop(claim, None)
+        self._clock.changed()
 
     def _awaited(self, event: log.EndAwaited) -> None:
         pod = event.pod

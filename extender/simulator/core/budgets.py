@@ -59,7 +59,7 @@ def budget_status(cluster: Cluster, budget: Budget) -> BudgetStatus:
     if not budget.needs_scale:
         desired = budget.desired_of(0)
         return BudgetStatus(covered.healthy, desired, max(0, covered.healthy - desired))
-    workloads = {group.totals.key for group, pods in covered.groups.items() if pods and group.kind != "Pod"}
+    workloads = {group.totals.key for group, pods in covered.groups.items() if pods and not group.is_bare}
     expected = sum(map(cluster.replicas, workloads))
     desired = budget.desired_of(expected)
     if budget.disruptions_allowed is not None and not all(map(cluster.workload, workloads)):

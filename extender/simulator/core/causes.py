@@ -10,8 +10,9 @@ from extender.model.budgets import Budget
 from extender.model.durations import duration_in_words
 from extender.model.objects import Pod
 from extender.model.quantities import in_words
-from extender.model.webhooks import BINDING, CREATION, EVICTION, Webhook
+from extender.model.webhooks import BINDING, CREATION, EVICTION, UPDATE, Webhook
 from extender.model.words import some
+from extender.model.workloads import WorkloadKey
 
 
 class Cause(Struct, eq=False):
@@ -91,6 +92,15 @@ class Crashes(Cause):
         return "no pod of its template is ready, so a new one will not be either"
 
 
+class CannotStart(Cause):
+    """It runs today, and a new pod would lack something."""
+
+    why: str
+
+    def __str__(self) -> str:
+        return f"a new pod would not start, as {self.why}"
+
+
 class MultiAttach(Cause):
     claim: str
     holder: Pod
@@ -100,6 +110,50 @@ class MultiAttach(Cause):
             f"it hangs on Multi-Attach: the ReadWriteOnce volume of claim {self.claim} is attached to "
             f"{self.holder.node}, for {self.holder.name}"
         )
+
+
+class StillAttached(Cause):
+    claim: str
+    node: str
+
+    def __str__(self) -> str:
+        return f"the volume of claim {self.claim} is still attached to the lost node {self.node}"
+
+
+class LosesClaim(Cause):
+    claim: str
+    volume: str
+    is_retained: bool
+
+    def __str__(self) -> str:
+        held = f"its claim {self.claim} is being deleted, and goes as soon as the pod does"
+        if self.is_retained:
+            return f"{held}, so a new pod would lack the data of the volume {self.volume}"
+        return (
+            f"{held}, which destroys the data of the volume {self.volume}. "
+            "Set that volume's persistentVolumeReclaimPolicy to Retain first"
+        )
+
+
+class NoBalancerTarget(Cause):
+    service: str
+
+    def __str__(self) -> str:
+        return (
+            f"the balancer of the Service {self.service} has no target: with externalTrafficPolicy: Local it "
+            "needs a node with a ready pod, and Karpenter takes a node out of it before the drain"
+        )
+
+
+class HoldsPrimary(Cause):
+    """For a label that one member of a set gives itself."""
+
+    budget: Budget
+    label: str
+
+    def __str__(self) -> str:
+        held = f"the one pod that has the label {self.label}"
+        return f"the budget {self.budget.name} holds {held}, so switch over first"
 
 
 class NodeIsDown(Cause):
@@ -186,6 +240,7 @@ class WebhookDown(Cause):
             CREATION: "no pod that it covers is made",
             EVICTION: "evictions fail",
             BINDING: "binds fail",
+            UPDATE: "the pod cannot be released",
         }
         return (
             f"the webhook {self.webhook.name} has no ready pod and fails closed, so {refused[self.request]}"
@@ -257,13 +312,39 @@ class NeedsConsent(Cause):
 
     why: str
     flag: str
+    workload: WorkloadKey | None = None  # For a flag that names one.
 
     def __str__(self) -> str:
-        return f"{self.why}; {self.flag} allows that"
+        flag = f"{self.flag} {'/'.join(self.workload)}" if self.workload else self.flag
+        return f"{self.why}; {flag} allows that"
+
+
+class WaitsForJob(Cause):
+    why: str
+
+    def __str__(self) -> str:
+        return f"it is left to finish, as {self.why}"
+
+
+class Doubted(Cause):
+    doubts: list[str]
+
+    def __str__(self) -> str:
+        return self.doubts[0]
+
+
+class Unproven(Cause):
+    def __str__(self) -> str:
+        return "no replacement has become available yet where its own would go"
+
+
+class GoesLast(Cause):
+    def __str__(self) -> str:
+        return "its outage was accepted, and comes once the other pods have moved"
 
 
 class NotYet(Cause):
-    """Why `kubectl affinity drain` waits before it moves a pod."""
+    """Why the mover waits before it moves a pod."""
 
     text: str
 

@@ -11,8 +11,9 @@ from extender.model.admission import QUOTA
 from extender.model.budgets import BUDGET
 from extender.model.kinds import CONTROLLER_KINDS
 from extender.model.objects import Node, Pod
-from extender.model.services import SERVICE
+from extender.model.services import API_SERVICE, HTTP_ROUTE, INGRESS, SERVICE, Service, ServiceKey
 from extender.model.terms import Selection
+from extender.model.webhooks import MUTATING, VALIDATING
 from extender.model.workloads import (
     AUTOSCALER,
     DEPLOYMENT_STRATEGY,
@@ -96,11 +97,28 @@ class Cluster:
             self._namespaces[name] = self._count_namespace(name)
         return self._namespaces[name]
 
+    @cached_property
+    def _backends(self) -> set[ServiceKey | None]:
+        """The Services that a route or a webhook sends requests to."""
+        objects = self.cache.objects
+        routes = [route for kind in (INGRESS, HTTP_ROUTE, API_SERVICE) for route in objects.of(kind).values()]
+        configurations = [each for kind in (MUTATING, VALIDATING) for each in objects.of(kind).values()]
+        webhooks = [webhook for configuration in configurations for webhook in configuration.webhooks]
+        return {
+            *(backend for route in routes for backend in route.backends),
+            *(each.service for each in webhooks),
+        }
+
+    def _serves_nobody(self, service: Service) -> bool:
+        return service.serves_only_metrics and not service.is_external and service.key not in self._backends
+
     def _count_namespace(self, name: str) -> NamespaceTotals:
         namespace = NamespaceTotals(name, self._owners)
         for kind in (BUDGET, SERVICE):
             for selecting in self.objects(kind, name).values():
-                if selecting.selector is not None:
+                if selecting.selector is not None and not (
+                    kind == SERVICE and self._serves_nobody(selecting)
+                ):
                     _attached(namespace.cover(selecting.selector), kind)[selecting.name] = selecting
         quotas = list(self.objects(QUOTA, name).values())
         namespace.usages = [Usage(quota) for quota in quotas]
@@ -320,6 +338,11 @@ class Cluster:
             controller = self.controller(group)
             total += (controller.replicas or 0) if controller else len(group.originals)
         return total
+
+    @cached_property
+    def minor_version(self) -> int:
+        """Of Kubernetes. The API server is at least as new as every kubelet."""
+        return max((node.minor_version for node in self.nodes.values()), default=0)
 
     @cached_property
     def now(self) -> int:

@@ -115,7 +115,8 @@ class Dependencies:
             return False
         if service.selector is None:
             return True
-        return self._cluster.namespace(service.namespace).covered[service.selector].healthy > 0
+        covered = self._cluster.namespace(service.namespace).covered.get(service.selector)
+        return covered is not None and covered.healthy > 0
 
     def services_of(self, pod: Pod) -> list[Service]:
         return [service for covered in self._cluster.covering(pod) for service in covered.services.values()]
@@ -131,6 +132,12 @@ class Dependencies:
     @cached_property
     def _aggregated(self) -> set[ServiceKey]:
         return self._backends(API_SERVICE)
+
+    def is_direct_target(self, service: Service) -> bool:
+        ingresses = self._cluster.objects(INGRESS, service.namespace).values()
+        return service.targets_pods or any(
+            each.targets_pods and service.key in each.backends for each in ingresses
+        )
 
     def webhooks_behind(self, services: Iterable[Service]) -> list[Webhook]:
         keys = {service.key for service in services}
@@ -170,10 +177,13 @@ class Dependencies:
             return True
         return bool(self.holds_up_cluster(totals, services))
 
-    def exposure(self, totals: Totals, services: list[Service]) -> Exposure:
+    def exposure(self, totals: Totals, example: Pod | None) -> Exposure:
         """Who notices while the workload is down."""
+        services = self.services_of(example) if example else []
         if self.holds_up_cluster(totals, services):
             return "cluster"
+        if example and example.needs.ports:  # Host ports.
+            return "outside"
         if any(service.is_external or service.key in self._routed for service in services):
             return "outside"
         if services or totals in self._needed_programs:

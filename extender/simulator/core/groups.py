@@ -61,6 +61,19 @@ class Group:
         return len(self.pods) - len(self.unhealthy)
 
     @property
+    def is_job(self) -> bool:
+        return self.built_in and self.kind == "Job"
+
+    @property
+    def is_bare(self) -> bool:
+        """A released pod is a group of its own too, but it has a workload."""
+        return self.kind == "Pod" and self.key == self.totals.key
+
+    @property
+    def comes_back_by_name(self) -> bool:
+        return self.owner.behaviour is Behaviour.RECREATES
+
+    @property
     def belongs_to_nodes(self) -> bool:
         return self.owner.behaviour is Behaviour.NODE
 
@@ -118,9 +131,10 @@ class NamespaceTotals:
 
     def group_of(self, pod: Pod) -> Group:
         controller = pod.controller
-        if not controller:
+        if is_released(pod):
             # A pod's name cannot hold a colon, so a released pod never shares a bare pod's group.
-            controller = f"Pod/released:{pod.name}" if is_released(pod) else f"Pod/{pod.name}"
+            return self.group(f"Pod/released:{pod.name}", workload_of(pod))
+        controller = controller or f"Pod/{pod.name}"
         return self.groups.get(controller) or self.group(controller, workload_of(pod), pod.controller_group)
 
     def cover(self, selector: Selector, selected: Iterable[Pod] = ()) -> Covered:
@@ -158,7 +172,8 @@ class NamespaceTotals:
 
     def recount(self, old: Pod, new: Pod) -> None:
         """For two versions of one pod. Most changes leave it in its group, and with its selectors."""
-        if not (old.controller and old.controller == new.controller and old.labels is new.labels):
+        is_same = old.controller == new.controller and old.labels is new.labels
+        if not (is_same and old.controller in self.groups):
             self.count(old, -1)
             self.count(new, +1)
             return

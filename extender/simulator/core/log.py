@@ -10,7 +10,7 @@ from msgspec import Struct
 from extender.cache.objects import Key
 from extender.model.objects import Node, Pod
 from extender.model.workloads import Workload
-from extender.simulator.core.causes import Cause
+from extender.simulator.core.causes import Cause, NeedsConsent
 from extender.simulator.core.groups import Group
 
 
@@ -33,7 +33,7 @@ class PodEvent(Entry):
 
 
 class Created(PodEvent):
-    crashes: bool = False
+    pass
 
 
 class Bound(PodEvent):
@@ -82,6 +82,12 @@ class EndAwaited(Entry):
     pod: Pod
 
 
+class StartAwaited(Entry):
+    """The pod was starting before the play began, and someone now waits for it to be ready."""
+
+    pod: Pod
+
+
 class Rebooted(Entry):
     node: str
 
@@ -120,6 +126,23 @@ class Stuck(MustLeave):
     """Why the pod is still on that node."""
 
     cause: Cause
+
+
+class Ends(MustLeave):
+    """The pod is not to be replaced: its work ends, or its workload wants no pod."""
+
+    is_awaited: bool = False
+
+
+class StaysDown(MustLeave):
+    """The user has accepted that its replacement waits for its node to return."""
+
+
+class ConsentAsked(Entry):
+    """The play goes on as if it had been given."""
+
+    group: Group
+    asked: NeedsConsent
 
 
 class Impaired(Entry):

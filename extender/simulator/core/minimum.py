@@ -1,6 +1,6 @@
 """How many ready pods a workload needs. Every command, the gauge and the page go by this."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum, auto
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from extender.model.min_ready import min_ready
 from extender.model.objects import CONTROL_PLANE, Pod
 from extender.model.services import SERVICE
 from extender.model.workloads import INDEX_LABEL, NAME_LABEL
-from extender.simulator.core.budgets import budgets_of
+from extender.simulator.core.budgets import budget_status, budgets_of
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.dependencies import Dependencies, majority, members_needed
 from extender.simulator.core.groups import Covered, Group, Totals
@@ -79,11 +79,20 @@ def _is_a_set(group: Group, replicas: int) -> bool:
 
 def _is_missed(cluster: Cluster, dependencies: Dependencies, group: Group, pod: Pod) -> bool:
     """For a single replica. Behind a Service that others serve too, only the Service's own count matters."""
-    if not cluster.cache.objects.knows(SERVICE):
+    if pod.needs.ports or not cluster.cache.objects.knows(SERVICE):
         return True
     if any(covered.workloads() <= {group.totals} for covered in endpoint_sets(cluster, pod)):
         return True
     return dependencies.is_needed(group.totals, [])
+
+
+def _half(cluster: Cluster, pod: Pod, replicas: int) -> int:
+    """Fewer would be overloaded, unless a budget shows that its owner accepts fewer."""
+    needed = replicas // 2
+    if needed > 1:
+        statuses = [budget_status(cluster, budget) for budget in budgets_of(cluster, pod)]
+        needed = min(needed, max((status.desired for status in statuses if not status.fault), default=needed))
+    return max(1, needed)
 
 
 def _default(cluster: Cluster, dependencies: Dependencies, group: Group, pod: Pod, replicas: int) -> Minimum:
@@ -96,9 +105,11 @@ def _default(cluster: Cluster, dependencies: Dependencies, group: Group, pod: Po
         if any(budgets_of(cluster, member) for member in members):
             return Minimum(majority(replicas), Source.INFERRED)
         are_unknown = BUDGET in cluster.cache.objects.withheld
-        return Minimum(1, possible_quorum=majority(replicas), budgets_are_unknown=are_unknown)
+        return Minimum(
+            _half(cluster, pod, replicas), possible_quorum=majority(replicas), budgets_are_unknown=are_unknown
+        )
     if replicas > 1:
-        return Minimum(1)
+        return Minimum(_half(cluster, pod, replicas))
     return Minimum(int(_is_missed(cluster, dependencies, group, pod)))
 
 
@@ -124,17 +135,14 @@ def minimum_of(cluster: Cluster, dependencies: Dependencies, pods: Sequence[Pod]
         return _default(cluster, dependencies, group, pod, replicas)._replace(problem=problem)
 
 
-def outage_if_evicted(cluster: Cluster, dependencies: Dependencies, pod: Pod) -> str:
-    """What evicting the pod now would take below its minimum, or nothing."""
-    if not pod.healthy:
-        return ""
-    minimum = minimum_of(cluster, dependencies, [pod])
-    left = cluster.group_of(pod).totals.ready - 1
-    if minimum.problem:
-        return minimum.problem
-    if left < minimum.ready:
-        return f"it would leave {left} ready, below the minimum of {minimum.ready}"
-    for covered in endpoint_sets(cluster, pod):
-        if covered.healthy <= 1 and not minimum.accepts_dip:
-            return f"it would leave the Service {min(covered.services)} with no ready pod"
-    return ""
+def _has_another(covered: Covered, pod: Pod, counts: Callable[[Pod], bool]) -> bool:
+    others = (other for group, pods in covered.groups.items() if pods for other in group.pods.values())
+    return any(
+        other.uid != pod.uid and counts(other) and covered.selector.matches(other.labels) for other in others
+    )
+
+
+def services_left_empty(cluster: Cluster, pod: Pod, counts: Callable[[Pod], bool]) -> list[str]:
+    """The names of the pod's Services that have no other pod that counts."""
+    alone = [covered for covered in endpoint_sets(cluster, pod) if not _has_another(covered, pod, counts)]
+    return sorted(name for covered in alone for name in covered.services)

@@ -32,6 +32,11 @@ _DRAINING = re.compile(
 )
 
 
+def pool_of(node: Node) -> str:
+    """Nothing for a node that has no pool's label."""
+    return next((f"{key}={node.labels[key]}" for key in POOL_LABELS if key in node.labels), "")
+
+
 def is_left_by_a_drain(taint: Taint) -> bool:
     return bool(_DRAINING.search(f"{taint.key} {taint.value}"))
 

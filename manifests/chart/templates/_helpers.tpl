@@ -125,6 +125,8 @@ livenessProbe:
 
 {{- define "affinity.forecastRules" -}}
 - {apiGroups: [""], resources: [limitranges, replicationcontrollers, resourcequotas, services], verbs: [list]}
+# Only their names are read, to find pods that could not start again.
+- {apiGroups: [""], resources: [configmaps, serviceaccounts], verbs: [list]}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   verbs: [list]
@@ -146,4 +148,15 @@ livenessProbe:
   verbs: [list]
 - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
 {{ include "affinity.forecastRules" . }}
+{{- end }}
+
+{{- define "affinity.moverRules" -}}
+{{ include "affinity.readRules" . | replace "verbs: [list]" "verbs: [list, watch]" }}
+# To release a pod from its ReplicaSet, and to give it back.
+- {apiGroups: [""], resources: [pods], verbs: [get, patch]}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+- {apiGroups: [""], resources: [events], verbs: [create, patch]}
+# The record of the steps that are under way, which all movers share.
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [affinity-extender-drain], verbs: [get, update]}
 {{- end }}

@@ -20,7 +20,7 @@ rules:
   resources: [storageclasses]
   verbs: [list, watch]
 # For the page's forecasts and the gauge of workloads at risk. Scheduling needs only the budgets.
-{{ include "affinity.forecastRules" . }}
+{{ include "affinity.forecastRules" . | replace "verbs: [list]" "verbs: [list, watch]" }}
 {{- if ne .Values.mode "watch" }}
 - apiGroups: [""]
   resources: [events]

@@ -13,9 +13,7 @@ kind: ClusterRole
 metadata:
   name: affinity-repair
 rules:
-{{ include "affinity.readRules" . }}
-- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-- {apiGroups: [""], resources: [events], verbs: [create, patch]}
+{{ include "affinity.moverRules" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

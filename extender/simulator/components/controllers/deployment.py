@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from extender.model.quantities import share_of
-from extender.model.workloads import Workload
+from extender.model.workloads import Workload, rollout_allowances
 from extender.simulator.components.controllers.availability import unavailable
 from extender.simulator.components.controllers.writes import Put
 from extender.simulator.core.cluster import Cluster
@@ -18,19 +17,6 @@ def _size(replica_set: Workload) -> int:
 
 def _scaled(replica_set: Workload, replicas: int) -> Put:
     return Put(replace(replica_set, replicas=replicas))
-
-
-def _allowances(deployment: Workload) -> tuple[int, int]:
-    """maxSurge and maxUnavailable."""
-    strategy = deployment.strategy
-    replicas = _size(deployment)
-    if strategy.type == "Recreate":
-        return 0, 0
-    surge = share_of(strategy.surge, replicas, "maxSurge")
-    may_be_away = share_of(strategy.unavailable, replicas, "maxUnavailable", round_up=False)
-    if not surge and not may_be_away:
-        may_be_away = 1
-    return surge, min(may_be_away, replicas)
 
 
 def _new_replica_set(deployment: Workload, older: list[Workload]) -> Workload:
@@ -58,7 +44,7 @@ def rescale(cluster: Cluster, deployment: Workload) -> Iterator[Put]:
         yield _scaled(running[0], _size(deployment))
     elif running and deployment.strategy.type == "RollingUpdate":
         total = sum(map(_size, running))
-        allowed = _size(deployment) + _allowances(deployment)[0] if _size(deployment) else 0
+        allowed = _size(deployment) + rollout_allowances(deployment)[0] if _size(deployment) else 0
         largest, *others = sorted(running, key=_size, reverse=True)
         sizes = [round(_size(replica_set) * allowed / total) for replica_set in others]
         yield from map(_scaled, others, sizes)
@@ -81,7 +67,7 @@ def _roll(
         return len(group.pods) - len(unavailable(deployment, group, now))
 
     replicas = _size(deployment)
-    surge, may_be_away = _allowances(deployment)
+    surge, may_be_away = rollout_allowances(deployment)
     total = _size(new) + sum(map(_size, old))
     wanted = min(replicas, _size(new) + max(0, replicas + surge - total))
     if wanted != _size(new):

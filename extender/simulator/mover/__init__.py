@@ -1,0 +1,1 @@
+"""Decides how pods are moved without harm, for `drain`, `repair`, the guard and their forecasts."""
