@@ -105,7 +105,7 @@ def quorum_hints(result: Result) -> list[str]:
 
 
 def outage_rank(exposure: Exposure, seconds_down: float | None, keeps_data: bool) -> tuple[float, int]:
-    """The worst comes first. A second counts for more, the more people notice it, and double for a database."""
+    """The worst comes first. A second counts for more as more people notice it, and double with data."""
     seconds = inf if seconds_down is None else max(seconds_down, 1)
     if keeps_data:
         seconds *= 2

@@ -2,14 +2,22 @@
 
 import json
 import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
 from tests.harness import build
-from tests.harness.build import budget, named, node, service, term
+from tests.harness.build import UNREADY, budget, named, node, service, term
+from tests.harness.client import pod_path
 from tests.harness.extender import command
 from tests.harness.live import app
-from tests.harness.processes import wait_for
+from tests.harness.processes import stays, wait_for
+from tests.harness.proxy import answer
+
+
+def accuracy(value):
+    return pytest.param(value, marks=pytest.mark.accuracy)
 
 
 def on_old_node(cluster, *items):
@@ -25,7 +33,7 @@ def finish(process):
     return process.returncode, out
 
 
-def test_a_whole_node_is_emptied_and_nothing_goes_below_its_minimum(live_cluster):
+def test_a_whole_node_is_emptied_at_the_pace_of_each_rollout(live_cluster):
     cluster = live_cluster
     scaler = named("HorizontalPodAutoscaler", "scaled", "autoscaling/v2")
     scaler["spec"] = {
@@ -40,6 +48,7 @@ def test_a_whole_node_is_emptied_and_nothing_goes_below_its_minimum(live_cluster
         scaler,
         budget("held", minAvailable=1),
         app("pair", 2, startup=2),
+        app("dozen", 12),
         app("quorum", 3, "StatefulSet", spec={"podManagementPolicy": "Parallel"}),
         budget("quorum", minAvailable=1),
     )
@@ -49,10 +58,10 @@ def test_a_whole_node_is_emptied_and_nothing_goes_below_its_minimum(live_cluster
 
     plan = command("drain", "old", cluster.access)
     assert (plan.returncode, cluster.cordoned()) == (0, []), plan.stdout + plan.stderr
-    assert plan.stdout.count("start its replacement, then evict") == len(singles)
+    assert plan.stdout.count("start its replacement, then evict") == len([*singles, "pair", "dozen"])
 
     status, out = finish(cluster.start_drain("old", "-ojson"))
-    expected = dict.fromkeys([*singles, "pair"], 1) | {"quorum": 2}
+    expected = dict.fromkeys(singles, 1) | {"pair": 2, "quorum": 2, "dozen": 9}
     assert (status, cluster.pods_on("old"), cluster.counts.lowest()) == (0, [], expected)
     reported = {
         item["workload"].partition("/")[2]: item["readyLowest"]
@@ -103,36 +112,217 @@ def test_a_dip_that_was_allowed_is_the_only_one(live_cluster):
     assert (status, cluster.counts.lowest(), cluster.counts.now("db")) == (0, {"db": 0, "web": 1}, 1)
 
 
-@pytest.mark.parametrize("how", ["interrupt", pytest.param("time-out", marks=pytest.mark.accuracy)])
+def held_drain(cluster, *words):
+    """A run that has released its one pod, whose replacement never starts."""
+    on_old_node(cluster, app("web", 1), service("web"))
+    cluster.kubelets.never_starts.add("web")
+    process = cluster.start_drain("old", *words)
+    wait_for(lambda: cluster.pods_on("new1", "new2"), "the replacement")
+    return process
+
+
+def marks_on(cluster, name):
+    return cluster.client.call("GET", f"/api/v1/nodes/{name}")["metadata"].get("annotations", {})
+
+
+def assert_all_is_taken_back(cluster):
+    wait_for(lambda: not cluster.pods_on("new1", "new2"), "the replacement to be removed")
+    assert (cluster.released(), cluster.counts.lowest(), len(cluster.pods_on("old"))) == ([], {"web": 1}, 1)
+    assert marks_on(cluster, "old").keys() <= {"affinity-extender/cordoned"}
+
+
+@pytest.mark.parametrize("how", [accuracy("SIGINT"), "SIGHUP", accuracy("time-out")])
 def test_a_release_is_taken_back_and_undo_uncordons_only_ours(live_cluster, how):
     cluster = live_cluster
-    on_old_node(cluster, app("web", 1), service("web"))
     cluster.client.create(node("theirs", unschedulable=True))
-    original = cluster.pods_on("old")
-    cluster.kubelets.never_starts.add("web")
-    process = cluster.start_drain("old", "theirs", "--timeout=3s" if how == "time-out" else "--timeout=0")
-    if how == "interrupt":
-        wait_for(lambda: cluster.pods_on("new1", "new2"), "the replacement")
-        process.send_signal(signal.SIGINT)
+    process = held_drain(cluster, "theirs", "--timeout=3s" if how == "time-out" else "--timeout=0")
+    (pod,) = [pod for pod in cluster.client.items("Pod") if pod["spec"]["nodeName"] == "old"]
+    assert "pod-template-hash" in pod["metadata"]["labels"]
+    assert [owner["kind"] for owner in pod["metadata"]["ownerReferences"]] == ["Deployment"]
+    assert marks_on(cluster, "old")["karpenter.sh/do-not-disrupt"] == "true"
+    if how != "time-out":
+        process.send_signal(getattr(signal, how))
     status, out = finish(process)
-    assert (status, "Still cordoned: old, theirs" in out) == (130 if how == "interrupt" else 1, True)
-    wait_for(lambda: cluster.pods_on("old", "new1", "new2") == original, "the replacement to be removed")
-    assert (cluster.released(), cluster.counts.lowest()) == ([], {"web": 1})
+    assert (status, "Still cordoned: old, theirs" in out) == (1 if how == "time-out" else 130, True)
+    assert_all_is_taken_back(cluster)
     assert command("drain", "--undo", cluster.access).returncode == 0
     assert cluster.cordoned() == ["theirs"]
+
+
+def test_a_closed_pipe_cleans_up(live_cluster):
+    cluster = live_cluster
+    on_old_node(cluster, app("web", 1), service("web"))
+    cluster.kubelets.never_starts.add("web")
+    process = cluster.start_drain("old")
+    assert "ok" in process.stdout.readline()
+    process.stdout.close()
+    process.stderr.close()
+    assert process.wait(120) != 0
+    assert_all_is_taken_back(cluster)
+
+
+@pytest.mark.parametrize("how", ["undo", accuracy("uncordon")])
+def test_a_run_stops_when_its_node_is_taken_from_it(live_cluster, how):
+    cluster = live_cluster
+    process = held_drain(cluster, "--timeout=0")
+    if how == "undo":
+        assert command("drain", "--undo", cluster.access).returncode == 0
+    else:
+        cluster.plane.kubectl("uncordon", "old")
+    status, out = finish(process)
+    assert (status, "old was uncordoned meanwhile.\nStopped" in out, cluster.cordoned()) == (1, True, [])
+    assert_all_is_taken_back(cluster)
+
+
+def test_a_released_pod_goes_when_its_deployment_is_scaled_to_zero(live_cluster):
+    cluster = live_cluster
+    process = held_drain(cluster)
+    cluster.client.create(budget("web", minAvailable=1))
+    cluster.plane.kubectl("scale", "deployment/web", "--replicas=0")
+    assert finish(process)[0] == 0
+    wait_for(lambda: not cluster.client.items("Pod"))
+
+
+def test_an_outage_that_was_not_planned_is_said_first(live_cluster):
+    cluster = live_cluster
+    process = held_drain(cluster, "-ojson")
+    cluster.client.delete(cluster.pods_on("old")[0])
+    status, out = finish(process)
+    (outage,) = json.loads(out)["result"]["unplanned"]
+    assert (status, "default/Deployment/web had an outage" in outage) == (1, True)
+
+
+def test_a_replacement_that_flaps_within_min_ready_seconds_costs_no_pod(live_cluster):
+    cluster = live_cluster
+    on_old_node(cluster, app("web", 1, spec={"minReadySeconds": 60}), service("web"))
+    (original,) = cluster.pods_on("old")
+    process = cluster.start_drain("old")
+    wait_for(lambda: cluster.counts.now("web") == 2, "the replacement to be ready")
+    stays(lambda: cluster.counts.now("web") == 2, 3)
+    (replacement,) = cluster.pods_on("new1", "new2")
+    crashed = {"name": "main", "state": {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off"}}}
+    cluster.client.patch(
+        f"{pod_path(replacement)}/status", {"status": UNREADY | {"containerStatuses": [crashed]}}
+    )
+    status, out = finish(process)
+    assert (status, "CrashLoopBackOff" in out, cluster.pods_on("old")) == (1, True, [original])
+    assert_all_is_taken_back(cluster)
+
+
+def test_a_job_that_must_not_be_disrupted_is_waited_for(live_cluster):
+    cluster = live_cluster
+    marked = build.pod("work", "work", on="old", restartPolicy="Never", meta=build.owned_by("Job", "work"))
+    marked["metadata"]["annotations"] = {"karpenter.sh/do-not-disrupt": "true"}
+    on_old_node(cluster, app("web", 1), marked)
+    process = cluster.start_drain("old", "-ojson")
+    wait_for(lambda: cluster.pods_on("old") == ["work"], "the other pod to move")
+    stays(
+        lambda: process.poll() is None and "deletionTimestamp" not in cluster.client.pod("work")["metadata"],
+        2,
+    )
+    cluster.client.patch(f"{pod_path('work')}/status", {"status": {"phase": "Succeeded"}})
+    status, out = finish(process)
+    assert (status, {move["name"]: move["how"] for move in json.loads(out)["moves"]}["work"]) == (0, "wait")
+
+
+@contextmanager
+def refusing(cluster, operation):
+    """An admission policy, which no forecast reads."""
+    group = "admissionregistration.k8s.io/v1"
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": [operation], "resources": ["pods"]}
+    policy = {
+        "matchConstraints": {"resourceRules": [rule]},
+        "validations": [{"expression": "false", "message": "frozen"}],
+    }
+    binding = {"policyName": "freeze", "validationActions": ["Deny"]}
+    items = [
+        named("ValidatingAdmissionPolicy", "freeze", group, spec=policy),
+        named("ValidatingAdmissionPolicyBinding", "freeze", group, spec=binding),
+    ]
+    text = json.dumps(build.listing(items))
+    cluster.plane.kubectl("create", "-f-", stdin=text)
+    try:
+        wait_for(lambda: not is_admitted(cluster, operation), "the policy to be in force")
+        yield
+    finally:
+        cluster.plane.kubectl("delete", "-f-", stdin=text)
+        wait_for(lambda: is_admitted(cluster, operation), "the policy to be lifted")
+
+
+def is_admitted(cluster, operation):
+    if operation == "CREATE":
+        return cluster.client.call("POST", f"{pod_path('')[:-1]}?dryRun=All", build.pod("p"), [422])
+    label = {"metadata": {"labels": {"a": "b"}}}
+    return cluster.client.call("PATCH", f"{pod_path(cluster.pods_on('old')[0])}?dryRun=All", label, [422])
+
+
+@pytest.mark.parametrize(("operation", "kind"), [("UPDATE", "Deployment"), ("CREATE", "StatefulSet")])
+def test_a_step_that_would_be_refused_is_found_before_the_cordon(live_cluster, operation, kind):
+    cluster = live_cluster
+    on_old_node(cluster, app("web", 3, kind))
+    with refusing(cluster, operation):
+        status, out = finish(cluster.start_drain("old"))
+    assert (status, "Refused:" in out, "frozen" in out, cluster.cordoned()) == (1, True, True, [])
+
+
+def test_a_replacement_that_is_refused_ends_the_run_with_the_controllers_reason(live_cluster):
+    cluster = live_cluster
+    on_old_node(cluster, app("web", 1), service("web"))
+    with refusing(cluster, "CREATE"):
+        status, out = finish(cluster.start_drain("old"))
+    assert (status, "cannot make a replacement" in out, "frozen" in out) == (1, True, True)
+    assert_all_is_taken_back(cluster)
+
+
+@pytest.mark.parametrize("status", [accuracy(401), 403])
+def test_a_right_that_is_taken_away_ends_the_run_by_name(live_cluster, proxy, status):
+    cluster = live_cluster
+    on_old_node(cluster, app("web", 1), service("web"))
+    proxy.fail("/eviction", answer(status), times=1e9)
+    done = command("drain", "old", "--apply", f"--kubeconfig={proxy.kubeconfig}")
+    assert (done.returncode, "it may not evict default/web-" in done.stdout, cluster.released()) == (
+        1,
+        True,
+        [],
+    )
+
+
+def test_an_eviction_that_is_carried_out_later_is_waited_for(live_cluster, proxy):
+    cluster = live_cluster
+    on_old_node(cluster, app("db", 3, "StatefulSet"))
+    proxy.fail("/eviction", answer(201))
+    process = cluster.start_drain("old", kubeconfig=proxy.kubeconfig)
+    line = next(line for line in process.stderr if line.startswith("Evicted"))
+    stays(lambda: (proxy.count("/eviction"), process.poll()) == (1, None), 3)
+    cluster.client.delete(line.split()[1].removeprefix("default/"))
+    assert (finish(process)[0], cluster.pods_on("old"), cluster.counts.lowest()) == (0, [], {"db": 2})
+
+
+def test_repair_and_drain_at_once_spend_one_spare_pod(live_cluster):
+    cluster = live_cluster
+    cluster.client.create(node("a", "one"), node("b", "one"))
+    rules = [build.weighted(100, term("pair", build.ZONE)), term("pair")]
+    cluster.run(app("pair", 2, startup=3, spec={"strategy": {"type": "Recreate"}}, apart=rules))
+    cluster.client.create(node("c", "two"), node("d", "three"))
+    with ThreadPoolExecutor() as pool:
+        drain = cluster.start_drain("a")
+        repair = pool.submit(
+            command, "repair", "--preferred", "--apply", f"--pod={cluster.pods_on('b')[0]}", cluster.access
+        )
+        assert finish(drain)[0] == 0
+        print(repair.result().stdout, repair.result().stderr)
+    assert (cluster.pods_on("a"), cluster.counts.lowest()) == ([], {"pair": 1})
 
 
 STEPS = {
     "cordoned": lambda cluster: cluster.cordoned(),
     "released": lambda cluster: cluster.released(),
     "replaced": lambda cluster: cluster.counts.now("web") == 2 or not cluster.pods_on("old"),
-    "evicted": lambda cluster: cluster.counts.lowest()["pair"] == 1,
+    "evicted": lambda cluster: len(cluster.pods_on("old")) < 3,
 }
 
 
-@pytest.mark.parametrize(
-    "step", [step if step == "released" else pytest.param(step, marks=pytest.mark.accuracy) for step in STEPS]
-)
+@pytest.mark.parametrize("step", [step if step == "released" else accuracy(step) for step in STEPS])
 def test_after_a_kill_a_second_run_finishes(live_cluster, step):
     cluster = live_cluster
     on_old_node(cluster, app("web", 1, startup=3), service("web"), app("pair", 2))
@@ -143,18 +333,18 @@ def test_after_a_kill_a_second_run_finishes(live_cluster, step):
         audit = command("violations", cluster.access)
         assert (audit.returncode, cluster.released()[0] in audit.stdout) == (1, True)
     status, _ = finish(cluster.start_drain("old"))
-    assert (status, cluster.pods_on("old"), cluster.counts.lowest()) == (0, [], {"web": 1, "pair": 1})
+    assert (status, cluster.pods_on("old"), cluster.counts.lowest()) == (0, [], {"web": 1, "pair": 2})
     cluster.settle({"web": 1, "pair": 2})
 
 
-def test_two_runs_at_once_keep_the_minimum(live_cluster):
+def test_two_runs_at_once_keep_the_pace(live_cluster):
     cluster = live_cluster
     cluster.client.create(node("a"), node("b"))
     cluster.run(app("pair", 2, startup=3, apart=[term("pair")]))
     cluster.client.create(node("c"), node("d"))
     runs = [cluster.start_drain(name) for name in "ab"]
     assert [finish(run)[0] for run in runs] == [0, 0]
-    assert (cluster.pods_on("a", "b"), cluster.counts.lowest()) == ([], {"pair": 1})
+    assert (cluster.pods_on("a", "b"), cluster.counts.lowest()) == ([], {"pair": 2})
 
 
 @pytest.mark.accuracy

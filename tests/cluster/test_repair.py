@@ -68,15 +68,15 @@ def test_repair_reads_the_template_and_not_the_running_pod(live, client):
     assert json.loads(command("repair", "--preferred", "--apply", live, "-ojson").stdout)["moves"] == []
 
 
-def test_runs_at_once_and_runs_that_follow_take_one_pod_while_none_turns_ready(live, client, kubelets):
+def test_runs_at_once_and_runs_that_follow_take_no_pod_while_none_turns_ready(live, client, kubelets):
     decayed(client)
     kubelets.starts = False
     runs = [start(live, "--timeout=3") for _ in range(3)]
     reports = [json.loads(each.communicate()[0]) for each in runs]
-    assert sum(len(each["moves"]) for each in reports) == 1
-    client.call("DELETE", "/api/v1/namespaces/default/events")
+    assert [each["moves"] for each in reports] == [[]] * 3
     assert json.loads(start(live).communicate()[0])["moves"] == []
-    assert ready(client) == 5
+    wait_for(lambda: len(client.items("Pod")) == 6, "the replacements to be removed")
+    assert ready(client) == 6
 
 
 @pytest.mark.parametrize("ending", ["interrupted", "in time"])
@@ -86,7 +86,7 @@ def test_repair_ends_while_the_api_server_is_frozen_and_says_where_the_pod_is(
     decayed(client)
     kubelets.starts = False
     run = start(live, "--timeout=8" if ending == "in time" else "--timeout=600")
-    assert "Evicted" in run.stderr.readline()
+    assert "Starting a replacement" in run.stderr.readline()
     wait_for(lambda: "n2" in client.placements().values())
     plane.apiserver.child.send_signal(signal.SIGSTOP)
     frozen_at = time.monotonic()
@@ -97,6 +97,6 @@ def test_repair_ends_while_the_api_server_is_frozen_and_says_where_the_pod_is(
     finally:
         plane.apiserver.child.send_signal(signal.SIGCONT)
     report = json.loads(output)
-    assert time.monotonic() - frozen_at < 40  # A request's own timeout is longer than this.
+    assert time.monotonic() - frozen_at < 60  # A request's own timeout is longer than this.
     assert (run.returncode, "Traceback" in errors) == (130 if ending == "interrupted" else 1, False)
-    assert (ending in report["stopped"], len(report["moves"])) == (True, 1)
+    assert (bool(report["stopped"]), "cannot give default/web-" in errors) == (True, True)

@@ -12,11 +12,13 @@ import sys
 import sysconfig
 import tarfile
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from tests.harness import tools
 
 BUSYBOX = "example.test/busybox:1"
+SERVER = "example.test/server:1"  # The same under another name, which only some nodes get.
 EXTENDER = "example.test/affinity-extender:test"
 SCHEDULER = f"example.test/kube-scheduler:v{tools.VERSION}"
 _STORE = tools.ROOT / ".tools/images"
@@ -112,7 +114,7 @@ def _pack(root, archive, name, command):
             whole.addfile(entry, io.BytesIO(data))
 
 
-def _build_busybox(archive, root):
+def _build_busybox(archive, root, image=BUSYBOX):
     program = tools.system("busybox", package="busybox-static")
     (root / "bin").mkdir()
     shutil.copy(program, root / "bin/busybox")
@@ -121,7 +123,7 @@ def _build_busybox(archive, root):
         (root / "bin" / name).symlink_to("busybox")
     (root / "www").mkdir()
     (root / "www/index.html").write_text("ok\n")
-    _pack(root, archive, BUSYBOX, ["sh", "-c", "trap exit TERM; sleep 999999 & wait"])
+    _pack(root, archive, image, ["sh", "-c", "trap exit TERM; sleep 999999 & wait"])
 
 
 def _build_scheduler(archive, root):
@@ -143,6 +145,7 @@ def archive(name):
     """The path of an image, built unless it is there. The extender's is built by its Dockerfile."""
     stem, version, build = {
         BUSYBOX: ("busybox", lambda: "1", _build_busybox),
+        SERVER: ("server", lambda: "1", partial(_build_busybox, image=SERVER)),
         SCHEDULER: ("scheduler", lambda: tools.VERSION, _build_scheduler),
         EXTENDER: ("extender", _source_digest, _build_extender),
     }[name]

@@ -99,9 +99,15 @@ class Commands:
             == 0
         )
 
-    def start_drain(self, *words):
+    def start_drain(self, *words, kubeconfig=None):
         environment = clean_environment()
-        arguments = [PROGRAM, "drain", *words, self.access, "--apply"]
+        arguments = [
+            PROGRAM,
+            "drain",
+            *words,
+            f"--kubeconfig={kubeconfig or self.plane.kubeconfig}",
+            "--apply",
+        ]
         process = subprocess.Popen(
             arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=environment
         )

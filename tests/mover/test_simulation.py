@@ -1,4 +1,4 @@
-"""The live mover in a seeded world: kills, lost watches, two at once, rollouts, scaling and pods that flap."""
+"""The live mover in a seeded world: kills, lost watches, two at once, rollouts, scaling and flapping."""
 
 import os
 import random
@@ -126,7 +126,7 @@ class Process:
     def evict(self, pod, grace_period):
         self._request(lambda: self._evict(pod.uid))
 
-    def patch_pod_metadata(self, pod, metadata, dry_run):
+    def patch_pod_metadata(self, pod, metadata, dry_run=False):
         self._request(lambda: self._patch(pod, metadata["annotations"]))
 
     def record_event(self, *_):

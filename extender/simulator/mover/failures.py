@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from extender.model.moves import EVENT, WarningEvent
 from extender.model.objects import Pod
+from extender.model.workloads import Workload
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.mover.pace import Pace
 
@@ -35,10 +36,17 @@ def _failed_pods(pace: Pace, warnings: list[WarningEvent]) -> Iterator[str]:
                 yield f"{pod} does not start on {pod.node}: {warning}"
 
 
+def _controllers(cluster: Cluster, pace: Pace) -> list[Workload]:
+    """Also a ReplicaSet whose only pod was released."""
+    if pace.workload is None:
+        return []
+    return cluster.replica_sets(pace.workload) if pace.workload.kind == "Deployment" else [pace.workload]
+
+
 def _refusals(cluster: Cluster, pace: Pace, warnings: list[WarningEvent]) -> Iterator[str]:
-    for group in cluster.groups_of(pace.key):
-        controller = cluster.workload(group.key)
-        if controller is None or group.active >= (controller.replicas or 0):
+    for controller in _controllers(cluster, pace):
+        group = cluster.group_for(controller)
+        if group.active >= (controller.replicas or 0):
             continue
         messages = [controller.failure] if controller.failure else []
         for warning in warnings:
@@ -51,7 +59,7 @@ def _refusals(cluster: Cluster, pace: Pace, warnings: list[WarningEvent]) -> Ite
 
 
 def _rejections(cluster: Cluster, pace: Pace, warnings: list[WarningEvent]) -> Iterator[str]:
-    names = {group.name for group in cluster.groups_of(pace.key)}
+    names = {controller.name for controller in _controllers(cluster, pace)}
     for warning in warnings:
         kind, _, name = warning.subject.partition("/")
         if kind == "Pod" and name.rpartition("-")[0] in names and _REJECTED.fullmatch(warning.reason):
