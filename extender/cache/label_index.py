@@ -2,24 +2,26 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
+from typing import TypeVar
 
 from extender.model.objects import Pod
 from extender.model.selectors import Labels
 from extender.model.terms import Selection
 
 # A dict with string keys takes a third of a set's memory.
+K = TypeVar("K")
 Uids = dict[str, None]
 _OPTIONS_WEIGHED = 8
 
 
-def enter(postings: dict[str, Uids], key: str, uid: str) -> None:
+def enter(postings: dict[K, Uids], key: K, uid: str) -> None:
     if key in postings:
         postings[key][uid] = None
     else:
         postings[key] = {uid: None}
 
 
-def leave(postings: dict[str, Uids], key: str, uid: str) -> None:
+def leave(postings: dict[K, Uids], key: K, uid: str) -> None:
     uids = postings[key]
     del uids[uid]
     if not uids:

@@ -58,9 +58,8 @@ def _action(cache: Cache, flags: DrainFlags) -> PacedDrain:
     nodes = chosen_nodes(cache, flags.nodes, flags.selector)
     outages = frozenset(accepted_outage(cache, nodes, given) for given in flags.allow_outage)
     consent = Consent(flags.delete_emptydir_data, flags.leave_hostpath_data, flags.force, outages)
-    return PacedDrain(
-        tuple(nodes), consent, parse_selector(flags.pod_selector) if flags.pod_selector else EVERYTHING
-    )
+    pod_selector = parse_selector(flags.pod_selector) if flags.pod_selector else EVERYTHING
+    return PacedDrain(tuple(nodes), consent, pod_selector=pod_selector)
 
 
 def _to_repeat(flags: DrainFlags) -> tuple[str, ...]:

@@ -144,6 +144,10 @@ upgrading: Callable[[Any], Any] = together(
         ),
     ),
 )
+logging: Callable[[Any], Any] = together(
+    flag("--log-format", type=click.Choice(["text", "json"]), default="text"),
+    flag("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info"),
+)
 local_data: Callable[[Any], Any] = together(
     click.option("--delete-emptydir-data", is_flag=True, help="Also move pods that have an emptyDir."),
     click.option("--leave-hostpath-data", is_flag=True, help="Also move pods away from a writable hostPath."),

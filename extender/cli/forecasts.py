@@ -18,6 +18,7 @@ from extender.cli.progress import progress, say
 from extender.cli.workers import on_every_core
 from extender.forecast.scenario import Scenario
 from extender.model.errors import InputError
+from extender.model.guard import DEFAULT_PATIENCE
 from extender.model.selectors import Selector
 from extender.model.words import counted, printable
 from extender.planning.changes import joined
@@ -44,6 +45,7 @@ class WhatIfFlags(NamedTuple):
     selector: Selector | None
     each_key: str | None
     deleted: bool
+    guard: bool
     wait: float | None
     fail_on: str
     allow_outage: tuple[str, ...]
@@ -107,7 +109,9 @@ def run_simulate(options: ReportOptions, fail_on_hints: bool) -> int:
 
 def _action(options: ReportOptions, flags: WhatIfFlags) -> Action:
     actions = {"drain": options.drain, "replace": options.upgrade, "lose": Lose(deleted=flags.deleted)}
-    return dataclasses.replace(actions[flags.action], nodes=flags.nodes)
+    return dataclasses.replace(
+        actions[flags.action], nodes=flags.nodes, guard=DEFAULT_PATIENCE if flags.guard else 0
+    )
 
 
 def _ask(options: ReportOptions, flags: WhatIfFlags) -> tuple[Simulator, WhatIf, Forecast]:

@@ -83,13 +83,37 @@ def cli() -> None:
 @flags.no_budgets
 @flags.growing
 @flags.upgrading
-@flags.flag("--log-format", type=click.Choice(["text", "json"]), default="text")
-@flags.flag("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
+@flags.logging
 def serve(**given: Any) -> None:
     """Answer kube-scheduler's calls."""
     from extender.cli.serve import ServeOptions, run
 
     run(ServeOptions(**given))
+
+
+@cli.command()
+@flags.cluster
+@flags.flag("--host", default="127.0.0.1", help="For both ports.")
+@flags.flag("--port", type=PORT, default=8443, help="Serves POST /evictions, the probes and /metrics.")
+@flags.flag("--status-port", type=PORT, help="Serves the probes and /metrics without TLS.")
+@flags.file("--tls-cert", "The webhook's certificate. Reloaded when it changes, as is its key.")
+@flags.file("--tls-key", "The webhook's key.")
+@flags.flag(
+    "--make-certificate",
+    metavar="NAME",
+    help="Write and renew both files, and keep them in the caBundle of this ValidatingWebhookConfiguration.",
+)
+@flags.flag("--patience", type=Duration(), default="10m", help="The longest that a pod is held.")
+@flags.flag("--audit", is_flag=True, help="Hold and release no pod. Only record what would have been done.")
+@click.option("--give-back", is_flag=True, help="Give back every pod that a guard has released, and exit.")
+@flags.file("--policy", "For its minReady entries.")
+@flags.owners
+@flags.logging
+def guard(**given: Any) -> int:
+    """Make every tool's drain start replacements first. It is a validating webhook on evictions."""
+    from extender.cli.guard import GuardOptions, run
+
+    return run(GuardOptions(**given))
 
 
 @cli.command()
@@ -149,7 +173,7 @@ def simulate(fail_on_hints: bool, **given: Any) -> int:
 _ONLY_FOR = {
     "deleted": ("lose",),
     "wait": ("drain",),
-    "drain_timeout": ("drain", "replace"),
+    **dict.fromkeys(("drain_timeout", "guard"), ("drain", "replace")),
     **dict.fromkeys(("provider", "surge", "parallel", "pause", "new_node"), ("replace",)),
 }
 
@@ -175,6 +199,7 @@ def _refuse_flags_of_other_actions(context: click.Context, action: str) -> None:
 )
 @click.option("--deleted", is_flag=True, help="For lose: the cloud removes the Node objects.")
 @flags.upgrading
+@click.option("--guard", is_flag=True, help="For drain and replace: play it as if the guard were installed.")
 @click.option("--wait", type=Duration(), help="For drain: ask again until it is ok, for at most this long.")
 @click.option(
     "--fail-on",

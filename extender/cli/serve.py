@@ -1,6 +1,5 @@
 """The serve command."""
 
-import gc
 import logging
 import signal
 import sys
@@ -131,7 +130,7 @@ def run(options: ServeOptions) -> None:
     verbs = None if options.read_only else Verbs(service)
     local = is_loopback(options.host) and certificates is None
     app = create_app(service, verbs, local_names_only=local)
-    _tune_interpreter()
+    server.tune_interpreter()
     service.start()
     if options.scheduler_version and not options.snapshot:
         threading.Thread(
@@ -143,12 +142,3 @@ def run(options: ServeOptions) -> None:
     server.serve(app, direct, listener, certificates, side_ports)
     service.stop()
     log.info("Stopped")
-
-
-def _tune_interpreter() -> None:
-    # A request gives up the GIL at every socket call, and by default a busy informer then keeps it for 5 ms.
-    sys.setswitchinterval(0.0002)
-    # The cache makes no cycles, and a full collection would walk all of it.
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 100)

@@ -8,7 +8,7 @@ from extender.cli.loading import empty_cache
 from extender.cli.options import ReportOptions
 from extender.cli.progress import TERMINAL, hear_interrupts, progress
 from extender.model.errors import ApiError, InputError
-from extender.model.kinds import ALL_KINDS
+from extender.model.kinds import FOR_MOVERS
 from extender.operations import mover, rights
 from extender.operations.executor import Executor, Stop
 from extender.operations.ledger import Ledger
@@ -26,7 +26,7 @@ def moving(
     hear_interrupts()
     logging.getLogger("extender.kube").setLevel(logging.ERROR)  # The mover itself says when a watch is down.
     api = options.connect()
-    watch = WatchCache(api, options.reader, empty_cache(options), ALL_KINDS)
+    watch = WatchCache(api, options.reader, empty_cache(options), FOR_MOVERS)
     try:
         rights.require(api, name, [*also_needs, *rights.to_follow()])
         with progress("Loading the cluster"):

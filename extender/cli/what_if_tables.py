@@ -47,6 +47,8 @@ def window_of(action: str, scenario: ScenarioReport) -> str:
 def remarks_of(scenario: ScenarioReport) -> Iterator[str]:
     if scenario.provider:
         yield f"Played with the provider {scenario.provider}."
+    if scenario.guarded:
+        yield "Played with the guard."
     if scenario.decided_by_timing:
         yield f"Timing decides this: it fails when {scenario.timing}."
     if scenario.decided_by_tie:

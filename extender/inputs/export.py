@@ -6,6 +6,7 @@ import msgspec
 
 from extender.inputs import scrubbing
 from extender.model import objects
+from extender.model.guard import PATIENCE
 from extender.model.kinds import CONTROLLER_KINDS, Kind
 from extender.model.services import DIRECT_TARGETS
 from extender.model.terms import ANNOTATION
@@ -24,6 +25,7 @@ def _whole(names: str, **parts: Fields) -> Fields:
 _ANNOTATIONS = (
     ANNOTATION,
     REVISION,
+    PATIENCE,
     objects.MIN_READY,
     objects.DELETION_COST,
     objects.OUR_DELETION_COST,

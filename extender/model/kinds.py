@@ -53,7 +53,8 @@ NAMED = {
     "configmaps": Kind("ConfigMap", "v1", True),
     "secrets": Kind("Secret", "v1", True),
 }
-ALL_KINDS = {**KINDS, **NAMED, "events": Kind("Event", "v1", True)}  # Only a mover follows Events.
+FOR_MOVERS = {**KINDS, **NAMED, "events": Kind("Event", "v1", True)}
+ALL_KINDS = {**FOR_MOVERS, "nodeclaims": Kind("NodeClaim", "karpenter.sh/v1", False, is_custom=True)}
 KIND_OF = {resource: kind.name for resource, kind in ALL_KINDS.items()}
 RESOURCE_OF = {kind: resource for resource, kind in KIND_OF.items()}
 CORE = ("namespaces", "nodes", "pods")

@@ -1,10 +1,12 @@
 """What movers record for each other, and the Events that tell why a replacement does not start."""
 
+from collections.abc import Set
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
 EVENT = "Event"
+GUARD = "guard"
 
 
 class _HasUid(Protocol):
@@ -28,11 +30,15 @@ def short_id(pod: _HasUid) -> str:
 class Claims(NamedTuple):
     """The steps that movers have announced. They count before any watch shows them."""
 
-    evictions: frozenset[str] = frozenset()
-    surges: frozenset[str] = frozenset()
+    evictions: Set[str] = frozenset()
+    surges: Set[str] = frozenset()
+    by_commands: Set[str] = frozenset()  # The evictions that `drain` or `repair` has judged.
 
     def evicts(self, pod: _HasUid) -> bool:
         return short_id(pod) in self.evictions
+
+    def is_evicted_by_a_command(self, pod: _HasUid) -> bool:
+        return short_id(pod) in self.by_commands
 
     def releases(self, pod: _HasUid) -> bool:
         return short_id(pod) in self.surges

@@ -26,6 +26,7 @@ NOMINATED = "affinity-extender/Nominated"  # A condition whose message is the la
 ASKS_FOR_NODES = "affinity-extender/asks-for-nodes"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+NODE_ENDS_AT = "karpenter.sh/nodeclaim-termination-timestamp"
 ARCHITECTURE = "kubernetes.io/arch"
 OUR_DO_NOT_DISRUPT = "affinity-extender/do-not-disrupt"
 DRAINING = "affinity-extender/draining"  # On a node that `drain` is emptying.
@@ -181,6 +182,7 @@ class Node(Struct, frozen=True, gc=False):
     do_not_disrupt: bool = False  # By Karpenter's annotation, unless we set it.
     cordoned_by_drain: bool = False
     is_marked_by_drain: bool = False
+    ends_at: int = 0  # When it is deleted, whatever still runs on it, if that was announced.
     minor_version: int = 0  # Of its kubelet's Kubernetes.
 
     @property

@@ -27,6 +27,7 @@ class Webhook(Struct, frozen=True, gc=False):
     object_selector: Selector
     condition_selector: Selector  # The match conditions that only test the namespace's name.
     has_other_conditions: bool  # Match conditions that are not evaluated.
+    guard_patience: int | None = None  # If it is our guard. 0 if that is not known to hold any pod.
 
 
 class WebhookConfiguration(Struct, frozen=True, gc=False):

@@ -131,6 +131,7 @@ class Workload(Struct, frozen=True, gc=False):
     uid: str = ""
     min_ready: str | None = None  # The annotation on the workload itself.
     min_ready_seconds: int = 0
+    opts_out: bool = False  # Of the guard.
     counted_pods: int | None = None  # How many pods its status says that it has.
     document: bytes = b""  # As JSON and without the template, for a patch to be applied to.
     # The rest is only for a workload that a forecast applies.

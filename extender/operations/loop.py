@@ -11,7 +11,9 @@ _MAX_CRASHES = 3
 
 
 class Loop:
-    def __init__(self, name: str, step: Callable[[], None], pause: float = 0, *, vital: bool = True) -> None:
+    def __init__(
+        self, name: str, step: Callable[[], object], pause: float = 0, *, vital: bool = True
+    ) -> None:
         """A restart is no cure for a loop that is not `vital`, and would stop the scheduling."""
         self.vital = vital
         self.name = name

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from extender.model.errors import InputError
-from extender.model.kinds import ALL_KINDS, NAMED
+from extender.model.kinds import FOR_MOVERS, NAMED
 from extender.model.words import some
-from extender.operations.ledger import LEASE_GROUP, LEASE_NAME, LEASE_NAMESPACE
+from extender.operations.ledger import LEASE_NAME
+from extender.operations.shared_record import LEASE_GROUP, LEASE_NAMESPACE
 
 if TYPE_CHECKING:
     from extender.kube.api import Api
@@ -32,7 +33,7 @@ TO_CORDON = Right("patch", "nodes")
 
 def to_follow() -> list[Right]:
     """The cluster, and the other movers."""
-    followed = {resource: kind for resource, kind in ALL_KINDS.items() if resource not in NAMED}
+    followed = {resource: kind for resource, kind in FOR_MOVERS.items() if resource not in NAMED}
     rights = [Right("create", "leases", LEASE_GROUP, LEASE_NAMESPACE)]
     rights += [
         Right(verb, "leases", LEASE_GROUP, LEASE_NAMESPACE, name=LEASE_NAME) for verb in ("get", "update")

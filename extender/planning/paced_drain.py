@@ -1,10 +1,10 @@
-"""Finds out whether `kubectl affinity drain` would do what a drain or an upgrade does not."""
+"""Finds out whether the mover would cure a drain or an upgrade: as the guard, or as our own drain."""
 
 from extender.forecast.outcome import Outcome, is_ok
 from extender.forecast.plays import forecast
 from extender.forecast.scenario import Scenario
 from extender.planning.changes import AddNewPool, Fix, with_fix
-from extender.planning.procedures import DrainWithoutDowntime
+from extender.planning.procedures import DrainWithoutDowntime, InstallGuard
 from extender.planning.search import Solution
 from extender.simulator.actions.drain import Drain
 from extender.simulator.actions.filters import consent_needed, pods_to_move
@@ -58,5 +58,20 @@ def paced_drain_cure(simulator: Simulator, scenario: Scenario, outcome: Outcome)
         paced = forecast(simulator, with_fix(scenario, fix), explains=False, most_samples=_SAMPLES)
     is_pinned = any(fate.stays_down for result in paced.results.values() for fate in result.fates)
     if not is_ok(paced) or is_pinned or failing <= uncured:
+        return None
+    return Solution(fix, dict.fromkeys(sorted(failing - uncured), fix), uncured)
+
+
+def guard_cure(simulator: Simulator, scenario: Scenario, outcome: Outcome) -> Solution | None:
+    action = scenario.action
+    if not isinstance(action, Upgrade) or action.guard or simulator.dependencies.has_guard():
+        return None
+    if not _could_help(outcome) or len(pods_to_move(simulator.cluster, action.nodes)) > _MOST_PODS:
+        return None
+    fix = (InstallGuard(),)
+    guarded = forecast(simulator, with_fix(scenario, fix), explains=False)
+    failing = {key for key, result in outcome.results.items() if result.verdict != "ok"}
+    uncured = {key for key, result in guarded.results.items() if result.verdict != "ok"}
+    if not uncured < failing or not guarded.ending.finished:
         return None
     return Solution(fix, dict.fromkeys(sorted(failing - uncured), fix), uncured)

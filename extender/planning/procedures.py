@@ -7,6 +7,7 @@ from typing import Any
 
 from extender.forecast.scenario import Scenario
 from extender.model.durations import duration_as_flag
+from extender.model.guard import DEFAULT_PATIENCE
 from extender.model.words import some
 from extender.model.workloads import WorkloadKey
 from extender.planning.changes import Change, Fix, Harm
@@ -127,6 +128,17 @@ class DrainWithoutDowntime(Change):
 
     def applied_to(self, scenario: Scenario) -> Scenario:
         return dataclasses.replace(scenario, action=PacedDrain(self.nodes, self.consent))
+
+
+@dataclass(frozen=True)
+class InstallGuard(Change):
+    """It has no command, as only the user knows the release and its values."""
+
+    def __str__(self) -> str:
+        return "install the guard, with guard.enabled=true in our chart, so that replacements start first"
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        return _with_action(scenario, guard=DEFAULT_PATIENCE)
 
 
 @dataclass(frozen=True)

@@ -143,6 +143,11 @@ class ScenarioTrial:
             likes = likes[:-1]
         return likes
 
+    def root_causes(self) -> Fix:
+        """The changes that are worth making even where nothing cures the whole failure."""
+        changes = (change for item in self.first_failures.items() for change in self.candidates(*item, ()))
+        return joined((change,) for change in changes if change.is_root_cause)
+
     def was_hidden(self, failure: FailedTrial) -> bool:
         """An action that sticks never reaches its later dips."""
         result = failure.result

@@ -6,6 +6,7 @@ from typing import Any
 
 from extender.model.admission import LIMIT_RANGE, PRIORITY_CLASS, QUOTA, RUNTIME_CLASS
 from extender.model.budgets import BUDGET
+from extender.model.guard import NODE_CLAIM
 from extender.model.kinds import CONTROLLER_KINDS, NAMED
 from extender.model.moves import EVENT
 from extender.model.services import API_SERVICE, HTTP_ROUTE, INGRESS, SERVICE
@@ -15,6 +16,7 @@ from extender.model.workloads import AUTOSCALER
 from extender.readers import admission, services, storage
 from extender.readers.budgets import read_budget
 from extender.readers.events import read_warning
+from extender.readers.node_claims import read_node_claim
 from extender.readers.objects import PodReader, read_namespace, read_node
 from extender.readers.references import read_name
 from extender.readers.webhooks import read_webhook_configuration
@@ -51,5 +53,6 @@ def reader_of(kind: str, pods: PodReader) -> Callable[..., Any]:
         "Node": read_node,
         "Namespace": read_namespace,
         EVENT: read_warning,
+        NODE_CLAIM: read_node_claim,
     }
     return others.get(kind) or READERS[kind]

@@ -29,6 +29,7 @@ from extender.model.objects import (
     JOB_FINALIZER,
     MIN_READY,
     NO_ANNOTATIONS,
+    NODE_ENDS_AT,
     NODE_MARKS,
     NOMINATED,
     OUR_DELETION_COST,
@@ -84,6 +85,7 @@ class _Annotations(Wire):
     release: Any = field(default=None, name=RELEASE)
     cordoned: Any = field(default=None, name=CORDONED)
     draining: Any = field(default=None, name=DRAINING)
+    ends_at: Any = field(default=None, name=NODE_ENDS_AT)
     index_failures: Any = field(default=None, name=INDEX_FAILURES)
     security_verdict: Any = field(default=None, name=VERDICT)
 
@@ -524,6 +526,7 @@ def read_node(data: bytes | Raw) -> Node:
         unready=conditions.get("Ready", "True") != "True",
         do_not_disrupt=bool(_do_not_disrupt_for(annotations)) and DO_NOT_DISRUPT not in ours,
         minor_version=int(version[1]) if version else 0,
+        ends_at=seconds_of(str(annotations.ends_at)),
         is_marked_by_drain=annotations.draining is not None,
         cordoned_by_drain=bool(spec.unschedulable) and annotations.cordoned is not None,
     )

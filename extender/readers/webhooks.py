@@ -5,10 +5,11 @@ from typing import Any, Literal
 
 from msgspec import Raw
 
+from extender.model.guard import GUARD_PATH, PATIENCE
 from extender.model.selectors import EVERYTHING, Requirement, Selector
 from extender.model.terms import NAMESPACE_NAME
 from extender.model.webhooks import BINDING, CREATION, EVICTION, UPDATE, Webhook, WebhookConfiguration
-from extender.readers.decoding import Wire, convert, decode_any
+from extender.readers.decoding import Wire, convert, decode_any, whole_number
 from extender.readers.metadata import Metadata, document_of
 from extender.readers.selectors import LabelSelector, read_selector
 
@@ -29,9 +30,11 @@ class _Rule(Wire):
 class _ServiceReference(Wire):
     namespace: str
     name: str
+    path: str = ""
 
 
 class _ClientConfig(Wire):
+    url: str = ""
     service: _ServiceReference | None = None
 
 
@@ -86,7 +89,17 @@ def condition_requirements(expression: str) -> list[Requirement] | None:
     return [Requirement(NAMESPACE_NAME, operator, (test["name"],))]
 
 
-def _webhook(given: _Webhook, kind: str, configuration: str) -> Webhook:
+def _guard_patience(given: _Webhook, configuration: Metadata) -> int | None:
+    """The chart states it. A guard that was registered by hand is known by its path."""
+    annotations = configuration.annotations or {}
+    if PATIENCE in annotations:
+        return whole_number(annotations[PATIENCE])
+    client = given.client_config or _ClientConfig()
+    address = client.service.path if client.service else client.url
+    return 0 if address.endswith(GUARD_PATH) and given.failure_policy == "Ignore" else None
+
+
+def _webhook(given: _Webhook, kind: str, configuration: Metadata) -> Webhook:
     rules = given.rules or []
     requests = {
         request
@@ -100,7 +113,7 @@ def _webhook(given: _Webhook, kind: str, configuration: str) -> Webhook:
     return Webhook(
         name=given.name,
         kind=kind,
-        configuration=configuration,
+        configuration=configuration.name,
         requests=frozenset(requests),
         is_for_evictions=resources == {EVICTION},
         service=(service.namespace, service.name) if service else None,
@@ -109,6 +122,7 @@ def _webhook(given: _Webhook, kind: str, configuration: str) -> Webhook:
         object_selector=read_selector(given.object_selector, f"{path}.objectSelector") or EVERYTHING,
         condition_selector=Selector.of(part for condition in conditions for part in condition or ()),
         has_other_conditions=None in conditions,
+        guard_patience=_guard_patience(given, configuration) if resources == {EVICTION} else None,
     )
 
 
@@ -116,5 +130,5 @@ def read_webhook_configuration(kind: str, data: bytes | Raw, namespace: str = ""
     given: dict[str, Any] = decode_any(data)
     wire = convert(given, _Configuration, "")
     name = wire.metadata.name
-    webhooks = tuple(_webhook(webhook, kind, name) for webhook in wire.webhooks or ())
+    webhooks = tuple(_webhook(webhook, kind, wire.metadata) for webhook in wire.webhooks or ())
     return WebhookConfiguration(name, webhooks, wire.metadata.controller, document_of(given))

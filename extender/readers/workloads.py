@@ -8,6 +8,7 @@ from msgspec import Meta, Raw, field
 from msgspec.structs import replace
 
 from extender.model.errors import field_error
+from extender.model.guard import OPT_OUT, opts_out
 from extender.model.objects import MIN_READY
 from extender.model.quantities import share_of
 from extender.model.workloads import DEPLOYMENT_STRATEGY, Hook, JobPolicy, PodAutoscaler, Strategy, Workload
@@ -289,6 +290,7 @@ def workload_from(kind: str, given: Any, namespace: str) -> Workload:
         uid=metadata.uid or "",
         min_ready=str(annotations[MIN_READY])[:100] if MIN_READY in annotations else None,
         min_ready_seconds=spec.min_ready_seconds or 0,
+        opts_out=opts_out((metadata.labels or {}).get(OPT_OUT)),
         counted_pods=_counted_pods(status),
         document=_document(kind, given),
     )

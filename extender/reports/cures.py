@@ -16,7 +16,7 @@ from extender.model.workloads import WorkloadKey
 from extender.planning.candidates import is_one_to_a_zone, lost_zones
 from extender.planning.changes import Change, Fix, harm_of, with_fix
 from extender.planning.commands import KubectlFlags, command_of
-from extender.planning.paced_drain import paced_drain_cure
+from extender.planning.paced_drain import guard_cure, paced_drain_cure
 from extender.planning.pre_stop import pre_stop_fix
 from extender.planning.procedures import GiveConsent, with_one_consent
 from extender.planning.replicas import only_lacks_trust
@@ -172,12 +172,19 @@ class Advisor:
         # Alternatives for many workloads at once would differ in a step or two, and hide each other.
         most = _MOST_ALTERNATIVES if len(trial.first_failures) <= _FEW_WORKLOADS else 1
         solutions = list(islice(search.solutions(), most))
+        if not solutions and (fix := trial.root_causes()):
+            uncured = set(trial.failures(fix, set(), thorough=True))
+            solutions.append(
+                Solution(fix, dict.fromkeys(trial.first_failures.keys() - uncured, fix), uncured)
+            )
         if solutions:
             self._choose(solutions)
         paced = paced_drain_cure(self._simulator, scenario, outcome)
         solutions = sorted([*solutions, *filter(None, [paced])], key=lambda solution: len(solution.uncured))
         if paced and any(outcome.results[key].replicas == 1 for key in paced.by_workload):
             solutions.sort(key=lambda solution: solution is not paced)  # It changes no workload.
+        if guard := guard_cure(self._simulator, scenario, outcome):
+            solutions.insert(len(solutions) if guard.uncured else 0, guard)
         advice = Advice(lacks_trust=self.lacking_trust(outcome.results.values()))
         for solution in solutions:
             action = with_fix(scenario, solution.fix).action

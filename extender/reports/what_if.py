@@ -230,6 +230,7 @@ def scenario_report(simulator: Simulator, name: str, scenario: Scenario, outcome
         timing=str(outcome.variant.timing) if outcome.decided_by_timing else "",
         rests_on_sample=outcome.rests_on_sample,
         blockers=blockers,
+        guarded=action.meets_guard and (bool(action.guard) or simulator.dependencies.has_guard()),
     )
 
 

@@ -124,6 +124,7 @@ class ScenarioReport(Shape):
     rests_on_sample: bool
     blockers: list[Blocker]
     requests_may_fail: list[RequestRisk]
+    guarded: bool = False  # It was played with the guard.
     lacks_trust: str = ""  # For whom more replicas were not offered.
     cures: list[str] = field(default_factory=list)
     remedies: list[Cure] = field(default_factory=list)

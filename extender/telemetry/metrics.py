@@ -6,21 +6,38 @@ _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 
 _PREFIX = "affinity_extender_"
 
 
-class Metrics:
+class _Registered:
     def __init__(self) -> None:
-        registry = CollectorRegistry()
-        self.registry = registry
-        ProcessCollector(registry=registry)
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
 
-        def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(_PREFIX + name, text, labels, registry=registry)
+    def _counter(self, name: str, text: str, *labels: str) -> Counter:
+        return Counter(_PREFIX + name, text, labels, registry=self.registry)
 
-        def gauge(name: str, text: str, *labels: str) -> Gauge:
-            return Gauge(_PREFIX + name, text, labels, registry=registry)
+    def _gauge(self, name: str, text: str, *labels: str) -> Gauge:
+        return Gauge(_PREFIX + name, text, labels, registry=self.registry)
 
-        def histogram(name: str, text: str, *labels: str) -> Histogram:
-            return Histogram(_PREFIX + name, text, labels, registry=registry, buckets=_SECONDS)
+    def _histogram(self, name: str, text: str, *labels: str) -> Histogram:
+        return Histogram(_PREFIX + name, text, labels, registry=self.registry, buckets=_SECONDS)
 
+
+class GuardMetrics(_Registered):
+    def __init__(self) -> None:
+        super().__init__()
+        self.answers = self._counter("guard_answers", "Evictions that were asked for.", "ruling")
+        self.latency = self._histogram("guard_answer_duration_seconds", "Time to answer an eviction.")
+        self.steps = self._counter("guard_steps", "Pods released, and given back.", "step", "outcome")
+        self.ready = self._gauge("guard_ready", "1 while /readyz answers 200.")
+        self.asked_for = self._gauge("guard_pods_asked_for", "Pods that a drainer is waiting for.")
+        self.released = self._gauge("guard_released_pods", "Pods that serve until their replacement does.")
+
+
+class Metrics(_Registered):
+    def __init__(self) -> None:
+        super().__init__()
+        counter = self._counter
+        gauge = self._gauge
+        histogram = self._histogram
         self.requests = counter("requests", "Calls of the scheduler's verbs.", "verb", "outcome")
         self.latency = histogram("request_duration_seconds", "Time to answer a verb.", "verb", "outcome")
         self.refusals = counter("refusals", "Nodes refused by filter.", "reason")

@@ -1,26 +1,20 @@
 """The routes. The status port has the probes, the page port adds the reports, and the main port the verbs."""
 
-import logging
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-import msgspec
 from flask import Flask, Response, request
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from werkzeug.exceptions import Forbidden, HTTPException, RequestEntityTooLarge
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
-from extender.lifecycle.events import Undecided
 from extender.model.errors import InputError
 from extender.reports import views
 from extender.runtime.inspection import NoSuchPod
 from extender.runtime.service import ExtenderService
 from extender.web import wire
-from extender.web.origin import foreign
 from extender.web.page_data import add_page_data
+from extender.web.status import json_response, probes_app
 from extender.web.verbs import VERBS, Verbs
-
-log = logging.getLogger(__name__)
 
 _HUGE_BODY = threading.Semaphore(1)
 _LARGE_BODIES = threading.Semaphore(2)
@@ -28,27 +22,6 @@ _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
 }
-
-
-def _json(value: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(value), status, mimetype="application/json")
-
-
-def _error(error: Exception) -> Response:
-    if isinstance(error, RequestEntityTooLarge):
-        return _json({"Error": f"body: larger than the limit of {wire.MAX_BODY_BYTES // 1024**2} MiB"}, 413)
-    if isinstance(error, HTTPException):
-        response = _json({"Error": error.description}, error.code or 400)
-        response.headers.extend(header for header in error.get_headers() if header[0] == "Allow")
-        return response
-    if isinstance(error, NoSuchPod):
-        return _json({"Error": str(error), "placement": error.placement}, 404)
-    if isinstance(error, views.NotFound):
-        return _json({"Error": str(error)}, 404)
-    if isinstance(error, InputError | Undecided):
-        return _json({"Error": str(error)}, 400 if isinstance(error, InputError) else 503)
-    log.error("Cannot answer %s", request.path, exc_info=error)
-    return _json({"Error": "internal error"}, 503)
 
 
 @contextmanager
@@ -79,40 +52,24 @@ def _read_body() -> bytes:
 def status_app(
     service: ExtenderService, *, local_names_only: bool = False, static_folder: str | None = None
 ) -> Flask:
-    app = Flask(__name__, static_folder=static_folder)
-    app.register_error_handler(Exception, _error)
-
-    @app.before_request
-    def refuse_other_origins() -> None:
-        if reason := foreign(request.environ, local_names_only=local_names_only):
-            raise Forbidden(reason)
-
-    def probe(problem: str) -> Response:
-        return Response(f"{problem or 'ok'}\n", 503 if problem else 200, mimetype="text/plain")
-
-    @app.get("/healthz")
-    def healthz() -> Response:
-        return probe(service.not_healthy())
-
-    @app.get("/readyz")
-    def readyz() -> Response:
-        return probe(service.runtime.not_ready())
-
-    @app.get("/leasez")
-    def leasez() -> Response:
-        return probe(service.runtime.should_hand_over())
-
-    @app.get("/metrics")
-    def metrics() -> Response:
-        return Response(generate_latest(service.metrics.registry), content_type=CONTENT_TYPE_LATEST)
-
-    return app
+    runtime = service.runtime
+    probes = {"healthz": service.not_healthy, "readyz": runtime.not_ready, "leasez": runtime.should_hand_over}
+    registry = service.metrics.registry
+    return probes_app(probes, registry, local_names_only=local_names_only, static_folder=static_folder)
 
 
 def create_app(service: ExtenderService, verbs: Verbs | None, *, local_names_only: bool = False) -> Flask:
     app = status_app(service, local_names_only=local_names_only, static_folder="static")
     app.config["MAX_CONTENT_LENGTH"] = wire.MAX_BODY_BYTES + 1
     inspector = service.inspector
+
+    @app.errorhandler(NoSuchPod)
+    def no_such_pod(error: NoSuchPod) -> Response:
+        return json_response({"Error": str(error), "placement": error.placement}, 404)
+
+    @app.errorhandler(views.NotFound)
+    def not_found(error: views.NotFound) -> Response:
+        return json_response({"Error": str(error)}, 404)
 
     if verbs is not None:
 
@@ -129,16 +86,16 @@ def create_app(service: ExtenderService, verbs: Verbs | None, *, local_names_onl
             if "Pod" not in fields and "metadata" not in fields and "spec" not in fields:
                 raise InputError('body: expected a Pod, or {"Pod": ...}')
             given = fields.raw("Pod") if "Pod" in fields else body.removeprefix(b"\xef\xbb\xbf")
-            return _json(inspector.explain(wire.read_pod(given, service.reader)))
+            return json_response(inspector.explain(wire.read_pod(given, service.reader)))
 
     @app.get("/explain/<namespace>/<name>")
     def explain_named(namespace: str, name: str) -> Response:
-        return _json(inspector.explain_named(namespace, name))
+        return json_response(inspector.explain_named(namespace, name))
 
     @app.get("/violations")
     def violations() -> Response:
         preferred = request.args.get("preferred", "false").lower() not in ("false", "0")
-        return _json(
+        return json_response(
             inspector.violations(namespace=request.args.get("namespace") or None, preferred=preferred)
         )
 

@@ -4,11 +4,14 @@ A second worker would be a second cache that knows nothing of the first one's re
 arbiter no setting, variable or signal can start one, and SIGKILL leaves no orphan that goes on binding.
 """
 
+import gc
 import os
 import resource
 import socket
+import sys
 import threading
 from collections.abc import Sequence
+from math import inf
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
@@ -55,6 +58,15 @@ class _Application(BaseApplication):  # type: ignore[misc]
         return self._app
 
 
+def tune_interpreter() -> None:
+    # A request gives up the GIL at every socket call, and by default a busy informer then keeps it for 5 ms.
+    sys.setswitchinterval(0.0002)
+    # The cache makes no cycles, and a full collection would walk all of it.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)
+
+
 def _most_connections() -> int:
     files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     if files == resource.RLIM_INFINITY:
@@ -69,6 +81,7 @@ def serve(
     listener: socket.socket,
     certificates: Certificates | None,
     side_ports: Sequence[tuple[Flask, socket.socket]],
+    connection_lasts: float = inf,
 ) -> None:
     """Returns after SIGTERM or SIGINT, once the requests in flight are answered.
 
@@ -93,6 +106,7 @@ def serve(
             "ssl_context": lambda _config, _default: certificates.context(),
         }
     worker = Worker(_Application(app, settings), listener, direct, main=True)
+    worker.connection_lasts = connection_lasts
     worker.init_process()
     for serving in (*sides, worker):
         serving.alive = False

@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from enum import IntEnum
 from functools import partial
+from math import inf
 from typing import Any
 
 from gunicorn.glogging import Logger
@@ -44,6 +45,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self, application: Any, listener: socket.socket, direct: DirectPath | None, *, main: bool
     ) -> None:
         super().__init__(0, os.getppid(), [listener], application, 0, application.cfg, _Log(application.cfg))
+        self.connection_lasts = inf  # Seconds, after which its next answer is its last.
         self._direct = direct
         self._main = main
         self._busy: dict[Any, tuple[_Phase, float]] = {}
@@ -64,6 +66,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             super().enqueue_req(conn)
             return
         conn.timeout = time.monotonic() + HEAD_DEADLINE
+        conn.ends_at = time.monotonic() + self.connection_lasts
         self.pending_conns.append(conn)
         self.poller.register(conn.sock, selectors.EVENT_READ, partial(self.on_pending_socket_readable, conn))
 
@@ -119,6 +122,8 @@ class Worker(ThreadWorker):  # type: ignore[misc]
     def handle_request(self, req: Any, conn: Any) -> object:
         sends_body = any(name in ("CONTENT-LENGTH", "TRANSFER-ENCODING") for name, _ in req.headers)
         self._enter(conn, _Phase.BODY if sends_body else _Phase.ANSWER)
+        if time.monotonic() > conn.ends_at:
+            req.force_close()
         return super().handle_request(req, conn)
 
     def finish_request(self, conn: Any, fs: Any) -> None:

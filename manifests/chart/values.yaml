@@ -1,4 +1,4 @@
-# watch: only the page, the reports and the metrics. Nothing is written.
+# watch: only the page, the reports and the metrics. Nothing is written, unless the guard is on.
 # rules: a second scheduler with the built-in plugin on, for the extra rules.
 # replace: the same with the plugin off, which is also the speed.
 mode: replace
@@ -36,6 +36,16 @@ askForNodes:
   enabled: false
   maxPlaceholders: 20
   image: registry.k8s.io/pause:3.10
+
+# A webhook on evictions, which makes every tool's drain start replacements first: see docs/guard.md.
+guard:
+  enabled: false
+  audit: false # Only record what it would have done.
+  patienceSeconds: 600
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+    limits: {memory: 1Gi}
 
 podLabels: {}
 podAnnotations: {}

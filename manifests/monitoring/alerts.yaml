@@ -86,3 +86,19 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The life cycle refused a move of its own, which is a bug. Please report it with the log.
+  - alert: AffinityGuardFailsOpen
+    expr: sum(increase(affinity_extender_guard_answers_total{ruling=~"stale|error"}[10m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: Evictions have passed unguarded, as the guard was out of touch with the API server.
+  - alert: AffinityGuardNotReady
+    expr: max(affinity_extender_guard_ready) == 0 or max(up{job="affinity-guard"}) == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: No replica of the guard is ready, so every drain is unguarded.
+  - alert: AffinityGuardSteppedAside
+    expr: sum(increase(affinity_extender_guard_answers_total{ruling="stepped_aside"}[30m])) > 0
+    labels: {severity: info}
+    annotations:
+      summary: A pod was evicted before its replacement started. Its Event GuardSteppedAside says why.

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import subprocess
 
 import pytest
 import urllib3
@@ -12,20 +11,14 @@ from tests.harness.actors import Kubelets
 from tests.harness.build import HOST, loners, namespace, nodes, pod, rules, term, weighted, workload
 from tests.harness.control_plane import ControlPlane, answers
 from tests.harness.extender import command
-from tests.harness.processes import clean_environment, free_port, wait_for
+from tests.harness.guard import GuardProcess, evict
+from tests.harness.helm import CHART, NAMESPACE, helm
+from tests.harness.processes import free_port, wait_for
 from tests.harness.tools import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
-CHART, NAMESPACE, LABEL = ROOT / "manifests/chart", "affinity-system", "affinity-extender/scheduling"
+LABEL = "affinity-extender/scheduling"
 OURS, DEFAULT = "affinity-scheduler", "default-scheduler"
-
-
-def helm(plane, *words, **values):
-    settings = [f"--set-json={key.replace('__', '.')}={json.dumps(value)}" for key, value in values.items()]
-    words = [tools.helm(), *words, f"--kubeconfig={plane.kubeconfig}", "-n", NAMESPACE, *settings]
-    return subprocess.run(
-        words, capture_output=True, text=True, env=clean_environment(HOME=str(plane.directory))
-    )
 
 
 def install(plane, **values):
@@ -107,23 +100,7 @@ def test_each_mode_in_turn_and_then_none(own_plane, run):
     running.stop(signal.SIGTERM)
 
     for kind in ("ServiceMonitor", "PrometheusRule"):
-        names, schema = (
-            {"kind": kind, "plural": f"{kind.lower()}s"},
-            {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
-        )
-        version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
-        spec = {
-            "group": "monitoring.coreos.com",
-            "scope": "Namespaced",
-            "names": names,
-            "versions": [version],
-        }
-        client.call(
-            "POST",
-            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
-            {"metadata": {"name": f"{names['plural']}.{spec['group']}"}, "spec": spec},
-        )
-    plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        plane.define("monitoring.coreos.com", kind, "Namespaced")
     extras = dict.fromkeys(
         [
             "repair__enabled",
@@ -267,10 +244,13 @@ def test_the_dashboards_queries_have_data_in_a_real_prometheus(stage, client, pl
     )
     client.create(*nodes(2))
     extender = stage.start(f"--policy={policy}")
+    guard = GuardProcess(plane).start().register()
     scraping = {
         "job_name": "extender",
         "scrape_interval": "1s",
-        "static_configs": [{"targets": [f"127.0.0.1:{extender.status_port}"]}],
+        "static_configs": [
+            {"targets": [f"127.0.0.1:{extender.status_port}", guard.status_url.removeprefix("http://")]}
+        ],
     }
     config = write(json.dumps({"scrape_configs": [scraping]}), "prometheus.yml")
     plane.run(
@@ -294,6 +274,8 @@ def test_the_dashboards_queries_have_data_in_a_real_prometheus(stage, client, pl
 
     wait_for(lambda: values("up"))
     client.create(*loners(3))
+    wait_for(lambda: values("affinity_extender_guard_ready"))
+    evict(client, "no-such-pod")
     panels = {
         each["title"]: each["targets"][0]["expr"]
         for each in json.loads((CHART / "files/dashboard.json").read_text())["panels"]

@@ -196,6 +196,8 @@ def test_a_replacement_that_flaps_within_min_ready_seconds_costs_no_pod(live_clu
     cluster = live_cluster
     on_old_node(cluster, app("web", 1, spec={"minReadySeconds": 60}), service("web"))
     (original,) = cluster.pods_on("old")
+    long_ready = {"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}
+    cluster.client.patch(f"{pod_path(original)}/status", {"status": {"conditions": [long_ready]}})
     process = cluster.start_drain("old")
     wait_for(lambda: cluster.counts.now("web") == 2, "the replacement to be ready")
     stays(lambda: cluster.counts.now("web") == 2, 3)

@@ -142,6 +142,18 @@ class ControlPlane:
         assert done.returncode == 0, done.stderr
         return done
 
+    def define(self, group, kind, scope):
+        """A custom kind that takes any fields."""
+        names = {"kind": kind, "plural": f"{kind.lower()}s"}
+        schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+        definition = {
+            "metadata": {"name": f"{names['plural']}.{group}"},
+            "spec": {"group": group, "scope": scope, "names": names, "versions": [version]},
+        }
+        self.client.call("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition)
+        self.kubectl("wait", "--for=condition=Established", "crd", "--all")
+
     def scheduler(self, extender=None, *, plugin=False, flags=(), name=SCHEDULER, **settings):
         """`extender` is an Extender, or a whole entry of the configuration's `extenders`."""
         if hasattr(extender, "url"):

@@ -29,9 +29,11 @@ class Traits(NamedTuple):
 class Action:
     nodes: tuple[str, ...] = ()
     consent: Consent = Consent()
+    guard: float = 0  # The patience of a guard that is taken to be installed.
 
     verb: ClassVar[str]
     evicts: ClassVar[bool] = True  # Through the Eviction API, so that budgets have a say.
+    meets_guard: ClassVar[bool] = False  # It is another tool's, which the guard would pace.
     leaves_nodes_empty: ClassVar[bool] = False  # A pod that comes back to one of them has not moved.
     replaces_nodes: ClassVar[bool] = False
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from extender.model.objects import Pod
 from extender.simulator.actions.action import Action, Ending, Traits
-from extender.simulator.actions.evictions import Evictions, cordon, log_stuck
+from extender.simulator.actions.evictions import Drainer, Evictions, cordon, log_stuck
 from extender.simulator.actions.filters import kubectl_drain_notes, local_data_notes, pods_to_move
+from extender.simulator.actions.guarded import PlayedGuard
 from extender.simulator.core import log
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.play import Play
@@ -20,6 +21,7 @@ class Drain(Action):
     skips_terminating: bool = False  # As with --skip-wait-for-delete-timeout.
 
     verb = "drain"
+    meets_guard = True
     leaves_nodes_empty = True
 
     def traits(self, cluster: Cluster) -> Traits:
@@ -43,12 +45,15 @@ class Drain(Action):
         clock = play.clock
         names = [name for name in self.nodes if name in play.cluster.nodes]
         cordon(play, names)
+        guard = PlayedGuard(play, self.guard)
         stuck: dict[str, Evictions] = {}
         for position, name in enumerate(names):
             if position:
                 clock.sleep(_BETWEEN_NODES)
             began = clock.now
-            evictions = Evictions(play, self._pods(play, name), self.timeout, stops_on_error=True)
+            evictions = Evictions(
+                play, self._pods(play, name), Drainer(self.timeout, stops_on_error=True), guard
+            )
             if not evictions.run():
                 stuck[name] = evictions
             play.log.append(log.NodeStep(clock.now, began, [name], "stuck" if name in stuck else "drained"))

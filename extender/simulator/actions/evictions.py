@@ -1,7 +1,8 @@
-"""Empties nodes as `kubectl drain` and the providers do: all evictions at once, retried every 5 s."""
+"""Empties nodes as `kubectl drain` and the providers do: all evictions at once and again after a refusal."""
 
 from collections.abc import Iterable
 from math import inf
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -9,6 +10,7 @@ from extender.engine.fit.nodes import CORDON
 from extender.model.budgets import Budget
 from extender.model.objects import Pod, Taint
 from extender.model.workloads import shared_labels
+from extender.simulator.actions.guarded import PlayedGuard
 from extender.simulator.core import log
 from extender.simulator.core.causes import (
     BudgetShort,
@@ -24,7 +26,11 @@ from extender.simulator.core.groups import Group
 from extender.simulator.core.owners import is_primary
 from extender.simulator.play import Play
 
-_ASKS_AGAIN_AFTER = 5
+
+class Drainer(NamedTuple):
+    timeout: float | None
+    asks_again_after: float = 5
+    stops_on_error: bool = False  # An eviction that a webhook fails is not asked for again, as in kubectl.
 
 
 def cordon(play: Play, names: Iterable[str], taint: Taint = CORDON) -> None:
@@ -84,15 +90,13 @@ def log_stuck(play: Play, pod: Pod, cause: Cause) -> None:
 
 
 class Evictions:
-    """With `stops_on_error`, an eviction that a webhook fails is not asked for again, as in kubectl."""
-
-    def __init__(self, play: Play, pods: list[Pod], timeout: float | None, *, stops_on_error: bool) -> None:
+    def __init__(self, play: Play, pods: list[Pod], drainer: Drainer, guard: PlayedGuard) -> None:
         self.left: list[Pod] = []  # Those that were still there when it gave up.
         self._play = play
         self._cache = play.cluster.cache
         self._pods = pods
-        self._timeout = timeout
-        self._stops_on_error = stops_on_error
+        self._drainer = drainer
+        self._guard = guard
         self._awaited = [pod.uid for pod in pods]
         self._refused: list[str] = []
         self._failed: dict[str, Cause] = {}
@@ -109,7 +113,7 @@ class Evictions:
         pods.sort(key=lambda pod: not self._backs_a_webhook(pod))
         self._refused = [pod.uid for pod in pods]
         self._ask()
-        deadline = inf if self._timeout is None else play.clock.now + self._timeout
+        deadline = inf if self._drainer.timeout is None else play.clock.now + self._drainer.timeout
         play.clock.wait_until(self._are_gone, deadline)
         self._refused = []
         self.left = self._cache.known(pod.uid for pod in self._pods)
@@ -132,11 +136,11 @@ class Evictions:
             if pod.deletion_timestamp:
                 continue
             twins = play.cluster.group_of(pod), id(pod.labels)
-            if pod.ready and twins in exhausted:
+            if self._guard.holds(pod) or (pod.ready and twins in exhausted):
                 refused.append(pod.uid)
                 continue
             refusal = play.api.evict(pod)
-            if isinstance(refusal, WebhookDown) and self._stops_on_error:
+            if isinstance(refusal, WebhookDown) and self._drainer.stops_on_error:
                 self._failed[pod.uid] = refusal
             elif refusal:
                 refused.append(pod.uid)
@@ -144,7 +148,7 @@ class Evictions:
                     exhausted.add(twins)
         self._refused = play.chooser.ordered(refused)
         if refused:
-            play.clock.retry(play.clock.every(_ASKS_AGAIN_AFTER), self._ask)
+            play.clock.retry(play.clock.every(self._drainer.asks_again_after), self._ask)
 
     def causes(self) -> list[tuple[Pod, Cause]]:
         """For each pod that is left. Asked once the cluster is at rest, it tells a blocker from a delay."""
@@ -154,5 +158,5 @@ class Evictions:
             cause = self._failed.get(pod.uid)
             if current and not cause:
                 cause = why_it_stays(self._play, current)
-            found.append((pod, cause or TimedOut(self._timeout or self._play.clock.now)))
+            found.append((pod, cause or TimedOut(self._drainer.timeout or self._play.clock.now)))
         return found

@@ -14,8 +14,9 @@ from extender.model.services import EXTERNAL_POLICY
 from extender.model.storage import CLAIM
 from extender.model.workloads import WorkloadKey
 from extender.simulator.actions.action import Ending
-from extender.simulator.actions.evictions import Evictions, cordon, log_stuck, why_it_stays
+from extender.simulator.actions.evictions import Drainer, Evictions, cordon, log_stuck, why_it_stays
 from extender.simulator.actions.filters import local_data_notes, pods_to_move
+from extender.simulator.actions.guarded import PlayedGuard
 from extender.simulator.actions.providers import NewNodes, NodeOrder, Provider
 from extender.simulator.apiserver.templates import unplaced
 from extender.simulator.core import log
@@ -69,6 +70,7 @@ class PoolUpgrade:
         names: list[str],
         successors: Successors,
         forfeits: frozenset[WorkloadKey],
+        guard: PlayedGuard,
     ) -> None:
         self._play = play
         self._clock = play.clock
@@ -76,6 +78,7 @@ class PoolUpgrade:
         self._provider = provider
         self._successors = successors
         self._forfeits = forfeits
+        self._guard = guard
         self._node_startup = play.simulator.options.node_startup
         self._waiting = deque(self._in_order(names))
         self._without_successor = deque(self._in_order_of_successors())
@@ -264,7 +267,8 @@ class PoolUpgrade:
                 )
             for note in local_data_notes(pod, node_goes=provider.new_nodes is not NewNodes.REBOOTED):
                 play.api.note(pod, note)
-        evictions = Evictions(play, evicted, provider.drain_timeout, stops_on_error=False)
+        drainer = Drainer(provider.drain_timeout, provider.asks_again_after)
+        evictions = Evictions(play, evicted, drainer, self._guard)
         stuck = []
         if not evictions.run():
             if provider.deletes_at_timeout and provider.drain_timeout is not None:

@@ -32,12 +32,11 @@ class Provider(NamedTuple):
     cordons_all_first: bool = False
     waits_for_new_nodes: bool = True  # Before it drains the next.
     pause: float = 0  # After each drain.
+    asks_again_after: float = 5  # A refused eviction. Karpenter backs off, and its longest wait is played.
     drain_timeout: float | None = None
     deletes_at_timeout: bool = False  # Otherwise the upgrade fails.
     skips_protected_nodes: bool = False  # Those with a budget that allows nothing, or do-not-disrupt.
-    leaves_tolerating_pods: bool = (
-        False  # A pod that tolerates its taint is not evicted, and dies with the node.
-    )
+    leaves_tolerating_pods: bool = False  # A pod that tolerates its taint dies with the node.
     leaves_balancers_first: bool = False  # It takes the node out of load balancers before it drains it.
 
 
@@ -76,6 +75,7 @@ PROVIDERS = {
             new_nodes=NewNodes.WHERE_NEEDED,
             surge=0,
             parallel="10%",
+            asks_again_after=10,
             taint=Taint("karpenter.sh/disrupted", effect="NoSchedule"),
             deletes_at_timeout=True,
             skips_protected_nodes=True,

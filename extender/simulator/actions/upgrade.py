@@ -12,6 +12,7 @@ from extender.model.quantities import share_of
 from extender.model.selectors import Selector
 from extender.model.workloads import WorkloadKey
 from extender.simulator.actions.action import Action, Ending, Traits
+from extender.simulator.actions.guarded import PlayedGuard
 from extender.simulator.actions.pool_upgrade import PoolUpgrade, Successors
 from extender.simulator.actions.providers import NewNodes, Provider, provider_of
 from extender.simulator.core.cluster import Cluster
@@ -32,6 +33,7 @@ class Upgrade(Action):
     forfeits: frozenset[WorkloadKey] = frozenset()  # Their local claims are deleted once the node has gone.
 
     verb = "replace"
+    meets_guard = True
     replaces_nodes = True
 
     def _settings(self, provider: Provider, nodes: list[Node]) -> Provider:
@@ -89,9 +91,12 @@ class Upgrade(Action):
     def perform(self, play: Play) -> Iterator[Ending]:
         clock = play.clock
         successors = Successors(play, self.nodes, self.new_pool, self.node_edit)
+        guard = PlayedGuard(play, self.guard)
         stuck_at = ""
         for provider, nodes in self._node_pools(play.cluster):
-            upgrade = PoolUpgrade(play, provider, [node.name for node in nodes], successors, self.forfeits)
+            upgrade = PoolUpgrade(
+                play, provider, [node.name for node in nodes], successors, self.forfeits, guard
+            )
             for ending in upgrade.run():
                 if not stuck_at:
                     stuck_at = ending.stuck_at

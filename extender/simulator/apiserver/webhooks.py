@@ -61,13 +61,24 @@ class Webhooks:
             )
             self._log.append(Doubt(self._clock.now, group, text))
 
+    def guard_patience(self, pod: Pod) -> int:
+        """0 unless a guard covers the pod, and has a ready pod itself."""
+        guards = [webhook for webhook in self._covering(EVICTION, pod) if self._dependencies.answers(webhook)]
+        return max((webhook.guard_patience or 0 for webhook in guards), default=0)
+
     def name_those_that_rule_on_eviction(self, group: Group, pod: Pod) -> None:
         """A policy engine sees every request.
 
         A webhook that asks only for evictions is there to refuse some.
         """
         for webhook in self._covering(EVICTION, pod):
-            if webhook.is_for_evictions and webhook.name not in self._trusted:
+            if webhook.guard_patience:
+                continue
+            if (
+                webhook.guard_patience is None
+                and webhook.is_for_evictions
+                and webhook.name not in self._trusted
+            ):
                 text = (
                     f"The webhook {webhook.name} decides whether the pod may be evicted. "
                     f"If it allows that, give --trust {webhook.name}."

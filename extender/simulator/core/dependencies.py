@@ -91,6 +91,9 @@ class Dependencies:
         configurations = [value for kind in kinds for value in self._cluster.objects(kind, "").values()]
         return [webhook for configuration in configurations for webhook in configuration.webhooks]
 
+    def has_guard(self) -> bool:
+        return any(webhook.guard_patience and self.answers(webhook) for webhook in self.webhooks())
+
     def webhooks_for(self, request: str, namespace: str, labels: Labels) -> list[Webhook]:
         namespace_labels = self._cluster.cache.namespace_labels(namespace)
         if request == EVICTION:

@@ -73,6 +73,8 @@ class Goal:
     claims: Claims = NO_CLAIMS
     moved: Mapping[WorkloadKey, int] = field(default_factory=dict)  # With the available pods that each had.
     looks_ahead: bool = True  # Without that, every replacement is taken to find a place.
+    proven_from: int = 0  # If it is later than `since`, no older pod is such a proof.
+    no_surge: str = ""  # Why no pod may be released.
 
     def after(self, decision: Decision) -> "Goal":
         """Once that step is taken. Only the replacement of a ready pod of a service is waited for."""

@@ -61,7 +61,8 @@ class Pace:
         self._releases = {pod.uid for pod in active if goal.claims.releases(pod) and not is_released(pod)}
 
     def _is_replacement(self, pod: Pod) -> bool:
-        return pod.created >= self._goal.since and pod.node not in self._goal.nodes
+        goal = self._goal
+        return pod.created >= max(goal.since, goal.proven_from) and pod.node not in goal.nodes
 
     def _given_up_at(self, pod: Pod) -> int:
         startup = max(self._simulator.startup_of(self.key) or DEFAULT_STARTUP, pod.needs.lifetime.probe_delay)

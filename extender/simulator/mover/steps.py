@@ -273,6 +273,8 @@ class _Round:
         return try_eviction(self._play, pod, self._goal.nodes) if self._goal.looks_ahead else Landing()
 
     def _try_surge(self, pod: Pod) -> Cause | None:
+        if self._goal.no_surge:
+            return NotYet(self._goal.no_surge)
         return try_surge(self._play, pod, self._goal.nodes) if self._goal.looks_ahead else None
 
     def _below_minimum(self, pace: Pace, pod: Pod) -> str:

@@ -160,3 +160,20 @@ livenessProbe:
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [affinity-extender-drain], verbs: [get, update]}
 {{- end }}
+
+{{- define "affinity.guardRules" -}}
+- {apiGroups: [""], resources: [namespaces, nodes, persistentvolumeclaims], verbs: [list, watch]}
+- {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list, watch]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+# To release a pod from its ReplicaSet, and to give it back. It may neither evict nor delete one.
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
+- {apiGroups: [""], resources: [events], verbs: [create, patch]}
+{{- end }}
+
+{{- define "affinity.guardContainer" -}}
+image: {{ include "affinity.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+command: [affinity-extender]
+resources: {{ toJson (.Values.guard.resources | default .Values.resources) }}
+{{ include "affinity.locked" . }}
+{{- end }}

@@ -1,0 +1,2 @@
+minReady:
+- {namespace: default, workload: Deployment/db, minReady: 1}
