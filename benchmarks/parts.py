@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from benchmarks import costly, forecasts, latency, scaling, scenarios
+from benchmarks import costly, forecasts, guard, latency, scaling, scenarios
 from benchmarks.population import Json, Population
 from benchmarks.throughput import SIDES, Contest, InvalidRun
 from tests.harness.control_plane import ControlPlane
@@ -105,6 +105,15 @@ def _forecasts(plan: Plan) -> Json:
         return {"measures": dict(forecasts.measure(Path(directory), plan.rounds, plan.shrink, plan.commits))}
 
 
+def _guard(plan: Plan) -> Json:
+    nodes = plan.nodes // 5
+    found = []
+    for size, drained in ((nodes, nodes // 10), (nodes, nodes // 100), (nodes // 10, nodes // 100)):
+        with _plane() as plane:
+            found.append(guard.figures(plane, size, drained))
+    return {"measures": dict(guard.measures(*found))}
+
+
 def parts(plan: Plan) -> dict[str, Callable[[], Json]]:
     found: dict[str, Callable[[], Json]] = {}
     for turn in range(plan.rounds):
@@ -121,5 +130,6 @@ def parts(plan: Plan) -> dict[str, Callable[[], Json]]:
         "costly": _costly,
         "reports": _reports,
         "forecasts": _forecasts,
+        "guard": _guard,
     }
     return found | {name: partial(measure, plan) for name, measure in others.items()}

@@ -127,7 +127,7 @@ class Population:
         self.pods = self.pods[:kept] + moved
         if moved:
             self.store(moved)
-            self._wait_loaded(moved[-1])
+            self.wait_loaded(moved[-1])
         gc.freeze()  # A collection that walks all these pods would stall whatever is being timed.
 
     def _etcd(self, call: str, body: Json) -> Json:
@@ -145,7 +145,7 @@ class Population:
         while batch := list(islice(puts, 100)):
             self._etcd("txn", {"success": batch})
 
-    def _wait_loaded(self, last: Json) -> None:
+    def wait_loaded(self, last: Json) -> None:
         query = f"/api/v1/pods?resourceVersion=0&fieldSelector=spec.nodeName={last['spec']['nodeName']}"
         wait_for(
             lambda: (

@@ -18,16 +18,16 @@ from extender.operations.guard.service import Guard
 from extender.operations.loop import Loop
 from extender.telemetry import logs
 from extender.web import server
-from extender.web.guard import guard_app, guard_status_app
+from extender.web.guard import guard_app, guard_direct_path, guard_status_app
 from extender.web.tls import Certificates
 
 log = logging.getLogger(__name__)
 
 _CHECKS_CERTIFICATE_EVERY = 5
 _GIVES_BACK_WITHIN = 240  # Helm waits five minutes for a hook.
-# A connection that is closed just as the API server writes to it lets an eviction pass. So none is left
-# by the time that a replica stops.
-_CONNECTION_LASTS = 3
+# An eviction passes if its connection is closed just as the API server writes to it. So a replica that
+# stops first ends the busy connections with an answer.
+_LINGERS = 2
 
 
 class GuardOptions(ForecastOptions, kw_only=True):
@@ -65,7 +65,7 @@ def _serve(guard: Guard, options: GuardOptions) -> None:
     guard.start()
     address = f"https://{options.host}:{listener.getsockname()[1]}"
     log.info("The guard of affinity-extender %s is listening on %s", __version__, address)
-    server.serve(guard_app(guard), None, listener, certificates, side_ports, _CONNECTION_LASTS)
+    server.serve(guard_app(guard), guard_direct_path(guard), listener, certificates, side_ports, _LINGERS)
 
 
 def run(options: GuardOptions) -> int:

@@ -25,7 +25,7 @@ from extender.web.app import create_app, status_app
 from extender.web.direct import DirectPath
 from extender.web.origin import is_loopback
 from extender.web.tls import Certificates
-from extender.web.verbs import Verbs
+from extender.web.verbs import SCHEDULER_HEAD, Verbs
 
 log = logging.getLogger(__name__)
 
@@ -138,7 +138,7 @@ def run(options: ServeOptions) -> None:
         ).start()
     address = f"{'https' if certificates else 'http'}://{options.host}:{listener.getsockname()[1]}"
     log.info("affinity-extender %s is listening on %s", __version__, address)
-    direct = DirectPath(verbs, local_names_only=local) if verbs else None
+    direct = DirectPath(SCHEDULER_HEAD, verbs.answer, local_names_only=local) if verbs else None
     server.serve(app, direct, listener, certificates, side_ports)
     service.stop()
     log.info("Stopped")

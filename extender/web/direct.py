@@ -1,8 +1,7 @@
-"""Answers kube-scheduler's own calls straight off the connection.
+"""Answers the calls that must be quick straight off the connection.
 
-A pod costs three requests, and gunicorn's parser, its hand-overs between threads and Flask took longer
-than the decisions in them. Only a request of exactly the shape that Go's client writes is taken here. With
-any other header (Origin, Transfer-Encoding, Expect...) it goes the ordinary way, to the same `Verbs`.
+gunicorn's parser, its hand-overs between threads and Flask took longer than the decisions in them. Only a
+request of a plain, known shape is taken here. Any other goes the ordinary way, to the same function.
 """
 
 import re
@@ -13,16 +12,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from extender.web.origin import foreign
-from extender.web.verbs import VERBS, Verbs
 
-_HEAD = re.compile(
-    rb"POST /(%s) HTTP/1\.1\r\n"
-    rb"Host: ([!-~]{1,300})\r\n"
-    rb"User-Agent: [ -~]{1,300}\r\n"
-    rb"Content-Length: ([0-9]{1,6})\r\n"  # Larger bodies must take turns, for their memory.
-    rb"Content-Type: application/json\r\n"
-    rb"(?:Accept-Encoding: gzip\r\n)?\r\n" % "|".join(VERBS).encode()
-)
 _REPLY = b"HTTP/1.1 %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n%s\r\n%s"
 _STATUS = {200: b"200 OK", 400: b"400 Bad Request"}
 _Mark = Callable[[], bool]  # Tells the worker how far a request has come. False: the server is stopping.
@@ -45,8 +35,17 @@ def _set_timeouts(connection: socket.socket, seconds: float) -> None:
 
 
 class DirectPath:
-    def __init__(self, verbs: Verbs, *, local_names_only: bool) -> None:
-        self._verbs = verbs
+    """`head` has the groups `route`, `host` and `length`. `answer` takes the route and the body."""
+
+    def __init__(
+        self,
+        head: re.Pattern[bytes],
+        answer: Callable[[str, bytes], tuple[int, bytes]],
+        *,
+        local_names_only: bool,
+    ) -> None:
+        self._head = head
+        self._answer = answer
         self._local_names_only = local_names_only
 
     def serve(
@@ -69,10 +68,10 @@ class DirectPath:
                 return b""
             if not data:
                 return None
-            head = _HEAD.match(data)
-            if head is None or _is_foreign(head[2], self._local_names_only):
+            head = self._head.match(data)
+            if head is None or _is_foreign(head["host"], self._local_names_only):
                 return data
-            end = head.end() + int(head[3])
+            end = head.end() + int(head["length"])
             if len(data) < end:
                 at_body()
             while len(data) < end:
@@ -84,7 +83,7 @@ class DirectPath:
                     return None
                 data += more
             at_answer()
-            status, body = self._verbs.answer(head[1].decode(), data[head.end() : end])
+            status, body = self._answer(head["route"].decode(), data[head.end() : end])
             keep = at_answer()
             reply = _REPLY % (_STATUS[status], len(body), b"" if keep else b"Connection: close\r\n", body)
             self._send(connection, reply)

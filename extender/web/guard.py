@@ -1,17 +1,26 @@
 """The guard's routes."""
 
+import re
 import time
 from typing import Any
 
+import msgspec
 from flask import Flask, Response, request
 
+from extender.model.errors import InputError
 from extender.model.guard import GUARD_PATH
 from extender.operations.guard.service import Guard
 from extender.readers.decoding import Wire, decode
 from extender.simulator.mover.guard import Answer, Ruling
-from extender.web.status import json_response, probes_app
+from extender.web.direct import DirectPath
+from extender.web.status import probes_app
 
 _MAX_BODY_BYTES = 1024**2
+_PLAIN = rb"(?:(?:User-Agent|Accept|Accept-Encoding|Content-Type): [ -~]{1,300}\r\n){0,4}"
+_HEAD = re.compile(
+    rb"POST (?P<route>%s)(?:\?timeout=\w{1,9})? HTTP/1\.1\r\nHost: (?P<host>[!-~]{1,300})\r\n"
+    rb"%sContent-Length: (?P<length>[0-9]{1,5})\r\n%s\r\n" % (GUARD_PATH.encode(), _PLAIN, _PLAIN)
+)
 
 
 class _Preconditions(Wire):
@@ -57,24 +66,35 @@ def guard_status_app(guard: Guard) -> Flask:
     return probes_app(probes, guard.metrics.registry)
 
 
+def _reply(guard: Guard, body: bytes) -> tuple[int, bytes]:
+    began = time.monotonic()
+    try:
+        review = decode(body, _Review)
+    except InputError as error:
+        return 400, msgspec.json.encode({"Error": str(error)})
+    answer = _answer(guard, review.request)
+    response: dict[str, Any] = {"uid": review.request.uid, "allowed": True}
+    if answer.ruling is Ruling.HELD and not guard.settings.audit:
+        message = f"{review.request.name} goes on serving for now: {answer.why[:500]}. Ask again."
+        response["allowed"] = False
+        response["status"] = {"code": 429, "reason": "TooManyRequests", "message": message}
+    guard.metrics.answers.labels(answer.ruling).inc()
+    guard.metrics.latency.observe(time.monotonic() - began)
+    reply = {"apiVersion": review.api_version, "kind": "AdmissionReview", "response": response}
+    return 200, msgspec.json.encode(reply)
+
+
+def guard_direct_path(guard: Guard) -> DirectPath:
+    return DirectPath(_HEAD, lambda _, body: _reply(guard, body), local_names_only=False)
+
+
 def guard_app(guard: Guard) -> Flask:
     app = guard_status_app(guard)
     app.config["MAX_CONTENT_LENGTH"] = _MAX_BODY_BYTES
 
     @app.post(GUARD_PATH)
     def evictions() -> Response:
-        began = time.monotonic()
-        review = decode(request.get_data(cache=False), _Review)
-        answer = _answer(guard, review.request)
-        response: dict[str, Any] = {"uid": review.request.uid, "allowed": True}
-        if answer.ruling is Ruling.HELD and not guard.settings.audit:
-            message = f"{review.request.name} goes on serving for now: {answer.why[:500]}. Ask again."
-            response["allowed"] = False
-            response["status"] = {"code": 429, "reason": "TooManyRequests", "message": message}
-        guard.metrics.answers.labels(answer.ruling).inc()
-        guard.metrics.latency.observe(time.monotonic() - began)
-        return json_response(
-            {"apiVersion": review.api_version, "kind": "AdmissionReview", "response": response}
-        )
+        status, reply = _reply(guard, request.get_data(cache=False))
+        return Response(reply, status, mimetype="application/json")
 
     return app

@@ -11,7 +11,6 @@ import socket
 import sys
 import threading
 from collections.abc import Sequence
-from math import inf
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
@@ -81,7 +80,7 @@ def serve(
     listener: socket.socket,
     certificates: Certificates | None,
     side_ports: Sequence[tuple[Flask, socket.socket]],
-    connection_lasts: float = inf,
+    lingers: float = 0,
 ) -> None:
     """Returns after SIGTERM or SIGINT, once the requests in flight are answered.
 
@@ -106,7 +105,7 @@ def serve(
             "ssl_context": lambda _config, _default: certificates.context(),
         }
     worker = Worker(_Application(app, settings), listener, direct, main=True)
-    worker.connection_lasts = connection_lasts
+    worker.lingers = lingers
     worker.init_process()
     for serving in (*sides, worker):
         serving.alive = False

@@ -1,6 +1,7 @@
 """The scheduler's four verbs, from a request's body to a status and a reply's body."""
 
 import logging
+import re
 import time
 from collections.abc import Callable
 
@@ -14,6 +15,15 @@ from extender.web import wire
 log = logging.getLogger(__name__)
 
 VERBS = ("filter", "prioritize", "bind", "preempt")
+# Exactly what the scheduler's Go client writes.
+SCHEDULER_HEAD = re.compile(
+    rb"POST /(?P<route>%s) HTTP/1\.1\r\n"
+    rb"Host: (?P<host>[!-~]{1,300})\r\n"
+    rb"User-Agent: [ -~]{1,300}\r\n"
+    rb"Content-Length: (?P<length>[0-9]{1,6})\r\n"  # Larger bodies must take turns, for their memory.
+    rb"Content-Type: application/json\r\n"
+    rb"(?:Accept-Encoding: gzip\r\n)?\r\n" % "|".join(VERBS).encode()
+)
 _OUTCOMES = ("ok", "refused", "error", "invalid")
 _Answer = tuple[str, object]
 

@@ -45,7 +45,8 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self, application: Any, listener: socket.socket, direct: DirectPath | None, *, main: bool
     ) -> None:
         super().__init__(0, os.getppid(), [listener], application, 0, application.cfg, _Log(application.cfg))
-        self.connection_lasts = inf  # Seconds, after which its next answer is its last.
+        self.lingers = 0.0  # Seconds for which it goes on after SIGTERM, and ends each connection it answers.
+        self._stops_at = inf
         self._direct = direct
         self._main = main
         self._busy: dict[Any, tuple[_Phase, float]] = {}
@@ -66,7 +67,6 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             super().enqueue_req(conn)
             return
         conn.timeout = time.monotonic() + HEAD_DEADLINE
-        conn.ends_at = time.monotonic() + self.connection_lasts
         self.pending_conns.append(conn)
         self.poller.register(conn.sock, selectors.EVENT_READ, partial(self.on_pending_socket_readable, conn))
 
@@ -87,7 +87,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
 
     def _enter(self, conn: Any, phase: _Phase) -> bool:
         self._busy[conn] = phase, time.monotonic()
-        return bool(self.alive)
+        return bool(self.alive) and self._stops_at == inf
 
     def _serve(self, conn: Any) -> object:
         """Whether to keep the connection. What the direct path does not take goes gunicorn's way."""
@@ -122,7 +122,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
     def handle_request(self, req: Any, conn: Any) -> object:
         sends_body = any(name in ("CONTENT-LENGTH", "TRANSFER-ENCODING") for name, _ in req.headers)
         self._enter(conn, _Phase.BODY if sends_body else _Phase.ANSWER)
-        if time.monotonic() > conn.ends_at:
+        if self._stops_at < inf:
             req.force_close()
         return super().handle_request(req, conn)
 
@@ -142,6 +142,8 @@ class Worker(ThreadWorker):  # type: ignore[misc]
     def notify(self) -> None:
         """The main loop's tick. With no arbiter to tell, it frees what silent clients hold."""
         now = time.monotonic()
+        if now > self._stops_at:
+            self.alive = False
         while self.nr_conns >= self.worker_connections and self._close_idle():
             pass
         if now - self._swept_at < (0.04 if self._is_full() else 0.5):
@@ -171,6 +173,12 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         signal.signal(signal.SIGINT, self.handle_exit)
         for ignored in (signal.SIGHUP, signal.SIGUSR2, signal.SIGTTIN, signal.SIGTTOU):
             signal.signal(ignored, signal.SIG_IGN)
+
+    def handle_exit(self, number: int, frame: object) -> None:
+        if self.lingers and number == signal.SIGTERM:
+            self._stops_at = min(self._stops_at, time.monotonic() + self.lingers)
+        else:
+            super().handle_exit(number, frame)
 
     def is_parent_alive(self) -> bool:
         return True

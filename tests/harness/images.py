@@ -130,7 +130,7 @@ def _build_scheduler(archive, root):
     program = tools.kubernetes("kube-scheduler")
     (root / "bin").mkdir()
     shutil.copy(program, root / "bin/kube-scheduler")
-    _copy_into(root, _libraries(program))
+    _copy_into(root, _libraries("/bin/sh"))  # It needs the loader, which ldd does not name for it.
     _pack(root, archive, SCHEDULER, ["kube-scheduler"])
 
 

@@ -21,7 +21,9 @@ BUSYBOX = {"containers": [{"name": "main", "image": images.BUSYBOX}]}
 def install(cluster, **values):
     restricted = namespace(NAMESPACE, **{"pod-security.kubernetes.io/enforce": "restricted"})
     cluster.client.call("POST", "/api/v1/namespaces", restricted, tolerate=[409])
-    done = helm(cluster.plane, "upgrade", "--install", "--wait", "affinity", CHART, **IMAGE, **values)
+    done = helm(
+        cluster.plane, "upgrade", "--install", "--wait", "--timeout=3m", "affinity", CHART, **IMAGE, **values
+    )
     assert done.returncode == 0, (
         done.stderr + cluster.plane.kubectl("describe", "pods", "-n", NAMESPACE).stdout
     )

@@ -23,7 +23,6 @@ from extender.simulator.mover.guard import Answer, Question, Ruling
 from extender.simulator.mover.steps import steps_back
 from extender.simulator.play import playing
 from extender.simulator.simulator import Simulator
-from extender.telemetry.metrics import GuardMetrics
 
 if TYPE_CHECKING:
     from extender.kube.api import Api
@@ -56,10 +55,10 @@ class Ask(NamedTuple):
 
 class Judge:
     def __init__(
-        self, api: "Api", watch: WatchCache, cache: GuardCache, settings: GuardSettings, metrics: GuardMetrics
+        self, api: "Api", watch: WatchCache, cache: GuardCache, settings: GuardSettings, writer: Writer
     ) -> None:
         self.holds = Holds(api)
-        self.writer = Writer(api, metrics)
+        self.writer = writer
         self._watch = watch
         self._cache = cache
         self._settings = settings

@@ -15,7 +15,9 @@ from extender.model.guard import is_being_drained
 from extender.model.objects import Node, Pod
 from extender.model.workloads import key_of_workload
 from extender.operations.guard.cache import RESOURCES, GuardCache
+from extender.operations.guard.crowd import Crowd
 from extender.operations.guard.judge import BUSY, Ask, GuardSettings, Judge
+from extender.operations.guard.writer import Writer
 from extender.operations.loop import Loop
 from extender.operations.watch_cache import WatchCache
 from extender.readers.objects import read_node
@@ -30,7 +32,7 @@ log = logging.getLogger(__name__)
 _BATCH = 16
 _LONGEST_QUEUE = 24  # Beyond it, a request is told at once to ask again, and its pod is judged meanwhile.
 _LONGEST_WAIT = 2.0  # Well within the webhook's time-out.
-_LOOKS_EVERY = 0.05
+_LOOKS_EVERY = 0.025
 _TIDIES_EVERY = 1.0
 _HOLD_STANDS = 0.5
 _PASS_STANDS = 20.0  # Its claim lasts much longer.
@@ -50,7 +52,8 @@ class Guard:
         self.settings = settings
         self.loop = Loop("guard", self._step)
         self.watch = WatchCache(api, settings.options.reader, cache, (*RESOURCES, "nodeclaims"))
-        self.judge = Judge(api, self.watch, cache, settings, self.metrics)
+        self._crowd = Crowd()
+        self.judge = Judge(api, self.watch, cache, settings, Writer(api, self.metrics, self._crowd))
         self._api = api
         self._cache = cache
         self._asks: dict[str, tuple[Ask, Future[Answer]]] = {}
@@ -81,6 +84,14 @@ class Guard:
             node = read_node(msgspec.json.encode(current)) if current else None
         return node if is_being_drained(node) else None
 
+    def _wait_for(self, future: Future[Answer]) -> Answer:
+        for _ in range(int(_LONGEST_WAIT / _LOOKS_EVERY)):
+            with suppress(TimeoutError):
+                return future.result(_LOOKS_EVERY)
+            if self._crowd.is_there:
+                break
+        return BUSY
+
     def _ask(self, pod: Pod, node: Node) -> Answer:
         ruled = self._ruled.get(pod.uid)
         since = self.judge.holds.ask(pod, self.watch.now)
@@ -96,10 +107,9 @@ class Guard:
             _, future = self._asks.setdefault(pod.uid, (ask, Future()))
             is_crowded = len(self._asks) > _LONGEST_QUEUE
             self._has_asks.notify()
-        try:
-            answer = future.result(0 if is_crowded else _LONGEST_WAIT)
-        except TimeoutError:
-            answer = BUSY
+        if is_crowded:
+            self._crowd.note()
+        answer = BUSY if is_crowded else self._wait_for(future)
         if answer is BUSY and self.watch.now >= ask.held_until:
             return Answer(Ruling.STEPPED_ASIDE)
         return answer
@@ -135,6 +145,7 @@ class Guard:
                 future.set_result(answer)
 
     def _step(self) -> None:
+        self._crowd.make_way()
         with self._has_asks:
             self._has_asks.wait_for(lambda: self._asks, _LOOKS_EVERY)
             batch = list(islice(self._asks.values(), _BATCH))

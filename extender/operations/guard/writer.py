@@ -16,6 +16,7 @@ from extender.model.errors import ApiError
 from extender.model.moves import GUARD, Release
 from extender.model.objects import Pod
 from extender.operations.executor import Executor, Stop, owners_of
+from extender.operations.guard.crowd import Crowd
 from extender.operations.ledger import CLAIM_LASTS
 from extender.operations.voice import Voice
 from extender.simulator.mover.goal import Decision, Step
@@ -35,11 +36,12 @@ _WORTH_ANOTHER_TRY = (0, 404, 409, 429)
 class Writer:
     """It is called from one thread."""
 
-    def __init__(self, api: "Api", metrics: GuardMetrics) -> None:
+    def __init__(self, api: "Api", metrics: GuardMetrics, crowd: Crowd) -> None:
         # Each pod that is not released after all, with the API server's reason if that refused.
         self.unreleased: queue.SimpleQueue[tuple[Pod, str]] = queue.SimpleQueue()
         self._executor = Executor(api, Voice(log.info, log.warning, lambda _: nullcontext(log.debug)))
         self._metrics = metrics
+        self._crowd = crowd
         self._steps = ThreadPoolExecutor(_THREADS, "guard-step")
         self._events = ThreadPoolExecutor(1, "guard-event")  # So that no step queues behind an Event.
         self._under_way: set[str] = set()
@@ -47,6 +49,7 @@ class Writer:
 
     def _record(self, pod: Pod, reason: str, message: str, warning: bool = False) -> None:
         log.log(logging.WARNING if warning else logging.INFO, "%s: %s", pod, message)
+        self._events.submit(self._crowd.make_way)
         self._events.submit(self._executor.record, pod, reason, message, warning=warning)
 
     def record(self, pod: Pod, reason: str, message: str, *, warning: bool = False) -> None:
@@ -57,6 +60,7 @@ class Writer:
 
     def _write(self, decision: Decision, write: Callable[[], None], too_late: float) -> None:
         pod = decision.pod
+        self._crowd.make_way()
         try:
             if time.monotonic() > too_late:
                 raise ApiError(409, "its claim is about to lapse")

@@ -148,7 +148,7 @@ spec:
         # It goes on answering until the API server has stopped calling it.
         lifecycle:
           preStop:
-            exec: {command: [python3, -c, "import time; time.sleep(10)"]}
+            exec: {command: [python3, -c, "import time; time.sleep(5)"]}
         volumeMounts:
         - {name: policy, mountPath: /etc/affinity-extender/policy, readOnly: true}
       volumes:
