@@ -1,6 +1,7 @@
 """The cluster as we know it: what the informers say, with assumed pods and holds on top."""
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +14,9 @@ from extender.model.objects import Namespace, Node, Pod
 from extender.model.policy import Policy
 from extender.model.selectors import Labels
 from extender.model.terms import Term
+
+Relabelling = Set[tuple[str, str]]  # The labels that one pod has gained or lost.
+_RELABELLINGS_KEPT = 10_000
 
 
 class Listener:
@@ -55,6 +59,8 @@ class Cache(Index):
         self.listener = Listener()
         self.policy = Policy()
         self.version = 0  # It grows with every change, a pod's readiness included.
+        self.relabelled = 0  # How many of those changes were only to a pod's labels.
+        self.relabellings: deque[Relabelling] = deque(maxlen=_RELABELLINGS_KEPT)  # The latest of them.
         self.assumed: set[str] = set()
         self.nominated: dict[str, Uids] = {}  # Pending pods, by their nominated node.
         self.objects = Objects()
@@ -142,6 +148,14 @@ class Cache(Index):
         if old == new:
             return False
         self._note("Pod", uid, new)
+        if (
+            old
+            and new
+            and old.labels != new.labels
+            and new == replace(old, labels=new.labels, version=new.version)
+        ):
+            self.relabelled += 1
+            self.relabellings.append(old.labels.items() ^ new.labels.items())
         if old and new and _only_status_differs(old, new):
             self.listener.status_changed(old, new)
             return False

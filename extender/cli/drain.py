@@ -17,7 +17,7 @@ from extender.cli.options import ReportOptions
 from extender.cli.output import show
 from extender.cli.progress import ignore_interrupts, progress
 from extender.cli.sessions import moving
-from extender.cli.what_if_tables import findings, remarks_of, window_of
+from extender.cli.what_if_tables import findings
 from extender.forecast.scenario import Scenario
 from extender.model.durations import duration_as_flag
 from extender.model.errors import ApiError, InputError
@@ -32,6 +32,7 @@ from extender.readers.selectors import parse_selector
 from extender.reports.drain import DrainReport, DrainResult, PlannedMove, drain_report
 from extender.reports.impact import how_long
 from extender.reports.scenarios import chosen_nodes, scenarios_of
+from extender.reports.sentences import remarks_of, window_of
 from extender.reports.subjects import accepted_outage
 from extender.reports.what_if import WhatIf
 from extender.simulator.actions.paced_drain import PacedDrain

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from extender import __version__
-from extender.cli.forecast_tables import domain_name
 from extender.engine.obstacles import summary
 from extender.inputs.files import STDIN
 from extender.model.words import printable, some
 from extender.reports.resilience import FAILING, Resilience
+from extender.reports.sentences import domain_name
 from extender.reports.simulate import Simulation
 
 _RULES = {

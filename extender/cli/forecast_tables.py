@@ -1,16 +1,15 @@
 """`simulate` and `resilience` as text for people, and the pieces that every forecast's text shares."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import click
 
 from extender.cli.layout import ALL, command_lines, hint_lines, labelled, obstacle_lines, table
 from extender.model.durations import duration_in_words
-from extender.model.objects import HOSTNAME
 from extender.model.words import counted, printable, some
+from extender.reports import sentences
 from extender.reports.cures import Cure
-from extender.reports.resilience import FAILING, Failure, Resilience, WorkloadResilience
+from extender.reports.resilience import Resilience, WorkloadResilience
 from extender.reports.simulate import Simulation, WorkloadReport
 
 _COLOURS = {"ok": "green", "not ok": "red", "unknown": "yellow"}
@@ -22,22 +21,13 @@ def styled_verdict(verdict: str) -> str:
     return click.style(verdict, fg=_COLOURS[verdict], bold=True)
 
 
-def down_for(seconds: int | None) -> str:
-    if seconds is None:
-        return "for good"
-    return f"for {duration_in_words(seconds)}" if seconds else "-"
-
-
 def cure_lines(remedies: Sequence[Cure], no_cure: Iterable[str] = ()) -> Iterator[str]:
     """The remedies are alternatives. The steps of one are all needed."""
     for position, cure in enumerate(remedies):
-        label = "Or:" if position else "Cure:"
+        yield from labelled("Or:" if position else "Cure:", "green", [cure.heading])
         if len(cure.steps) == 1:
-            yield from labelled(label, "green", [cure.text])
             yield from command_lines(cure.commands)
             continue
-        rest = "" if cure.complete else " Something is still not ok after them."
-        yield from labelled(label, "green", [f"Take these {len(cure.steps)} steps.{rest}"])
         for number, step in enumerate(cure.steps, 1):
             yield printable(f"  {number}. {step.text}")
             yield from command_lines(filter(None, [step.command]), indent=5)
@@ -98,23 +88,10 @@ def simulation(report: Simulation, wide: bool, add_cures: Callable[[], None]) ->
         yield from ("", *ending)
 
 
-def domain_name(failure: Failure) -> str:
-    kind = "node" if failure.key == HOSTNAME else failure.key.rpartition("/")[2]
-    return f"{kind} {failure.domain}"
-
-
 def _resilience_row(workload: WorkloadResilience, most: int) -> tuple[object, ...]:
     worst = [failure for failure in workload.failures if failure.verdict == workload.verdict]
-    answers = {failure.recovers for failure in worst}
-    recovers = "yes"
-    if False in answers:
-        recovers = "no"
-    elif None in answers:
-        recovers = "unknown"
-    elif seconds := max((failure.seconds_down or 0 for failure in worst), default=0):
-        recovers = f"in {duration_in_words(seconds)}"
     lowest = min((failure.ready_lowest for failure in worst), default=workload.ready)
-    domains = some(map(domain_name, worst), most)
+    domains = some(map(sentences.domain_name, worst), most)
     return (
         workload.namespace,
         workload.workload,
@@ -122,42 +99,17 @@ def _resilience_row(workload: WorkloadResilience, most: int) -> tuple[object, ..
         workload.minimum,
         lowest,
         workload.verdict,
-        recovers,
+        sentences.recovery_of(worst),
         domains,
     )
-
-
-def _single_in_words(workload: WorkloadResilience) -> str:
-    seconds = max((failure.seconds_down or 0 for failure in workload.failures), default=0)
-    name = f"{workload.namespace}/{workload.workload}"
-    return f"{name} ({duration_in_words(seconds)})" if seconds else name
-
-
-def _reasons(workload: WorkloadResilience) -> Iterator[str]:
-    worst = next((failure for failure in workload.failures if failure.reason), None)
-    if worst and (workload.verdict in FAILING or worst.verdict == "dip"):
-        yield printable(
-            f"{workload.namespace}/{workload.workload}, with the loss of {domain_name(worst)}: {worst.reason}"
-        )
 
 
 def resilience(
     report: Resilience, wide: bool, *, namespace: str | None, add_cures: Callable[[], None]
 ) -> Iterator[str]:
     """The cures are sought only once the verdicts have been given."""
-    singles = [workload for workload in report.workloads if workload.only_moves]
     judged = [workload for workload in report.workloads if not workload.only_moves]
-    verdicts = Counter(workload.verdict for workload in judged)
-    where = f" in namespace {namespace}" if namespace else ""
-    unknown = f", {verdicts['overloaded']} would be overloaded" if verdicts["overloaded"] else ""
-    if verdicts["unknown"]:
-        unknown += f", and {verdicts['unknown']} unknown"
-    yield printable(
-        f"{verdicts['down']} of {counted(len(judged), 'workload')}{where} "
-        f"would go down with one failure{unknown}."
-    )
-    if report.rests_on_sample:
-        yield "Too many pods compete to try every order, so whether they recover rests on a sample."
+    yield from map(printable, sentences.resilience_headline(report, namespace))
     yield from labelled("Unknown:", "yellow", report.unknown)
     shown = judged
     if not wide and len(judged) > FEW:
@@ -176,14 +128,9 @@ def resilience(
         yield from table(header, (_resilience_row(workload, ALL if wide else 2) for workload in shown))
     if len(shown) < len(judged):
         yield f"{counted(len(judged) - len(shown), 'more workload')}: see -o wide"
-    for workload in shown:
-        yield from _reasons(workload)
-    if singles:
-        names = some(map(_single_in_words, singles), ALL if wide else 5)
-        yield printable(f"With one replica, and so away whenever its node is: {names}")
+    ending = [*map(sentences.worst_reason, shown), sentences.singles_of(report, ALL if wide else 5)]
+    yield from map(printable, filter(None, ending))
     add_cures()
     for workload in shown:
-        remedies = {cure.text: cure for failure in workload.failures for cure in failure.remedies}
-        no_cure = [f"{workload.workload}: {workload.no_cure}"] if workload.no_cure else []
-        yield from cure_lines(list(remedies.values()), no_cure)
+        yield from cure_lines(*sentences.cures_of(workload))
     yield from map(printable, report.not_judged)

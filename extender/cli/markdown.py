@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from extender.cli.forecast_tables import down_for
-from extender.cli.what_if_tables import blocker_in_words, notes_of, remarks_of, window_of
 from extender.model.durations import duration_in_words
 from extender.model.words import printable
-from extender.reports.cures import Cure
 from extender.reports.drain import DrainReport
+from extender.reports.sentences import blocker_in_words, down_for, notes_of, remarks_of, window_of
 from extender.reports.what_if_shapes import Forecast, ScenarioReport
 
 
@@ -32,13 +30,17 @@ def _bullets(texts: Iterable[str]) -> list[str]:
     return [f"- {_text(text)}" for text in texts]
 
 
-def _steps_of_cure(cure: Cure, indent: str) -> Iterator[str]:
-    for number, step in enumerate(cure.steps, 1):
-        yield f"{indent}{number}. {_text(step.text)}"
-        if step.command:
-            longest_run = max(map(len, re.findall("`+", step.command)), default=0)
-            fence = "`" * max(3, longest_run + 1)
-            yield from (f"{indent}   {line}" for line in (f"{fence}sh", printable(step.command), fence))
+def _cures(scenario: ScenarioReport) -> Iterator[str]:
+    for position, cure in enumerate(scenario.remedies):
+        yield f"- **{'Or' if position else 'Cure'}:** {_text(cure.heading)}"
+        for number, step in enumerate(cure.steps, 1):
+            if len(cure.steps) > 1:
+                yield f"  {number}. {_text(step.text)}"
+            if step.command:
+                fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", step.command))])
+                indent = " " * (5 if len(cure.steps) > 1 else 2)
+                yield from (indent + line for line in (f"{fence}sh", printable(step.command), fence))
+    yield from _bullets(filter(None, [*scenario.no_cure, scenario.lacks_trust]))
 
 
 def _outages(scenario: ScenarioReport) -> Iterable[str]:
@@ -57,14 +59,6 @@ def _outages(scenario: ScenarioReport) -> Iterable[str]:
     return _table(("Workload", "Who notices", "Lowest", "Minimum", "Down"), rows) if rows else ()
 
 
-def _blockers(scenario: ScenarioReport) -> Iterator[str]:
-    for blocker in scenario.blockers:
-        yield f"- {_text(blocker_in_words(blocker))}" + (". Its cure:" if blocker.cure else "")
-        if blocker.cure:
-            yield from _steps_of_cure(blocker.cure, "  ")
-    yield from _bullets(filter(None, [*scenario.no_cure, scenario.lacks_trust]))
-
-
 def _head(action: str, scenario: ScenarioReport) -> Iterator[str]:
     yield f"## {action.capitalize()} {_text(scenario.name)}"
     yield ""
@@ -73,13 +67,11 @@ def _head(action: str, scenario: ScenarioReport) -> Iterator[str]:
     yield f"- **Users:** {_text(scenario.summary)}"
     yield from _bullets(remarks_of(scenario))
     yield from _section("Outages", _outages(scenario))
-    yield from _section("Blockers", _blockers(scenario))
+    yield from _section("Blockers", _bullets(map(blocker_in_words, scenario.blockers)))
     if scenario.unknown:
         yield from _section("Unknown", _bullets(scenario.unknown))
-    if scenario.ok and scenario.remedies:
-        yield from _section("Against failed requests", _steps_of_cure(scenario.remedies[0], ""))
-    if len(scenario.remedies) > 1:
-        yield from _section("Alternative cures", _bullets(map(str, scenario.remedies[1:])))
+    if cures := list(_cures(scenario)):
+        yield from _section("Against failed requests" if scenario.ok else "Cures", cures)
     if notes := notes_of(scenario, 10):
         yield from _section("Notes", _bullets(notes))
 
@@ -87,7 +79,8 @@ def _head(action: str, scenario: ScenarioReport) -> Iterator[str]:
 def _steps(scenario: ScenarioReport) -> Iterator[str]:
     for number, step in enumerate(scenario.steps, 1):
         when = f"from {duration_in_words(step.starts_at)} to {duration_in_words(step.ends_at)}"
-        yield f"{number}. {_text(', '.join(step.nodes))}: {step.state}, {when}"
+        state = f"{step.state}, timed out" if step.timed_out else step.state
+        yield f"{number}. {_text(', '.join(step.nodes))}: {state}, {when}"
 
 
 def forecast(report: Forecast) -> Iterator[str]:

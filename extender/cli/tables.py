@@ -37,8 +37,8 @@ def _story(nodes: list[NodeReport], most: int) -> Iterator[str]:
     count = counted(len(nodes), "node")
     yield f"{click.style(f'{count} {verdict}', fg=_COLOURS[verdict], bold=True)}: {printable(what)}"
     yield detail("nodes", some((node.name for node in nodes), most + 3))
-    if first.term:
-        yield detail("term", _whose(first.term))
+    for term in filter(None, (first.term, *first.other_terms)):
+        yield detail("term", _whose(term))
     if first.missing:
         yield detail("missing", first.missing)
     details = list({node.detail: node for node in nodes if node.detail}.values())
@@ -46,7 +46,9 @@ def _story(nodes: list[NodeReport], most: int) -> Iterator[str]:
         yield detail("because", f"{node.name}: {node.detail}" if len(details) > 1 else node.detail)
     if len(details) > most:
         yield detail("because", f"and {len(details) - most} more: see -o wide")
-    domains = list({node.domain: node for node in nodes if node.blockers and node.term}.values())
+    domains = list(
+        {(node.domain, node.blocker_count): node for node in nodes if node.blockers and node.term}.values()
+    )
     for node in domains[:most]:
         yield detail("blocked", f"in {node.domain} by {_pods(node.blockers, node.blocker_count, most)}")
     if len(domains) > most:
@@ -58,7 +60,7 @@ def _story(nodes: list[NodeReport], most: int) -> Iterator[str]:
 def explanation(report: Explanation, wide: bool) -> Iterator[str]:
     stories: dict[object, list[NodeReport]] = {}
     for node in sorted(report.nodes, key=lambda node: (not node.allowed, node.ruled_out, -node.score)):
-        story = node.reason, node.term, node.missing, node.score, *node.score_parts
+        story = node.reason, node.term, node.missing, node.score, *node.score_parts, *node.other_terms
         stories.setdefault(story, []).append(node)
     allowed = sum(node.allowed for node in report.nodes)
     where = f" (now on {report.pod.node})" if report.pod.node else ""
@@ -123,7 +125,7 @@ def _rule(violation: Violation) -> str:
 def violations(report: Audit, namespace: str | None, wide: bool) -> Iterator[str]:
     for pod in report.released:
         yield printable(
-            f"{pod} was released from its ReplicaSet by a drain that did not finish. "
+            f"{pod} was released from its ReplicaSet by a drain that has not finished. "
             f"Run kubectl affinity drain {pod.node} with --apply, or with --undo."
         )
     for flawed in report.unreadable[: ALL if wide else 10]:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from extender.model.objects import Pod
 from extender.model.workloads import is_released
 from extender.simulator.core import log
@@ -169,9 +171,7 @@ class History:
         elif isinstance(entry, log.Impaired):
             self.of(entry.group.totals).impairments.append(entry.cause)
         elif isinstance(entry, log.NodeStep):
-            self.steps.append(
-                log.NodeStep(entry.at - self._since, entry.began - self._since, entry.nodes, entry.state)
-            )
+            self.steps.append(replace(entry, at=entry.at - self._since, began=entry.began - self._since))
         elif isinstance(entry, log.NodeProvisioned):
             self.provisioned.append(entry.like)
 

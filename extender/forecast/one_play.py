@@ -51,7 +51,6 @@ class _Stage:
             variant=self.play.variant,
             ending=ending._replace(seconds=max(0, ending.seconds - self._began)),
             results=Judge(self.play.simulator, history, self.diagnosis(), emptied).results(applied),
-            began=self._began,
             steps=history.steps,
             preempted=history.preempted,
             provisioned=history.provisioned,
@@ -119,6 +118,12 @@ def _add_later_failures(outcome: Outcome, later: Outcome) -> None:
             continue
         if earlier is None or earlier.verdict == "ok":
             result.comes_after = outcome.ending.stuck_at
+        failed_before = {fate.pod.uid for fate in earlier.fates if fate.is_failure} if earlier else set()
+        for fate in result.fates:
+            fate.comes_after = "" if fate.pod.uid in failed_before else outcome.ending.stuck_at
+        if result.is_down and not (earlier and earlier.is_down):
+            result.comes_after = outcome.ending.stuck_at
+            result.outage_elsewhere = result.ready
         result.ready_lowest = earlier.ready_lowest if earlier else result.ready.before
         result.seconds_down = earlier.seconds_down if earlier else 0
         result.evictions = earlier.evictions if earlier else 0

@@ -40,6 +40,7 @@ class Fate:
     was_released: bool = False
     is_awaited: bool = False
     stays_down: bool = False  # Until its node returns, which the user has accepted.
+    comes_after: str = ""  # The node at which the action gives up, if this shows only beyond that.
 
     @property
     def is_failure(self) -> bool:
@@ -97,6 +98,7 @@ class Result:
     has_accepted_outage: bool = False  # By a flag, or by a minimum of 0.
     consents: list[NeedsConsent] = field(default_factory=list)  # The flags that a drain lacks.
     comes_after: str = ""  # The node at which the action gives up, if this shows only beyond that.
+    outage_elsewhere: Curve | None = None  # Of the later stage, or the other play, that shows its outage.
 
     @property
     def namespace(self) -> str:
@@ -124,7 +126,7 @@ class Result:
 
     @property
     def is_down(self) -> bool:
-        """Even a single replica that may restart in peace is missed if it never comes back."""
+        """Even a single replica that may be away for a while is missed if it never comes back."""
         is_accepted = self.minimum.accepts_dip or self.has_accepted_outage
         return self.has_outage or (self.is_gone and not self.is_job and not is_accepted)
 
@@ -174,7 +176,6 @@ class Outcome:
     variant: Variant
     ending: Ending
     results: dict[WorkloadKey, Result]
-    began: float = 0  # On the clock of the play, which the steps and the curves go by.
     steps: list[log.NodeStep] = field(default_factory=list)
     preempted: list[Pod] = field(default_factory=list)
     provisioned: list[str] = field(default_factory=list)  # For each added node, the one that it is like.

@@ -15,7 +15,7 @@ from extender.simulator.actions.action import Traits
 from extender.simulator.core.causes import BudgetShort, Unschedulable
 from extender.simulator.core.chooser import LIKELY, UNLUCKY, Variant
 from extender.simulator.core.log import Attempt
-from extender.simulator.core.timing import LIKELY_TIMING, OTHER_TIMINGS
+from extender.simulator.core.timing import LIKELY_TIMING, OTHER_TIMINGS, QUICK_STOP, SLOW_STARTS, SLOW_STOP
 from extender.simulator.play import LIKELY_PLAY
 from extender.simulator.simulator import Simulator
 
@@ -134,10 +134,10 @@ class _Forecast:
         samples = self._samples(likely)
         if not samples:  # So large a question is varied in timing and in order at once.
             if self._timing_matters:
-                yield Variant(UNLUCKY, OTHER_TIMINGS[0])
-                yield Variant(UNLUCKY + 1, OTHER_TIMINGS[1])
+                yield Variant(UNLUCKY, QUICK_STOP)
+                yield Variant(UNLUCKY + 1, SLOW_STOP)
             elif self._needs_samples:
-                yield Variant(UNLUCKY, OTHER_TIMINGS[1])
+                yield Variant(UNLUCKY, SLOW_STOP)
             yield from self._bad_orders
             return
         while self._bad_orders:
@@ -162,7 +162,7 @@ class _Forecast:
         shown = likely
         others = [likely]
         for variant in self._other_variants(likely):
-            may_deepen_a_dip = self._explains and self._timing_matters and variant.timing in OTHER_TIMINGS[:2]
+            may_deepen_a_dip = self._explains and self._timing_matters and variant.timing in SLOW_STARTS
             is_cheap = len(others) < 3 and likely.attempts < _FEW_ATTEMPTS
             is_needed = self._is_good(shown) or (may_deepen_a_dip and is_cheap)
             if not is_needed and not self._can_spare(likely):
@@ -247,6 +247,7 @@ def _take_the_worst(shown: Outcome, likely: Outcome, plays: list[Outcome]) -> No
                 own.has_outage = True
                 own.services_down = result.services_down
                 own.comes_after = result.comes_after
+                own.outage_elsewhere = result.outage_elsewhere or result.ready
     shown.results = dict(sorted(shown.results.items()))
     if shown is not likely:
         shown.ending = shown.ending._replace(seconds=likely.ending.seconds)

@@ -279,9 +279,9 @@ class _Capacity:
             price = self._price(pod, node)
             if price >= 0:
                 prices.setdefault(tuple(map(node.labels.get, keys)), []).append(price)
-        return min(map(self._too_dear, prices.values()), default=0)
+        return min(map(self._nodes_left_open, prices.values()), default=0)
 
-    def _too_dear(self, prices: list[float]) -> int:
+    def _nodes_left_open(self, prices: list[float]) -> int:
         left = self._demand
         for closed, price in enumerate(sorted(prices)):
             left -= price

@@ -1,10 +1,11 @@
 """Pods, nodes and namespaces, cut down to the fields that decisions read."""
 
 from collections.abc import Mapping
+from itertools import dropwhile
 from sys import intern
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from extender.model.marks import Marks
 from extender.model.moves import Release
@@ -120,17 +121,7 @@ class Pod(Struct, frozen=True, gc=False):
 
     def bound_to(self, node: str) -> "Pod":
         """Without the fields that only a pod with no node keeps."""
-        return replace(
-            self,
-            node=intern(node),
-            version=0,
-            nominated="",
-            nominated_by_extender=False,
-            message="",
-            unschedulable=False,
-            gates=(),
-            gang="",
-        )
+        return replace(self, node=intern(node), **_ONLY_WHILE_PENDING)
 
     def outranks(self, other: "Pod") -> bool:
         """Whether this pod's nomination holds against the other."""
@@ -148,6 +139,11 @@ class Pod(Struct, frozen=True, gc=False):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+
+_ONLY_WHILE_PENDING = {
+    field.name: field.default for field in dropwhile(lambda field: field.name != "version", fields(Pod))
+}
 
 
 def do_not_disrupt_ends(pod: Pod) -> float:

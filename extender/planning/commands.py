@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from extender.model.durations import duration_as_flag
 from extender.model.selectors import Selector
@@ -99,7 +99,10 @@ def _of_write(access: KubectlFlags, write: writes.Write | None) -> str:
         case writes.RepairPod(pod):
             words = ["--pod", pod.name, "--preferred", "--max-evictions", "1", "--apply"]
             return access.affinity("repair", "-n", pod.namespace, *words)
-    return ""
+        case writes.CreateNodes() | None:
+            return ""
+        case _:
+            assert_never(write)
 
 
 def command_of(change: Change, access: KubectlFlags, action: Action | None = None) -> str:

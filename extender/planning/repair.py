@@ -225,7 +225,7 @@ class RepairPlanner:
     def plan(self, pods: Iterable[Pod]) -> RepairPlan:
         chosen = [pod for pod in pods if self._may_matter(pod) and self._scope.selects(pod)]
         uids = [pod.uid for pod in sorted(chosen, key=self._rank)]
-        self._simulator.take_stock()
+        self._simulator.precompute()
         with self._simulator.cluster.fork():
             for move in islice(self._moves(uids), self._scope.max_evictions):
                 self._plan.moves.append(move)

@@ -114,7 +114,7 @@ class CureSearch:
                 newcomers.remove(key)
                 self._failing.add(key)
         if any(not self._cases[key].fixes for key in newcomers):
-            self._reject_culprits(trying, newcomers)
+            self._reject_those_that_harm(trying, newcomers)
 
     def _leave_out(self, keys: Iterable[WorkloadKey]) -> None:
         """So that a search which runs out of time still ends with the cures of the others."""
@@ -122,25 +122,25 @@ class CureSearch:
         for key in keys:
             self._cases[key].fixes.clear()
 
-    def _reject_culprits(self, trying: dict[WorkloadKey, Fix], victims: set[WorkloadKey]) -> None:
+    def _reject_those_that_harm(self, trying: dict[WorkloadKey, Fix], victims: set[WorkloadKey]) -> None:
         """Those fixes that make a workload fail which nothing cures."""
-        suspects = [key for key in trying if self._cases[key].fixes[:1] == [trying[key]]]
-        culprits = suspects
-        if len(suspects) > 1 and self._is_cheap:
-            failures = {key: self._trial.failures(trying[key], set(), thorough=False) for key in suspects}
-            culprits = [key for key in suspects if not victims.isdisjoint(failures[key])] or suspects[-1:]
-        for key in culprits:
+        on_trial = [key for key in trying if self._cases[key].fixes[:1] == [trying[key]]]
+        harmful = on_trial
+        if len(on_trial) > 1 and self._is_cheap:
+            failures = {key: self._trial.failures(trying[key], set(), thorough=False) for key in on_trial}
+            harmful = [key for key in on_trial if not victims.isdisjoint(failures[key])] or on_trial[-1:]
+        for key in harmful:
             self._cases[key].drop_first()
         for key in victims:
             if not self._cases[key].fixes:
                 del self._cases[key]
 
     def _reject_harmful(self, trying: dict[WorkloadKey, Fix], node: str) -> None:
-        suspects = [key for key in trying if self._cases[key].fixes]
-        harmed = dict.fromkeys(suspects[-1:], node)
-        if len(suspects) > 1:
+        on_trial = [key for key in trying if self._cases[key].fixes]
+        harmed = dict.fromkeys(on_trial[-1:], node)
+        if len(on_trial) > 1:
             each_alone = {
-                key: self._side_effects.harmed_node(self._trial.finished(trying[key])) for key in suspects
+                key: self._side_effects.harmed_node(self._trial.finished(trying[key])) for key in on_trial
             }
             harmed = {key: name for key, name in each_alone.items() if name} or harmed
         for key, name in harmed.items():
@@ -165,16 +165,16 @@ class CureSearch:
 
     def _try(self, trying: dict[WorkloadKey, Fix]) -> Solution | None:
         """One round. Unless it gives a solution, the next has something else to try."""
-        hopeless = self._failing - trying.keys()
+        without_fix = self._failing - trying.keys()
         fix = joined(trying.values())
         failures: Failures = {}
-        if hopeless or self._trial.has_quick_plays(fix):
+        if without_fix or self._trial.has_quick_plays(fix):
             failures = self._trial.failures(fix, set(), thorough=False)
-            hopeless &= failures.keys() | self._given_up
-            failures = {key: failure for key, failure in failures.items() if key not in hopeless}
+            without_fix &= failures.keys() | self._given_up
+            failures = {key: failure for key, failure in failures.items() if key not in without_fix}
         if not failures:
             fix = self._trial.finished(fix)
-            failures = self._trial.failures(fix, hopeless, thorough=True)
+            failures = self._trial.failures(fix, without_fix, thorough=True)
         if failures:
             self._reject(failures, trying)
             if self._work > WORK_FOR_EXTRAS and len(failures) < len(trying) * _FEW_LEFT:
@@ -184,9 +184,9 @@ class CureSearch:
         if node := self._side_effects.harmed_node(fix):
             self._reject_harmful(trying, node)
             return None
-        fix = self._pruned(fix, hopeless)
-        own = {key: self._share_of(fix, trying.get(key, ())) for key in sorted(self._failing - hopeless)}
-        return Solution(fix, own, hopeless)
+        fix = self._pruned(fix, without_fix)
+        own = {key: self._share_of(fix, trying.get(key, ())) for key in sorted(self._failing - without_fix)}
+        return Solution(fix, own, without_fix)
 
     @staticmethod
     def _share_of(fix: Fix, own: Fix) -> Fix:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from typing import assert_never
 
 from extender.forecast.one_play import played
 from extender.forecast.outcome import Outcome, is_ok
@@ -21,10 +22,21 @@ _SAMPLES = 6
 
 
 def _lasts(change: Change) -> bool:
-    return isinstance(
-        change.write,
-        writes.Patch | writes.CreateObject | writes.DeleteObject | writes.RepairPod | writes.CreateNodes,
-    )
+    match change.write:
+        case writes.Patch() | writes.CreateObject() | writes.DeleteObject():
+            return True
+        case writes.RepairPod() | writes.CreateNodes():
+            return True
+        case (
+            writes.DeleteNodes()
+            | writes.UncordonNode()
+            | writes.UntaintNode()
+            | writes.ClearFinalizers()
+            | None
+        ):
+            return False
+        case other:
+            assert_never(other)
 
 
 class SideEffects:

@@ -48,6 +48,7 @@ def document_of(given: dict[str, Any]) -> bytes:
     """An object as JSON, without the two fields that repeat all the others."""
     metadata = dict(given.get("metadata") or {})
     metadata.pop("managedFields", None)
+    metadata.pop("resourceVersion", None)  # Or every write of a status would count as a change.
     if metadata.get("annotations"):
         metadata["annotations"] = dict(metadata["annotations"])
         metadata["annotations"].pop("kubectl.kubernetes.io/last-applied-configuration", None)

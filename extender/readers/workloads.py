@@ -314,5 +314,5 @@ def read_autoscaler(data: bytes | Raw, namespace: str = "default") -> PodAutosca
         1 if spec.min_replicas is None else spec.min_replicas,
         spec.max_replicas,
         whole.metadata.controller,
-        document_of(given),
+        document_of({field: value for field, value in given.items() if field != "status"}),
     )

@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
 from itertools import islice
-
-from msgspec import field
+from typing import assert_never
 
 from extender.forecast.outcome import Outcome, Result
 from extender.forecast.plays import forecast
@@ -45,7 +44,8 @@ class Cure(Shape):
     text: str
     commands: list[str]
     complete: bool  # Otherwise something is still not ok after it.
-    steps: list[CureStep] = field(default_factory=list)
+    steps: list[CureStep]
+    heading: str  # What stands above its steps, or above the command of its only step.
 
     def __str__(self) -> str:
         return f"{self.text} Run: {' && '.join(self.commands)}" if self.commands else self.text
@@ -72,9 +72,15 @@ def sentence(change: Change) -> str:
 
 
 def fits_in_files(change: Change) -> bool:
-    return isinstance(
-        change.write, writes.Patch | writes.CreateObject | writes.DeleteObject | writes.CreateNodes
-    )
+    match change.write:
+        case writes.Patch() | writes.CreateObject() | writes.DeleteObject() | writes.CreateNodes():
+            return True
+        case writes.RepairPod() | writes.ClearFinalizers() | None:
+            return False
+        case writes.DeleteNodes() | writes.UncordonNode() | writes.UntaintNode():
+            return False
+        case other:
+            assert_never(other)
 
 
 class Advisor:
@@ -98,14 +104,23 @@ class Advisor:
         return CureStep(sentence(change), command_of(change, self._access, action))
 
     def cure(
-        self, fix: Fix, action: Action | None, *, complete: bool, only: Collection[WorkloadKey] = ()
+        self,
+        fix: Fix,
+        action: Action | None,
+        *,
+        complete: bool,
+        only: Collection[WorkloadKey] = (),
+        caveat: str = "",
     ) -> Cure:
         steps = [self._step(change, action) for change in with_one_consent(fix)]
         first, *others = (step.text.removesuffix(".") for step in steps)
         text = ", and ".join([first, *(other[0].lower() + other[1:] for other in others)]) + "."
         if only:
-            text += f" This cures only {some(workload for _, workload in only)}."
-        return Cure(text, [step.command for step in steps if step.command], complete, steps)
+            caveat += f" This cures only {some(workload for _, workload in only)}."
+        heading = (f"Take these {len(steps)} steps." if others else text) + caveat
+        if not complete:
+            heading += f" Something is still not ok after {'them' if others else 'it'}."
+        return Cure(text + caveat, [step.command for step in steps if step.command], complete, steps, heading)
 
     def why_no_cure(self, search: CureSearch, key: WorkloadKey) -> str:
         if node := search.harmed_nodes.get(key):
@@ -193,10 +208,8 @@ class Advisor:
             advice.remedies.append(
                 self.cure((*solution.fix, *given), action, complete=is_complete, only=only)
             )
-            for key, fix in solution.by_workload.items():
-                if key not in advice.by_workload:
-                    is_all = is_complete and fix == solution.fix
-                    advice.by_workload[key] = self.cure(fix, action, complete=is_all)
+            for key in solution.by_workload:  # Only the whole fix was played, so no part of it is offered.
+                advice.by_workload.setdefault(key, advice.remedies[-1])
         zones = lost_zones(self._simulator, scenario)
         for key in trial.first_failures.keys() - advice.by_workload.keys():
             if key in outcome.results:

@@ -3,7 +3,7 @@
 import dataclasses
 from contextlib import suppress
 from functools import cache as memoised
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import Struct, field
 
@@ -22,7 +22,7 @@ from extender.planning.commands import KubectlFlags, command_of
 from extender.planning.opening import Opening, openings
 from extender.reports import hints
 from extender.reports.shapes import PodRef, Shape, TermRef
-from extender.reports.violations import Violation, violations_of
+from extender.reports.violations import MAX_OTHERS, Violation, violations_of
 from extender.simulator.core.options import Options
 from extender.simulator.simulator import Simulator
 
@@ -45,6 +45,7 @@ class NodeReport(Shape):
     blocker_count: int = 0
     ruled_out: bool = False
     term: TermRef | None = None
+    other_terms: list[TermRef] = field(default_factory=list)  # These refuse the node too.
     domain: str | None = None
     missing: str = ""
     score_parts: list[ScorePart] = field(default_factory=list)
@@ -112,39 +113,54 @@ def _where_partners_run(cache: Cache, pod: Pod, check: Check) -> str:
     return "no such pod runs anywhere"
 
 
-def _add_refusals(cache: Cache, pod: Pod, verdict: Verdict, reports: dict[str, NodeReport]) -> list[Pod]:
+def _refusing(cache: Cache, pod: Pod, verdict: Verdict) -> dict[str, list[Check]]:
+    """For each refused node every check that refuses it. The one that decides comes first."""
+    found = {name: [check] for name, check in verdict.refused.items()}
+    by_placed_pods = found.keys() - verdict.nominees.keys()
+    for check in all_checks(cache, pod) if by_placed_pods else ():
+        for name in refused_by(check, cache.topology, by_placed_pods):
+            if (check.term, check.existing) != (found[name][0].term, found[name][0].existing):
+                found[name].append(check)
+    return found
+
+
+def _add_refusals(
+    cache: Cache, pod: Pod, verdict: Verdict, reports: dict[str, NodeReport], all_at: str | None
+) -> list[Pod]:
     """Returns the blockers that it listed."""
-    parties = Parties(cache)
+    shared = Parties(cache)
     listed = {}
-    most = max(10, _BLOCKERS_IN_ALL // max(len(verdict.refused), 1))
     describe = memoised(lambda check: TermRef.of(check.term, existing=check.existing))
     partners = memoised(lambda check: _where_partners_run(cache, pod, check))
-    for name, check in verdict.refused.items():
+    for name, (check, *others) in _refusing(cache, pod, verdict).items():
+        labels = cache.topology.nodes[name].labels
         report = reports[name]
         report.term = describe(check)
-        report.domain = cache.topology.nodes[name].labels.get(check.term.topology_key)
+        report.other_terms = list(map(describe, others))
+        report.domain = labels.get(check.term.topology_key)
         report.missing = _missing(check, report.domain)
         report.detail = partners(check)
-        if name in verdict.nominees:
-            with cache.supposing(present=verdict.nominees[name]):
-                blockers = Parties(cache).blockers(check, report.domain)
-        else:
-            blockers = parties.blockers(check, report.domain)
+        parties = Parties(cache) if name in verdict.nominees else shared
+        with cache.supposing(present=verdict.nominees.get(name, ())):
+            lists = [parties.blockers(each, labels.get(each.term.topology_key)) for each in (check, *others)]
+        blockers = list({each.uid: each for each in chain(*lists)}.values()) if others else lists[0]
+        most = len(blockers) if name == all_at else max(10, _BLOCKERS_IN_ALL // len(verdict.refused))
         report.blockers = [PodRef.of(blocker) for blocker in blockers[:most]]
         report.blocker_count = len(blockers)
         listed.update({blocker.uid: blocker for blocker in blockers[:most]})
     return list(listed.values())
 
 
-def _add_failed_filters(cache: Cache, fit: Fit, reports: dict[str, NodeReport]) -> None:
+def _add_failed_filters(cache: Cache, fit: Fit, reports: dict[str, NodeReport], all_at: str | None) -> None:
     for name, report in reports.items():
         if failed_filter := fit.failed_filter(cache.topology.nodes[name]):
+            holders = failed_filter.holders
             report.ruled_out = True
             report.reasons = failed_filter.reasons
             report.detail = failed_filter.detail()
             report.reason = ", ".join(failed_filter.reasons)
-            report.blockers = [PodRef.of(holder) for holder in failed_filter.holders[:10]]
-            report.blocker_count = len(failed_filter.holders)
+            report.blockers = list(map(PodRef.of, holders if name == all_at else holders[:10]))
+            report.blocker_count = len(holders)
 
 
 def _add_scores(
@@ -191,8 +207,10 @@ def _promising(cache: Cache, pod: Pod, reports: dict[str, NodeReport]) -> list[s
     return [name for names in islice(by_cause.values(), 6) for name in names[:_PROMISING]]
 
 
-def explain(cache: Cache, pod: Pod, options: Options, access: KubectlFlags = KubectlFlags()) -> Explanation:
-    """A running pod is judged as if it were placed anew."""
+def explain(
+    cache: Cache, pod: Pod, options: Options, access: KubectlFlags = KubectlFlags(), all_at: str | None = None
+) -> Explanation:
+    """A running pod is judged as if it were placed anew. No list is cut short for the node `all_at`."""
     pod = cache.with_policy(pod)
     scoring = options.scoring
     simulator = Simulator(cache, dataclasses.replace(options, our_schedulers=(pod.scheduler,)))
@@ -200,14 +218,14 @@ def explain(cache: Cache, pod: Pod, options: Options, access: KubectlFlags = Kub
     report = Explanation(PodRef.of(pod), list(reports.values()), [], message=pod.message)
     with without_itself(cache, pod):
         fit = Fit(cache, pod)
-        _add_failed_filters(cache, fit, reports)
+        _add_failed_filters(cache, fit, reports, all_at)
         verdict = judge(cache, pod, [name for name, node in reports.items() if not node.ruled_out])
         best = strictly_best(cache, pod, verdict.allowed)
         reasons = verdict.reasons() | dict.fromkeys(verdict.allowed - best, Reason.STRICT)
         for name, reason in reasons.items():
             reports[name].reason = reason.value
             reports[name].reasons = (reason.value,)
-        blockers = _add_refusals(cache, pod, verdict, reports)
+        blockers = _add_refusals(cache, pod, verdict, reports, all_at)
         if best:
             _add_scores(cache, pod, scoring, verdict.allowed, best, reports)
             report.trials = _trials(cache, pod, best)
@@ -218,10 +236,11 @@ def explain(cache: Cache, pod: Pod, options: Options, access: KubectlFlags = Kub
     report.holdup = holdups.of(pod) + holdups.waited([pod])
     if report.holdup:
         report.hints.append(report.holdup)
-    report.hints += about_rules(cache, pod) + hints.about_blockers(blockers)
+    report.hints += about_rules(cache, pod) + hints.about_blockers(cache, blockers)
     if not (best or pod.node):
         report.hints += hints.about_autoscalers(simulator, pod)
     report.not_judged = fit.all_not_judged()
     report.note = " ".join(report.not_judged)
-    report.violations = list(violations_of(cache, pod)) if pod.uid in cache.pods else []
+    most = MAX_OTHERS if all_at is None else len(cache.pods)
+    report.violations = list(violations_of(cache, pod, most=most)) if pod.uid in cache.pods else []
     return report

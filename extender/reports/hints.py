@@ -10,17 +10,18 @@ from extender.engine.stock import only_our_rules_refuse
 from extender.model.durations import duration_in_words
 from extender.model.objects import DEFAULT_SCHEDULER, Pod
 from extender.model.words import some
+from extender.readers.objects import seconds_of
 from extender.simulator.simulator import Simulator
-from extender.telemetry.timestamps import timestamp
 
+WAITED = " It has waited unseen for "
 _PROMPT = 5  # Seconds in which a scheduler that runs answers for a new pod.
 
 
-def about_blockers(blockers: Iterable[Pod]) -> list[str]:
-    now = timestamp()
+def about_blockers(cache: Cache, blockers: Iterable[Pod]) -> list[str]:
+    now = cache.objects.taken_at or time.time()
     leaving = {str(pod): pod.deletion_timestamp for pod in blockers if pod.deletion_timestamp}
     hints = []
-    if stuck := sorted(name for name, deadline in leaving.items() if deadline < now):
+    if stuck := sorted(name for name, deadline in leaving.items() if seconds_of(deadline) < now):
         hints.append(
             f"Stuck terminating, past the grace period, and still blocking: {some(stuck)}. "
             "Look at the finalizers and the kubelet."
@@ -84,7 +85,7 @@ class Holdups:
     def waited(self, pods: Iterable[Pod]) -> str:
         """How long the oldest of them has been unseen, as a sentence to add."""
         if oldest := min((pod.created for pod in pods if self.is_unseen(pod)), default=0):
-            return f" It has waited unseen for {duration_in_words(self._now - oldest)}."
+            return f"{WAITED}{duration_in_words(self._now - oldest)}."
         return ""
 
     def of(self, pod: Pod) -> str:

@@ -52,9 +52,16 @@ def pod_reason(fate: Fate, result: Result) -> str:
     return "; ".join(parts)
 
 
+def seconds_down_of(result: Result) -> float | None:
+    """Also for an outage beyond the node at which the action gives up."""
+    if result.comes_after and result.outage_elsewhere:
+        return result.outage_elsewhere.seconds_below(max(result.minimum.ready, 1))
+    return result.seconds_down
+
+
 def outage_in_words(result: Result) -> str:
     minimum = result.minimum
-    when = how_long(result.seconds_down)
+    when = how_long(seconds_down_of(result))
     if result.services_down:
         names = some(sorted({service.name for service in result.services_down}))
         return f"the Service {names} has no ready pod {when}"

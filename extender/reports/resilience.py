@@ -133,7 +133,7 @@ class Survey:
         # Single replicas that are down even if they only move.
         self._needs_every_pod: set[WorkloadKey] = set()
         self.worst: dict[WorkloadKey, Result] = {}  # Of each workload that goes down. Cures start from it.
-        simulator.take_stock()
+        simulator.precompute()
         for pod in list(self._cache.pods.values()):
             if pod.node and not pod.deletion_timestamp and selects(pod):
                 self._add(pod)
@@ -221,7 +221,7 @@ class Survey:
         pods = self._pods(domain)
         if not (any(key in self.workloads for key, _ in pods) or self._may_cascade(pods)):
             return Loss({}, [])
-        self.simulator.renew_allowance()
+        self.simulator.reset_spare_work()
         outcome = forecast(self.simulator, domain.loss, self._has_nothing_worse, most_samples=_SAMPLES)
         results = [result for result in outcome.results.values() if result.key in self.workloads]
         failures = {result.key: self._failure(domain, result) for result in results}

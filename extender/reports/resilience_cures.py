@@ -27,13 +27,12 @@ class _Curer:
     def _offer(self, key: WorkloadKey, fix: Fix, labels: list[str]) -> None:
         workload = self._survey.workloads[key]
         is_complete = all(failure.key in labels for failure in _downs(workload))
-        cure = self._advisor.cure(fix, None, complete=is_complete)
+        caveat = "" if is_complete else " This holds only for the loss of a node."
         if is_complete:
             workload.no_cure = ""
-        else:
-            cure.text += " This holds only for the loss of a node."
         if is_complete and key in self.harmed_nodes:
-            cure.text += f" A drain of {self.harmed_nodes[key]} then leaves one of the added pods pending."
+            caveat = f" A drain of {self.harmed_nodes[key]} then leaves one of the added pods pending."
+        cure = self._advisor.cure(fix, None, complete=is_complete, caveat=caveat)
         for failure in _downs(workload):
             if failure.key in labels:
                 failure.remedies = [cure]

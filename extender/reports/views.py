@@ -1,42 +1,47 @@
-"""What the page shows besides the reports. None of this JSON is public."""
+"""What the page shows of pods, nodes and workloads. None of this JSON is public."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from heapq import nsmallest
+from itertools import islice
 from typing import Any
 
-from msgspec.structs import replace
-
 from extender.cache.cluster import Cache
-from extender.model.objects import HOSTNAME, ZONE, Node, Pod
+from extender.model.guard import is_being_drained
+from extender.model.moves import GUARD
+from extender.model.objects import HOSTNAME, UNREACHABLE, ZONE, Node, Pod
 from extender.model.quantities import in_words
-from extender.model.workloads import workload_of
+from extender.model.workloads import WorkloadKey, key_of_workload, workload_of
+from extender.reports.hints import WAITED
 from extender.reports.pending import pending
-from extender.reports.resilience import Resilience
 from extender.reports.shapes import PodRef
+from extender.reports.unmade import Shortfall, shortfalls
 from extender.reports.violations import audit
+from extender.simulator.simulator import Simulator
 
 Json = dict[str, Any]
-_LISTED = 50
-_MAX_PODS = 500
-_MAX_JUDGED = 300  # Different pending pods.
+LISTED = 50
+ALL_LISTED = 5000  # For a reader who has asked for the rest.
+_MAX_JUDGED = 300  # Different pending pods, or controllers that are short of pods.
 _FOUND = 10
 _PODS_OF_A_WORKLOAD = 5
-_MAX_WORKLOADS = 200
 
 
 class NotFound(Exception):
     pass
 
 
-def _pod(cache: Cache, pod: Pod) -> Json:
-    return {
-        "namespace": pod.namespace,
-        "name": pod.name,
-        "node": pod.node,
-        "state": pod_state(cache, pod),
-        "workload": workload_of(pod),
-    }
+def _listing(items: Sequence[Any], most: int) -> Json:
+    return {"count": len(items), "items": items[:most]}
+
+
+def _node_state(node: Node) -> str:
+    if any(taint.key == UNREACHABLE for taint in node.taints):
+        return "unreachable"
+    if node.is_down:
+        return "not ready"
+    if node.cordoned:
+        return "cordoned"
+    return "being removed" if is_being_drained(node) else ""
 
 
 def pod_state(cache: Cache, pod: Pod) -> str:
@@ -44,82 +49,88 @@ def pod_state(cache: Cache, pod: Pod) -> str:
         return "terminating"
     if not pod.node:
         return "pending"
-    if pod.node not in cache.topology.nodes:
+    node = cache.topology.nodes.get(pod.node)
+    if node is None:
         return "on a node that no longer exists"
+    if node.is_down:
+        return f"on a node that is {_node_state(node)}"
     return "ready" if pod.ready else "not ready"
 
 
-def _pods(cache: Cache, pods: Iterable[Pod]) -> list[Json]:
-    return [_pod(cache, pod) for pod in pods]
-
-
-def _node_state(node: Node) -> str:
-    if node.is_down:
-        return "unreachable"
-    return "cordoned" if node.cordoned else ""
-
-
-def _by_workload(cache: Cache, pods: Iterable[PodRef]) -> Json:
-    """Every workload gets its line before any gets a second pod."""
-    groups: dict[tuple[str, str], list[PodRef]] = {}
-    for pod in pods:
-        groups.setdefault((pod.namespace, workload_of(cache.pods[pod.uid])), []).append(pod)
-    ordered = sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
-    listed = [
+def _pods(cache: Cache, pods: Sequence[Pod], most: int) -> Json:
+    items = [
         {
-            "namespace": namespace,
-            "workload": name,
-            "count": len(members),
-            "pods": members[:_PODS_OF_A_WORKLOAD],
+            "namespace": pod.namespace,
+            "name": pod.name,
+            "node": pod.node,
+            "state": pod_state(cache, pod),
+            "workload": workload_of(pod),
         }
-        for (namespace, name), members in ordered[:_LISTED]
+        for pod in pods[:most]
     ]
-    return {"count": sum(map(len, groups.values())), "workloadCount": len(groups), "workloads": listed}
+    return {"count": len(pods), "items": items}
 
 
-def summary(cache: Cache) -> Json:
+def _group(cache: Cache, title: str, pods: list[PodRef], most: int) -> Json:
+    """Every workload gets its line before any gets a second pod. The id lasts while the pods' age ticks."""
+    groups: dict[WorkloadKey, list[PodRef]] = {}
+    for pod in pods:
+        groups.setdefault(key_of_workload(cache.pods[pod.uid]), []).append(pod)
+    workloads = [
+        {"namespace": namespace, "workload": name, "count": len(own), "pods": own[:_PODS_OF_A_WORKLOAD]}
+        for (namespace, name), own in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
+    ]
+    stable = title.partition(WAITED)[0]
+    return {"id": stable, "title": title, "count": len(pods), "workloads": _listing(workloads, most)}
+
+
+def _never_made(simulator: Simulator, namespaces: Iterable[str | None]) -> list[Shortfall]:
+    found = (shortfall for namespace in namespaces for shortfall, _ in shortfalls(simulator, namespace))
+    return list(islice(found, _MAX_JUDGED))
+
+
+def _held(cache: Cache, released: Iterable[PodRef]) -> list[Json]:
+    by_node: dict[str, list[PodRef]] = {}
+    for pod in released:
+        release = cache.pods[pod.uid].annotations.release
+        if release and release.by == GUARD:
+            by_node.setdefault(pod.node, []).append(pod)
+    return [{"node": node, "pods": pods} for node, pods in sorted(by_node.items())]
+
+
+def _at_risk(risks: Collection[tuple[str, str, str]]) -> list[Json]:
+    keys: dict[WorkloadKey, list[str]] = {}
+    for namespace, name, key in sorted(risks):
+        keys.setdefault((namespace, name), []).append("node" if key == HOSTNAME else key.rpartition("/")[2])
+    return [
+        {"namespace": namespace, "workload": name, "keys": own} for (namespace, name), own in keys.items()
+    ]
+
+
+def summary(simulator: Simulator, risks: Collection[tuple[str, str, str]] | None, most: int) -> Json:
+    cache = simulator.cache
     causes = pending(cache, cache.on_node(""), _MAX_JUDGED).causes
     found = audit(cache)
-    enforced = [violation for violation in found.violations if violation.enforced]
     rules: dict[str, list[PodRef]] = {}
     for violation in found.violations:
-        title = violation.term.text if violation.enforced else f"on trial: {violation.term.text}"
-        rules.setdefault(title, []).append(violation.pod)
-    commonest = sorted(rules.items(), key=lambda rule: -len(rule[1]))[:_LISTED]
+        title = f"{violation.pod.namespace}: {violation.term.text}"
+        rules.setdefault(title if violation.enforced else f"on trial in {title}", []).append(violation.pod)
+    commonest = sorted(rules.items(), key=lambda rule: -len(rule[1]))
+    never_made = [
+        {"namespace": each.namespace, "workload": each.workload, "text": str(each)}
+        for each in _never_made(simulator, [None])
+    ]
     return {
         "pendingCount": sum(cause.count for cause in causes),
-        "causeCount": len(causes),
-        "pending": [{"title": cause.cause} | _by_workload(cache, cause.pods) for cause in causes[:_LISTED]],
-        "brokenRuleCount": len({violation.term.text for violation in enforced}),
-        "ruleCount": len(rules),
-        "violations": [{"title": rule} | _by_workload(cache, pods) for rule, pods in commonest],
-        "unreadableCount": len(found.unreadable),
-        "unreadable": found.unreadable[:_LISTED],
-    }
-
-
-def resilience(report: Resilience) -> Json:
-    """For each workload its worst node, and every domain of the other keys."""
-    judged = [workload for workload in report.workloads if not workload.only_moves]
-    failures = (failure for workload in judged for failure in workload.failures)
-    columns = sorted({(failure.key, failure.domain) for failure in failures if failure.key != HOSTNAME})
-    rows = []
-    for workload in judged[:_MAX_WORKLOADS]:
-        by_domain = {(failure.key, failure.domain): failure for failure in workload.failures}
-        worst_node = next((failure for failure in workload.failures if failure.key == HOSTNAME), None)
-        cells = [worst_node, *(by_domain.get(column) for column in columns[:_FOUND])]
-        rows.append({"workload": replace(workload, failures=[]), "cells": cells})
-    singles = [workload for workload in report.workloads if workload.only_moves]
-    return {
-        "verdicts": Counter(workload.verdict for workload in judged),
-        "count": len(judged),
-        "domainCount": len(columns),
-        "domains": [domain for _, domain in columns[:_FOUND]],
-        "rows": rows,
-        "singleCount": len(singles),
-        "singles": [replace(workload, failures=[]) for workload in singles[:_LISTED]],
-        "notJudged": report.not_judged,
-        "unknown": report.unknown,
+        "pending": _listing([_group(cache, cause.cause, cause.pods, most) for cause in causes], most),
+        "neverMade": _listing(never_made, most),
+        "atRisk": None if risks is None else _listing(_at_risk(risks), most),
+        "held": _listing(_held(cache, found.released), most),
+        "brokenRuleCount": len(
+            {(each.pod.namespace, each.term.text) for each in found.violations if each.enforced}
+        ),
+        "violations": _listing([_group(cache, rule, pods, most) for rule, pods in commonest], most),
+        "unreadable": _listing(found.unreadable, most),
     }
 
 
@@ -139,26 +150,34 @@ def nodes(cache: Cache, key: str | None) -> Json:
     return {"keys": keys, "key": key, "nodes": listed}
 
 
-def search(cache: Cache, text: str, wants_all: bool) -> Json:
+def search(simulator: Simulator, text: str, most: int) -> Json:
+    cache = simulator.cache
     text = text.strip().lower()
-    most = _MAX_PODS if wants_all else _FOUND
+    most = _FOUND if most == LISTED else most
 
     def rank(name: str) -> tuple[bool, int, str]:
         return not name.lower().endswith(text), len(name), name
 
     def best(names: Iterable[str]) -> Json:
         found = [name for name in names if text in name.lower()]
-        return {"count": len(found), "names": nsmallest(most, found, key=rank)}
+        return {"count": len(found), "items": nsmallest(most, found, key=rank)}
 
     owners = {(pod.namespace, pod.controller): pod for pod in cache.pods.values() if pod.controller}
+    keys = set(map(key_of_workload, owners.values()))
+    keys.update(
+        each.key for kind in ("Deployment", "StatefulSet") for each in cache.objects.of(kind).values()
+    )
+    workloads = best(map("/".join, keys))
+    never_made = _never_made(simulator, {name.partition("/")[0] for name in workloads["items"]})
     pods = [pod for pod in cache.pods.values() if text in str(pod).lower()]
     first_pods = nsmallest(most, pods, key=lambda pod: (text != pod.name, bool(pod.node), rank(str(pod))))
     labels = {
         f"{key}={value}" for node in cache.topology.nodes.values() for key, value in node.labels.items()
     }
     return {
-        "pods": {"count": len(pods), "pods": _pods(cache, first_pods)},
-        "workloads": best({f"{pod.namespace}/{workload_of(pod)}" for pod in owners.values()}),
+        "pods": _pods(cache, first_pods, most) | {"count": len(pods)},
+        "workloads": workloads,
+        "neverMade": {f"{each.namespace}/{each.workload}": str(each) for each in never_made},
         "nodes": best(cache.topology.nodes),
         "labels": best(label for label in labels if not label.startswith(f"{HOSTNAME}=")),
     }
@@ -179,44 +198,41 @@ def node(cache: Cache, name: str) -> Json:
     found = cache.topology.nodes.get(name)
     if found is None:
         raise NotFound(f"there is no node {name}")
-    pods = sorted(cache.on_node(name), key=str)
     return {
         "labels": found.labels,
         "taints": list(map(str, found.taints)),
         "state": _node_state(found),
-        "nominated": _pods(cache, cache.known(cache.nominated.get(name, ()))),
+        "nominated": _pods(cache, cache.known(cache.nominated.get(name, ())), ALL_LISTED),
         "resources": _room(cache, found),
-        "podCount": len(pods),
-        "pods": _pods(cache, pods[:_MAX_PODS]),
+        "pods": _pods(cache, sorted(cache.on_node(name), key=str), ALL_LISTED),
     }
 
 
-def workload(cache: Cache, name: str, key: str | None) -> Json:
+def workload(simulator: Simulator, name: str, key: str | None, most: int) -> Json:
     """`name` is namespace/Kind/name."""
+    cache = simulator.cache
     namespace, _, wanted = name.partition("/")
     neighbours = cache.known(cache.labels.by_namespace.get(namespace, ()))
     pods = [pod for pod in neighbours if workload_of(pod) == wanted]
     pods.sort(key=lambda pod: (pod.node, pod.name))
-    if not pods:
+    if not (pods or cache.objects.workload((namespace, wanted))):
         raise NotFound(f"{name} has no unfinished pod")
+    never_made = [each for each in _never_made(simulator, [namespace]) if each.workload == wanted]
     key = key or ZONE
     domain_of = cache.topology.domain_of(key)
     members: dict[str | None, list[Pod]] = {}
     for pod in pods:
         if pod.node:
             members.setdefault(domain_of.get(pod.node), []).append(pod)
-    empty = sorted(cache.topology.domains(key).keys() - members.keys())
-    domains = [*members, *empty[:_FOUND]]
-
-    def listing(together: list[Pod]) -> Json:
-        return {"count": len(together), "pods": _pods(cache, together[:_LISTED])}
-
+    domains = [*members, *sorted(cache.topology.domains(key).keys() - members.keys())]
     return {
         "key": key,
         "keys": sorted(cache.topology.label_keys()),
-        "count": len(pods),
-        "ready": sum(pod.healthy for pod in pods),
-        "pending": listing([pod for pod in pods if not pod.node]),
-        "domainCount": len(members) + len(empty),
-        "domains": [{"domain": domain} | listing(members.get(domain, [])) for domain in domains[:_LISTED]],
+        "count": len(pods) + sum(each.missing for each in never_made),
+        "ready": sum(pod_state(cache, pod) == "ready" for pod in pods),
+        "neverMade": list(map(str, never_made)),
+        "pending": _pods(cache, [pod for pod in pods if not pod.node], most),
+        "domains": _listing(
+            [{"domain": each} | _pods(cache, members.get(each, []), most) for each in domains], most
+        ),
     }

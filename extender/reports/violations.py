@@ -12,7 +12,7 @@ from extender.model.objects import Pod
 from extender.model.workloads import is_released
 from extender.reports.shapes import PodRef, Shape, TermRef
 
-_MAX_OTHERS = 20
+MAX_OTHERS = 20
 _OVERSIZED = (
     "spec.affinity is past the limits: its required anti-affinity is honoured, and nothing is audited"
 )
@@ -44,7 +44,7 @@ class Audit(Shape):
     released: list[PodRef]  # By a drain, which has yet to evict them.
 
 
-def _others(cache: Cache, pod: Pod, check: Check, domain: str | None) -> tuple[list[Pod], int]:
+def _others(cache: Cache, pod: Pod, check: Check, domain: str | None, most: int) -> tuple[list[Pod], int]:
     """For anti-affinity the pods that are too near, for affinity the partners that are too far."""
     term = check.term
     selections = selections_of(check.group)
@@ -58,7 +58,7 @@ def _others(cache: Cache, pod: Pod, check: Check, domain: str | None) -> tuple[l
     if term.anti:
         count = here - 1 if cache.selects(term.selection, pod) else here
     pods: Iterable[Pod]
-    if term.anti and domain is not None and tally.counted > 10 * _MAX_OTHERS:
+    if term.anti and domain is not None and tally.counted > 10 * MAX_OTHERS:
         # Many are selected, so the domain's own pods are the shorter way to some of them.
         nodes = topology.members_in_order(term.topology_key, domain)
         pods = (
@@ -70,7 +70,7 @@ def _others(cache: Cache, pod: Pod, check: Check, domain: str | None) -> tuple[l
             for other in cache.selected(*selections)
             if cache.counts(other) and (domain_of.get(other.node) == domain) == term.anti
         )
-    listed = islice((other for other in pods if other.uid != pod.uid), _MAX_OTHERS)
+    listed = islice((other for other in pods if other.uid != pod.uid), most)
     return sorted(listed, key=attrgetter("namespace", "name")), count
 
 
@@ -80,19 +80,19 @@ def _relation(cache: Cache, pod: Pod, check: Check, others: int) -> str:
     if others:
         return "is too far from"
     partners = cache.selected(*selections_of(check.group))
-    near = [partner for partner in islice(partners, _MAX_OTHERS) if partner.uid != pod.uid]
+    near = [partner for partner in islice(partners, MAX_OTHERS) if partner.uid != pod.uid]
     if any(map(cache.counts, near)):
         return "has too few partners"
     return "has a partner that is still pending" if near else "has no partner"
 
 
-def _spread_violations(cache: Cache, pod: Pod) -> Iterator[Violation]:
+def _spread_violations(cache: Cache, pod: Pod, most: int) -> Iterator[Violation]:
     for skew in spread.broken(cache, pod):
         key = skew.spread.topology_key
         domain = cache.topology.domain_of(key)[pod.node]
         nodes = cache.topology.members_in_order(key, domain)
         beside = (other for name in nodes for other in cache.on_node(name) if other.uid != pod.uid)
-        others = islice((other for other in beside if cache.selects(skew.selection, other)), _MAX_OTHERS)
+        others = islice((other for other in beside if cache.selects(skew.selection, other)), most)
         yield Violation(
             PodRef.of(pod),
             pod.node,
@@ -107,10 +107,12 @@ def _spread_violations(cache: Cache, pod: Pod) -> Iterator[Violation]:
         )
 
 
-def violations_of(cache: Cache, pod: Pod, preferred: bool = False) -> Iterator[Violation]:
+def violations_of(
+    cache: Cache, pod: Pod, preferred: bool = False, most: int = MAX_OTHERS
+) -> Iterator[Violation]:
     for term, check in broken(cache, pod, preferred):
         domain = cache.topology.domain_of(term.topology_key).get(pod.node)
-        others, count = _others(cache, pod, check, domain)
+        others, count = _others(cache, pod, check, domain, most)
         reason = check.reason.value if term.required else "the preference is not met"
         listed = [PodRef.of(other) for other in others]
         yield Violation(
@@ -126,7 +128,7 @@ def violations_of(cache: Cache, pod: Pod, preferred: bool = False) -> Iterator[V
             not term.trial,
             relation=_relation(cache, pod, check, count),
         )
-    yield from _spread_violations(cache, pod)
+    yield from _spread_violations(cache, pod, most)
 
 
 def unreadable(cache: Cache, namespace: str | None = None) -> list[Unreadable]:

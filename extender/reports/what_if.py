@@ -1,6 +1,6 @@
 """What draining, losing or replacing some nodes would do."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from extender.forecast import lost_spread
@@ -14,15 +14,14 @@ from extender.reports import impact
 from extender.reports.cures import Advisor
 from extender.reports.not_judged import assumed_times, not_given
 from extender.reports.reachability import NO_PRE_STOP, request_risks, risks_in_words
+from extender.reports.timeline import dips_of, steps_of
 from extender.reports.what_if_shapes import (
     Blocker,
     BudgetFigure,
-    Dip,
     Forecast,
     PodOutcome,
     RequestRisk,
     ScenarioReport,
-    StepReport,
     WorkloadOutcome,
 )
 from extender.simulator.actions.upgrade import Upgrade
@@ -34,23 +33,6 @@ _MOST_PODS_FOR_EXTRAS = 500
 _SMALL_CLUSTER = 30  # In a larger one, a few seconds of searching end the cures of further scenarios.
 
 Mapper = Callable[[Callable[[str], ScenarioReport], Iterable[str]], Iterable[ScenarioReport]]
-
-
-def _dips(result: Result, began: float) -> list[Dip]:
-    dips: list[Dip] = []
-    level = max(result.minimum.ready, int(result.has_outage))
-    for at, ready in result.ready.counts():
-        second = round(at - began)
-        is_outage = ready < level
-        current = dips[-1] if dips and dips[-1].ends_at is None else None
-        if current and ready < result.ready.before and current.is_outage == is_outage:
-            current.ready = min(current.ready, ready)
-            continue
-        if current:
-            current.ends_at = second
-        if ready < result.ready.before:
-            dips.append(Dip(second, None, ready, is_outage))
-    return dips
 
 
 def _state(result: Result, is_under_budget: bool) -> str:
@@ -97,7 +79,7 @@ def _workload(simulator: Simulator, result: Result, outcome: Outcome) -> Workloa
         exposure=impact.exposure_of(simulator, result),
         services_down=sorted({service.name for service in result.services_down}),
         state=_state(result, is_under_budget),
-        dips=_dips(result, outcome.began),
+        dips=dips_of(result),
         keeps_data=result.keeps_data,
         accepted=result.has_accepted_outage,
     )
@@ -133,16 +115,18 @@ def _blockers(result: Result) -> list[Blocker]:
         if not fate.is_failure:
             continue
         budgets = fate.cause.budget_names if fate.cause else []
-        key = fate.outcome, type(fate.cause), tuple(budgets), bool(fate.preempted_by)
+        key = fate.outcome, type(fate.cause), tuple(budgets), bool(fate.preempted_by), fate.comes_after
         if key not in found:
-            found[key] = blocker(fate.outcome, impact.pod_reason(fate, result), [], budgets)
+            found[key] = blocker(
+                fate.outcome, impact.pod_reason(fate, result), [], budgets, after=fate.comes_after or None
+            )
         found[key].pods.append(fate.pod.name)
     others = []
     if result.rollout and not result.rollout.is_complete:
         others.append(blocker("stalled", str(result.rollout.cause or "it is paused"), [], []))
     if result.impairments:
         others.append(blocker("harmed", str(result.impairments[0]), [], []))
-    is_explained = result.seconds_down is None and bool(found)
+    is_explained = impact.seconds_down_of(result) is None and bool(found)
     if result.has_outage and not is_explained:
         pods = [fate.pod.name for fate in result.fates]
         others.append(
@@ -159,35 +143,6 @@ def _unprepared(key: WorkloadKey, cause: Cause | None) -> Blocker:
     return Blocker(
         *key, "harmed", str(cause or "what -f gives leaves it with too few ready pods"), [], [], None
     )
-
-
-def _steps(outcome: Outcome) -> Iterator[StepReport]:
-    """The counts are of all the workloads that the action moves."""
-    results = outcome.results.values()
-    changes = []
-    for result in results:
-        previous = result.ready.before
-        for count in result.ready.counts():
-            changes.append((count.at, count.ready - previous))
-            previous = count.ready
-    changes.sort(key=lambda change: change[0])
-    ready = sum(result.ready.before for result in results)
-    position = 0
-    for number, step in enumerate(outcome.steps, 1):
-        lowest = ready
-        is_last = number == len(outcome.steps)
-        while position < len(changes) and (is_last or changes[position][0] <= step.at):
-            ready += changes[position][1]
-            lowest = min(lowest, ready)
-            position += 1
-        yield StepReport(
-            step.nodes,
-            lowest,
-            ready,
-            step.state,
-            round(step.began - outcome.began),
-            round(step.at - outcome.began),
-        )
 
 
 def _summary(simulator: Simulator, outcome: Outcome, risks: list[RequestRisk]) -> str:
@@ -208,6 +163,7 @@ def scenario_report(simulator: Simulator, name: str, scenario: Scenario, outcome
     for workload in sorted(workloads, key=lambda workload: workload.rank):
         if workload.verdict == "not ok":
             blockers += _blockers(outcome.results[workload.namespace, workload.workload])
+    blockers.sort(key=lambda blocker: blocker.after is not None)
     risks = request_risks(simulator, outcome.results.values(), evicts=action.evicts)
     return ScenarioReport(
         name=name,
@@ -220,7 +176,7 @@ def scenario_report(simulator: Simulator, name: str, scenario: Scenario, outcome
         unknown=outcome.all_doubts,
         decided_by_tie=outcome.decided_by_tie,
         nodes_added=len(outcome.provisioned),
-        steps=list(_steps(outcome)),
+        steps=list(steps_of(outcome)),
         stuck_at=outcome.ending.stuck_at or None,
         seconds=round(outcome.ending.seconds),
         summary=f"{_summary(simulator, outcome, risks)} {risks_in_words(risks)}".rstrip(),
@@ -255,10 +211,10 @@ class WhatIf:
         nodes = [name for scenario in scenarios.values() if scenario.action for name in scenario.action.nodes]
         self._pods = [pod for name in nodes for pod in cache.on_node(name)]
         simulator.expect(len(self._pods) + len(scenarios) * self._first.replicas, len(scenarios))
-        simulator.take_stock()
+        simulator.precompute()
 
     def _outcome(self, name: str) -> Outcome:
-        self._simulator.renew_allowance()
+        self._simulator.reset_spare_work()
         return forecast(self._simulator, self._scenarios[name])
 
     def _play(self, name: str) -> ScenarioReport:

@@ -35,6 +35,7 @@ class Dip(Shape):
     ends_at: int | None  # None if it lasts.
     ready: int  # At the lowest.
     is_outage: bool
+    only_if: str = ""  # For an outage that the play which is shown does not reach.
 
 
 class WorkloadOutcome(Shape):
@@ -101,6 +102,7 @@ class StepReport(Shape):
     state: str
     starts_at: int  # In seconds.
     ends_at: int
+    timed_out: bool
 
 
 class ScenarioReport(Shape):

@@ -22,6 +22,7 @@ class AtRisk:
         self._forecaster = forecaster
         self._metrics = metrics
         self._seen_at = time.monotonic()  # Of the state that the gauge is about.
+        self.found: set[tuple[str, str, str]] | None = None  # Namespace, workload and key. None until known.
         self._series: set[tuple[str, str, str]] = set()
         self._unreadable: set[str] = set()
         metrics.resilience_age.set_function(lambda: time.monotonic() - self._seen_at)
@@ -49,6 +50,7 @@ class AtRisk:
             self._metrics.workload_at_risk.labels(*labels).set(1)
         self._metrics.risks_omitted.set(len(found) - len(series))
         self._series = series
+        self.found = found
         self._seen_at = seen_at
 
     def step(self) -> None:

@@ -25,6 +25,7 @@ from extender.reports.scenarios import scenarios_of
 from extender.reports.what_if import WhatIf, mark_unknown
 from extender.reports.what_if_shapes import Forecast
 from extender.runtime.core import Runtime
+from extender.runtime.relabelling import LabelsRead
 from extender.simulator.actions.action import Action
 from extender.simulator.actions.drain import Drain
 from extender.simulator.actions.upgrade import Upgrade
@@ -43,6 +44,11 @@ class ForecastSettings(NamedTuple):
     drain: Drain = Drain()
     upgrade: Upgrade = Upgrade()
     access: KubectlFlags = KubectlFlags()
+
+
+class Revision(NamedTuple):
+    shape: Hashable  # It changes with everything but pods' labels.
+    relabelled: int
 
 
 class Watcher(NamedTuple):
@@ -76,6 +82,7 @@ class Forecaster:
         self._kinds = WatchCache(api, options.reader, Cache(), FOR_FORECASTS) if api else None
         self._lock = threading.Lock()
         self._lacking: list[str] = []
+        self._labels_read: dict[Hashable, LabelsRead] = {}  # For the latest shape that was copied.
         self._first_list_by = time.monotonic() + _FIRST_LIST
 
     def start(self) -> None:
@@ -103,11 +110,29 @@ class Forecaster:
             return f"Budgets and workloads could not be refreshed: the watch of {some(stale)} is down."
         return ""
 
-    def revision(self) -> Hashable:
-        """It changes when the cluster does."""
+    def revision(self) -> Revision:
         is_stale = bool(self.problem())
-        watched = self._runtime.read(lambda context: context.cache.version)
-        return watched, self._kinds.cache.version if self._kinds else 0, tuple(self._lacking), is_stale
+        version, relabelled = self._runtime.read(
+            lambda context: (context.cache.version, context.cache.relabelled)
+        )
+        kinds = self._kinds.cache.version if self._kinds else 0
+        return Revision((version - relabelled, kinds, tuple(self._lacking), is_stale), relabelled)
+
+    def is_current(self, earlier: Revision) -> bool:
+        """Whether nothing has changed since that could change a forecast."""
+        now = self.revision()
+        if now.shape != earlier.shape or now == earlier:
+            return now == earlier
+        relabelled, latest = self._runtime.read(
+            lambda context: (context.cache.relabelled, list(context.cache.relabellings))
+        )
+        count = relabelled - earlier.relabelled
+        labels_read = self._labels_read.get(now.shape)
+        return (
+            labels_read is not None
+            and count <= len(latest)
+            and not any(map(labels_read.notices, latest[-count:]))
+        )
 
     def is_out_of_touch(self) -> bool:
         """Whether a watch is down or the API server is silent, well before scheduling stops for that."""
@@ -115,14 +140,16 @@ class Forecaster:
             return True
         return self._runtime.read(lambda context: context.freshness.has_broken_watch())
 
-    def _add_kinds(self, kinds: WatchCache, objects: Objects) -> None:
+    def add_kinds(self, objects: Objects) -> None:
+        if self._kinds is None:
+            return
         with self._lock:
-            watched = kinds.cache.objects
+            watched = self._kinds.cache.objects
             objects.by_kind.update({kind: dict(values) for kind, values in watched.by_kind.items()})
             objects.withheld.update(watched.withheld)
             objects.unreadable.update(watched.unreadable)
             objects.checked.update(watched.checked)
-            objects.taken_at = kinds.now
+            objects.taken_at = self._kinds.now
 
     def simulator(self, watcher: Watcher) -> Simulator:
         if reason := self._runtime.not_ready():
@@ -131,11 +158,13 @@ class Forecaster:
             watcher.say("Loading the workloads")
             time.sleep(0.1)
         watcher.say("Copying the cluster")
+        shape = self.revision().shape
         cache = Cache()
         apply_changes(cache, self._runtime.read(lambda context: everything(context.cache)), watcher.pause)
         cache.holds = {}  # The commands cannot see them either.
-        if self._kinds:
-            self._add_kinds(self._kinds, cache.objects)
+        self.add_kinds(cache.objects)
+        if shape not in self._labels_read:
+            self._labels_read = {shape: LabelsRead(cache)}
         return Simulator(cache, self._options, watcher.pause)
 
     def what_if(self, action: Action, selector: Selector | None, watcher: Watcher) -> Forecast:

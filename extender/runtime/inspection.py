@@ -1,5 +1,6 @@
 """The reports, made from a serving extender's own cache without holding up its decisions."""
 
+import copy
 import threading
 import time
 from collections import Counter
@@ -11,6 +12,7 @@ from typing import Any
 import msgspec
 
 from extender.cache.cluster import Cache
+from extender.cache.objects import Objects
 from extender.cache.replica import Changes, apply_changes, take_changes
 from extender.engine.affinity.audit import broken
 from extender.engine.fit import spread
@@ -101,10 +103,10 @@ class Inspector:
         with self._current() as cache:
             return explain(cache, pod, self._options, self._access)
 
-    def explain_named(self, namespace: str, name: str) -> dict[str, Any]:
+    def explain_named(self, namespace: str, name: str, all_at: str | None = None) -> dict[str, Any]:
         with self._current() as cache:
             pod, placement = self._runtime.read(lambda context: _look_up(context, namespace, name))
-            report = explain(cache, cache.pods.get(pod.uid, pod), self._options, self._access)
+            report = explain(cache, cache.pods.get(pod.uid, pod), self._options, self._access, all_at)
             return _fields(report) | {
                 "placement": placement,
                 "workload": workload_of(pod),
@@ -114,6 +116,20 @@ class Inspector:
     def view(self, make: Callable[..., Any], *arguments: Any) -> Any:
         with self._current() as cache:
             return make(cache, *arguments)
+
+    def view_with(
+        self, add_kinds: Callable[[Objects], None], make: Callable[..., Any], *arguments: Any
+    ) -> Any:
+        """For a view that also reads the kinds which only forecasts follow. They are lent for its length."""
+        with self._current() as cache:
+            own = cache.objects
+            cache.objects = copy.copy(own)
+            cache.objects.by_kind = dict(own.by_kind)
+            try:
+                add_kinds(cache.objects)
+                return make(Simulator(cache, self._options), *arguments)
+            finally:
+                cache.objects = own
 
     def violations(self, *, namespace: str | None, preferred: bool) -> Audit:
         with self._current() as cache:

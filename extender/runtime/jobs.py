@@ -4,14 +4,16 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
+from math import inf
 from typing import NamedTuple
 
 import msgspec
 
 from extender.lifecycle.events import Undecided
-from extender.runtime.forecasts import Watcher
+from extender.runtime.forecasts import Revision, Watcher
 
-_LONG_AT_ONCE = 2  # Each has a copy of the cache.
+_AT_ONCE = 4  # Each has a copy of the cache.
+_LOOKS_EVERY = 0.05
 _MOST = 16
 _QUICK = 0.7  # An answer that is ready by then is given at once.
 _READER_GONE = 4.0  # The page asks every second while it waits.
@@ -31,8 +33,32 @@ class JobReply(NamedTuple):
     is_overtaken: bool = False
 
 
+class _Turns:
+    """A job waits while a smaller one runs, so a small question is never held up by large ones."""
+
+    def __init__(self) -> None:
+        self.smallest = inf
+        self._sizes: list[float] = []
+        self._lock = threading.Lock()
+
+    def enter(self, size: float) -> bool:
+        with self._lock:
+            if len(self._sizes) >= _AT_ONCE or sum(other <= size for other in self._sizes) >= _AT_ONCE // 2:
+                return False
+            self._sizes.append(size)
+            self.smallest = min(self._sizes)
+            return True
+
+    def leave(self, size: float) -> None:
+        with self._lock:
+            self._sizes.remove(size)
+            self.smallest = min(self._sizes, default=inf)
+
+
 class _Job:
-    def __init__(self, revision: Hashable, earlier: "_Job | None") -> None:
+    def __init__(self, revision: Revision, earlier: "_Job | None", turns: _Turns, size: float) -> None:
+        self._turns = turns
+        self._size = size
         self.result: Future[bytes] = Future()
         self.revision = revision  # Of the cluster, taken before the job reads it.
         self.earlier = earlier  # The last one that gave an answer, until this one has.
@@ -49,32 +75,35 @@ class _Job:
     def last_with_answer(self) -> "_Job | None":
         return self if self.has_answer else self.earlier
 
-    def is_due_again(self, revision: Hashable, now: float) -> bool:
-        is_current = self.has_answer and self.revision == revision
-        return now > self.rests_until and not is_current
-
     def say(self, progress: str) -> None:
         self.pause()
         self.progress = progress
 
-    def pause(self) -> None:
+    def _require_reader(self) -> None:
         # A reader that has an answer asks less often.
         patience = _FORGOTTEN_AFTER if self.earlier else _READER_GONE
         if time.monotonic() > self.asked_at + patience:
             raise _Abandoned
 
-    def _make(self, make: Callable[[Watcher], object], slots: threading.Semaphore) -> bytes:
-        while not slots.acquire(timeout=0.2):
-            self.pause()
+    def pause(self) -> None:
+        self._require_reader()
+        while self._turns.smallest < self._size:
+            time.sleep(_LOOKS_EVERY)
+            self._require_reader()
+
+    def _make(self, make: Callable[[Watcher], object]) -> bytes:
+        while not self._turns.enter(self._size):
+            time.sleep(_LOOKS_EVERY)
+            self._require_reader()
         try:
             self.started_at = time.monotonic()
             return msgspec.json.encode(make(Watcher(self.say, self.pause)))
         finally:
-            slots.release()
+            self._turns.leave(self._size)
 
-    def run(self, make: Callable[[Watcher], object], slots: threading.Semaphore) -> None:
+    def run(self, make: Callable[[Watcher], object]) -> None:
         try:
-            body = self._make(make, slots)
+            body = self._make(make)
         except Exception as error:
             self.rests_until = time.monotonic() + (0 if isinstance(error, _Abandoned) else _SHORTEST_REST)
             self.result.set_exception(error)
@@ -85,18 +114,24 @@ class _Job:
 
 
 class Jobs:
-    """`revision` changes when the cluster does. An answer is kept for as long as it has not."""
+    """An answer is kept for as long as `is_current` says that the revision which it was made from is."""
 
-    def __init__(self, revision: Callable[[], Hashable]) -> None:
+    def __init__(self, revision: Callable[[], Revision], is_current: Callable[[Revision], bool]) -> None:
         self._revision = revision
+        self._is_current = is_current
         self._jobs: dict[Hashable, _Job] = {}
         self._lock = threading.Lock()
-        # Short forecasts have a slot of their own, so they never wait behind long ones.
-        self._slots = {True: threading.Semaphore(1), False: threading.Semaphore(_LONG_AT_ONCE)}
+        self._turns = _Turns()
 
-    def _job(
-        self, question: Hashable, make: Callable[[Watcher], object], revision: Hashable, is_short: bool
-    ) -> _Job:
+    def _stands(self, job: _Job) -> bool:
+        """Its revision moves on, so that only later changes are looked at next time."""
+        revision = self._revision()
+        if not (job.has_answer and self._is_current(job.revision)):
+            return False
+        job.revision = revision
+        return True
+
+    def _job(self, question: Hashable, make: Callable[[Watcher], object], size: float) -> _Job:
         with self._lock:
             now = time.monotonic()
             self._jobs = {
@@ -105,12 +140,10 @@ class Jobs:
             job = self._jobs.get(question)
             if job is None and len(self._jobs) >= _MOST:
                 self._forget_one()
-            if job is None or job.is_due_again(revision, now):
-                job = _Job(revision, job.last_with_answer if job else None)
+            if job is None or (now > job.rests_until and not self._stands(job)):
+                job = _Job(self._revision(), job.last_with_answer if job else None, self._turns, size)
                 self._jobs[question] = job
-                threading.Thread(
-                    target=job.run, args=(make, self._slots[is_short]), name="forecast", daemon=True
-                ).start()
+                threading.Thread(target=job.run, args=(make,), name="forecast", daemon=True).start()
             job.asked_at = now
             return job
 
@@ -120,10 +153,9 @@ class Jobs:
             raise Undecided(f"{_MOST} forecasts are being made already")
         del self._jobs[finished[0]]
 
-    def ask(
-        self, question: Hashable, make: Callable[[Watcher], object], *, is_short: bool = False
-    ) -> JobReply:
-        job = self._job(question, make, self._revision(), is_short)
+    def ask(self, question: Hashable, make: Callable[[Watcher], object], size: float) -> JobReply:
+        """`size` is the number of nodes that the question is about."""
+        job = self._job(question, make, size)
         earlier = job.earlier
         try:
             body = job.result.result(_QUICK)
@@ -131,6 +163,6 @@ class Jobs:
             if earlier is None:
                 return JobReply(None, progress=job.progress)
             return JobReply(earlier.result.result(), time.monotonic() - earlier.started_at, is_overtaken=True)
-        if job.revision == self._revision():
+        if self._stands(job):
             return JobReply(body)
         return JobReply(body, time.monotonic() - job.started_at, is_overtaken=True)

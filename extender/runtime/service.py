@@ -58,7 +58,8 @@ class ExtenderService:
         self.data_age: Callable[[], float] = lambda: context.freshness.age(clock())
         self._loops = [Loop(*step) for step in runtime.steps()]
         self._loops.append(Loop("audit", self.inspector.count_violations))
-        self._loops.append(Loop("resilience", AtRisk(self.forecaster, self.metrics).step, vital=False))
+        self.at_risk = AtRisk(self.forecaster, self.metrics)
+        self._loops.append(Loop("resilience", self.at_risk.step, vital=False))
         self._node_requests = None
         if api and settings.keep_spread:
             keeper = SpreadKeeper(runtime, self.inspector, api, self.metrics)

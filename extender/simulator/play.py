@@ -69,7 +69,7 @@ class Play:
 def playing(
     simulator: Simulator, variant: Variant = LIKELY_PLAY, pools: Sequence[Pool] = (), since: float = 0
 ) -> Iterator[Play]:
-    simulator.take_stock()
+    simulator.precompute()
     with simulator.cluster.fork() as fork:
         play = Play(simulator, fork, variant, pools, since)
         try:

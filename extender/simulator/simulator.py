@@ -73,12 +73,12 @@ class Simulator:
         self.placer.sample = max(_SMALLEST_SAMPLE, min(SAMPLE, _SCORES_IN_ALL // max(placements, 1)))
         self.scenarios = scenarios
 
-    def renew_allowance(self) -> None:
+    def reset_spare_work(self) -> None:
         """Each scenario gets the same share, so that its answer does not depend on the others."""
         self.spare_attempts = _SPARE_ATTEMPTS // self.scenarios if self.scenarios <= _FEW_SCENARIOS else 0
         self.tallies_left = _NODES_TALLIED // self.scenarios
 
-    def take_stock(self) -> None:
+    def precompute(self) -> None:
         """Works out all that is about today's cluster, before a play changes it."""
         _ = self.backlog, self.dependencies, self.cluster.now, self.keeps_spread, self.architectures
 

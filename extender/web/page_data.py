@@ -4,13 +4,16 @@ import dataclasses
 import time
 from collections.abc import Callable
 from functools import partial
+from math import inf
 
 import msgspec
 from flask import Flask, Response, request
 
 from extender.lifecycle.events import Undecided
+from extender.model.guard import DEFAULT_PATIENCE
 from extender.model.selectors import Selector
-from extender.reports import views
+from extender.reports import forecast_views, views
+from extender.reports.scenarios import chosen_nodes
 from extender.runtime.answers import Answers
 from extender.runtime.forecasts import Watcher
 from extender.runtime.jobs import Jobs
@@ -23,18 +26,25 @@ def _given(name: str) -> str:
     return request.args.get(name, "")
 
 
+def _most() -> int:
+    return views.ALL_LISTED if _given("all") else views.LISTED
+
+
 def add_page_data(app: Flask, service: ExtenderService) -> None:
     inspector = service.inspector
     forecaster = service.forecaster
     answers = Answers()
-    jobs = Jobs(forecaster.revision)
+    jobs = Jobs(forecaster.revision, forecaster.is_current)
+    with_kinds = partial(inspector.view_with, forecaster.add_kinds)
     quick: dict[str, Callable[[], object]] = {
-        "summary": lambda: inspector.view(views.summary),
+        "summary": lambda: with_kinds(views.summary, service.at_risk.found, _most()),
         "nodes": lambda: inspector.view(views.nodes, _given("key")),
-        "search": lambda: inspector.view(views.search, _given("q"), bool(_given("all"))),
+        "search": lambda: with_kinds(views.search, _given("q"), _most()),
         "node": lambda: inspector.view(views.node, _given("name")),
-        "workload": lambda: inspector.view(views.workload, _given("name"), _given("key")),
-        "pod": lambda: inspector.explain_named(_given("namespace"), _given("name")),
+        "workload": lambda: with_kinds(views.workload, _given("name"), _given("key"), _most()),
+        "pod": lambda: inspector.explain_named(
+            _given("namespace"), _given("name"), request.args.get("allAt")
+        ),
     }
 
     def reply(body: bytes, age: float, status: int = 200) -> Response:
@@ -49,8 +59,8 @@ def add_page_data(app: Flask, service: ExtenderService) -> None:
             response.headers["X-Freshness"] = "unknown"
         return response
 
-    def slow_reply(make: Callable[[Watcher], object], *, is_short: bool = False) -> Response:
-        answer = jobs.ask(request.full_path, make, is_short=is_short)
+    def slow_reply(make: Callable[[Watcher], object], size: float) -> Response:
+        answer = jobs.ask(request.full_path, make, size)
         if answer.body is None:
             return reply(msgspec.json.encode({"progress": answer.progress}), 0, 202)
         response = reply(answer.body, answer.age)
@@ -82,9 +92,13 @@ def add_page_data(app: Flask, service: ExtenderService) -> None:
             "replace": settings.upgrade,
             "lose": Lose(deleted=bool(_given("deleted"))),
         }
-        action = dataclasses.replace(actions[verb], nodes=nodes)
-        return slow_reply(partial(forecaster.what_if, action, selector), is_short=bool(nodes))
+        guard = DEFAULT_PATIENCE if _given("guard") else 0
+        action = dataclasses.replace(actions[verb], nodes=nodes, guard=guard)
+        size = inspector.view(lambda cache: len(chosen_nodes(cache, nodes, selector)))
+        return slow_reply(
+            lambda watcher: forecast_views.what_if(forecaster.what_if(action, selector, watcher)), size
+        )
 
     @app.get("/page/resilience")
     def resilience() -> Response:
-        return slow_reply(lambda watcher: views.resilience(forecaster.resilience(watcher)))
+        return slow_reply(lambda watcher: forecast_views.resilience(forecaster.resilience(watcher)), inf)

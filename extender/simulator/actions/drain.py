@@ -56,7 +56,11 @@ class Drain(Action):
             )
             if not evictions.run():
                 stuck[name] = evictions
-            play.log.append(log.NodeStep(clock.now, began, [name], "stuck" if name in stuck else "drained"))
+            play.log.append(
+                log.NodeStep(
+                    clock.now, began, [name], "stuck" if name in stuck else "drained", evictions.timed_out
+                )
+            )
         ending = Ending(not stuck, clock.now, next(iter(stuck), ""))
         clock.settle()
         for evictions in stuck.values():

@@ -54,7 +54,7 @@ def announce(play: Play, pod: Pod) -> None:
 
 def _label_of_its_own(pod: Pod, group: Group, budget: Budget) -> str:
     """One that the budget selects by, and that no other member of the set has."""
-    others = [other for other in group.pods.values() if other.uid != pod.uid]
+    others = [other for other in group.originals if other.name != pod.name]
     if not (others and group.comes_back_by_name and budget.selector):
         return ""
     for key in sorted(budget.selector.keys & shared_labels(pod).keys()):
@@ -118,6 +118,10 @@ class Evictions:
         self._refused = []
         self.left = self._cache.known(pod.uid for pod in self._pods)
         return not self.left
+
+    @property
+    def timed_out(self) -> bool:
+        return bool(self.left) and self._drainer.timeout is not None
 
     def _backs_a_webhook(self, pod: Pod) -> bool:
         dependencies = self._play.simulator.dependencies

@@ -56,7 +56,7 @@ class PlayedGuard:
         held_for = play.clock.wall_time - self._asked_since[pod.uid]
         is_released = answer.step is not None and answer.step.step is Step.RELEASE
         startup = play.simulator.startup_of(key_of_workload(pod)) or 0
-        if answer.ruling is Ruling.CANNOT_HELP:
+        if answer.ruling is Ruling.CANNOT_HELP and not play.api.eviction_refusal(pod):
             play.api.note(pod, f"The guard cannot help, as {answer.why}.")
         elif answer.ruling is Ruling.STEPPED_ASIDE:
             play.api.note(pod, "The guard runs out of patience before it may go, and steps aside.")

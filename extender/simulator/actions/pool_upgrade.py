@@ -279,7 +279,7 @@ class PoolUpgrade:
         self._clock.sleep(provider.pause)
         self._retire([name for name in batch if name not in stuck], pods)
         if not stuck:
-            play.log.append(log.NodeStep(self._clock.now, began, batch, "replaced"))
+            play.log.append(log.NodeStep(self._clock.now, began, batch, "replaced", evictions.timed_out))
 
     def _force(self, evictions: Evictions) -> None:
         """The upgrade goes on, but over the head of whatever protected these pods."""
@@ -290,7 +290,7 @@ class PoolUpgrade:
 
     def _give_up(self, evictions: Evictions, began: float, batch: list[str]) -> Ending:
         ending = Ending(False, self._clock.now, evictions.left[0].node)
-        self._play.log.append(log.NodeStep(self._clock.now, began, batch, "stuck"))
+        self._play.log.append(log.NodeStep(self._clock.now, began, batch, "stuck", evictions.timed_out))
         self._clock.settle()
         for pod, cause in evictions.causes():
             log_stuck(self._play, pod, cause)

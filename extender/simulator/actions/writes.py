@@ -35,14 +35,8 @@ class Target:
         return self.namespace, f"{self.kind}/{self.name}"
 
 
-class Write:
-    def perform(self, play: Play) -> Applied | None:
-        """Returns the workload that it makes roll out or scale, if there is one."""
-        raise NotImplementedError
-
-
 @dataclass(frozen=True)
-class Patch(Write):
+class Patch:
     """A strategic-merge patch."""
 
     target: Target
@@ -64,7 +58,7 @@ class Patch(Write):
 
 
 @dataclass(frozen=True)
-class CreateObject(Write):
+class CreateObject:
     target: Target
     spec: Json
 
@@ -76,7 +70,7 @@ class CreateObject(Write):
 
 
 @dataclass(frozen=True)
-class DeleteObject(Write):
+class DeleteObject:
     target: Target
 
     def perform(self, play: Play) -> None:
@@ -84,7 +78,7 @@ class DeleteObject(Write):
 
 
 @dataclass(frozen=True)
-class DeleteNodes(Write):
+class DeleteNodes:
     names: tuple[str, ...]
 
     def perform(self, play: Play) -> None:
@@ -93,7 +87,7 @@ class DeleteNodes(Write):
 
 
 @dataclass(frozen=True)
-class CreateNodes(Write):
+class CreateNodes:
     templates: tuple[NodeTemplate, ...]
 
     def perform(self, play: Play) -> None:
@@ -103,7 +97,7 @@ class CreateNodes(Write):
 
 
 @dataclass(frozen=True)
-class RepairPod(Write):
+class RepairPod:
     pod: Pod
 
     def perform(self, play: Play) -> None:
@@ -111,7 +105,7 @@ class RepairPod(Write):
 
 
 @dataclass(frozen=True)
-class ClearFinalizers(Write):
+class ClearFinalizers:
     pod: Pod
 
     def perform(self, play: Play) -> None:
@@ -122,7 +116,7 @@ class ClearFinalizers(Write):
 
 
 @dataclass(frozen=True)
-class UncordonNode(Write):
+class UncordonNode:
     node: str
 
     def perform(self, play: Play) -> None:
@@ -132,7 +126,7 @@ class UncordonNode(Write):
 
 
 @dataclass(frozen=True)
-class UntaintNode(Write):
+class UntaintNode:
     node: str
     taints: tuple[Taint, ...]
 
@@ -141,3 +135,17 @@ class UntaintNode(Write):
         play.api.put_node(
             replace(node, taints=tuple(taint for taint in node.taints if taint not in self.taints))
         )
+
+
+# Each has `perform`, which makes it in a play, and returns the workload that it has changed.
+Write = (
+    Patch
+    | CreateObject
+    | DeleteObject
+    | DeleteNodes
+    | CreateNodes
+    | RepairPod
+    | ClearFinalizers
+    | UncordonNode
+    | UntaintNode
+)

@@ -170,6 +170,7 @@ class NodeStep(Entry):
     began: float
     nodes: list[str]
     state: Literal["replaced", "drained", "stuck"]
+    timed_out: bool = False
 
 
 class NodeProvisioned(Entry):

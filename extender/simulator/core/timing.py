@@ -33,7 +33,10 @@ class Timing(NamedTuple):
 
 LIKELY_TIMING = Timing()
 # A quick stop brings the next drain forward. A slow one delays a StatefulSet, and runs into time-outs.
-OTHER_TIMINGS = (Timing(2, 0), Timing(2, None), Timing(1, None))
+QUICK_STOP = Timing(2, 0)
+SLOW_STOP = Timing(2, None)
+SLOW_STARTS = (QUICK_STOP, SLOW_STOP)
+OTHER_TIMINGS = (*SLOW_STARTS, Timing(1, None))
 
 
 def observed_startup(pods: list[Pod]) -> int | None:

@@ -28,8 +28,11 @@ export function workloadLink(namespace, workload) {
   return workload.startsWith("Pod/") ? "no controller" : link({ workload: `${namespace}/${workload}` }, workload);
 }
 
-export function list(items, total = items.length) {
-  const rest = total > items.length && h("small", {}, `and ${(total - items.length).toLocaleString("en")} more`);
+// A list that is cut short leads on to the rest: to `whole`, or else to this view with all of it.
+export const more = (text, whole) => (whole || !address().all ? link(whole ?? { ...address(), all: "1" }, text) : `${text}: search finds them`);
+
+export function list(items, total = items.length, whole = undefined) {
+  const rest = total > items.length && h("small", {}, more(`and ${(total - items.length).toLocaleString("en")} more`, whole));
   return h("ul", {}, present([items.map((item) => h("li", {}, item)), rest && h("li", {}, rest)]));
 }
 
@@ -45,23 +48,24 @@ export function table(header, rows) {
     h("tbody", {}, rows.map((cells) => h("tr", { role: "row" }, cells.map(cell)))));
 }
 
-export function cut(shown, total, things) {
-  return total > shown && h("p", { className: "muted" }, `The first ${shown} of ${total.toLocaleString("en")} ${things} are shown.`);
+export const cut = (shown, total, things) => total > shown && h("p", { className: "muted" }, more(`${(total - shown).toLocaleString("en")} more ${things}`));
+
+// The items to show, and the way on to the others.
+export function first(items, most, things) {
+  const shown = address().all ? items : items.slice(0, most);
+  return [shown, cut(shown.length, items.length, things)];
 }
 
-export function duration(seconds) {
-  if (seconds < 120) return `${seconds} s`;
-  const minutes = Math.round(seconds / 60);
-  return minutes < 120 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
-}
-
+export const labelled = (label, texts) => texts.map((text) => note("", h("b", {}, `${label}: `), text));
 export const commandLines = (commands) => commands.filter(Boolean).map((command) => h("pre", {}, command));
 
-// The remedies of one list are alternatives. The steps of one remedy are all needed.
-export function cure(remedy, position = 0) {
+// The remedies are alternatives. The steps of one remedy are all needed.
+export function cures(remedies, noCure) {
   const step = ({ text, command }) => h("li", {}, text, commandLines([command]));
-  const content = remedy.steps.length > 1 ? h("ol", {}, remedy.steps.map(step)) : [remedy.text, commandLines(remedy.commands)];
-  return h("div", { className: "note fix" }, h("b", {}, position ? "Or: " : "Cure: "), content);
+  const made = remedies.map((remedy, position) =>
+    h("div", { className: "note fix" }, h("b", {}, position ? "Or: " : "Cure: "), remedy.heading,
+      remedy.steps.length > 1 ? h("ol", {}, remedy.steps.map(step)) : commandLines(remedy.commands)));
+  return [made, labelled("No cure", noCure)];
 }
 
 export const whatIfLinks = (place, words) =>

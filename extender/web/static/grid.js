@@ -3,7 +3,12 @@ import { address, count, domainName, h, href, link } from "./dom.js";
 
 const DENSE_FROM = 120;
 const MAX_GROUPS = 200;
+const MARKS = { unreachable: "?", "not ready": "!", cordoned: "C", "being removed": "R" };
 const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1, PageDown: 100, PageUp: -100, Home: -1e9, End: 1e9 };
+
+export const isDense = (cluster) => cluster.nodes.length >= DENSE_FROM;
+export const legend = (entries) =>
+  h("p", { className: "legend muted" }, entries.map(([style, mark, words]) => h("span", {}, h("span", { className: `node ${style}` }, mark), words, " ")));
 
 function moveFocus(event) {
   if (!(event.key in STEPS)) return;
@@ -24,13 +29,13 @@ export function keyChooser({ keys, key }) {
 
 // `describe` gives a node's style, mark, words and the view that it leads to.
 export function grid(cluster, describe, chosen) {
-  const dense = cluster.nodes.length >= DENSE_FROM;
+  const dense = isDense(cluster);
   const groups = new Map();
   const merged = new Set(cluster.nodes.map((node) => node.domain)).size > MAX_GROUPS;
   for (const node of cluster.nodes) {
-    const { style = "", mark = "", words = count(node.pods, "pod"), target } = describe(node);
+    const { style = "", mark = MARKS[node.state] ?? "", words = count(node.pods, "pod"), target } = describe(node);
     const title = `${node.name}: ${words}${node.state && `, ${node.state}`}`;
-    const made = h("a", { className: `node ${style} ${node.state}`, href: href(target), title, ariaLabel: title, tabIndex: -1 },
+    const made = h("a", { className: `node ${style} ${node.state && "unwell"}`, href: href(target), title, ariaLabel: title, tabIndex: -1 },
       dense ? mark : `${node.name}${mark && " · "}${mark}`);
     made.dataset.name = node.name;
     if (node.name === chosen) made.ariaCurrent = "true";
@@ -51,5 +56,6 @@ export function grid(cluster, describe, chosen) {
   const domains = h("div", { id: "domains", className: dense ? "dense" : "", onkeydown: moveFocus }, sections);
   const stop = domains.querySelector("[aria-current]") ?? domains.querySelector(".node");
   if (stop) stop.tabIndex = 0;
-  return [h("p", {}, keyChooser(cluster)), domains];
+  const states = Object.entries(MARKS).filter(([state]) => cluster.nodes.some((node) => node.state === state && !describe(node).mark));
+  return [h("p", {}, keyChooser(cluster)), [legend(states.map(([state, mark]) => ["unwell", mark, state])), domains]];
 }

@@ -36,27 +36,31 @@ async function ask(url, signal) {
   }
 }
 
-// A redraw keeps the focus, the open groups and what has been scrolled.
+// What the reader has done to a view: the open groups, and how far each list is scrolled.
+const handled = () => [...main.querySelectorAll("details, .card[id]")].map(({ id, open, scrollTop }) => ({ id, open, scrollTop }));
+
+function restore(elements) {
+  for (const { id, ...state } of elements.toReversed()) Object.assign(document.getElementById(id) ?? {}, state);
+}
+
+// A redraw keeps that, the focus, and what is being typed.
 function draw(...content) {
   const name = (element) => element.id || `${element.tagName} ${element.getAttribute("href")} ${element.textContent}`;
   const focused = main.contains(document.activeElement) && name(document.activeElement);
-  const kept = [...main.querySelectorAll("details, .card[id]")].map(({ id, open, scrollTop }) => ({ id, open, scrollTop }));
+  const kept = [...handled(), ...[...main.querySelectorAll("#node-name")].map(({ id, value }) => ({ id, value }))];
   main.replaceChildren(...h("div", {}, content).childNodes);
-  for (const { id, ...state } of kept.reverse()) Object.assign(document.getElementById(id) ?? {}, state);
-  if (focused) [...main.querySelectorAll("a, select, summary, h1, h2")].find((each) => name(each) === focused)?.focus({ preventScroll: true });
+  restore(kept);
+  if (focused) [...main.querySelectorAll("a, input, select, summary, h1, h2")].find((each) => name(each) === focused)?.focus({ preventScroll: true });
 }
 
-// Back finds a view as it was left: its open groups, and how far it was scrolled.
+// Back finds a view as it was left.
 const places = new Map();
-
-function keepPlace(url) {
-  places.set(url, { open: [...main.querySelectorAll("details[open]")].map(({ id }) => id), top: scrollY });
-}
+const keepPlace = (url) => places.set(url, { elements: handled(), top: scrollY });
 
 function restorePlace() {
   const place = places.get(location.href);
   if (!place) return;
-  for (const group of main.querySelectorAll("details")) group.open = place.open.includes(group.id);
+  restore(place.elements);
   scrollTo(0, place.top);
 }
 
@@ -94,7 +98,10 @@ async function load(arriving) {
   const grouping = state.key && view !== domain ? ` by ${state.key}` : "";
   document.title = `${view.title(state)}${grouping} · affinity-extender`;
   if (document.activeElement !== query || (arriving && state.q !== typed)) query.value = state.q ?? "";
-  if (urls.join() !== shown.urls) {
+  const place = href({ ...state, all: null });
+  if (urls.join() !== shown.urls && place === shown.place) {
+    Object.assign(shown, { urls: urls.join(), texts: "" }); // Only its lists grow, so the reader stays where they are.
+  } else if (urls.join() !== shown.urls) {
     // Another view's answer never stands under this one's address.
     const regrouping = document.activeElement.id === "key";
     shown = { urls: urls.join(), answers: null, texts: "", madeAt: 0, regrouping };
@@ -104,6 +111,7 @@ async function load(arriving) {
   } else if (arriving && shown.answers) {
     draw(view.render(shown.answers, state));
   }
+  shown.place = place;
   if (arriving) focusOnArrival();
   try {
     const replies = await Promise.all(urls.map((url) => ask(url, signal)));

@@ -1,6 +1,6 @@
 // One pod: all that `explain` says.
-import { commandLines, count, h, heading, href, link, list, nodeLink, note, podLink, workloadLink } from "./dom.js";
-import { grid } from "./grid.js";
+import { commandLines, count, first, h, heading, href, link, list, nodeLink, note, podLink, workloadLink } from "./dom.js";
+import { grid, legend } from "./grid.js";
 
 const MAX_BLOCKERS = 50;
 const whose = (term) => `${term.owner === "pod" ? "Its own" : "Existing pods'"} ${term.text}`;
@@ -32,9 +32,9 @@ function detail(verdict, allowed, name) {
     h("h2", { tabIndex: -1 }, verdict.name),
     h("p", {}, verdict.allowed ? `Allowed, with score ${verdict.score}. ${whyThisScore(verdict, allowed)}` : verdict.reason),
     verdict.detail && h("p", {}, verdict.detail),
-    verdict.term && section("The term that decides", h("p", {}, whose(verdict.term))),
+    verdict.term && section("The terms that refuse it", list([verdict.term, ...verdict.otherTerms].map(whose))),
     verdict.missing && section("Missing", h("p", {}, verdict.missing)),
-    verdict.blockerCount > 0 && section(`Blockers (${verdict.blockerCount})`, list(verdict.blockers.slice(0, MAX_BLOCKERS).map(placed), verdict.blockerCount)),
+    verdict.blockerCount > 0 && section(`Blockers (${verdict.blockerCount})`, list(first(verdict.blockers, MAX_BLOCKERS)[0].map(placed), verdict.blockerCount)),
     parts.length > 0 && section("What made the score", list(parts)),
     h("p", { className: "actions" }, link({ node: verdict.name }, "See the node"), h("a", { id: "close", href: href({ pod: name }) }, "Close")));
 }
@@ -58,13 +58,27 @@ const broken = (violation) =>
     h("p", {}, `It ${violation.relation}${violation.otherCount ? ":" : "."}`),
     list(violation.others.map(placed), violation.otherCount));
 
+// The start of just one name is enough.
+function nodeLookup(verdicts, name) {
+  const input = h("input", { id: "node-name", autocomplete: "off", spellcheck: false });
+  input.setAttribute("list", "node-names");
+  function onsubmit(event) {
+    event.preventDefault();
+    const typed = input.value.trim();
+    const matching = verdicts.filter((node) => node.name.startsWith(typed));
+    location.hash = href({ pod: name, at: matching.length === 1 ? matching[0].name : typed });
+  }
+  return h("form", { onsubmit }, h("label", {}, "Find a node ", input), " ", h("button", {}, "Show"),
+    h("datalist", { id: "node-names" }, verdicts.map((node) => h("option", { value: node.name }))));
+}
+
 const LEGEND = [["allowed high", "100", "allowed, with its score"], ["refused", "✕", "refused by a rule"], ["out", "–", "ruled out otherwise"]];
 
 export const pod = {
   title: (state) => (state.at ? `${state.pod} at ${state.at}` : state.pod),
-  questions({ pod: given, key }) {
+  questions({ pod: given, key, at, all }) {
     const [name, namespace = "default"] = given.split(/\/(.*)/s, 2).reverse();
-    return { pod: { namespace, name }, nodes: { key } };
+    return { pod: { namespace, name, allAt: all && (at ?? "") }, nodes: { key } };
   },
   render({ pod: answer, nodes }, { pod: name, at }) {
     const verdicts = new Map(answer.nodes.map((node) => [node.name, node]));
@@ -75,7 +89,7 @@ export const pod = {
       const shown = { ...appearance(verdicts.get(node.name)), target: { pod: name, at: node.name } };
       return node.name === own ? { ...shown, style: `${shown.style} own`, words: `${shown.words}, its own node` } : shown;
     };
-    const legend = [...LEGEND, ...(own ? [["own", "\u00a0", "its own node"]] : [])];
+    const entries = [...LEGEND, ...(own ? [["own", "\u00a0", "its own node"]] : [])];
     return [
       heading(`${name}: ${allowed.length.toLocaleString("en")} of ${count(answer.nodes.length, "node")} allowed`),
       h("p", { id: "placement" }, own && state.endsWith(own) ? [state.slice(0, -own.length), nodeLink(own)] : state,
@@ -93,7 +107,8 @@ export const pod = {
       h("div", { className: "split" },
         detail(verdicts.get(at), allowed, name),
         h("div", {},
-          h("p", { className: "legend muted" }, legend.map(([style, mark, words]) => h("span", {}, h("span", { className: `node ${style}` }, mark), words, " "))),
+          nodeLookup(answer.nodes, name),
+          legend(entries),
           grid(nodes, describe, at))),
       answer.notJudged.map((gap) => h("p", { className: "muted" }, gap)),
     ];

@@ -1,22 +1,15 @@
 // Workloads by failure domain, the worst first. Each cell leads to its forecast.
-import { count, cure, cut, duration, h, heading, link, list, note, table, workloadLink } from "./dom.js";
+import { address, cures, first, h, heading, labelled, link, more, table, workloadLink } from "./dom.js";
 
 const HOST = "kubernetes.io/hostname";
-const named = (each) => [`${each.namespace}/`, workloadLink(each.namespace, each.workload)];
 
-function cell(failure) {
-  if (!failure) return h("span", { className: "muted" }, "no pod there");
+function cell(found) {
+  if (!found) return h("span", { className: "muted" }, "no pod there");
+  const { failure, recovers } = found;
   const place = failure.key === HOST ? { node: failure.domain } : { key: failure.key, domain: failure.domain };
   const made = link({ if: "lose", ...place }, `${failure.verdict}, ${failure.readyLowest} left`);
   made.className = `cell ${failure.verdict}`;
-  made.title = failure.reason;
-  const recovery = { true: "recovers", false: "does not recover", null: "may not recover" }[failure.recovers] + (failure.recovers && failure.secondsDown ? ` in ${duration(failure.secondsDown)}` : "");
-  return [made, h("small", {}, failure.key === HOST ? `${failure.domain}; ${recovery}` : recovery)];
-}
-
-function cures(row) {
-  const remedies = row.cells.flatMap((failure) => failure?.remedies ?? []);
-  return [...new Map(remedies.map((remedy) => [remedy.text, remedy])).values()].map((remedy) => cure(remedy));
+  return [made, failure.key === HOST && h("small", {}, failure.domain), h("small", {}, `recovers: ${recovers}`), failure.reason && h("small", {}, failure.reason)];
 }
 
 export const resilience = {
@@ -24,24 +17,20 @@ export const resilience = {
   questions: () => ({ resilience: {} }),
   isForecast: true,
   render({ resilience: found }) {
-    const { down = 0, unknown = 0 } = found.verdicts;
-    const rows = found.rows.map((row) =>
-      [[named(row.workload), cures(row), row.workload.noCure && h("small", {}, row.workload.noCure)], `${row.workload.ready}, needs ${row.workload.minimum}`, ...row.cells.map(cell)]);
-    const isSure = found.count > 0 && found.unknown.length === 0;
-    const style = down || unknown ? "bad" : isSure ? "good" : "unsure";
-    const singles = found.singleCount > 0 && ` ${count(found.singleCount, "workload")} of one replica would be away for a while.`;
+    const [rows, moreRows] = first(found.rows, 200, "workloads");
+    const cells = ({ workload, cells }) =>
+      [[`${workload.namespace}/`, workloadLink(workload.namespace, workload.workload)], `${workload.ready}, needs ${workload.minimum}`, ...cells.map(cell)];
+    const isSure = rows.length > 0 && found.unknown.length === 0;
+    const hiddenZones = found.domainCount - found.domains.length;
     return [
       heading("Resilience"),
-      h("p", { id: "verdict", className: style },
-        found.count ? `${down} of ${count(found.count, "workload")} would go down with one node or zone.` : "No workload has a second replica.",
-        unknown > 0 && ` For ${unknown} it is unknown.`, singles),
-      found.unknown.map((doubt) => note("", h("b", {}, "Unknown: "), doubt)),
-      rows.length > 0 && table(["Workload", "Ready", "Worst node", ...found.domains], rows),
-      cut(rows.length, found.count, "workloads"),
-      cut(found.domains.length, found.domainCount, "zones"),
-      found.singleCount > 0 && h("details", { id: "singles" },
-        h("summary", {}, `${count(found.singleCount, "workload")} of one replica, away whenever its node is`),
-        list(found.singles.map(named), found.singleCount)),
+      h("p", { id: "verdict", className: found.isFailing ? "bad" : isSure ? "good" : "unsure" }, found.headline),
+      labelled("Unknown", found.unknown),
+      rows.length > 0 && Object.assign(table(["Workload", "Ready", "Worst node", ...found.domains], rows.map(cells)), { className: "matrix" }),
+      moreRows,
+      hiddenZones > 0 && h("p", { className: "muted" }, `${hiddenZones} more zones are not shown. Each has its own forecast: search for its name.`),
+      h("p", { id: "singles" }, address().all ? found.allSingles : [found.singles, " ", found.singles !== found.allSingles && more("Show all")]),
+      h("div", { id: "cures" }, rows.map((row) => [row.reason && h("p", {}, row.reason), cures(row.remedies, row.noCure)])),
       found.notJudged.map((gap) => h("p", { className: "muted" }, gap)),
     ];
   },
