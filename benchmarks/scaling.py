@@ -12,7 +12,7 @@ import yaml
 
 from benchmarks.commits import OURS, Program, program_at
 from benchmarks.population import Json, realistic, resident
-from extender.reports.violations import audit
+from extender.reports.pods.violations import audit
 from extender.simulator.core.options import Options
 from extender.simulator.simulator import Simulator
 from tests.harness import build

@@ -180,7 +180,7 @@ def output(*more: str) -> Callable[[F], F]:
 
 def selector(text: str) -> Callable[[F], F]:
     def parse(_context: click.Context, _parameter: click.Parameter, value: str | None) -> object:
-        from extender.readers.selectors import parse_selector
+        from extender.readers.parts.selectors import parse_selector
 
         return None if value is None else parse_selector(value)
 

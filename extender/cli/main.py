@@ -12,11 +12,11 @@ from extender.cli import flags
 from extender.cli.flags import ENV_PREFIX, PORT, Duration, FilePath
 
 if TYPE_CHECKING:
-    from extender.cli.options import ReportOptions
+    from extender.cli.setup.options import ReportOptions
 
 
 def _options(given: dict[str, Any]) -> "ReportOptions":
-    from extender.cli.options import ReportOptions
+    from extender.cli.setup.options import ReportOptions
 
     return ReportOptions(**given)
 
@@ -86,7 +86,7 @@ def cli() -> None:
 @flags.logging
 def serve(**given: Any) -> None:
     """Answer kube-scheduler's calls."""
-    from extender.cli.serve import ServeOptions, run
+    from extender.cli.commands.serve import ServeOptions, run
 
     run(ServeOptions(**given))
 
@@ -111,7 +111,7 @@ def serve(**given: Any) -> None:
 @flags.logging
 def guard(**given: Any) -> int:
     """Make every tool's drain start replacements first. It is a validating webhook on evictions."""
-    from extender.cli.guard import GuardOptions, run
+    from extender.cli.commands.guard import GuardOptions, run
 
     return run(GuardOptions(**given))
 
@@ -134,7 +134,7 @@ def explain(pod: str | None, selector: Any, all_namespaces: bool, **given: Any) 
     """
     if (pod or given["filename"]) and (selector or all_namespaces):
         raise click.UsageError("-l and -A choose among pending pods, so give no POD and no -f with them")
-    from extender.cli.explain import run
+    from extender.cli.commands.explain import run
 
     return run(_options(given), pod, selector, all_namespaces)
 
@@ -147,7 +147,7 @@ def explain(pod: str | None, selector: Any, all_namespaces: bool, **given: Any) 
 @flags.source
 def violations(all_namespaces: bool, preferred: bool, **given: Any) -> int:
     """List running pods whose rules no longer hold. Exit 1 if there are any."""
-    from extender.cli.violations import run
+    from extender.cli.commands.violations import run
 
     return run(_options(given), all_namespaces, preferred)
 
@@ -165,7 +165,7 @@ def violations(all_namespaces: bool, preferred: bool, **given: Any) -> int:
 @flags.asking
 def simulate(fail_on_hints: bool, **given: Any) -> int:
     """Say whether workloads fit and can roll out. Exit 1 if not, or if that is unknown."""
-    from extender.cli import forecasts
+    from extender.cli.commands import forecasts
 
     return forecasts.run_simulate(_options(given), fail_on_hints)
 
@@ -224,7 +224,7 @@ def what_if(context: click.Context, /, **given: Any) -> int:
 
     A NODE may be the start of just one name. With no NODE and no -l, replace upgrades every node.
     """
-    from extender.cli.forecasts import WhatIfFlags, run_what_if
+    from extender.cli.commands.forecasts import WhatIfFlags, run_what_if
 
     own_flags = WhatIfFlags(**{name: given.pop(name) for name in WhatIfFlags._fields})
     if not (own_flags.nodes or own_flags.selector or own_flags.each_key or own_flags.action == "replace"):
@@ -266,7 +266,7 @@ def drain(**given: Any) -> int:
 
     It prints its plan, and exits 1 if that has a blocker.
     """
-    from extender.cli.drain import DrainFlags, run
+    from extender.cli.commands.drain import DrainFlags, run
 
     own_flags = DrainFlags(**{name: given.pop(name) for name in DrainFlags._fields})
     if own_flags.apply and own_flags.undo:
@@ -298,7 +298,7 @@ def resilience(
     """Say which workloads would go down with one node or zone. Exit 1 if any would, or is unknown."""
     if more_keys and not keys:
         raise click.UsageError(f"unexpected argument {more_keys[0]}: choose workloads with -n and -l")
-    from extender.cli import forecasts
+    from extender.cli.commands import forecasts
 
     return forecasts.run_resilience(_options(given), all_namespaces, selector, keys + more_keys)
 
@@ -312,7 +312,7 @@ def snapshot(file: str | None, output: str | None, **given: Any) -> int:
 
     It goes to FILE, or to standard output.
     """
-    from extender.cli.snapshot import run
+    from extender.cli.commands.snapshot import run
 
     if output == "json":  # People type it from habit, and it is the only format.
         output = None
@@ -325,7 +325,7 @@ def snapshot(file: str | None, output: str | None, **given: Any) -> int:
 @flags.cluster
 def remove_deletion_costs(**given: Any) -> int:
     """Take the deletion costs that --keep-spread has set off every pod. Those of others stay."""
-    from extender.cli.deletion_costs import run
+    from extender.cli.commands.deletion_costs import run
 
     return run(_options(given))
 
@@ -348,7 +348,7 @@ def remove_deletion_costs(**given: Any) -> int:
 @flags.forecasting
 def repair(**given: Any) -> int:
     """Plan the evictions that mend broken rules. Exit 1 if some cannot be mended."""
-    from extender.cli.repair import RepairFlags, run
+    from extender.cli.commands.repair import RepairFlags, run
 
     own_flags = RepairFlags(**{name: given.pop(name) for name in RepairFlags._fields})
     return run(_options(given), own_flags)

@@ -6,7 +6,7 @@ from extender.engine.fit.chain import Fit
 from extender.engine.mistakes import about_rules
 from extender.forecast.outcome import Outlook, Rollout
 from extender.forecast.verdict import read_rollout
-from extender.readers.workloads import MAX_REPLICAS
+from extender.readers.kinds.workloads import MAX_REPLICAS
 from extender.simulator.actions.apply import ROLLING_KINDS, Applied, submit, withdraw
 from extender.simulator.diagnosis import Diagnosis
 from extender.simulator.play import Play

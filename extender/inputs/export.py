@@ -11,8 +11,8 @@ from extender.model.kinds import CONTROLLER_KINDS, Kind
 from extender.model.services import DIRECT_TARGETS
 from extender.model.terms import ANNOTATION
 from extender.model.webhooks import MUTATING, VALIDATING
-from extender.readers.digest import template_digest
-from extender.readers.workloads import DIGEST, REVISION
+from extender.readers.kinds.workloads import DIGEST, REVISION
+from extender.readers.parts.digest import template_digest
 
 # A field maps to the fields that are kept of it, or to None if all of it is. A list stands for each entry.
 Fields = dict[str, Any]

@@ -15,9 +15,9 @@ from extender.model.errors import InputError
 from extender.model.kinds import KINDS
 from extender.model.policy import Policy
 from extender.model.words import some
-from extender.readers.decoding import ABSENT, Wire, decode
-from extender.readers.policy import read_policy
-from extender.readers.yaml_text import yaml_documents
+from extender.readers.parts.decoding import ABSENT, Wire, decode
+from extender.readers.parts.yaml_text import yaml_documents
+from extender.readers.rules.policy import read_policy
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
 # `kubectl cluster-info dump` puts each container's log between its lists.

@@ -15,11 +15,11 @@ from extender.model.errors import InputError, field_error
 from extender.model.kinds import CONTROLLER_KINDS, WORKLOAD_KINDS
 from extender.model.objects import Node
 from extender.model.workloads import Workload
-from extender.readers.decoding import Wire, convert, decode_any
-from extender.readers.objects import PodReader
+from extender.readers.kinds.workloads import spec_path, workload_from
+from extender.readers.parts.decoding import Wire, convert, decode_any
 from extender.readers.patches import is_deletion, patched_workload
-from extender.readers.templates import plain_pod, template_parts
-from extender.readers.workloads import spec_path, workload_from
+from extender.readers.pods.objects import PodReader
+from extender.readers.pods.templates import plain_pod, template_parts
 
 OUR_GROUP = "affinity-extender"
 EXTRA_NODES = "ExtraNodes"

@@ -18,10 +18,10 @@ from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME
 from extender.model.webhooks import MUTATING, VALIDATING
 from extender.model.workloads import AUTOSCALER, Workload, workload_of
 from extender.readers.by_kind import READERS
-from extender.readers.decoding import decode_any
-from extender.readers.metadata import key_in
-from extender.readers.objects import PodReader, read_node
+from extender.readers.parts.decoding import decode_any
+from extender.readers.parts.metadata import key_in
 from extender.readers.patches import is_deletion, patched_object
+from extender.readers.pods.objects import PodReader, read_node
 
 _STORAGE_KINDS = (CLAIM, VOLUME, STORAGE_CLASS)
 

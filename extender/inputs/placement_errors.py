@@ -6,7 +6,7 @@ from typing import Any
 
 from extender.model.errors import field_error, join
 from extender.model.terms import ANNOTATION
-from extender.readers.rules import check_affinity
+from extender.readers.rules.terms import check_affinity
 
 _RULE_FIELDS = ("affinity", "podAffinity", "podAntiAffinity", "nodeAffinity", "topologySpreadConstraints")
 _FREE_TEXT = (

@@ -7,9 +7,9 @@ import msgspec
 
 from extender.model.errors import InputError
 from extender.model.pod_security import VERDICT
-from extender.readers.lifetime import pre_stop_sleep
-from extender.readers.objects import PodReader
-from extender.readers.webhooks import condition_requirements
+from extender.readers.kinds.webhooks import condition_requirements
+from extender.readers.pods.lifetime import pre_stop_sleep
+from extender.readers.pods.objects import PodReader
 
 Json = dict[str, Any]
 

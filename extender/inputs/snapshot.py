@@ -18,9 +18,9 @@ from extender.model.objects import Pod
 from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME
 from extender.model.workloads import made_up_uid
 from extender.readers.by_kind import READERS
-from extender.readers.decoding import Wire, decode, whole_number
-from extender.readers.metadata import key_in, unreadable_in_words
-from extender.readers.objects import PodReader, read_namespace, read_node, seconds_of
+from extender.readers.parts.decoding import Wire, decode, whole_number
+from extender.readers.parts.metadata import key_in, unreadable_in_words
+from extender.readers.pods.objects import PodReader, read_namespace, read_node, seconds_of
 
 COMMAND = "kubectl affinity snapshot"
 RECORD_KIND = "Snapshot"

@@ -18,8 +18,8 @@ from extender.inputs.files import Item
 from extender.inputs.manifests import OUR_GROUP
 from extender.inputs.snapshot import FORMAT, RECORD_KIND, SnapshotRecord
 from extender.model.kinds import CONTROLLER_KINDS, KINDS, NAMED, RESOURCE_OF, kind_named
-from extender.readers.decoding import decode_any
-from extender.readers.references import MISSING, references
+from extender.readers.kinds.references import MISSING, references
+from extender.readers.parts.decoding import decode_any
 from extender.telemetry.timestamps import timestamp
 
 

@@ -19,10 +19,10 @@ from extender.model.errors import ApiError, InputError
 from extender.model.kinds import ALL_KINDS, NAMED
 from extender.model.objects import DELETION_COST, NOMINATED, OUR_DELETION_COST, Pod
 from extender.model.selectors import EVERYTHING
-from extender.readers.budgets import read_budget
-from extender.readers.decoding import Wire, decode, decode_any, version_number
-from extender.readers.metadata import Metadata
-from extender.readers.objects import PodReader
+from extender.readers.kinds.budgets import read_budget
+from extender.readers.parts.decoding import Wire, decode, decode_any, version_number
+from extender.readers.parts.metadata import Metadata
+from extender.readers.pods.objects import PodReader
 from extender.telemetry.timestamps import timestamp
 
 TOUCHED_CONDITION = "affinity-extender/Touched"

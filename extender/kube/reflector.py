@@ -10,8 +10,8 @@ from msgspec import Raw
 
 from extender.kube.api import Api
 from extender.model.errors import ApiError, InputError
-from extender.readers.decoding import ABSENT, Wire, decode, version_number
-from extender.readers.status import read_status
+from extender.readers.parts.decoding import ABSENT, Wire, decode, version_number
+from extender.readers.parts.status import read_status
 
 log = logging.getLogger(__name__)
 

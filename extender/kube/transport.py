@@ -22,7 +22,7 @@ from extender import __version__
 from extender.kube.kubeconfig import Access, load
 from extender.kube.short_requests import Answer, ShortRequests
 from extender.model.errors import ApiError, InputError
-from extender.readers.status import read_status
+from extender.readers.parts.status import read_status
 
 _POOL_SIZE = 200  # Above the binds that may be in flight, so no connection is ever thrown away.
 _CONNECT_TIMEOUT = 5.0

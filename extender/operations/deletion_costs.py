@@ -5,7 +5,7 @@ from extender.model.errors import ApiError, InputError
 from extender.model.objects import DELETION_COST, OUR_DELETION_COST
 from extender.model.words import counted
 from extender.operations.listing import listed
-from extender.readers.objects import PodReader
+from extender.readers.pods.objects import PodReader
 
 
 def remove_deletion_costs(api: Api, reader: PodReader) -> int:

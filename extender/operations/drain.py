@@ -9,9 +9,9 @@ from extender.model.words import counted, some
 from extender.model.workloads import WorkloadKey, is_released
 from extender.operations.executor import DEADLINE, Stop
 from extender.operations.mover import Mover, Session
-from extender.reports.drain import DrainResult, Lowest
+from extender.reports.forecasts.drain import DrainResult, Lowest
+from extender.reports.forecasts.what_if_shapes import ScenarioReport
 from extender.reports.shapes import PodRef
-from extender.reports.what_if_shapes import ScenarioReport
 from extender.simulator.actions.paced_drain import PacedDrain
 from extender.simulator.mover.goal import Consent
 from extender.simulator.simulator import Simulator

@@ -11,7 +11,7 @@ from extender.model.objects import Pod
 from extender.model.workloads import Workload, is_released
 from extender.operations import rights
 from extender.operations.executor import DEADLINE, Executor, owners_of, within
-from extender.readers.templates import template_parts
+from extender.readers.pods.templates import template_parts
 
 _GONE_OR_CHANGED = (404, 409)
 

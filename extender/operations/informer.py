@@ -11,8 +11,8 @@ from extender.model.errors import InputError, field_error
 from extender.model.kinds import KIND_OF
 from extender.model.objects import Pod
 from extender.readers.by_kind import reader_of
-from extender.readers.metadata import key_in, unreadable_in_words
-from extender.readers.objects import PodReader
+from extender.readers.parts.metadata import key_in, unreadable_in_words
+from extender.readers.pods.objects import PodReader
 
 Unreadable = dict[tuple[str, str], str]
 

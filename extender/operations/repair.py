@@ -7,7 +7,7 @@ from extender.operations.executor import Stop
 from extender.operations.mover import Mover, ReplacementFailed, Session, TimedOut
 from extender.planning.placement_cost import cost
 from extender.planning.repair import Scope, plan_repair
-from extender.reports.repair import MoveReport, Repair
+from extender.reports.pods.repair import MoveReport, Repair
 from extender.reports.shapes import PodRef
 
 DID_NOT_HELP = "RepairDidNotHelp"

@@ -13,7 +13,7 @@ from extender.lifecycle.events import Observed, WatchFailed
 from extender.model.kinds import ALL_KINDS, CORE, KIND_OF, NAMED
 from extender.operations.informer import Informer
 from extender.operations.loop import Loop
-from extender.readers.objects import PodReader
+from extender.readers.pods.objects import PodReader
 
 if TYPE_CHECKING:
     from extender.kube.api import Api

@@ -8,8 +8,8 @@ from extender.model.durations import duration_as_flag
 from extender.model.selectors import Selector
 from extender.planning.changes import Change
 from extender.planning.procedures import DrainWithoutDowntime, GiveConsent, SkipTerminatingPods
-from extender.readers.decoding import convert
-from extender.readers.selectors import LabelSelector, read_selector
+from extender.readers.parts.decoding import convert
+from extender.readers.parts.selectors import LabelSelector, read_selector
 from extender.simulator.actions import writes
 from extender.simulator.actions.action import Action
 from extender.simulator.actions.drain import Drain

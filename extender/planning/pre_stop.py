@@ -8,8 +8,8 @@ from extender.forecast.scenario import Scenario
 from extender.model.workloads import Workload, WorkloadKey
 from extender.planning.changes import AddPreStopSleep, Change, Fix, with_fix
 from extender.planning.search import MOST_WORKLOADS
-from extender.readers.lifetime import read_lifetime
-from extender.readers.templates import template_parts
+from extender.readers.pods.lifetime import read_lifetime
+from extender.readers.pods.templates import template_parts
 from extender.simulator.actions.writes import Target
 from extender.simulator.simulator import Simulator
 

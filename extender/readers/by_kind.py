@@ -13,14 +13,15 @@ from extender.model.services import API_SERVICE, HTTP_ROUTE, INGRESS, SERVICE
 from extender.model.storage import CLAIM, CSI_DRIVER, CSI_NODE, STORAGE_CLASS, VOLUME
 from extender.model.webhooks import MUTATING, VALIDATING
 from extender.model.workloads import AUTOSCALER
-from extender.readers import admission, services, storage
-from extender.readers.budgets import read_budget
-from extender.readers.events import read_warning
-from extender.readers.node_claims import read_node_claim
-from extender.readers.objects import PodReader, read_namespace, read_node
-from extender.readers.references import read_name
-from extender.readers.webhooks import read_webhook_configuration
-from extender.readers.workloads import read_autoscaler, read_workload
+from extender.readers import storage
+from extender.readers.kinds import admission, services
+from extender.readers.kinds.budgets import read_budget
+from extender.readers.kinds.events import read_warning
+from extender.readers.kinds.node_claims import read_node_claim
+from extender.readers.kinds.references import read_name
+from extender.readers.kinds.webhooks import read_webhook_configuration
+from extender.readers.kinds.workloads import read_autoscaler, read_workload
+from extender.readers.pods.objects import PodReader, read_namespace, read_node
 
 # Each takes the JSON, and the namespace for an object that names none.
 READERS: dict[str, Callable[..., Any]] = {

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from extender.model.workloads import Workload
 from extender.readers.by_kind import READERS
-from extender.readers.decoding import decode_any
-from extender.readers.workloads import workload_from
+from extender.readers.kinds.workloads import workload_from
+from extender.readers.parts.decoding import decode_any
 
 Json = dict[str, Any]
 

@@ -8,9 +8,9 @@ from msgspec import Raw
 from extender.model.quantities import Quantity, amount
 from extender.model.selectors import Requirement, Selector
 from extender.model.storage import Claim, CsiDriver, CsiNode, StorageClass, Volume
-from extender.readers.decoding import Wire, convert, decode_any, version_number
-from extender.readers.metadata import Metadata
-from extender.readers.selectors import LabelSelector, read_node_terms, read_selector
+from extender.readers.parts.decoding import Wire, convert, decode_any, version_number
+from extender.readers.parts.metadata import Metadata
+from extender.readers.parts.selectors import LabelSelector, read_node_terms, read_selector
 
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _OLD_CLASS = "volume.beta.kubernetes.io/storage-class"

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from extender.lifecycle.events import Undecided
-from extender.reports.resilience import Survey
+from extender.reports.forecasts.resilience import Survey
 from extender.runtime.forecasts import UNWATCHED, Forecaster, every_pod
 from extender.runtime.pacing import Pacer, rest_after
 from extender.simulator.core.unread import unread_for

@@ -18,12 +18,12 @@ from extender.model.selectors import Selector
 from extender.model.words import some
 from extender.operations.watch_cache import WatchCache
 from extender.planning.commands import KubectlFlags
-from extender.reports.cures import Advisor
-from extender.reports.resilience import Resilience, Survey
-from extender.reports.resilience_cures import add_cures
-from extender.reports.scenarios import scenarios_of
-from extender.reports.what_if import WhatIf, mark_unknown
-from extender.reports.what_if_shapes import Forecast
+from extender.reports.cures.advisor import Advisor
+from extender.reports.forecasts.resilience import Resilience, Survey
+from extender.reports.forecasts.resilience_cures import add_cures
+from extender.reports.forecasts.scenarios import scenarios_of
+from extender.reports.forecasts.what_if import WhatIf, mark_unknown
+from extender.reports.forecasts.what_if_shapes import Forecast
 from extender.runtime.core import Runtime
 from extender.runtime.relabelling import LabelsRead
 from extender.simulator.actions.action import Action

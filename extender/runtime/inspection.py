@@ -23,9 +23,9 @@ from extender.model.objects import Pod
 from extender.model.workloads import workload_of
 from extender.planning.commands import KubectlFlags
 from extender.planning.repair import is_improvable
-from extender.reports.explain import Explanation, explain
-from extender.reports.views import pod_state
-from extender.reports.violations import Audit, audit
+from extender.reports.page.cluster import pod_state
+from extender.reports.pods.explain import Explanation, explain
+from extender.reports.pods.violations import Audit, audit
 from extender.runtime.core import Runtime
 from extender.runtime.pacing import rest_after
 from extender.simulator.core.options import Options

@@ -12,7 +12,7 @@ from extender.lifecycle.context import Context, Settings
 from extender.model.kinds import CORE, STORAGE
 from extender.operations.informer import Informer
 from extender.operations.loop import Loop
-from extender.readers.objects import PodReader
+from extender.readers.pods.objects import PodReader
 from extender.runtime.at_risk import AtRisk
 from extender.runtime.core import Runtime
 from extender.runtime.do_not_disrupt import DisruptionMarks

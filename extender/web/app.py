@@ -8,7 +8,7 @@ from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from extender.model.errors import InputError
-from extender.reports import views
+from extender.reports.page import cluster as views
 from extender.runtime.inspection import NoSuchPod
 from extender.runtime.service import ExtenderService
 from extender.web import wire

@@ -10,7 +10,7 @@ from flask import Flask, Response, request
 from extender.model.errors import InputError
 from extender.model.guard import GUARD_PATH
 from extender.operations.guard.service import Guard
-from extender.readers.decoding import Wire, decode
+from extender.readers.parts.decoding import Wire, decode
 from extender.simulator.mover.guard import Answer, Ruling
 from extender.web.direct import DirectPath
 from extender.web.status import probes_app

@@ -12,8 +12,9 @@ from flask import Flask, Response, request
 from extender.lifecycle.events import Undecided
 from extender.model.guard import DEFAULT_PATIENCE
 from extender.model.selectors import Selector
-from extender.reports import forecast_views, views
-from extender.reports.scenarios import chosen_nodes
+from extender.reports.forecasts.scenarios import chosen_nodes
+from extender.reports.page import cluster as views
+from extender.reports.page import forecasts as forecast_views
 from extender.runtime.answers import Answers
 from extender.runtime.forecasts import Watcher
 from extender.runtime.jobs import Jobs

@@ -9,8 +9,8 @@ from msgspec import Raw, Struct
 from extender.lifecycle.events import Bind
 from extender.model.errors import InputError, field_error, join
 from extender.model.objects import Node, Pod
-from extender.readers.decoding import ABSENT, decode
-from extender.readers.objects import PodReader, read_node
+from extender.readers.parts.decoding import ABSENT, decode
+from extender.readers.pods.objects import PodReader, read_node
 
 MAX_BODY_BYTES = 128 * 1024**2
 MAX_VALUES = 5_000_000  # Bytes alone do not bound memory: `{},` decodes to thirty times its size.

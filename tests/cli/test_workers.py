@@ -11,7 +11,7 @@ from tests.harness.processes import wait_for
 
 PROGRAM = """
 import os, time
-from extender.cli import workers
+from extender.cli.setup import workers
 
 workers._cores = lambda: 2
 

@@ -11,7 +11,7 @@ import pytest
 import urllib3
 from cryptography import x509
 
-from extender.cli.options import SourceOptions
+from extender.cli.setup.options import SourceOptions
 from extender.operations.guard import certificate
 from tests.cluster.test_drain import accuracy, finish, on_old_node
 from tests.harness.build import budget, named, service

@@ -12,7 +12,7 @@ from extender.cache.cluster import Cache
 from extender.inputs.files import read_items
 from extender.inputs.manifests import read_manifests
 from extender.inputs.snapshot import fill
-from extender.reports.explain import explain
+from extender.reports.pods.explain import explain
 from extender.simulator.core.options import Options
 from extender.simulator.simulator import Simulator
 from tests.harness import build

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from extender.model.quantities import amount
-from extender.reports.explain import explain
+from extender.reports.pods.explain import explain
 from extender.simulator.core.options import Options
 from tests.harness import build
 from tests.harness.build import ZONE, claim, known, mounts, node, nodes, pod, spread, storage_class, term

@@ -10,8 +10,8 @@ from extender.engine.affinity import checks, filtering
 from extender.engine.affinity.reasons import Reason
 from extender.lifecycle import context
 from extender.model.limits import MAX_POD_TERMS
-from extender.readers.objects import read_namespace
-from extender.reports import explain
+from extender.readers.pods.objects import read_namespace
+from extender.reports.pods import explain
 from tests.harness import oracle
 from tests.harness.build import ZONE, known, namespace, nodes, rules, term
 from tests.harness.in_process import Rig, raw

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from extender.engine.affinity.scoring import Scoring
-from extender.readers.objects import PodReader
+from extender.readers.pods.objects import PodReader
 from tests.harness import oracle
 from tests.harness.build import ZONE, known, namespace, node, rules, term, weighted
 from tests.harness.in_process import Rig

@@ -10,11 +10,11 @@ from extender.forecast.scenario import Scenario
 from extender.model.objects import MIN_READY
 from extender.planning.commands import KubectlFlags
 from extender.planning.repair import Scope, plan_repair
-from extender.readers.selectors import parse_selector
-from extender.reports.cures import Advisor
-from extender.reports.pending import pending
-from extender.reports.resilience import Survey
-from extender.reports.resilience_cures import add_cures
+from extender.readers.parts.selectors import parse_selector
+from extender.reports.cures.advisor import Advisor
+from extender.reports.forecasts.resilience import Survey
+from extender.reports.forecasts.resilience_cures import add_cures
+from extender.reports.pods.pending import pending
 from extender.simulator.core.options import Pool
 from extender.simulator.core.owners import parse_owner
 from tests.harness import build

@@ -6,8 +6,8 @@ from collections import Counter
 import click
 import pytest
 
-from extender.cli import forecast_tables
-from extender.reports.resilience import apply_for_good
+from extender.cli.text import forecast_tables
+from extender.reports.forecasts.resilience import apply_for_good
 from tests.harness import build, full_cluster, in_process
 from tests.harness.build import (
     ZONE,

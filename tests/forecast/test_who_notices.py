@@ -9,7 +9,7 @@ from extender.inputs.export import cut_down
 from extender.inputs.snapshot_file import snapshot_output
 from extender.model.kinds import kind_named
 from extender.model.objects import MIN_READY
-from extender.readers.policy import read_policy
+from extender.readers.rules.policy import read_policy
 from extender.simulator.actions.providers import PROVIDERS
 from tests.harness.build import budget, deployed, named, nodes, pod, service, stateful, webhook, workload
 from tests.harness.extender import command

@@ -17,12 +17,12 @@ from extender.lifecycle.transitions import MoveCause
 from extender.model.kinds import KIND_OF
 from extender.operations.informer import Informer
 from extender.planning.commands import KubectlFlags
-from extender.readers.objects import PodReader
-from extender.readers.policy import read_policy
-from extender.reports.cures import Advisor
-from extender.reports.scenarios import base_scenario, scenarios_of
-from extender.reports.simulate import Release
-from extender.reports.what_if import WhatIf
+from extender.readers.pods.objects import PodReader
+from extender.readers.rules.policy import read_policy
+from extender.reports.cures.advisor import Advisor
+from extender.reports.forecasts.scenarios import base_scenario, scenarios_of
+from extender.reports.forecasts.simulate import Release
+from extender.reports.forecasts.what_if import WhatIf
 from extender.runtime.service import ExtenderService
 from extender.runtime.store import RuntimeStore
 from extender.simulator.actions.drain import Drain

@@ -12,8 +12,8 @@ from extender.lifecycle.machine import handle
 from extender.model.errors import ApiError
 from extender.model.kinds import CORE, RESOURCE_OF, STORAGE
 from extender.readers.by_kind import READERS
-from extender.readers.objects import read_namespace, read_node
-from extender.readers.policy import read_policy
+from extender.readers.pods.objects import read_namespace, read_node
+from extender.readers.rules.policy import read_policy
 from tests.harness.in_process import READER, cache_of, raw, read
 
 START = 1000.0

@@ -4,7 +4,7 @@ import copy
 import json
 import random
 
-from extender.readers.pending_pods import RememberingReader
+from extender.readers.pods.pending_pods import RememberingReader
 from tests.harness.build import known, term
 from tests.harness.in_process import READER
 

@@ -7,7 +7,7 @@ import pytest
 from extender.lifecycle.events import Tick
 from extender.lifecycle.states import Pending
 from extender.lifecycle.transitions import MoveCause
-from extender.readers.budgets import read_budget
+from extender.readers.kinds.budgets import read_budget
 from tests.harness import build
 from tests.harness.build import READY, ZONE, known, nodes, rules, term
 from tests.harness.in_process import raw

@@ -5,7 +5,7 @@ import pytest
 from extender.lifecycle.bind.filtering import HELD_BACK
 from extender.lifecycle.events import Filter, Prioritize
 from extender.model.kinds import CORE
-from extender.readers.objects import read_node
+from extender.readers.pods.objects import read_node
 from tests.harness import build
 from tests.harness.build import (
     HOST,

@@ -6,7 +6,7 @@ import pytest
 
 from extender.model.moves import Claims, short_id
 from extender.model.workloads import key_of_workload
-from extender.readers.events import read_warning
+from extender.readers.kinds.events import read_warning
 from extender.simulator.mover.goal import Consent, Goal
 from extender.simulator.mover.steps import next_steps, steps_back
 from extender.simulator.play import playing

@@ -7,7 +7,7 @@ import yaml
 
 from extender.forecast.scenario import Scenario
 from extender.inputs.manifests import read_manifests
-from extender.reports.resilience import Survey, apply_for_good
+from extender.reports.forecasts.resilience import Survey, apply_for_good
 from extender.runtime.version_skew import is_supported
 from extender.simulator.placeholders import PRIORITY_CLASS
 from manifests import generate

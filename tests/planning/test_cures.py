@@ -10,7 +10,7 @@ import pytest
 from extender.inputs.files import read_items
 from extender.inputs.manifests import read_manifests
 from extender.model.errors import InputError
-from extender.reports.cure_files import cure_files, write_cures
+from extender.reports.cures.files import cure_files, write_cures
 from tests.harness.build import HOST, budget, deployed, named, node, nodes, service, stateful, term
 from tests.harness.extender import command
 from tests.harness.in_process import READER, action_of, simulator_of, what_if_of

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from extender.model.errors import InputError
 from extender.planning.repair import Scope, is_improvable, plan_repair
-from extender.readers.selectors import parse_selector
-from extender.reports.violations import audit
+from extender.readers.parts.selectors import parse_selector
+from extender.reports.pods.violations import audit
 from extender.simulator.core.options import Options
 from extender.simulator.simulator import Simulator
 from tests.harness import build

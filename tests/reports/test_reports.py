@@ -1,9 +1,9 @@
 import pytest
 
-from extender.cli import tables
+from extender.cli.text import tables
 from extender.model.errors import InputError
-from extender.reports.explain import explain
-from extender.reports.violations import audit
+from extender.reports.pods.explain import explain
+from extender.reports.pods.violations import audit
 from extender.simulator.core.options import Options
 from extender.simulator.simulator import Simulator
 from tests.harness import in_process, oracle

@@ -18,8 +18,8 @@ from extender.lifecycle.events import (
 from extender.lifecycle.machine import handle
 from extender.model.errors import ApiError
 from extender.readers.by_kind import READERS
-from extender.readers.objects import read_namespace, read_node
-from extender.readers.policy import read_policy
+from extender.readers.pods.objects import read_namespace, read_node
+from extender.readers.rules.policy import read_policy
 from tests.harness.in_process import READER, raw
 from tests.harness.script import kind_of
 from tests.soak.server import name_of

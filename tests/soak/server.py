@@ -6,7 +6,7 @@ import itertools
 from extender.lifecycle.effects import CreateBinding, Evict, GetPod, ListBudgets, PatchStatus
 from extender.model.errors import ApiError
 from extender.model.objects import DELETION_COST, NOMINATED, OUR_DELETION_COST
-from extender.readers.budgets import read_budget
+from extender.readers.kinds.budgets import read_budget
 from tests.harness import build
 from tests.harness.in_process import raw, read
 

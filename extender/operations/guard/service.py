@@ -20,7 +20,7 @@ from extender.operations.guard.judge import BUSY, Ask, GuardSettings, Judge
 from extender.operations.guard.writer import Writer
 from extender.operations.loop import Loop
 from extender.operations.watch_cache import WatchCache
-from extender.readers.objects import read_node
+from extender.readers.pods.objects import read_node
 from extender.simulator.mover.guard import Answer, Ruling, deadline, is_guarded
 from extender.telemetry.metrics import GuardMetrics
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from extender.model.objects import Pod
 from extender.model.workloads import HASH_LABELS, SIMULATED, Workload, WorkloadKey, is_released
-from extender.readers.digest import same_template
-from extender.readers.workloads import MAX_REPLICAS
+from extender.readers.kinds.workloads import MAX_REPLICAS
+from extender.readers.parts.digest import same_template
 from extender.simulator.core.causes import Cause
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.daemons import runs_on

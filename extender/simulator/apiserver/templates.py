@@ -17,9 +17,9 @@ from extender.model.workloads import (
     Workload,
     ordinal_of,
 )
-from extender.readers.objects import PodReader
-from extender.readers.references import Reference, never_pulled, recorded_as_missing, references
-from extender.readers.templates import template_parts, template_pod
+from extender.readers.kinds.references import Reference, never_pulled, recorded_as_missing, references
+from extender.readers.pods.objects import PodReader
+from extender.readers.pods.templates import template_parts, template_pod
 from extender.simulator.apiserver import admission, mutations
 from extender.simulator.core.causes import Refused
 from extender.simulator.core.cluster import Cluster

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from extender.engine.fit.attachments import missing_driver
 from extender.model.objects import Pod
 from extender.model.storage import CLAIM, CSI_DRIVER, Claim
-from extender.readers.objects import seconds_of
+from extender.readers.pods.objects import seconds_of
 from extender.simulator.apiserver.server import ApiServer
 from extender.simulator.apiserver.templates import Blueprint
 from extender.simulator.core import log

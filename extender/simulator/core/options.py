@@ -6,7 +6,7 @@ from extender.engine.affinity.scoring import Scoring
 from extender.model.objects import OUR_SCHEDULER
 from extender.model.selectors import Selector
 from extender.model.workloads import WorkloadKey
-from extender.readers.objects import PodReader
+from extender.readers.pods.objects import PodReader
 from extender.simulator.core.owners import Owners
 from extender.simulator.core.timing import DEFAULT_NODE_STARTUP
 

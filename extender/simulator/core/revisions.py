@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from extender.model.objects import Pod
 from extender.model.workloads import REVISION_LABEL, Workload, ordinal_of
-from extender.readers.digest import same_template
+from extender.readers.parts.digest import same_template
 
 
 def newest_replica_set(deployment: Workload, replica_sets: list[Workload]) -> Workload | None:

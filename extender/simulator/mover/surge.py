@@ -3,7 +3,7 @@
 from extender.model.objects import Pod
 from extender.model.words import some
 from extender.model.workloads import HASH_LABELS, Workload, is_named_in, replica_set_key
-from extender.readers.templates import read_only_claims
+from extender.readers.pods.templates import read_only_claims
 from extender.simulator.core.causes import Cause, NotYet
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.mover.pace import Pace

@@ -1,0 +1,1 @@
+"""From flags to a cache, a session or worker processes."""

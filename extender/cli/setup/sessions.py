@@ -1,0 +1,38 @@
+"""Sets up a command that moves pods."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from extender.cli.setup.loading import empty_cache
+from extender.cli.setup.options import ReportOptions
+from extender.cli.text.progress import TERMINAL, hear_interrupts, progress
+from extender.model.errors import ApiError, InputError
+from extender.model.kinds import FOR_MOVERS
+from extender.operations import mover, rights
+from extender.operations.executor import Executor, Stop
+from extender.operations.ledger import Ledger
+from extender.operations.watch_cache import WatchCache
+
+
+@contextmanager
+def moving(
+    name: str,
+    options: ReportOptions,
+    also_needs: Iterable[rights.Right] = (),
+    grace_period: int | None = None,
+) -> Iterator[mover.Session]:
+    """What stops it before it has changed anything is an error of its input."""
+    hear_interrupts()
+    logging.getLogger("extender.kube").setLevel(logging.ERROR)  # The mover itself says when a watch is down.
+    api = options.connect()
+    watch = WatchCache(api, options.reader, empty_cache(options), FOR_MOVERS)
+    try:
+        rights.require(api, name, [*also_needs, *rights.to_follow()])
+        with progress("Loading the cluster"):
+            mover.load(watch)
+        yield mover.Session(
+            name, Executor(api, TERMINAL, grace_period), watch, Ledger(api), options.simulator
+        )
+    except (Stop, ApiError) as reason:
+        raise InputError(str(reason)) from None

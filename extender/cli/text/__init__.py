@@ -1,0 +1,1 @@
+"""Answers as text, for people and for CI."""

@@ -1,0 +1,1 @@
+"""What every reader shares: decoding, metadata, selectors and YAML."""

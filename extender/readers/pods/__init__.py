@@ -1,0 +1,1 @@
+"""Pods, the nodes that they run on, and their templates."""

@@ -1,0 +1,85 @@
+"""Reads what a pod's spec says of the time that it takes to start and to stop."""
+
+import re
+from typing import Any
+
+from extender.model.needs import Lifetime
+from extender.readers.parts.decoding import Wire, convert
+
+_SLEEP = re.compile(r"\bsleep +([0-9]{1,6})")
+
+
+class _Probe(Wire):
+    initial_delay_seconds: int | None = None
+
+
+class _Sleep(Wire):
+    seconds: int = 0
+
+
+class _Exec(Wire):
+    command: list[Any] | None = None
+
+
+class _Handler(Wire):
+    sleep: _Sleep | None = None
+    exec: _Exec | None = None
+
+
+class _Hooks(Wire):
+    pre_stop: _Handler | None = None
+
+
+class _Container(Wire):
+    readiness_probe: _Probe | None = None
+    startup_probe: _Probe | None = None
+    lifecycle: _Hooks | None = None
+
+
+class _Gate(Wire):
+    condition_type: str = ""
+
+
+class _Spec(Wire):
+    containers: list[_Container] | None = None
+    init_containers: list[_Container] | None = None
+    termination_grace_period_seconds: int | None = None
+    readiness_gates: list[_Gate] | None = None
+
+
+def _sleep_of(container: _Container) -> int:
+    handler = container.lifecycle.pre_stop if container.lifecycle else None
+    if handler is None:
+        return 0
+    if handler.sleep:
+        return handler.sleep.seconds
+    words = handler.exec.command if handler.exec else None
+    script = " ".join(map(str, words or ()))
+    return sum(map(int, _SLEEP.findall(script)))
+
+
+def pre_stop_sleep(container: Any) -> int:
+    """Seconds, whether the hook is a sleep action or a command that runs `sleep`."""
+    return _sleep_of(convert(container, _Container, "container"))
+
+
+def _probe_delay(container: _Container) -> int:
+    probes = filter(None, (container.readiness_probe, container.startup_probe))
+    return max((probe.initial_delay_seconds or 0 for probe in probes), default=0)
+
+
+def read_lifetime(given: Any) -> Lifetime:
+    spec = convert(given, _Spec, "spec")
+    containers = [*(spec.containers or ()), *(spec.init_containers or ())]
+    grace_period = spec.termination_grace_period_seconds
+    if grace_period is None:
+        grace_period = Lifetime().grace_period
+    return Lifetime(
+        has_probe=any(
+            container.readiness_probe or container.startup_probe for container in spec.containers or ()
+        ),
+        probe_delay=max(map(_probe_delay, containers), default=0),
+        pre_stop=max(map(_sleep_of, containers), default=0),
+        grace_period=grace_period,
+        readiness_gates=tuple(gate.condition_type for gate in spec.readiness_gates or ()),
+    )

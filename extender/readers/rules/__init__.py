@@ -1,0 +1,1 @@
+"""Affinity terms, from a pod or from the policy file."""

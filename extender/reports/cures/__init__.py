@@ -1,0 +1,1 @@
+"""Cures, as sentences, commands and files."""

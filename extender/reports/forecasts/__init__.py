@@ -1,0 +1,1 @@
+"""What a drain, an upgrade, a loss or a release would do."""
