@@ -238,6 +238,8 @@ CASES = [
     ("singleton-redis", "what-if drain old0", 1, ["Cure: Empty the nodes", "give --trust", "!Run 2"]),
     ("singleton-redis", "what-if drain old0 --trust default/Deployment/redis", 1, ["Or: Run 2 replicas"]),
     ("metrics-singleton", "what-if drain old0", 0, ["Nobody notices", "!Run 2"]),
+    ("page-mixed", "explain shop/both-0", 0, ["in node-a1 by shop/noisy-0, shop/"]),
+    ("page-dated", "explain shop/web-new", 0, ["Terminating, and blocking", "!Stuck"]),
     ("thirty-on-three", f"{REPLACE} --new-node CPU=2", 2, ["CPU"]),
 ]
 

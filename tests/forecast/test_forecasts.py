@@ -244,7 +244,7 @@ def with_one_unready(items):
     ("items", "first_cure"),
     [
         ([*with_one_unready(deployed(0, 1)), budget("web", minAvailable=2)], ["AlwaysAllow"]),
-        ([*deployed(0), budget("web", minAvailable=1)], ["scale deployment/web --replicas=2"]),
+        ([*deployed(0), budget("web", minAvailable=1)], ["kubectl affinity drain n0 --apply"]),
         ([*deployed(0), budget("web", minAvailable=1), quota(pods="1")], ["--replicas=2", "Raise the quota"]),
         ([*deployed(0, 1), quota(pods="1")], ["patch resourcequota q"]),
         (deployed(0, 0), ["create pdb web"]),
@@ -300,7 +300,7 @@ def asking(minimum):
     [
         (deployed(0, 1), "dip", [], None),
         (deployed(0), "dip", [], None),
-        (deployed(0, **asking("1")), "down", ["n0", "z0"], "Run 2 replicas"),
+        (deployed(0, **asking("1"), **APART), "down", ["n0", "z0"], "Run 2 replicas"),
         (deployed(0, 3), "down", ["z0"], f"Spread Deployment/web over {ZONE}"),
         (deployed(0, 3, apart=[weighted(100, term("web", ZONE))]), "down", ["z0"], "kubectl affinity repair"),
         (deployed(0, 3, 1, **asking("majority")), "down", ["z0"], "Spread"),

@@ -108,7 +108,7 @@ def test_markdown_and_a_narrow_terminal():
     ticket = command(*question, "-o", "markdown").stdout
     assert [
         part
-        for part in ("**Verdict:** not ok", "**Window:**", "### Outages", "Its cure:", "### Steps")
+        for part in ("**Verdict:** not ok", "**Window:**", "### Outages", "**Cure:**", "### Steps")
         if part not in ticket
     ] == []
     lines = command(*question, COLUMNS="60").stdout.splitlines()

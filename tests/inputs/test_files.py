@@ -1,8 +1,10 @@
 """Snapshots, manifests and policies as people really have them."""
 
 import json
+import typing
 from contextlib import suppress
 
+import msgspec
 import pytest
 import yaml
 from hypothesis import given
@@ -12,6 +14,8 @@ from extender.inputs.files import load_policy, read_items
 from extender.inputs.manifests import read_manifests
 from extender.inputs.snapshot import fill, lacking_namespaces
 from extender.model.errors import InputError
+from extender.readers.parts.decoding import Wire
+from extender.readers.parts.yaml_text import FLAGS, NUMBERS
 from tests.harness.build import known, listing, namespace, nodes, rules, term, weighted, workload
 from tests.harness.fuzz import damaged
 from tests.harness.in_process import READER, cache_of
@@ -235,3 +239,27 @@ def test_a_dumps_logs_may_hold_any_bytes(write):
     assert content(load(write(FORMS["dump"].encode().replace(b"not:", b"\xff\xfe")))[0]) == content(
         cache_of(ITEMS)
     )
+
+
+def test_every_number_and_flag_that_a_reader_takes_is_one_in_yaml():
+    """A field that is added to a reader, and not to these lists, would stay text."""
+    wires = [Wire]
+    for wire in wires:
+        wires += wire.__subclasses__()
+    numbers, flags = set(), set()
+    for field in (field for wire in wires for field in msgspec.structs.fields(wire)):
+        types = set(typing.get_args(field.type) or [field.type]) - {type(None)}
+        if types == {int}:
+            numbers.add(field.encode_name)
+        elif types == {bool}:
+            flags.add(field.encode_name)
+    only_json = {"code", "retryAfterSeconds", "dryRun", "line", "resizeInfeasible"}
+    assert (numbers - NUMBERS - only_json, flags - FLAGS - only_json) == (set(), set())
+
+
+@pytest.mark.parametrize("text", ["inf", "infinity", ".5", "1e3", "on"])
+def test_a_label_in_a_list_of_kubectls_layout_stays_as_it_was_typed(write, text):
+    node = f"- apiVersion: v1\n  kind: Node\n  metadata:\n    labels:\n      pool:\t{text}\n    name: n\n"
+    path = write(f"apiVersion: v1\nitems:\n{node}kind: List\n", "nodes.yaml")
+    (item,) = read_items([str(path)])
+    assert msgspec.json.decode(item.data)["metadata"]["labels"] == {"pool": text}

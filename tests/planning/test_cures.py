@@ -1,6 +1,7 @@
 """Every printed cure is replayed from its commands alone, on the plain objects."""
 
 import copy
+import dataclasses
 import json
 import random
 import shlex
@@ -100,6 +101,9 @@ def test_a_replayed_cure_is_ok_and_makes_no_drain_worse(first_seed):
         for cure in scenario.remedies:
             if not cure.complete or "kubectl affinity" in str(cure):
                 continue
+            if "Install the guard" in cure.text:
+                assert all(verdicts(items, dataclasses.replace(action, guard=600)).values()), seed
+                continue
             manifests = manifests_of(cure, items)
             if action.verb == "replace" and any(item["kind"] == "Node" for item in manifests):
                 continue  # For an upgrade, Nodes in -f are the new pool.
@@ -114,7 +118,7 @@ def test_a_replayed_cure_is_ok_and_makes_no_drain_worse(first_seed):
 
 
 def written(tmp_path, items):
-    simulator = simulator_of(items)
+    simulator = simulator_of(items, trusted=frozenset("ab"))
     what_if = what_if_of(simulator, action_of("drain", "n0"))
     what_if.report()
     write_cures(tmp_path, cure_files(simulator.cache, what_if.advisor.chosen))
@@ -161,7 +165,9 @@ def test_simulate_writes_a_cure_for_a_manifest_and_prints_no_command_for_it(writ
 
 
 def test_resilience_offers_no_cure_for_a_service_that_more_pods_do_not_keep_up():
-    done = command("resilience", "-A", "-ojson", f"--snapshot={ROOT / 'examples/platform.yaml'}")
+    done = command(
+        "resilience", "-A", "-ojson", "--trust=guard", f"--snapshot={ROOT / 'examples/platform.yaml'}"
+    )
     down = {
         item["workload"]: item for item in json.loads(done.stdout)["workloads"] if item["verdict"] == "down"
     }

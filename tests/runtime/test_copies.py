@@ -9,7 +9,7 @@ from extender.lifecycle.events import Undecided
 from extender.runtime.at_risk import AtRisk
 from extender.runtime.forecasts import UNWATCHED
 from extender.runtime.jobs import Jobs
-from tests.harness.build import nodes, replicas
+from tests.harness.build import READY, deployed, known, nodes, replicas
 from tests.harness.in_process import Rig, action_of
 from tests.harness.processes import wait_for
 
@@ -34,8 +34,8 @@ def test_after_a_round_of_the_gauge(service):
 
 
 def test_after_a_forecast_of_the_page(service):
-    before, jobs = caches(), Jobs(lambda: 0)
-    wait_for(lambda: jobs.ask("resilience", service.forecaster.resilience).body)
+    before, jobs = caches(), Jobs(lambda: 0, lambda revision: True)
+    wait_for(lambda: jobs.ask("resilience", service.forecaster.resilience, 1).body)
     assert caches() == before
 
 
@@ -60,3 +60,18 @@ def test_the_gauge_keeps_its_series_while_workloads_cannot_be_listed(service):
     with pytest.raises(Undecided):
         at_risk.survey()
     assert series() == before != []
+
+
+@pytest.mark.parametrize(
+    ("labels", "is_current"),
+    [({"tick": "1"}, True), ({"app": "elsewhere"}, True), ({"app": "web"}, False), ({"k8s-app": "x"}, False)],
+)
+def test_only_a_label_that_is_read_outdates_a_forecast(labels, is_current):
+    rig = Rig([*nodes(2), *deployed(0, 1), known("other", "other", status=READY, on="n0")])
+    forecaster = rig.service.forecaster
+    revision = forecaster.revision()
+    forecaster.what_if(action_of("drain", "n0"), None, UNWATCHED)
+    rig.event(known("other", "other", status=READY, on="n0", labels=labels))
+    assert forecaster.is_current(revision) == is_current
+    rig.event(known("other", "other", status=READY, on="n1", labels=labels))
+    assert not forecaster.is_current(revision)

@@ -1,5 +1,7 @@
 """The page, in a real browser."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -7,6 +9,7 @@ from tests.harness import tools
 from tests.harness.build import (
     HOST,
     UNREADY,
+    ZONE,
     budget,
     deployed,
     known,
@@ -18,8 +21,11 @@ from tests.harness.build import (
     term,
     weighted,
 )
+from tests.harness.extender import command
+from tests.mover.test_steps import released
 
 pytestmark = pytest.mark.xdist_group("browser")
+PLATFORM = tools.ROOT / "examples/platform.yaml"
 SHOP = tools.ROOT / "examples/cluster.yaml"
 
 
@@ -39,7 +45,9 @@ def title(page):
 
 def test_from_the_first_screen_to_a_blocker_and_back(visit):
     page = visit(SHOP)
-    expect(page.locator(".counts span")).to_have_text(["1 pending pod", "1 broken rule", "0 unreadable pods"])
+    expect(page.locator(".counts .bad")).to_have_text(
+        ["1 pending pod", "1 workload at risk", "1 broken rule"]
+    )
     expect(page.locator("#domains h3")).to_have_text(["zone-a (2)", "zone-b (2)", "zone-c (2)"])
     page.locator("#pending").get_by_text("shop/web-5").click()
     expect(title(page)).to_have_text("shop/web-5: 0 of 6 nodes allowed")
@@ -166,7 +174,7 @@ def test_back_restores_a_search_whose_results_show_each_pods_state(visit):
     expect(page.locator("main li")).to_have_text("shop/web-5pending")
     page.go_back()
     expect(page.get_by_role("searchbox")).to_have_value("")
-    expect(title(page)).to_have_text("6 nodes")
+    expect(title(page)).to_have_text("What needs attention")
 
 
 def test_a_name_that_is_no_pod_gets_our_own_words(visit):
@@ -208,7 +216,8 @@ def test_scores_have_reasons_and_long_lists_say_how_many_more(visit, write):
     crowd = [known(f"w{i}", "web", on="n0") for i in range(60)]
     pod = known("p", apart=[term("web"), weighted(5, term("db"))])
     page = visit(write([*nodes(4), *crowd, known("db", "db", on="n1"), pod]), "pod=p&at=n0")
-    expect(page.locator("#detail")).to_contain_text("and 10 more")
+    page.get_by_role("link", name="and 10 more").click()
+    expect(page.locator("#detail li a")).to_have_count(60)
     page.get_by_role("link", name="n2: allowed").click()
     expect(page.locator("#detail")).to_contain_text(
         "No allowed node has a higher sum. It ties with 1 other node."
@@ -241,10 +250,10 @@ def test_an_outage_is_red_in_the_timeline_and_the_provider_is_a_choice(visit, wr
         budget("web", maxUnavailable=1),
     ]
     page = visit(write(items), "if=replace")
-    expect(page.locator(".band").nth(1)).to_contain_text("default/Deployment/one")
-    expect(page.locator(".band").nth(1).locator(".outage").first).to_be_visible()
-    expect(page.locator(".band").nth(2).locator(".outage")).to_have_count(0)
-    expect(page.get_by_role("row", name="Deployment/one").first).to_contain_text("Cure: ")
+    expect(page.locator(".band").first).to_contain_text("default/Deployment/one")
+    expect(page.locator(".band").first.locator(".outage").first).to_be_visible()
+    expect(page.locator(".band").nth(1).locator(".outage")).to_have_count(0)
+    expect(page.locator("#cures")).to_contain_text("Cure: ")
     page.get_by_label("Provider").select_option("eks")
     expect(page.get_by_label("Provider")).to_have_value("eks")
     expect(page.locator("#timeline")).to_be_visible()
@@ -276,7 +285,7 @@ def test_search_finds_pools_puts_pending_pods_first_and_shows_the_rest(visit, wr
     running = [known(f"web-{i}", on="n0") for i in range(12)]
     page = visit(write([node("n0", labels={"pool": "small"}), *running, known("web-waiting")]), "q=web")
     expect(page.locator("main li").first).to_have_text("default/web-waitingpending")
-    page.get_by_role("link", name="Show 3 more").click()
+    page.get_by_role("link", name="and 3 more").click()
     expect(page.locator("main li")).to_have_count(13)
     page.get_by_role("searchbox").fill("pool=small")
     page.get_by_role("link", name="pool=small").click()
@@ -318,3 +327,112 @@ def test_a_workload_can_be_grouped_by_another_label(visit):
     expect(page.locator("main")).to_contain_text("zone-a")
     page.locator("#key").select_option(HOST)
     expect(page.locator(".card h2").filter(has_text="node-a1")).to_have_count(1)
+
+
+def terminal(*words):
+    """Its sentences, without their labels."""
+    lines = command(*words, f"--snapshot={PLATFORM}").stdout.splitlines()
+    return [
+        line.strip().split(". ", 1)[-1] if line.startswith("  ") else line
+        for line in lines
+        if "   " not in line.strip()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("address", "words"),
+    [
+        ("if=replace", ["what-if", "replace"]),
+        ("if=replace&provider=eks", ["what-if", "replace", "--provider=eks"]),
+        (f"if=lose&key={ZONE}&domain=zone-b", ["what-if", "lose", "-l", f"{ZONE}=zone-b"]),
+        ("resilience=1", ["resilience", "-A"]),
+    ],
+)
+def test_the_page_says_what_the_terminal_says_and_each_cure_once(visit, address, words):
+    page = visit(PLATFORM, address)
+    expect(page.locator("#cures")).to_contain_text("Cure")
+    shown = page.locator("main").inner_text()
+    first, *others = [line for line in terminal(*words) if "see -o wide" not in line]
+    assert first.partition(" ok ")[2] in shown
+    assert [line for line in others if line not in shown] == []
+    assert [line for line in others if line.startswith("kubectl") and shown.count(line) > 1] == []
+
+
+@pytest.mark.parametrize(("provider", "outages", "late"), [("gke", 7, 2), ("eks", 3, 1)])
+def test_the_timeline_says_who_is_down_when(visit, provider, outages, late):
+    page = visit(PLATFORM, f"if=replace&provider={provider}")
+    expect(page.locator(".band:has(.outage)")).to_have_count(outages)
+    expect(page.locator(".step:has(.timed-out)")).to_have_count(late)
+    expect(page.locator(".step").first).to_contain_text(re.compile(r"node-a1.*0:02:00 to .*14 ready pods"))
+    expect(page.locator(".tick").first).to_have_text("0:00:00")
+    expect(page.locator("#timeline .legend")).to_contain_text("outage")
+    assert min(bar.bounding_box()["width"] for bar in page.locator(".step .track span").all()) > 12
+    assert fits_the_phone(page)
+
+
+def test_where_it_sticks_is_at_the_top_and_the_guard_can_be_switched_on(visit):
+    page = visit(PLATFORM, "if=replace&provider=eks")
+    expect(page.locator("#sticks li")).to_have_text(
+        [re.compile("data/orders-1 is blocked: the budget orders-primary")]
+    )
+    expect(page.locator("#causes")).to_contain_text("Once node-a2 is past")
+    page.get_by_label("Provider").select_option("gke")
+    expect(page.locator("#summary")).to_contain_text("provider gke")
+    page.get_by_label("With the guard").click()
+    expect(page.locator("#verdict")).to_have_class("good")
+    expect(page.locator(".band:has(.outage)")).to_have_count(0)
+
+
+def test_resilience_keeps_every_zone_on_the_screen_and_shows_its_causes(visit):
+    page = visit(PLATFORM, "resilience=1")
+    page.set_viewport_size({"width": 1280, "height": 800})
+    expect(page.get_by_role("columnheader", name="zone-c")).to_be_in_viewport(ratio=1)
+    expect(page.get_by_role("row", name="Deployment/guard")).to_contain_text("fails closed")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1280
+
+
+def case(name):
+    return next((tools.ROOT / "tests/data/cases" / name).glob("cluster.*"))
+
+
+@pytest.mark.parametrize(
+    ("name", "address", "phrases"),
+    [
+        ("page-mixed", "workload=shop/Deployment/sick", ["2 of 5 ready"]),
+        ("page-mixed", "pod=shop/both-0&at=node-a1", ["Blockers (2)"]),
+        ("page-mixed", "", ["blog: topology spread of app=sp", "shop: topology spread of app=sp"]),
+        ("page-mixed", "", ["? unreachable", "! not ready", "C cordoned"]),
+        ("page-mixed", "node=node-c3", ["This node is not ready"]),
+        ("page-dated", "pod=shop/web-new", ["Terminating, and blocking until gone"]),
+        ("page-never-made", "", ["StatefulSet/quota lacks 3 of its pods: the ResourceQuota q refuses"]),
+        ("page-never-made", "q=quota", ["StatefulSet/quota lacks 3 of its pods"]),
+        ("page-never-made", "workload=shop/StatefulSet/quota", ["0 of 3 ready", "lacks 3"]),
+    ],
+)
+def test_answers_that_were_untrue(visit, name, address, phrases):
+    page = visit(case(name), address)
+    for phrase in phrases:
+        expect(page.locator("main")).to_contain_text(re.compile(re.escape(phrase).replace(r"\ ", " ?")))
+
+
+def test_a_large_cluster_leads_with_what_needs_attention_and_finds_a_node_by_name(visit, write):
+    held = released(deployed(0, 1))
+    held[2]["metadata"]["annotations"]["affinity-extender/release"] = '{"by":"guard","at":1,"available":1}'
+    page = visit(write([*nodes(300), *held, *deployed(5, 5, app="api"), known("p", apart=[term("api")])]))
+    expect(page.locator("#held")).to_contain_text("n0 waits for the replacement of:default/web-0")
+    expect(page.locator("#at-risk")).to_contain_text("Deployment/api")
+    expect(page.locator("#domains")).to_be_hidden()
+    page.locator("#pending").get_by_text("default/p").click()
+    page.get_by_label("Find a node").fill("n5")
+    page.keyboard.press("Enter")
+    expect(page.locator("#detail")).to_contain_text("Blockers (2)")
+
+
+def test_every_list_leads_on_and_back_keeps_the_place_within_it(visit, write):
+    page = visit(write([*nodes(1), *deployed(*[0] * 70)]), "workload=default/Deployment/web")
+    page.get_by_role("link", name="and 20 more").click()
+    last = page.get_by_role("link", name="default/web-9", exact=True)
+    last.click()
+    expect(title(page)).to_contain_text("default/web-9:")
+    page.go_back()
+    expect(last).to_be_in_viewport()

@@ -39,7 +39,7 @@ NUMBERS = frozenset(
     | {"generation", "observedGeneration", "disruptionsAllowed", "desiredHealthy", "currentHealthy"}
     | {"backoffLimit", "backoffLimitPerIndex", "succeeded", "failed", "count", "sizeBytes", "restartCount"}
     | {"tolerationSeconds", "terminationGracePeriodSeconds", "initialDelaySeconds", "seconds", "runAsUser"}
-    | {"minReadySeconds", "active", "currentNumberScheduled", "format"}
+    | {"minReadySeconds", "active", "currentNumberScheduled", "format", "exitCode"}
 )
 FLAGS = frozenset(
     {"unschedulable", "controller", "ignoreTerminating", "strict", "enforce", "hostNetwork", "globalDefault"}

@@ -190,7 +190,7 @@ class Advisor:
         if not solutions and (fix := trial.root_causes()):
             uncured = set(trial.failures(fix, set(), thorough=True))
             solutions.append(
-                Solution(fix, dict.fromkeys(trial.first_failures.keys() - uncured, fix), uncured)
+                Solution(fix, dict.fromkeys(sorted(trial.first_failures.keys() - uncured), fix), uncured)
             )
         if solutions:
             self._choose(solutions)

@@ -52,8 +52,8 @@ def pod_state(cache: Cache, pod: Pod) -> str:
     node = cache.topology.nodes.get(pod.node)
     if node is None:
         return "on a node that no longer exists"
-    if node.is_down:
-        return f"on a node that is {_node_state(node)}"
+    if pod.ready and node.is_down:
+        return f"ready when last heard from, but its node is {_node_state(node)}"
     return "ready" if pod.ready else "not ready"
 
 
@@ -229,7 +229,7 @@ def workload(simulator: Simulator, name: str, key: str | None, most: int) -> Jso
         "key": key,
         "keys": sorted(cache.topology.label_keys()),
         "count": len(pods) + sum(each.missing for each in never_made),
-        "ready": sum(pod_state(cache, pod) == "ready" for pod in pods),
+        "ready": sum(pod.healthy and pod.node in cache.topology.nodes for pod in pods),
         "neverMade": list(map(str, never_made)),
         "pending": _pods(cache, [pod for pod in pods if not pod.node], most),
         "domains": _listing(
