@@ -47,7 +47,7 @@ mutants: .venv/.dev
 
 accuracy: .venv/.dev
 	FORECAST_SEEDS=$(SEEDS) $(BIN)/pytest --numprocesses 3 -rP $(ARGS) \
-		$(patsubst %,tests/cluster/test_%.py,timelines forecasts drain cures admission)
+		$(patsubst %,tests/cluster/test_%.py,timelines forecasts drain guard cures admission)
 	FORECAST_SEEDS=$(SEEDS) $(BIN)/pytest -rP $(ARGS) tests/nodes
 
 manifests: .venv/.dev

@@ -1,14 +1,16 @@
-"""`make demo`: a real control plane and scheduler on loopback, placing and refusing pods."""
+"""`make demo`: a real scheduler on loopback places and refuses pods, and then a real node is drained."""
 
 import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.harness import build, tools
+from tests.harness import build, shut_in, tools
 from tests.harness.actors import Provisioner
 from tests.harness.control_plane import ControlPlane
 from tests.harness.extender import Extender, command
+from tests.harness.real_nodes import RealCluster
+from tests.harness.traffic import Traffic, server
 
 
 def show(plane: ControlPlane, heading: str) -> None:
@@ -50,7 +52,24 @@ def play(plane: ControlPlane) -> None:
     print(f"{len(client.items('PersistentVolume'))} volumes were made, so none is stranded.\n")
 
 
+def drain() -> None:
+    """It runs shut in, with its own network."""
+    items = [*server("single", 1), *server("four", 4)]
+    with RealCluster() as cluster:
+        cluster.add_nodes("old")
+        cluster.run(*items)
+        cluster.add_nodes("new")
+        show(cluster.plane, "Two web services on a real node")
+        print("== kubectl affinity drain old --apply, under 20 requests a second", flush=True)
+        with Traffic(cluster, "single", "four") as traffic:
+            print(cluster.paste("kubectl affinity drain old --apply").stdout)
+        print(f"{traffic.failed.total()} of {traffic.sent} requests failed.")
+
+
 def main() -> None:
+    if shut_in.is_inside():
+        drain()
+        return
     print("Starting etcd, kube-apiserver, the extender and kube-scheduler on loopback...", flush=True)
     with ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -59,6 +78,10 @@ def main() -> None:
         stack.callback(extender.stop)
         plane.scheduler(extender)
         play(plane)
+    try:
+        shut_in.run([sys.executable, "-m", "examples.demo"], check=True)
+    except tools.Unavailable as error:
+        print(f"The drain is left out: {error}")
     print("Everything is stopped and removed.")
 
 

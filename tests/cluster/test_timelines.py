@@ -1,5 +1,6 @@
-"""Whole pools in real time: forecasts against what happens, and our drain beside kubectl's."""
+"""Whole pools in real time: forecasts against what happens."""
 
+import json
 import os
 import random
 import time
@@ -75,27 +76,13 @@ def test_an_upgrade_goes_as_forecast(live_cluster):
     assert shares["seconds"] >= 0.7
 
 
-@pytest.mark.parametrize("drainer", ["kubectl drain", "kubectl affinity drain"])
-def test_downtime_of_each_drain_on_the_same_clusters(live_cluster, drainer):
+@pytest.mark.parametrize("seed", SEEDS)
+def test_our_drain_goes_no_lower_than_its_plan(live_cluster, seed):
     cluster = live_cluster
-    downtime = seconds = finished = 0
-    for seed in SEEDS:
-        workloads = random_cluster(cluster, seed)
-        cluster.client.create(*(node(f"{name}-new") for name in OLD))
-        began = time.monotonic()
-        if drainer == "kubectl drain":
-            finished += cluster.kubectl_drain(*OLD, timeout=DRAIN_TIMEOUT)
-        else:
-            finished += cluster.paste(f"{drainer} {' '.join(OLD)} --apply").returncode == 0
-        seconds += time.monotonic() - began
-        downtime += sum(
-            timelines.seconds_below(curve, 1) for curve in curves_at_rest(cluster, workloads).values()
-        )
-    print(
-        f"{drainer}: {finished} of {len(SEEDS)} finished, in {seconds:.0f} "
-        f"s, with {downtime:.0f} s of downtime"
-    )
-    if drainer == "kubectl drain":
-        assert downtime > 0 or finished < len(SEEDS), "these clusters are too kind to tell the two apart"
-    else:
-        assert (downtime, finished) == (0, len(SEEDS))
+    random_cluster(cluster, seed)
+    cluster.client.create(*(node(f"{name}-new") for name in OLD))
+    done = cluster.paste(f"kubectl affinity drain {' '.join(OLD)} --apply -ojson")
+    assert done.returncode == 0, done.stdout + done.stderr
+    lowest = cluster.counts.lowest()
+    for workload in json.loads(done.stdout)["plan"]["workloads"]:
+        assert lowest[workload["workload"].partition("/")[2]] >= workload["readyLowest"] >= 1

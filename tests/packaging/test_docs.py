@@ -10,6 +10,7 @@ import yaml
 from extender import __version__
 from extender.cli.main import cli
 from extender.engine.affinity.reasons import Reason
+from extender.telemetry.metrics import GuardMetrics
 from tests.harness import tools
 from tests.harness.in_process import Rig
 from tests.harness.tools import ROOT
@@ -22,7 +23,8 @@ ALERTS = ROOT / "manifests/monitoring/alerts.yaml"
 def metric_names():
     return {
         family.name
-        for family in Rig().service.metrics.registry.collect()
+        for metrics in (Rig().service.metrics, GuardMetrics())
+        for family in metrics.registry.collect()
         if family.name.startswith("affinity")
     }
 
@@ -69,11 +71,12 @@ def test_alerts_use_real_metrics_and_fire(tmp_path):
         "affinity_extender_ready": "1x10 0x20",
         'affinity_extender_requests_total{verb="bind",outcome="ok"}': "0+10x30",
         'affinity_extender_requests_total{verb="bind",outcome="error"}': "0x10 5+5x20",
+        'affinity_extender_guard_answers_total{ruling="stale"}': "0x25 1x5",
     }
     firing = 'count(ALERTS{alertstate="firing"}) or vector(0)'
     checks = [
         {"expr": firing, "eval_time": at, "exp_samples": [{"labels": "{}", "value": n}]}
-        for at, n in (("10m", 0), ("28m", 2))
+        for at, n in (("10m", 0), ("28m", 3))
     ]
     case = {
         "interval": "1m",

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.harness import tools
+from tests.harness import shut_in, tools
 from tests.harness.control_plane import answers
 from tests.harness.processes import Process, clean_environment, free_port
 
@@ -50,7 +50,8 @@ def test_make_run_and_the_readmes_transcripts(clone, tmp_path):
     make = Process(["make", "run"], tmp_path / "make.log", environment, cwd=clone, process_group=0)
     try:
         make.wait_until(lambda: answers(f"http://127.0.0.1:{port}/readyz"), "make run", 600)
-        blocks = re.findall(r"```console\n(.*?)```", (clone / "README.md").read_text(), re.DOTALL)
+        pages = (clone / "README.md").read_text() + (clone / "docs/tour.md").read_text()
+        blocks = re.findall(r"```console\n(.*?)```", pages, re.DOTALL)
         steps = [
             step
             for block in blocks
@@ -74,7 +75,7 @@ def test_make_run_and_the_readmes_transcripts(clone, tmp_path):
 
 
 def test_make_demo():
-    tools.kubernetes("etcd")
+    shut_in.require()
     output = run(
         sys.executable, "-m", "examples.demo", cwd=tools.ROOT, env=os.environ | {"PYTEST_XDIST_WORKER": "gw4"}
     )
@@ -82,3 +83,4 @@ def test_make_demo():
     assert len(set(re.findall(r"worker-\d +n\d", output))) == 6
     assert len(set(re.findall(r"db-\d +n\d", output))) == 3
     assert "3 volumes were made" in output
+    assert re.search(r"\n0 of \d{3,} requests failed", output)
