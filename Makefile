@@ -1,6 +1,7 @@
 PYTHON ?= python3
 KUBERNETES_VERSION ?= 1.34.3
 export KUBERNETES_VERSION
+SNAPSHOT ?= examples/cluster.yaml
 SEEDS ?= 0:8
 PYTHON_VERSION ?= 3.14
 BIN := .venv/bin
@@ -11,7 +12,7 @@ QUICK_TESTS := $(addprefix tests/,cli engine forecast inputs kube lifecycle move
 .PHONY: run test test-quick lint demo bench bench-quick soak soak-cluster mutants accuracy manifests lock clean
 
 run: .venv/.product
-	$(BIN)/affinity-extender serve --snapshot examples/cluster.yaml $(ARGS)
+	$(BIN)/affinity-extender serve --snapshot $(SNAPSHOT) $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/python -m tests.harness.tools

@@ -13,7 +13,7 @@ from urllib3 import HTTPConnectionPool
 from urllib3.exceptions import ProtocolError
 
 
-class Answer(NamedTuple):
+class ShortResponse(NamedTuple):
     status: int
     retry_after: str
     body: bytes
@@ -40,14 +40,16 @@ class _Reader:
         self.is_complete = self._parser.get_status_code() >= 200
         self.may_keep_alive = self._parser.should_keep_alive()
 
-    def read(self, connection: socket.socket) -> Answer:
+    def read(self, connection: socket.socket) -> ShortResponse:
         try:
             while not self.is_complete:
                 data = connection.recv(65536)
                 if not data:
                     raise ProtocolError("the connection was closed")
                 self._parser.feed_data(data)
-            return Answer(self._parser.get_status_code(), self._retry_after.decode("latin-1"), self._body)
+            return ShortResponse(
+                self._parser.get_status_code(), self._retry_after.decode("latin-1"), self._body
+            )
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             raise ProtocolError(f"the answer is not HTTP: {error}") from None
         finally:
@@ -60,7 +62,9 @@ class ShortRequests:
         self._host = host
         self._connect_timeout = connect_timeout
 
-    def post(self, target: str, headers: Iterable[tuple[str, str]], body: bytes, timeout: float) -> Answer:
+    def post(
+        self, target: str, headers: Iterable[tuple[str, str]], body: bytes, timeout: float
+    ) -> ShortResponse:
         """Raises what urllib3 would. No target or header may hold a line break."""
         lines = [f"POST {target} HTTP/1.1", f"Host: {self._host}", f"Content-Length: {len(body)}"]
         lines += [f"{name}: {value}" for name, value in headers]

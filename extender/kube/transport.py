@@ -20,7 +20,7 @@ from urllib3.util import create_urllib3_context
 
 from extender import __version__
 from extender.kube.kubeconfig import Access, load
-from extender.kube.short_requests import Answer, ShortRequests
+from extender.kube.short_requests import ShortRequests, ShortResponse
 from extender.model.errors import ApiError, InputError
 from extender.readers.parts.status import read_status
 
@@ -38,7 +38,7 @@ _PATCH_BODY = ("Content-Type", "application/strategic-merge-patch+json")
 T = TypeVar("T")
 
 
-def _refusal(answer: Answer) -> ApiError:
+def _refusal(answer: ShortResponse) -> ApiError:
     retry_after = min(float(answer.retry_after), _MAX_RETRY_AFTER) if answer.retry_after.isdecimal() else 0
     return read_status(answer.body, answer.status, responses.get(answer.status, ""), retry_after)
 
@@ -123,7 +123,9 @@ class _Session:
             timeout=urllib3.Timeout(connect=_CONNECT_TIMEOUT, read=timeout),
         )
         if response.status >= 300:
-            raise _refusal(Answer(response.status, response.headers.get("Retry-After", ""), response.data))
+            raise _refusal(
+                ShortResponse(response.status, response.headers.get("Retry-After", ""), response.data)
+            )
         return response
 
     def send_short(self, target: str, data: bytes, timeout: float) -> None:

@@ -14,7 +14,7 @@ from extender.engine.affinity.scoring import Scoring
 from extender.lifecycle.effects import Effect, Log, PatchStatus, Pause
 from extender.lifecycle.events import RequestOutcome, Succeeded, Undecided
 from extender.lifecycle.freshness import Freshness
-from extender.lifecycle.preempt.ledger import Ledger
+from extender.lifecycle.preempt.ledger import VictimLedger
 from extender.lifecycle.procedures import Procedure, Procedures, Until
 from extender.lifecycle.records import Records
 from extender.lifecycle.requeue.searches import Searches
@@ -52,7 +52,7 @@ class Context:
         self.freshness = Freshness(
             resources, settings.max_staleness, lambda: self.records.oldest_accepted, now
         )
-        self.ledger = Ledger(cache, self.freshness.limit)
+        self.ledger = VictimLedger(cache, self.freshness.limit)
         self.schedulers = set(settings.scheduler_names)
         self.adopted = False
         self.next_event_at = now

@@ -30,7 +30,7 @@ _OWN_WRITE = 5.0
 _TRIES = 3
 
 
-class TimedOut(Stop):
+class OutOfTime(Stop):
     pass
 
 
@@ -252,7 +252,7 @@ class Mover:
             if not waits:
                 return
             if timeout and self._watch.now > self._expected_until + timeout:
-                raise TimedOut(f"no step was safe for {duration_in_words(timeout)}: {'; '.join(waits[:5])}")
+                raise OutOfTime(f"no step was safe for {duration_in_words(timeout)}: {'; '.join(waits[:5])}")
             tell(f"{counted(len(self.evicted), 'pod')} moved. Waiting for {waits[0]}")
             time.sleep(max(_SHORTEST_REST, min(time.monotonic() - began, _LOOKS_EVERY)))
             self._watch.catch_up(_LOOKS_EVERY)

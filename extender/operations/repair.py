@@ -4,7 +4,7 @@ from extender.model.errors import ApiError, InputError
 from extender.model.objects import Pod
 from extender.model.workloads import is_released, key_of_workload, workload_of
 from extender.operations.executor import Stop
-from extender.operations.mover import Mover, ReplacementFailed, Session, TimedOut
+from extender.operations.mover import Mover, OutOfTime, ReplacementFailed, Session
 from extender.planning.placement_cost import cost
 from extender.planning.repair import Scope, plan_repair
 from extender.reports.pods.repair import MoveReport, Repair
@@ -46,7 +46,7 @@ class Repairer:
         try:
             with self._session.executor.voice.progress(f"Moving {pod}") as tell:
                 mover.run(self._timeout, tell, _go_on)
-        except (ReplacementFailed, TimedOut):
+        except (ReplacementFailed, OutOfTime):
             if mover.goal.moved:
                 self._did_not_help(pod)
             raise

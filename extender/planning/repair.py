@@ -74,7 +74,7 @@ class RepairPlan:
     unmendable: dict[str, Unmendable] = field(default_factory=dict)
 
 
-class Landing(NamedTuple):
+class MoveTrial(NamedTuple):
     pod: Pod | None = None  # The replacement, if it is ready and better placed.
     reason: str = ""  # Why not, if not.
 
@@ -95,23 +95,23 @@ def _why_it_waits(cause: Cause | None) -> str:
     return f"it would not come back: {cause}"
 
 
-def _move(play: Play, pod: Pod, consent: Consent) -> Landing:
+def _move(play: Play, pod: Pod, consent: Consent) -> MoveTrial:
     """The replacement, if it is then ready and no other pod is harmed."""
     simulator = play.simulator
     with simulator.placer.sampling(pod.node):
         announce(play, pod)
         if waits := PlayedMover(play, [pod], [pod.node], consent).run():
-            return Landing(reason=_why_it_waits(waits[0].cause))
+            return MoveTrial(reason=_why_it_waits(waits[0].cause))
     history = History(play.cluster, play.log, 0)
     successor = simulator.cache.pods.get(history.displaced[pod.uid].successor)
     if history.preempted:
-        return Landing(reason=f"its replacement would preempt {history.preempted[0]}")
+        return MoveTrial(reason=f"its replacement would preempt {history.preempted[0]}")
     if successor is None or not successor.ready:
-        return Landing(reason="with bad luck, its replacement would not become ready")
-    return Landing(successor)
+        return MoveTrial(reason="with bad luck, its replacement would not become ready")
+    return MoveTrial(successor)
 
 
-def _judge(play: Play, pod: Pod, consent: Consent, *, for_preference: bool) -> Landing:
+def _judge(play: Play, pod: Pod, consent: Consent, *, for_preference: bool) -> MoveTrial:
     cache = play.cluster.cache
     landing = _move(play, pod, consent)
     successor = landing.pod
@@ -124,12 +124,12 @@ def _judge(play: Play, pod: Pod, consent: Consent, *, for_preference: bool) -> L
     is_better = after < before if for_preference else after.required < before.required
     if is_better:
         return landing
-    return Landing(reason=f"the scheduler would move it to {successor.node}, which is no better")
+    return MoveTrial(reason=f"the scheduler would move it to {successor.node}, which is no better")
 
 
 def make_move(
     simulator: Simulator, pod: Pod, consent: Consent, *, for_preference: bool, plays: int
-) -> Landing:
+) -> MoveTrial:
     """If it ends well however ties and races go, the likely play is kept, for later moves to build on."""
     for seed in (*range(1, plays), LIKELY):
         with playing(simulator, Variant(seed)) as play:

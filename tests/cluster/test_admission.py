@@ -8,7 +8,7 @@ import pytest
 from extender.inputs.export import cut_down
 from extender.model.kinds import kind_named
 from extender.model.pod_security import ENFORCE, enforced_among
-from tests.harness import build
+from tests.harness import build, tools
 from tests.harness.actors import Heartbeats
 from tests.harness.in_process import action_of, read, simulator_of, what_if_of
 from tests.harness.processes import wait_for
@@ -54,6 +54,7 @@ def test_the_verdict_in_a_snapshot_is_that_of_the_admission_plugin(client):
     levels = {"b": {ENFORCE: "baseline"}, "r": {ENFORCE: "restricted"}}
     levels["old"] = levels["r"] | {f"{ENFORCE}-version": "v1.18"}
     client.create(*(build.namespace(name, **labels) for name, labels in levels.items()))
+    minor_version = int(tools.VERSION.split(".")[1])
     answers = set()
     for _ in range(300):
         namespace = rng.choice(list(levels))
@@ -62,7 +63,7 @@ def test_the_verdict_in_a_snapshot_is_that_of_the_admission_plugin(client):
         is_admitted = bool(client.call("POST", f"/api/v1/namespaces/{namespace}/pods?dryRun=All", pod, [403]))
         kept = cut_down(kind_named("Pod"), pod)
         assert "securityContext" not in json.dumps(kept)
-        refusals = enforced_among(read(kept).needs.failed_security_checks, levels[namespace])
+        refusals = enforced_among(read(kept).needs.failed_security_checks, levels[namespace], minor_version)
         assert is_admitted == (not refusals), (pod, refusals)
         answers.add((namespace, is_admitted))
     assert len(answers) == 2 * len(levels)

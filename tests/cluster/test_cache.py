@@ -70,7 +70,7 @@ def test_a_status_update_is_skipped(stage, client):
 def test_objects_that_cannot_be_read_stop_nothing(stage, client, proxy):
     client.create(*nodes(3))
     extender = stage.start(scheduler=False)
-    wait_for(lambda: len(proxy.watches) == 6)
+    wait_for(lambda: any("/pods?" in watch.path for watch in proxy.watches.copy()))
     odd = known(
         "odd",
         "odd",

@@ -49,7 +49,9 @@ def test_every_command_of_the_manual_runs(tmp_path):
             PATH=os.pathsep.join([*(str(Path(each).parent) for each in programs), os.defpath]),
             AFFINITY_EXTENDER_SNAPSHOT="examples/cluster.yaml",
         )
-        every = [command for page in sorted(ROOT.glob("docs/*.md")) for command in commands(page)]
+        # That page leaves an installation behind, which another page's would conflict with.
+        pages = sorted(ROOT.glob("docs/*.md"), key=lambda page: (page.name == "deploying.md", page.name))
+        every = [command for page in pages for command in commands(page)]
         assert len(every) > 25
         for command in every:
             done = subprocess.run(

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from extender.model.objects import DO_NOT_DISRUPT, POD_MARKS, SAFE_TO_EVICT
+from extender.reports.forecasts.what_if import mark_unknown
 from tests.harness import build
 from tests.harness.build import budget, deployed, named, nodes, service, spread, stateful, term
 from tests.harness.extender import command
@@ -163,3 +164,11 @@ def test_a_pod_that_keeps_its_replacement_out_of_the_last_zone_is_not_waited_for
     items = [build.node("n3", "z0"), *deployed(0, 1, 2, apart=[term("web", build.ZONE)])]
     scenario = played(items, guard=600)
     assert (scenario.ok, scenario.seconds < 10) == (True, True)
+
+
+def test_no_row_says_ok_where_the_whole_answer_is_unknown():
+    simulator = simulator_of([*nodes(2), *deployed(0, 1)])
+    report = what_if_of(simulator, action_of("drain", "n0")).report()
+    assert report.scenarios[0].workloads[0].state == "ok"
+    mark_unknown(report, "the watch is down")
+    assert report.scenarios[0].workloads[0].state == "unknown"

@@ -21,7 +21,7 @@ from extender.readers.pods.objects import PodReader
 from extender.readers.rules.policy import read_policy
 from extender.reports.cures.advisor import Advisor
 from extender.reports.forecasts.scenarios import base_scenario, scenarios_of
-from extender.reports.forecasts.simulate import Release
+from extender.reports.forecasts.simulate import AppliedTogether
 from extender.reports.forecasts.what_if import WhatIf
 from extender.runtime.service import ExtenderService
 from extender.runtime.store import RuntimeStore
@@ -80,7 +80,7 @@ def action_of(verb, *names, **settings):
 
 def simulated(simulator, manifests):
     given, scenario = asked(simulator, manifests)
-    release = Release(simulator, scenario, given.not_judged)
+    release = AppliedTogether(simulator, scenario, given.not_judged)
     release.add_cures(Advisor(simulator, scenario, KubectlFlags()))
     return release.report
 

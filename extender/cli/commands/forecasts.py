@@ -27,7 +27,7 @@ from extender.reports.cures.files import cure_files, earlier_cures, write_cures
 from extender.reports.forecasts import resilience_cures
 from extender.reports.forecasts.resilience import FAILING, Survey, apply_for_good
 from extender.reports.forecasts.scenarios import base_scenario, chosen_nodes, scenarios_of
-from extender.reports.forecasts.simulate import Release
+from extender.reports.forecasts.simulate import AppliedTogether
 from extender.reports.forecasts.what_if import WhatIf, mark_unknown
 from extender.reports.forecasts.what_if_shapes import Forecast, ScenarioReport
 from extender.reports.subjects import accepted_outage, choosing, require_match, require_namespace
@@ -88,7 +88,7 @@ def run_simulate(options: ReportOptions, fail_on_hints: bool) -> int:
     with progress("Placing the replicas"):
         simulator = options.simulator(cache)
         scenario = base_scenario(simulator, manifests)
-        release = Release(simulator, scenario, manifests.not_judged)
+        release = AppliedTogether(simulator, scenario, manifests.not_judged)
     report = release.report
     advisor = Advisor(simulator, scenario, options.access)
 

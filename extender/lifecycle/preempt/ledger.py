@@ -7,7 +7,7 @@ from extender.engine.budgets import Allowance
 from extender.model.budgets import Budget
 
 
-class Ledger:
+class VictimLedger:
     """A budget's status lags behind deletions, so two preemptors could otherwise spend it twice."""
 
     def __init__(self, cache: Cache, max_staleness: float) -> None:

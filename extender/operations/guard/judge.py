@@ -53,7 +53,7 @@ class Ask(NamedTuple):
     held_until: float
 
 
-class Judge:
+class GuardJudge:
     def __init__(
         self, api: "Api", watch: WatchCache, cache: GuardCache, settings: GuardSettings, writer: Writer
     ) -> None:

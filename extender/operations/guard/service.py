@@ -16,7 +16,7 @@ from extender.model.objects import Node, Pod
 from extender.model.workloads import key_of_workload
 from extender.operations.guard.cache import RESOURCES, GuardCache
 from extender.operations.guard.crowd import Crowd
-from extender.operations.guard.judge import BUSY, Ask, GuardSettings, Judge
+from extender.operations.guard.judge import BUSY, Ask, GuardJudge, GuardSettings
 from extender.operations.guard.writer import Writer
 from extender.operations.loop import Loop
 from extender.operations.watch_cache import WatchCache
@@ -53,7 +53,7 @@ class Guard:
         self.loop = Loop("guard", self._step)
         self.watch = WatchCache(api, settings.options.reader, cache, (*RESOURCES, "nodeclaims"))
         self._crowd = Crowd()
-        self.judge = Judge(api, self.watch, cache, settings, Writer(api, self.metrics, self._crowd))
+        self.judge = GuardJudge(api, self.watch, cache, settings, Writer(api, self.metrics, self._crowd))
         self._api = api
         self._cache = cache
         self._asks: dict[str, tuple[Ask, Future[Answer]]] = {}

@@ -210,7 +210,7 @@ def _simulation(
     return simulation
 
 
-class Release:
+class AppliedTogether:
     """The workloads share the cluster, as after one `kubectl apply`.
 
     The verdict comes first, as cures take longer.

@@ -290,3 +290,4 @@ def mark_unknown(report: Forecast, why: str) -> None:
             pod.reason = why
         for workload in scenario.workloads:
             workload.verdict = "unknown"
+            workload.state = "unknown"

@@ -11,7 +11,7 @@ from extender.model.durations import duration_in_words
 from extender.model.objects import Pod
 from extender.model.quantities import in_words
 from extender.model.webhooks import BINDING, CREATION, EVICTION, UPDATE, Webhook
-from extender.model.words import some
+from extender.model.words import counted, some
 from extender.model.workloads import WorkloadKey
 
 
@@ -177,7 +177,7 @@ class BudgetShort(Cause):
     victim_is_ready: bool
 
     def __str__(self) -> str:
-        return f"the budget {self.budget.name} wants {self.desired} ready pods, and has {self.healthy}"
+        return f"the budget {self.budget.name} wants {counted(self.desired, 'ready pod')}, and has {self.healthy}"
 
 
 class BudgetBroken(Cause):
