@@ -177,7 +177,8 @@ class BudgetShort(Cause):
     victim_is_ready: bool
 
     def __str__(self) -> str:
-        return f"the budget {self.budget.name} wants {counted(self.desired, 'ready pod')}, and has {self.healthy}"
+        wanted = counted(self.desired, "ready pod")
+        return f"the budget {self.budget.name} wants {wanted}, and has {self.healthy}"
 
 
 class BudgetBroken(Cause):
