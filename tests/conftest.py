@@ -1,5 +1,6 @@
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -120,4 +121,5 @@ def pytest_collection_modifyitems(config, items):
 def pytest_testnodedown(node):
     """pytest-xdist does not pass on what its workers deselect."""
     if deselected := getattr(node, "workeroutput", {}).get("deselected"):
-        node.config.pluginmanager.get_plugin("terminalreporter").stats["deselected"] = deselected
+        stats = node.config.pluginmanager.get_plugin("terminalreporter").stats
+        stats["deselected"] = [SimpleNamespace(nodeid=nodeid) for nodeid in deselected]
