@@ -48,7 +48,8 @@ class Objects:
         named = self.of(kind)
         if key in named or not self.knows(kind):
             return False
-        return kind in self.checked or any(namespace == key[0] for namespace, _ in named)
+        namespace, _ = key
+        return kind in self.checked or any(other == namespace for other, _ in named)
 
     def workload(self, key: WorkloadKey) -> Workload | None:
         namespace, kind_and_name = key

@@ -221,9 +221,8 @@ class Judge:
         """An owner that we do not know may start the new pod before the old one goes."""
         if result.example is None or not any(fate.outcome == "moves" for fate in result.fates):
             return False
-        return self._cluster.group_of(result.example).owner.behaviour is Behaviour.UNKNOWN and bool(
-            result.doubts
-        )
+        owner = self._cluster.group_of(result.example).owner
+        return owner.behaviour is Behaviour.UNKNOWN and bool(result.doubts)
 
 
 def _has_a_node(cause: Cause | None) -> bool:

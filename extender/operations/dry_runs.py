@@ -52,9 +52,8 @@ def _creation_refusal(executor: Executor, cache: Cache, pod: Pod) -> str:
     try:
         within(DEADLINE, partial(executor.api.create, "pods", _new_pod(controller, pod), dry_run=True))
     except ApiError as error:
-        if "exceeded quota" not in str(
-            error
-        ):  # The old pod still holds its share, and the plan has counted that.
+        # The old pod still holds its share, and the plan has counted that.
+        if "exceeded quota" not in str(error):
             return f"a replacement for {pod} would not be admitted: {error}"
     return ""
 

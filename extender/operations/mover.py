@@ -178,9 +178,8 @@ class Mover:
                 try:
                     self._take(step)
                 except ApiError as error:
-                    if (
-                        error.certainly_not_applied or error.status == 500
-                    ):  # A webhook that is away gives 500.
+                    # A webhook that is away gives 500.
+                    if error.certainly_not_applied or error.status == 500:
                         untaken.append(step)
                     else:
                         self.goal = self.goal.after(step)

@@ -14,9 +14,8 @@ class ReadyCounts(Listener):
         self.lowest = self.now.copy()
         self.lowest_lately: dict[WorkloadKey, int] = {}  # Its reader empties it.
         self.evicted: set[str] = set()  # UIDs.
-        self.setbacks = Counter[
-            WorkloadKey
-        ]()  # How often a pod has failed, or gone, with no eviction of ours.
+        # How often a pod has failed, or gone, with no eviction of ours.
+        self.setbacks = Counter[WorkloadKey]()
         cache.listener = self
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:

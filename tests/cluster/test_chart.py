@@ -185,9 +185,8 @@ def test_routing_and_backing_out_in_an_outage(own_plane, run):
     ]
 
     plane.scheduler(plugin=True, name=DEFAULT)
-    plane.kubectl(
-        "scale", "deployment", OURS, "-n", NAMESPACE, "--replicas=0"
-    )  # It runs outside the cluster here.
+    # It runs outside the cluster here.
+    plane.kubectl("scale", "deployment", OURS, "-n", NAMESPACE, "--replicas=0")
     plane.controller_manager()
     sets = {"routed": ("StatefulSet", None), "web": ("Deployment", None), "named": ("StatefulSet", OURS)}
 

@@ -79,9 +79,8 @@ class GuardJudge:
             ask.since,
             ask.held_until,
             claims,
-            max(
-                self._started_at, cache.lost_a_pod_at.get(key, -inf)
-            ),  # What came before the start is not known.
+            # What came before the start is not known.
+            max(self._started_at, cache.lost_a_pod_at.get(key, -inf)),
             self._no_surge.get(key) or guard.no_domain_left(cache, pod, cache.siblings(pod)),
         )
         with playing(Simulator(part, self._settings.options)) as play:

@@ -117,7 +117,9 @@ def _refusing(cache: Cache, pod: Pod, verdict: Verdict) -> dict[str, list[Check]
     """For each refused node every check that refuses it. The one that decides comes first."""
     found = {name: [check] for name, check in verdict.refused.items()}
     by_placed_pods = found.keys() - verdict.nominees.keys()
-    for check in all_checks(cache, pod) if by_placed_pods else ():
+    if not by_placed_pods:
+        return found
+    for check in all_checks(cache, pod):
         for name in refused_by(check, cache.topology, by_placed_pods):
             if (check.term, check.existing) != (found[name][0].term, found[name][0].existing):
                 found[name].append(check)

@@ -38,10 +38,8 @@ def _concerns(kind: str, namespace: str, name: str) -> Callable[[Pod], bool]:
         return lambda pod: any(owner.startswith(f"{kind}/") for owner in (pod.controller, workload_of(pod)))
     if kind in _STORAGE:
         return lambda pod: bool(pod.claims)
-    if namespace and kind not in (
-        SERVICE,
-        "Pod",
-    ):  # A Service may stand before a webhook for every namespace.
+    # A Service may stand before a webhook for every namespace.
+    if namespace and kind not in (SERVICE, "Pod"):
         return lambda pod: pod.namespace == namespace
     return lambda pod: True
 
