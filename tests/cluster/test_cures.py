@@ -76,7 +76,7 @@ def test_written_cures_are_a_kustomize_component(live_cluster, tmp_path):
     cluster.settle({"web": 1, "api": 2})
     cluster.counts.start_over()
     cluster.client.create(node("new1"))
-    question = ["what-if", "drain", "old", cluster.access]
+    question = ["what-if", "drain", "old", cluster.access, "--trust=web"]
     assert command(*question, f"--write-cures={tmp_path / 'cures'}").returncode == 1
     assert command(*question, "-f", tmp_path / "cures").returncode == 0
     (tmp_path / "kustomization.yaml").write_text("resources: [all.yaml]\ncomponents: [cures]\n")

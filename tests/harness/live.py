@@ -102,6 +102,8 @@ class Commands:
     def start_drain(self, *words, kubeconfig=None):
         environment = clean_environment()
         arguments = [
+            "env",
+            "--default-signal=HUP",  # The tests themselves may run under nohup.
             PROGRAM,
             "drain",
             *words,
