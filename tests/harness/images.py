@@ -61,6 +61,8 @@ def _python_base(root):
     wanted.update(
         filter(os.path.exists, ("/etc/ssl/certs/ca-certificates.crt", "/etc/hosts", "/etc/resolv.conf"))
     )
+    if wheels := sysconfig.get_config_var("WHEEL_PKG_DIR"):  # Debian keeps pip's wheel apart.
+        wanted.update(map(str, Path(wheels).glob("*.whl")))
     _copy_into(root, wanted)
     if not (root / "bin/python3").exists():
         (root / "bin/python3").symlink_to(python)

@@ -1,6 +1,8 @@
 """Snapshots, manifests and policies as people really have them."""
 
+import importlib
 import json
+import pkgutil
 import typing
 from contextlib import suppress
 
@@ -9,6 +11,7 @@ import pytest
 import yaml
 from hypothesis import given
 
+import extender
 from extender.cache.cluster import Cache
 from extender.inputs.files import load_policy, read_items
 from extender.inputs.manifests import read_manifests
@@ -243,6 +246,9 @@ def test_a_dumps_logs_may_hold_any_bytes(write):
 
 def test_every_number_and_flag_that_a_reader_takes_is_one_in_yaml():
     """A field that is added to a reader, and not to these lists, would stay text."""
+    for module in pkgutil.walk_packages(extender.__path__, "extender."):
+        if module.name != "extender.__main__":
+            importlib.import_module(module.name)
     wires = [Wire]
     for wire in wires:
         wires += wire.__subclasses__()
@@ -254,6 +260,7 @@ def test_every_number_and_flag_that_a_reader_takes_is_one_in_yaml():
         elif types == {bool}:
             flags.add(field.encode_name)
     only_json = {"code", "retryAfterSeconds", "dryRun", "line", "resizeInfeasible"}
+    only_json |= {"hasDeadline", "hasEmptyDir", "hasHostPath", "hasRestrictedVolume"}
     assert (numbers - NUMBERS - only_json, flags - FLAGS - only_json) == (set(), set())
 
 

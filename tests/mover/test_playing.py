@@ -1,0 +1,76 @@
+"""The mover, played until nothing more happens. n0 is being emptied."""
+
+from math import inf
+
+import pytest
+
+from extender.simulator.core import log
+from extender.simulator.mover.goal import Consent
+from extender.simulator.mover.playing import PlayedMover
+from extender.simulator.play import playing
+from tests.harness import build
+from tests.harness.build import deployed, node, service, stateful
+from tests.harness.in_process import simulator_of
+from tests.mover.test_steps import NOW, RECREATE, changed, new, released, scaled
+from tests.mover.world import stamp
+
+ANY_OUTAGE = Consent(outages=frozenset({("default", "*")}))
+
+
+def played(items, consent=Consent(), left_out=()):
+    """The pods that wait, those that are left on n0, and the log."""
+    simulator = simulator_of([node("n0", unschedulable=True), node("n1"), service("web"), *items])
+    simulator.cache.objects.taken_at = NOW
+    with playing(simulator) as play:
+        mover = PlayedMover(play, sorted(simulator.cache.on_node("n0"), key=str), ["n0"], consent)
+        mover.leave_out(left_out)
+        waits = [decision.pod.name for decision in mover.run()]
+        return waits, sorted(pod.name for pod in simulator.cache.on_node("n0")), list(play.log)
+
+
+def entries(entries, kind):
+    return [entry for entry in entries if isinstance(entry, kind)]
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        deployed(0, 0, 0, 0, 0),
+        deployed(0, 0, spec={"minReadySeconds": 500}),
+        stateful(0, 0, 1),
+        new(released(deployed(0, 1)), 1, inf),
+        changed(stateful(0, 1, 1), 2, metadata={"deletionTimestamp": stamp(NOW)}),
+        scaled(new(released(deployed(0, 1)), 1), 0),
+    ],
+    ids=["surges", "minReadySeconds", "a set", "a start under way", "an end under way", "scaled to zero"],
+)
+def test_the_node_ends_empty(items):
+    waits, left, _ = played(items)
+    assert (waits, left) == ([], [])
+
+
+def test_a_pod_that_may_not_go_waits_and_the_others_move():
+    assert played([*deployed(0, spec=RECREATE), *deployed(0, app="api")])[:2] == (["web-0"], ["web-0"])
+
+
+def test_a_pod_that_is_left_out_stays():
+    assert played(deployed(0, 0), left_out={"web-1"})[:2] == ([], ["web-1"])
+
+
+def test_a_pinned_pod_is_noted_as_staying_down():
+    _, left, written = played(stateful(0, nodeSelector={build.HOST: "n0"}), ANY_OUTAGE)
+    assert (left, [entry.pod.name for entry in entries(written, log.StaysDown)]) == ([], ["db-0"])
+
+
+@pytest.mark.parametrize(
+    ("items", "is_said"),
+    [
+        (deployed(0, 1, spec=RECREATE), True),
+        (deployed(0, spec=RECREATE), False),
+        (stateful(0, 1, 1), False),
+        (deployed(0, 1), False),
+    ],
+)
+def test_it_says_where_a_deployment_goes_one_pod_at_a_time(items, is_said):
+    notes = [entry.text for entry in entries(played(items, ANY_OUTAGE)[2], log.Note)]
+    assert any("One pod goes at a time" in note for note in notes) == is_said
