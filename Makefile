@@ -43,7 +43,7 @@ soak-cluster: .venv/.dev
 	SOAK_SECONDS=600 $(BIN)/pytest -s tests/cluster/test_soak.py
 
 mutants: .venv/.dev
-	$(BIN)/mutmut run $(ARGS)
+	MOVER_SEEDS=0:2 $(BIN)/mutmut run $(ARGS)
 	$(BIN)/mutmut results
 
 accuracy: .venv/.dev

@@ -12,6 +12,7 @@ from extender.simulator.play import playing
 from tests.harness import build
 from tests.harness.build import deployed, named, node, service, stateful, term
 from tests.harness.in_process import simulator_of
+from tests.mover.test_pace import refused
 from tests.mover.test_steps import (
     DATA,
     MARKED,
@@ -57,11 +58,6 @@ def quota(pods):
     return named("ResourceQuota", "q", spec={"hard": {"pods": pods}}, status={"used": {"pods": "1"}})
 
 
-def refused(items, message):
-    items[1]["status"] = {"conditions": [{"type": "ReplicaFailure", "status": "True", "message": message}]}
-    return items
-
-
 def unplaced(items):
     unscheduled = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no room"}
     del items[-1]["spec"]["nodeName"]
@@ -86,6 +82,12 @@ CASES = {
     "its replacement is available": (new(released(deployed(0, 1)), 1), "passed", "evict", ""),
     "its replacement is about to be made": ([*never_made(), quota("2")], "held", None, "not available"),
     "it holds the last of its quota": ([*never_made(), quota("1")], "cannot_help", "evict", "its quota"),
+    "unless its workload lacks another pod": (
+        [*scaled(released(deployed(0)), 2), quota("1")],
+        "held",
+        None,
+        "not available",
+    ),
     "its ReplicaSet says so": (refused(never_made(), "exceeded quota"), "cannot_help", "evict", "its quota"),
     "its ReplicaSet is refused otherwise": (refused(never_made(), "denied"), "held", None, "denied"),
     "its replacement has the quota": ([*failing(), quota("1")], "held", None, "not available"),
@@ -125,6 +127,7 @@ def test_the_answers(name):
     assert in_words(answer) == (ruling, step)
     assert words in answer.why
     assert bool(answer.why) == bool(words)
+    assert answer.step is None or answer.step.pod.node == "n0"
     if step == "evict":
         assert answer.step.available > 0  # Otherwise it would not be claimed.
 
