@@ -212,6 +212,11 @@ def test_the_deadline_leaves_the_whole_grace_period(host, claim_ends_at, seconds
 BY_ZONE = term("web", build.ZONE)
 
 
+def test_a_cluster_of_one_zone_has_none_left():
+    cache = simulator_of([*build.nodes(2, zones=1), *deployed(0, apart=[BY_ZONE])]).cache
+    assert build.ZONE in guard.no_domain_left(cache, cache.pods["web-0"], list(cache.pods.values()))
+
+
 @pytest.mark.parametrize(
     ("items", "is_full"),
     [

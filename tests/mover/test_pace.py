@@ -5,7 +5,7 @@ from math import inf
 import pytest
 
 from extender.model.moves import Claims, short_id
-from extender.simulator.mover.goal import Consent
+from extender.simulator.mover.goal import Consent, Goal
 from extender.simulator.mover.steps import steps_back
 from tests.harness import build
 from tests.harness.build import budget, deployed, named, node, service, stateful
@@ -18,6 +18,7 @@ from tests.mover.test_steps import (
     decide,
     expect,
     failing,
+    job,
     new,
     pods_in,
     released,
@@ -33,6 +34,8 @@ PARALLEL = {"podManagementPolicy": "Parallel"}
 LEAVING = {"deletionTimestamp": stamp(NOW)}
 LOST = node("n2", taints=[{"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}])
 UNSCHEDULABLE = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+UNCORDONED = [{"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}]
+RECOVERED = [{"name": "main", "state": {"running": {}}, "lastState": {"terminated": {"exitCode": 1}}}]
 GIVEN_UP_AFTER = 340  # Twice the default start-up, and five minutes.
 
 
@@ -75,6 +78,19 @@ CASES = {
     "nor on a lost node": (starting(deployed(0, 2), 1, 5), ["release"]),
     "a set's pod that is leaving comes back": (changed(stateful(0, 1, 1), 2, metadata=LEAVING), [BUSY]),
     "a Deployment's does not": (changed(scaled(deployed(0, 1), 1), 1, metadata=LEAVING), ["release"]),
+    "a Job has no pace": (job(0, 0), ["evict", "evict"]),
+    "a rollout whose pod is starting is waited for": (
+        starting(rolling_out(deployed(0, 1, 1)), 2, 5),
+        ["wait middle of a rollout"],
+    ),
+    "one whose pod is stuck is not": (
+        starting(rolling_out(deployed(0, 1, 1)), 2, 900),
+        ["wait only 2 of its 3"],
+    ),
+    "no pod dips beside a released one that a budget keeps": (
+        [*new(released(deployed(0, 0, 1, spec=rolling(1, 0))), 2), budget("web", minAvailable=3)],
+        ["wait the budget web", "wait being moved"],
+    ),
     "a set may state its maxUnavailable": (
         new(set_of(0, 0, 0, 1, 1, 1, **TWO_AT_ONCE), 5),
         ["evict", "evict", "wait"],
@@ -127,8 +143,8 @@ CASES = {
         ["wait down"],
     ),
     "a replacement must not return": (
-        deployed(0, nodeSelector={"pool": "old"}, tolerations=[{"operator": "Exists"}]),
-        ["wait"],
+        [*deployed(0, cpu="30", tolerations=UNCORDONED), *deployed(1, app="big", cpu="60")],
+        ["wait n0"],
     ),
     "it may preempt a pod of negative priority": (
         [*deployed(0, cpu="40"), *deployed(1, app="low", cpu="40", priority=-1)],
@@ -159,6 +175,55 @@ def test_an_older_pod_with_no_place_is_not_waited_for():
 def test_a_released_pod_goes_once_its_workload_is_as_well_off_as_before():
     items = scaled(new(released(deployed(0, 1)), 1), 2)
     expect(decide(items, moved={WEB: 1}).decisions, ["evict"])
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        starting(deployed(0, 0), 1, 5),
+        starting(deployed(0, 0, nodeSelector={build.HOST: "n0"}), 1, 5, has_node=False),
+    ],
+)
+def test_a_pod_that_can_only_start_on_the_emptied_node_is_not_waited_for(items):
+    assert decide(items, looks_ahead=False).decisions[0].step == "release"
+
+
+def claims_of(items, name):
+    return frozenset({short_id(simulator_of(items).cache.pods[name])})
+
+
+def test_a_release_that_is_claimed_uses_up_the_surge_for_other_pods_only():
+    items = new(deployed(0, 1, 1), 2)
+    expect(decide(items, claims=Claims(surges=claims_of(items, "web-1"))).decisions, ["wait being moved"])
+    items = deployed(0, 1, 1)
+    expect(decide(items, claims=Claims(surges=claims_of(items, "web-0"))).decisions, ["release"])
+
+
+def test_an_eviction_that_is_claimed_does_not_wait_for_itself():
+    items = stateful(0, 1, 1)
+    expect(decide(items, claims=Claims(claims_of(items, "db-0"))).decisions, ["evict"])
+
+
+def test_a_bare_replica_set_that_is_being_scaled_down_is_waited_for():
+    replica_set = build.workload("ReplicaSet", build.pod("web", "web"), 2)
+    expect(decide([replica_set, *build.replicas(0, 1, 1)]).decisions, ["wait scaled down"])
+
+
+def test_without_looking_ahead_a_replacement_is_taken_to_find_a_place():
+    expect(decide(stateful(0, 1, 1, cpu="30")).decisions, ["wait Insufficient cpu"])
+    expect(decide(stateful(0, 1, 1, cpu="30"), looks_ahead=False).decisions, ["evict"])
+
+
+def test_a_workload_must_get_back_the_pods_that_it_had_at_first_but_for_those_that_stay_down():
+    (decision,) = decide(deployed(0)).decisions
+    goal = Goal((), frozenset(), 0, moved={WEB: 5})
+    assert (decision.available, goal.after(decision).moved) == (1, {WEB: 5})
+    assert goal.after(decision._replace(stays_down=True)).moved == {WEB: 4}
+
+
+def test_a_sets_refusal_is_a_failure_too():
+    items = [*without(stateful(0, 1, 1), 2), warning("FailedCreate", "denied", "StatefulSet", "db")]
+    assert "denied" in decide(items, moved={("default", "StatefulSet/db"): 3}).failure
 
 
 def test_the_wait_for_someone_elses_pod_has_an_end():
@@ -194,8 +259,7 @@ def test_a_pool_is_proven_by_a_replacement_on_that_pool(api_on, wanted):
 
 def test_a_pod_that_is_leaving_or_being_evicted_is_not_given_back():
     assert decide(changed(failing(), 0, metadata=LEAVING), steps_back) == []
-    claimed = frozenset({short_id(simulator_of(failing()).cache.pods["web-0"])})
-    assert decide(failing(), steps_back, claims=Claims(claimed)) == []
+    assert decide(failing(), steps_back, claims=Claims(claims_of(failing(), "web-0"))) == []
 
 
 @pytest.mark.parametrize("lacking", [0, 1])
@@ -221,6 +285,7 @@ def refused(items, message):
         ([*failing(), warning("Unhealthy", "probe failed", name="web-h-x")], ""),
         ([*failing(), warning("OutOfcpu", "no room", name="web-h-x", at=EPOCH)], "default/web-h-x away"),
         (refused(failing(), "denied"), ""),
+        (new(deployed(0, 1, spec={"minReadySeconds": 500}), 1, containerStatuses=RECOVERED), ""),
         (refused(scaled(released(deployed(0)), 1), "exceeded quota"), "default/ReplicaSet/web-h cannot"),
         (refused(without(deployed(0, 1), 1), "exceeded quota"), ""),
         (refused(without(deployed(0, 1), 1), "denied"), "denied"),

@@ -57,6 +57,11 @@ def test_a_pod_that_is_left_out_stays():
     assert played(deployed(0, 0), left_out={"web-1"})[:2] == ([], ["web-1"])
 
 
+def test_a_pod_that_is_given_back_at_zero_is_noted_as_ending():
+    _, _, written = played(scaled(new(released(deployed(0, 1)), 1), 0))
+    assert [entry.pod.name for entry in entries(written, log.Ends)] == ["web-0"]
+
+
 def test_a_pinned_pod_is_noted_as_staying_down():
     _, left, written = played(stateful(0, nodeSelector={build.HOST: "n0"}), ANY_OUTAGE)
     assert (left, [entry.pod.name for entry in entries(written, log.StaysDown)]) == ([], ["db-0"])

@@ -95,14 +95,19 @@ def test_a_pod_with_no_controller_stays_where_its_eviction_is_in_doubt():
 
 
 @pytest.mark.parametrize(
-    "name", ["emptyDir", "no controller", "a marked pod", "a single Recreate pod needs consent"]
+    "name", ["emptyDir", "hostPath", "no controller", "a marked pod", "a single Recreate pod needs consent"]
 )
 def test_the_consent_that_is_asked_for_is_the_one_that_helps(name):
     items, _ = CASES[name]
     other = Consent(outages=frozenset({("other", "*")}))
     granted = other.granting(decide(items).decisions[0].cause)
-    assert decide(items, consent=granted).decisions[0].step != "wait"
+    assert decide(items, trusted=["web"], consent=granted).decisions[0].step != "wait"
     assert granted.outages >= other.outages
+
+
+def test_a_budget_that_cannot_be_read_keeps_every_pod():
+    items = [*deployed(0), budget("web", minAvailable=[])]
+    expect(decide(items).decisions, ["wait Whether a budget stops an eviction is not known"])
 
 
 READ_ONLY = [{"name": "v", "persistentVolumeClaim": {"claimName": "data", "readOnly": True}}]
