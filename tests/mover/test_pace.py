@@ -303,3 +303,8 @@ def refused(items, message):
 def test_only_its_own_replacements_failure_stops_a_workload(items, words):
     failure = decide(items, moved={WEB: 1}).failure
     assert (bool(failure), words in failure) == (bool(words), True), failure
+
+
+def test_a_released_pod_moves_alone_also_before_its_replacement_is_made():
+    items = scaled(released(deployed(0, 0, 1, spec=rolling(2, 0))), 3)
+    expect(decide(items).decisions, ["wait its replacement", "wait being moved"])

@@ -79,3 +79,11 @@ def test_a_pinned_pod_is_noted_as_staying_down():
 def test_it_says_where_a_deployment_goes_one_pod_at_a_time(items, is_said):
     notes = [entry.text for entry in entries(played(items, ANY_OUTAGE)[2], log.Note)]
     assert any("One pod goes at a time" in note for note in notes) == is_said
+
+
+@pytest.mark.parametrize(
+    "status", [{"restartCount": 1}, {"state": {"waiting": {"reason": "ImagePullBackOff"}}}]
+)
+def test_a_replacement_that_is_failing_is_not_taken_to_start(status):
+    items = new(released(deployed(0, 1)), 1, inf, containerStatuses=[{"name": "main"} | status])
+    assert entries(played(items)[2], log.StartAwaited) == []
