@@ -172,3 +172,14 @@ def test_no_row_says_ok_where_the_whole_answer_is_unknown():
     assert report.scenarios[0].workloads[0].state == "ok"
     mark_unknown(report, "the watch is down")
     assert report.scenarios[0].workloads[0].state == "unknown"
+
+
+@pytest.mark.parametrize(("status", "ready_after"), [(build.UNREADY, 0), (build.READY, 2)])
+def test_a_pending_pod_that_finds_room_starts_only_as_its_siblings_do(status, ready_after):
+    items = deployed(0, 0, cpu="30", status=status, nodeSelector={build.ZONE: "z0"})
+    del items[-1]["spec"]["nodeName"]
+    unplaced = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    items[-1]["status"] = {"phase": "Pending", "conditions": [unplaced]}
+    filler = build.known("filler", on="n0", cpu="30", status=build.READY)
+    workloads = {each.workload: each for each in played([*items, filler], "replace").workloads}
+    assert workloads["Deployment/web"].ready_after == ready_after

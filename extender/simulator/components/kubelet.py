@@ -52,7 +52,15 @@ class Kubelets:
         api.watch(log.StartAwaited, lambda event: self._start(event.pod.uid))
         api.watch(log.Rebooted, self._rebooted)
 
+    def _note_blueprint(self, pod: Pod) -> None:
+        """A pod that was pending before the play starts no better than a new one of its controller's."""
+        controller = self._api.cluster.workload((pod.namespace, pod.controller))
+        if controller and (blueprint := self._simulator.templates.blueprint(controller)):
+            self._api.blueprints[pod.uid] = blueprint
+
     def _bound(self, event: log.Bound) -> None:
+        if event.pod.uid not in self._api.blueprints:
+            self._note_blueprint(event.pod)
         if event.delay:
             self._clock.after(event.delay, partial(self._start, event.pod.uid))
         else:
