@@ -8,8 +8,8 @@ from extender.model.objects import Pod
 from extender.model.selectors import Labels
 from extender.model.terms import Selection
 
-# A dict with string keys takes a third of a set's memory.
 K = TypeVar("K")
+# A dict with string keys takes a third of a set's memory.
 Uids = dict[str, None]
 _OPTIONS_WEIGHED = 8
 

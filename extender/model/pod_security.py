@@ -8,9 +8,8 @@ from extender.model.selectors import Labels
 
 ENFORCE = "pod-security.kubernetes.io/enforce"
 VERDICT = "affinity-extender/pod-security"  # In a snapshot: the checks that a pod fails, joined by commas.
-USER_NAMESPACE = (
-    "userNamespace"  # No level enforces it. It stands among the checks of a pod with hostUsers: false.
-)
+# No level enforces it. It stands among the checks of a pod with hostUsers: false.
+USER_NAMESPACE = "userNamespace"
 
 
 class Standard(NamedTuple):

@@ -58,7 +58,9 @@ class Ledger:
 
     def withdraw(self, pods: Collection[Pod], now: int) -> None:
         """For steps of ours that were certainly not taken. A claim that cannot be withdrawn lapses."""
-        for _ in range(_TRIES if pods else 0):
+        if not pods:
+            return
+        for _ in range(_TRIES):
             self.read(now)
             if self._record.write(self._without(set(map(short_id, pods)))):
                 return

@@ -95,7 +95,11 @@ class Mover:
         self.evicted: dict[str, Pod] = {}
         self.given_back: list[Pod] = []
         self.still_released: list[Pod] = []
-        self._name, self._executor, self._watch, self._ledger, self._simulator_of = session
+        self._name = session.name
+        self._executor = session.executor
+        self._watch = session.watch
+        self._ledger = session.ledger
+        self._simulator_of = session.simulator_of
         self._wanted = wanted
         self._eviction_note = eviction_note
         self._cache = session.watch.cache

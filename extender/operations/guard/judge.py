@@ -94,8 +94,13 @@ class GuardJudge:
         for ask in asks:
             answer = self._answer(ask, claims._replace(evictions=evictions, surges=surges))
             answers.append(answer)
-            if answer.step and answer.step.available:
-                (evictions if answer.step.step is Step.EVICT else surges).add(short_id(answer.step.pod))
+            decision = answer.step
+            if decision is None or not decision.available:
+                continue
+            if decision.step is Step.EVICT:
+                evictions.add(short_id(decision.pod))
+            else:
+                surges.add(short_id(decision.pod))
         return answers
 
     def _claim(self, answers: list[Answer]) -> bool:
