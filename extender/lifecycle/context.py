@@ -46,7 +46,7 @@ class Context:
         self.effects: list[Effect] = []
         self.emit = self.effects.append
         self.procedures = Procedures(self.emit)
-        self.records = Records(cache, self.emit, lambda record: self.searches.unregister(record))
+        self.records = Records(cache, self.emit, lambda record, state: self.searches.moving(record, state))
         self.searches = Searches(cache, self.records, lambda: self.now)
         cache.listener = self.searches
         self.freshness = Freshness(

@@ -48,7 +48,7 @@ class Reset:
 
 class Records:
     def __init__(
-        self, cache: Cache, emit: Callable[[Effect], None], search_ended: Callable[[Record], None]
+        self, cache: Cache, emit: Callable[[Effect], None], moving: Callable[[Record, State], None]
     ) -> None:
         self.by_uid: dict[str, Record] = {}
         # Each of these is in the order in which the pods entered it.
@@ -67,7 +67,7 @@ class Records:
         self._accepted: dict[str, float] = {}
         self._cache = cache
         self._emit = emit
-        self._search_ended = search_ended
+        self._moving = moving
         self._indexes: dict[type, tuple[dict[str, Record], ...]] = {
             Pending: (),
             Offered: (self.offered, self.provisioning),
@@ -107,8 +107,7 @@ class Records:
             return False
         self.taken.add(transition)
         uid = record.pod.uid
-        if record.search and not isinstance(state, Refused):
-            self._search_ended(record)
+        self._moving(record, state)
         for index in self._indexes[type(record.state)]:
             index.pop(uid, None)
         for index in self._indexes[type(state)]:

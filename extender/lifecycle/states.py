@@ -78,6 +78,10 @@ class SearchedNodes:
     def allowed_and_offered(self) -> int:
         return self.allowed & self.offered
 
+    def try_again(self, nodes: int) -> None:
+        self.tried &= ~nodes
+        self.freed |= nodes
+
     def forget(self, nodes: int) -> None:
         self.allowed &= ~nodes
         self.offered &= ~nodes

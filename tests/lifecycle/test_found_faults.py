@@ -295,3 +295,52 @@ def test_an_eviction_that_is_always_refused_is_tried_less_and_less_often():
     script.wait(10, step=0.25)
     times = script.times("Evict")
     assert [later - earlier for earlier, later in pairwise(times)] == [0.25, 0.5, 1, 2, 4]
+
+
+def turn_down_the_nomination(script, pod):
+    script.wait(1)
+    assert script.allowed(pod, SAMPLE) == []
+    script.wait(5)
+    assert [each.nominate for each in script.made("Nominate")] == ["n100"]
+
+
+@pytest.mark.parametrize("end", ["expires", "is deleted", "is filtered again", "is refused"])
+def test_a_node_is_nominated_again_when_the_scheduler_gives_up_room_that_we_never_saw_taken(end):
+    script, pod = sampled()
+    script.event(other := known("other", "other", apart=[term("db", ZONE)]))
+    assert script.allowed(other)
+    turn_down_the_nomination(script, pod)
+    if end == "is deleted":
+        script.event(other, deleted=True)
+    elif end == "is filtered again":
+        assert script.allowed(other)
+    elif end == "is refused":
+        assert script.allowed(other, ["n100"]) == []
+    script.wait(30 if end == "expires" else 2)
+    assert [each.nominate for each in script.made("Nominate") if each.pod.uid == "p"] == ["n100", "n100"]
+
+
+def test_a_node_is_nominated_again_when_a_bind_to_it_fails_before_the_reservation():
+    script, pod = sampled()
+    script.event(other := known("other", "other"))
+    turn_down_the_nomination(script, pod)
+    script.failing["CatchUp"] = 500
+    assert script.bind(other, "n100") != ""
+    script.wait(2)
+    assert [each.nominate for each in script.made("Nominate")] == ["n100", "n100"]
+
+
+@pytest.mark.parametrize("end", ["bound", "offered later"])
+def test_an_offer_that_cannot_have_kept_the_room_gives_a_node_no_other_try(end):
+    script, pod = sampled()
+    script.event(other := known("other", "other"))
+    if end == "bound":
+        assert script.allowed(other)
+    turn_down_the_nomination(script, pod)
+    if end == "bound":
+        assert script.bind(other, "n0") == ""
+    else:
+        assert script.allowed(other)
+        script.event(other, deleted=True)
+    script.wait(2)
+    assert [each.nominate for each in script.made("Nominate")] == ["n100"]

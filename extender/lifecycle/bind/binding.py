@@ -39,6 +39,7 @@ def bind(context: Context, call: Bind) -> Procedure[None]:
         # An Assumed pod keeps its place through a failure that was not about the place.
         if record and isinstance(before, Offered) and context.records.is_in(record, before):
             context.records.reset(record, Why.BIND_REFUSED, MoveCause.CHECK_FAILED, context.now, error)
+        context.searches.bind_failed(call.node)
         context.emit(Log("warning", f"Not bound: {error}", about))
         raise Undecided(str(error)) from None
     context.emit(Log("info", "Bound", about))

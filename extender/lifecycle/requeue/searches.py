@@ -9,7 +9,7 @@ from extender.engine.affinity.reasons import Reason
 from extender.engine.victims import is_too_full
 from extender.lifecycle.records import Records
 from extender.lifecycle.requeue.node_sets import NodeSets
-from extender.lifecycle.states import Record, Search
+from extender.lifecycle.states import Assumed, Binding, Offered, Record, Refused, Search, State
 from extender.model.needs import NodeConstraints
 from extender.model.objects import Node, Pod
 from extender.model.selectors import Labels
@@ -85,11 +85,26 @@ class Searches(Listener):
         else:
             self._hidden.pop(record, None)
 
-    def unregister(self, record: Record) -> None:
-        if record.search:
+    def moving(self, record: Record, state: State) -> None:
+        """The record is about to get this state."""
+        if record.search and not isinstance(state, Refused):
             self._register(record, record.search, frozenset())
-        self._kept_out.pop(record, None)
-        self._hidden.pop(record, None)
+            self._kept_out.pop(record, None)
+            self._hidden.pop(record, None)
+        elif isinstance(record.state, Offered) and not isinstance(state, Assumed | Binding):
+            self._offer_given_up(record.state)
+
+    def _offer_given_up(self, offer: Offered) -> None:
+        """The scheduler kept room on a node that we never learned, and may have turned that node down."""
+        for record in self._hidden:
+            search = record.search
+            if search and search.refused_at >= offer.at and search.nodes.tried:
+                search.nodes.try_again(search.nodes.tried)
+                self._records.schedule(record, self._clock() + SETTLE)
+
+    def bind_failed(self, node: str) -> None:
+        """The scheduler gives up the room that it kept there, which our cache may never have shown."""
+        self._free(self.sets.bit(node))
 
     def _register(self, record: Record, search: Search, terms: frozenset[Term]) -> None:
         for term in search.terms - terms:
@@ -116,8 +131,7 @@ class Searches(Listener):
             search = record.search
             if search and search.nodes.allowed & bit:
                 if try_again:
-                    search.nodes.tried &= ~bit
-                    search.nodes.freed |= bit
+                    search.nodes.try_again(bit)
                 self._records.schedule(record, self._clock() + SETTLE)
 
     def _concern_kept_out(self, node: str) -> None:
