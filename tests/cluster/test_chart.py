@@ -271,9 +271,9 @@ def test_the_dashboards_queries_have_data_in_a_real_prometheus(stage, client, pl
         ).json()
         return [float(each["value"][1]) for each in reply["data"]["result"] if each["value"][1] != "NaN"]
 
-    wait_for(lambda: values("up"))
+    # A rate needs a scrape of each process from before its first call.
+    wait_for(lambda: values("up") == [1, 1])
     client.create(*loners(3))
-    wait_for(lambda: values("affinity_extender_guard_ready"))
     evict(client, "no-such-pod")
     panels = {
         each["title"]: each["targets"][0]["expr"]
