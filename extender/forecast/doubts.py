@@ -28,7 +28,7 @@ def _make_unknown(result: Result, doubt: str) -> None:
 
 def doubt_match_conditions(simulator: Simulator, scenario: Scenario, shown: Outcome) -> None:
     """A webhook's match condition that we cannot evaluate matters only if it decides the verdict."""
-    webhooks = [webhook for webhook in simulator.dependencies.webhooks() if webhook.has_other_conditions]
+    webhooks = [webhook for webhook in simulator.cluster.webhooks() if webhook.has_other_conditions]
     if not webhooks:
         return
     blamed = [cause for result in shown.results.values() for cause in result.causes]

@@ -44,9 +44,9 @@ class Fate:
 
     @property
     def is_failure(self) -> bool:
-        return self.outcome not in ("moves", "ends", "unknown") and not (
-            self.stays_down and self.outcome == "stranded"
-        )
+        if self.outcome == "stranded":
+            return not self.stays_down
+        return self.outcome in ("blocked", "lost", "returns")
 
 
 @dataclass(slots=True)

@@ -1,7 +1,6 @@
 """Workloads, from a cluster or from a manifest, and the autoscalers that set their replicas."""
 
 import uuid
-from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -66,10 +65,6 @@ def is_called(key: WorkloadKey, given: str) -> bool:
     if name != own_name.lower():
         return False
     return all(word in (namespace, kind.lower()) or kind_called(word) == kind for word in qualifiers)
-
-
-def is_named_in(given: Iterable[str], key: WorkloadKey) -> bool:
-    return any(is_called(key, name) for name in given)
 
 
 def shared_labels(pod: Pod) -> dict[str, str]:

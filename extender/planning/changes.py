@@ -44,9 +44,8 @@ class Harm(IntEnum):
 @dataclass(frozen=True)
 class Change:
     harm: ClassVar[Harm] = Harm.POLICY
-    is_root_cause: ClassVar[bool] = (
-        False  # It stays in a fix even where the other changes hide the need for it.
-    )
+    # It stays in a fix even where the other changes hide the need for it.
+    is_root_cause: ClassVar[bool] = False
 
     def __str__(self) -> str:
         """An order, in lower case and without its full stop."""

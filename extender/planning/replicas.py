@@ -1,7 +1,7 @@
 """Whether more replicas may be offered. Two pods of a program that is made to run once do harm."""
 
 from extender.model.objects import Pod
-from extender.model.workloads import Workload, is_named_in, key_of_workload
+from extender.model.workloads import Workload, key_of_workload
 from extender.simulator.core.budgets import budgets_of
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.mover.surge import written_claims
@@ -36,8 +36,7 @@ def _is_known_to_run_several(cluster: Cluster, workload: Workload, pod: Pod) -> 
 def may_run_more(simulator: Simulator, workload: Workload, pod: Pod) -> bool:
     if _must_not_run_more(simulator.cluster, workload, pod):
         return False
-    is_trusted = is_named_in(simulator.options.trusted, workload.key)
-    return is_trusted or _is_known_to_run_several(simulator.cluster, workload, pod)
+    return simulator.may_run_twice(workload.key) or _is_known_to_run_several(simulator.cluster, workload, pod)
 
 
 def only_lacks_trust(simulator: Simulator, pod: Pod) -> bool:

@@ -11,7 +11,7 @@ from extender.cache.cluster import Cache
 from extender.engine.fit.chain import Fit
 from extender.model.objects import ARCHITECTURE, ASKS_FOR_NODES, DEFAULT_SCHEDULER, Pod
 from extender.model.storage import CSI_NODE
-from extender.model.workloads import WorkloadKey
+from extender.model.workloads import WorkloadKey, is_called
 from extender.simulator.apiserver.templates import Templates
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.daemons import runs_on
@@ -85,6 +85,12 @@ class Simulator:
     @cached_property
     def dependencies(self) -> Dependencies:
         return Dependencies(self.cluster, nodes_grow=bool(self.options.pools))
+
+    def may_run_twice(self, key: WorkloadKey) -> bool:
+        """Whether --trust names this workload, and no other by the same words."""
+        trusted = self.options.trusted
+        names = trusted - self.cache.objects.ambiguous_names(trusted, key)
+        return any(is_called(key, name) for name in names)
 
     def minimum(self, *pods: Pod) -> Minimum:
         """Of the workload that these pods belong to."""

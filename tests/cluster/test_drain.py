@@ -304,7 +304,11 @@ def test_repair_and_drain_at_once_spend_one_spare_pod(live_cluster):
     cluster = live_cluster
     cluster.client.create(node("a", "one"), node("b", "one"))
     rules = [build.weighted(100, term("pair", build.ZONE)), term("pair")]
-    cluster.run(app("pair", 2, startup=3, spec={"strategy": {"type": "Recreate"}}, apart=rules))
+    pair = app("pair", 2, startup=3, spec={"strategy": {"type": "Recreate"}}, apart=rules)
+    # Until its replacement is made, only the terminating pod shows that one is coming.
+    container = pair["spec"]["template"]["spec"]["containers"][0]
+    container["lifecycle"] = {"preStop": {"sleep": {"seconds": 5}}}
+    cluster.run(pair)
     cluster.client.create(node("c", "two"), node("d", "three"))
     with ThreadPoolExecutor() as pool:
         drain = cluster.start_drain("a")

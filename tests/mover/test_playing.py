@@ -40,9 +40,18 @@ def entries(entries, kind):
         stateful(0, 0, 1),
         new(released(deployed(0, 1)), 1, inf),
         changed(stateful(0, 1, 1), 2, metadata={"deletionTimestamp": stamp(NOW)}),
+        changed(deployed(0, 1, spec=RECREATE), 1, metadata={"deletionTimestamp": stamp(NOW)}),
         scaled(new(released(deployed(0, 1)), 1), 0),
     ],
-    ids=["surges", "minReadySeconds", "a set", "a start under way", "an end under way", "scaled to zero"],
+    ids=[
+        "surges",
+        "minReadySeconds",
+        "a set",
+        "a start under way",
+        "an end under way",
+        "a replacement yet to be made",
+        "scaled to zero",
+    ],
 )
 def test_the_node_ends_empty(items):
     waits, left, _ = played(items)

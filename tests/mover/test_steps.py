@@ -264,6 +264,23 @@ def test_trust_lets_a_writer_run_twice():
     expect(decide(CASES["the only writer"][0], trusted=["default/Deployment/web"]).decisions, ["release"])
 
 
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [("web", "wait"), ("deploy/web", "wait"), ("other/web", "wait"), ("default/web", "release")],
+)
+def test_a_name_that_two_workloads_have_trusts_neither(name, wanted):
+    items = [*CASES["the only writer"][0], *deployed(app="web", ns="other")]
+    expect(decide(items, trusted=[name]).decisions, [wanted])
+
+
+@pytest.mark.parametrize(("failure", "wanted"), [(None, "wait web-1 is not available"), ("denied", "evict")])
+def test_an_accepted_outage_waits_for_a_replacement_that_is_about_to_be_made(failure, wanted):
+    items = changed(deployed(0, 1, spec=RECREATE), 1, metadata={"deletionTimestamp": stamp(NOW)})
+    if failure:
+        items[1]["status"] = {"conditions": [{"type": "ReplicaFailure", "message": failure}]}
+    expect(decide(items, consent=Consent(outages=frozenset({WEB})), looks_ahead=False).decisions, [wanted])
+
+
 def test_a_pod_on_a_lost_node_is_no_replacement():
     lost = node("n2", taints=[{"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}])
     expect(decide(new(released(deployed(0, 2)), 1), more_nodes=[lost]).decisions, ["wait its replacement"])

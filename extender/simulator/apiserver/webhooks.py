@@ -24,7 +24,7 @@ class Webhooks:
         self._log = log
         self._trusted = trusted
         self._conditions_match = conditions_match
-        self._exist = bool(dependencies.webhooks())
+        self._exist = dependencies.has_webhooks()
 
     def _covering(self, request: str, pod: Pod) -> list[Webhook]:
         if not self._exist:

@@ -23,22 +23,19 @@ class Cause(Struct, eq=False):
         return [budget.name for budget in getattr(self, "budgets", [budget] if budget else [])]
 
 
-class Final(Cause):
+class _Sentence(Cause):
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Final(_Sentence):
     """Nobody will make the pod again."""
 
-    text: str
 
-    def __str__(self) -> str:
-        return self.text
-
-
-class Refused(Cause):
+class Refused(_Sentence):
     """By a LimitRange, or for a class that does not exist."""
-
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
 
 
 class OverQuota(Cause):
@@ -223,13 +220,8 @@ class NoSwitchOver(Cause):
         return f"the budget {self.budget.name} holds the primary, and {why}"
 
 
-class NotRunning(Cause):
+class NotRunning(_Sentence):
     """A program that would have to act has no ready pod."""
-
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
 
 
 class WebhookDown(Cause):
@@ -344,13 +336,8 @@ class GoesLast(Cause):
         return "its outage was accepted, and comes once the other pods have moved"
 
 
-class NotYet(Cause):
+class NotYet(_Sentence):
     """Why the mover waits before it moves a pod."""
-
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
 
 
 BudgetRefusal = BudgetShort | BudgetBroken | BudgetsOverlap | BudgetWithoutNumber

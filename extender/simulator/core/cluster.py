@@ -13,7 +13,7 @@ from extender.model.kinds import CONTROLLER_KINDS
 from extender.model.objects import Node, Pod
 from extender.model.services import API_SERVICE, HTTP_ROUTE, INGRESS, SERVICE, Service, ServiceKey
 from extender.model.terms import Selection
-from extender.model.webhooks import MUTATING, VALIDATING
+from extender.model.webhooks import MUTATING, VALIDATING, Webhook
 from extender.model.workloads import (
     AUTOSCALER,
     DEPLOYMENT_STRATEGY,
@@ -97,17 +97,15 @@ class Cluster:
             self._namespaces[name] = self._count_namespace(name)
         return self._namespaces[name]
 
+    def webhooks(self) -> list[Webhook]:
+        configurations = [*self.objects(MUTATING, "").values(), *self.objects(VALIDATING, "").values()]
+        return [webhook for configuration in configurations for webhook in configuration.webhooks]
+
     @cached_property
     def _backends(self) -> set[ServiceKey | None]:
         """The Services that a route or a webhook sends requests to."""
-        objects = self.cache.objects
-        routes = [route for kind in (INGRESS, HTTP_ROUTE, API_SERVICE) for route in objects.of(kind).values()]
-        configurations = [each for kind in (MUTATING, VALIDATING) for each in objects.of(kind).values()]
-        webhooks = [webhook for configuration in configurations for webhook in configuration.webhooks]
-        return {
-            *(backend for route in routes for backend in route.backends),
-            *(each.service for each in webhooks),
-        }
+        routed = self.cache.objects.backends(INGRESS, HTTP_ROUTE, API_SERVICE)
+        return routed | {webhook.service for webhook in self.webhooks()}
 
     def _serves_nobody(self, service: Service) -> bool:
         return service.serves_only_metrics and not service.is_external and service.key not in self._backends

@@ -7,7 +7,7 @@ from typing import Literal
 from extender.model.objects import CONTROL_PLANE, Pod
 from extender.model.selectors import Labels
 from extender.model.services import API_SERVICE, HTTP_ROUTE, INGRESS, SERVICE, Service, ServiceKey
-from extender.model.webhooks import EVICTION, MUTATING, VALIDATING, Webhook
+from extender.model.webhooks import EVICTION, Webhook
 from extender.model.workloads import workload_of
 from extender.simulator.core.causes import NotRunning
 from extender.simulator.core.cluster import Cluster
@@ -86,13 +86,11 @@ class Dependencies:
                 return NotRunning(f"the control plane is down: {name} has {group.ready} of {members} members")
         return None
 
-    def webhooks(self) -> list[Webhook]:
-        kinds = (MUTATING, VALIDATING)
-        configurations = [value for kind in kinds for value in self._cluster.objects(kind, "").values()]
-        return [webhook for configuration in configurations for webhook in configuration.webhooks]
+    def has_webhooks(self) -> bool:
+        return bool(self._cluster.webhooks())
 
     def has_guard(self) -> bool:
-        return any(webhook.guard_patience and self.answers(webhook) for webhook in self.webhooks())
+        return any(webhook.guard_patience and self.answers(webhook) for webhook in self._cluster.webhooks())
 
     def webhooks_for(self, request: str, namespace: str, labels: Labels) -> list[Webhook]:
         namespace_labels = self._cluster.cache.namespace_labels(namespace)
@@ -100,7 +98,7 @@ class Dependencies:
             labels = {}  # The request's object is the Eviction, not the pod.
         return [
             webhook
-            for webhook in self.webhooks()
+            for webhook in self._cluster.webhooks()
             if request in webhook.requests
             and webhook.namespace_selector.matches(namespace_labels)
             and webhook.condition_selector.matches(namespace_labels)
@@ -124,17 +122,13 @@ class Dependencies:
     def services_of(self, pod: Pod) -> list[Service]:
         return [service for covered in self._cluster.covering(pod) for service in covered.services.values()]
 
-    def _backends(self, *kinds: str) -> set[ServiceKey]:
-        routes = (route for kind in kinds for route in self._objects.of(kind).values())
-        return {backend for route in routes for backend in route.backends}
-
     @cached_property
     def _routed(self) -> set[ServiceKey]:
-        return self._backends(INGRESS, HTTP_ROUTE)
+        return self._objects.backends(INGRESS, HTTP_ROUTE)
 
     @cached_property
     def _aggregated(self) -> set[ServiceKey]:
-        return self._backends(API_SERVICE)
+        return self._objects.backends(API_SERVICE)
 
     def is_direct_target(self, service: Service) -> bool:
         ingresses = self._cluster.objects(INGRESS, service.namespace).values()
@@ -144,7 +138,7 @@ class Dependencies:
 
     def webhooks_behind(self, services: Iterable[Service]) -> list[Webhook]:
         keys = {service.key for service in services}
-        return [webhook for webhook in self.webhooks() if webhook.service in keys] if keys else []
+        return [webhook for webhook in self._cluster.webhooks() if webhook.service in keys] if keys else []
 
     @cached_property
     def _needed_programs(self) -> set[Totals]:

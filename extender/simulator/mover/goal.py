@@ -81,7 +81,9 @@ class Goal:
         if not decision.available:
             return self
         key = key_of_workload(decision.pod)
-        wanted = self.moved.get(key, decision.available) - decision.stays_down
+        wanted = self.moved.get(key, decision.available)
+        if decision.stays_down:
+            wanted -= 1
         return dataclasses.replace(self, moved={**self.moved, key: wanted})
 
 

@@ -25,6 +25,16 @@ def counts_as_available(cluster: Cluster, goal: Goal, pod: Pod, now: int) -> boo
     return workload is None or is_available(workload, pod, now)
 
 
+def _is_yet_to_be_replaced(cluster: Cluster, terminating: Pod) -> bool:
+    group = cluster.group_of(terminating)
+    if group.kind != "ReplicaSet":
+        return group.comes_back_by_name
+    replica_set = cluster.workload(group.key)
+    if replica_set is None or replica_set.failure:
+        return False
+    return group.active < (replica_set.replicas or 0)
+
+
 def _allowances(workload: Workload | None) -> tuple[int, int]:
     """How many pods may be added, and how many may be away."""
     if workload is None or workload.strategy.type != "RollingUpdate":
@@ -69,10 +79,10 @@ class Pace:
         return pod.created + 2 * startup + _PATIENCE
 
     def _is_on_its_way(self, pod: Pod) -> bool:
-        """Whether the pod, or its namesake, should become available with no step of ours."""
+        """Whether the pod, or its successor, should become available with no step of ours."""
         cluster = self._simulator.cluster
         if pod.deletion_timestamp:
-            return cluster.group_of(pod).comes_back_by_name and not is_pinned(cluster, pod)
+            return _is_yet_to_be_replaced(cluster, pod) and not is_pinned(cluster, pod)
         if pod.uid in self.available or is_released(pod) or self._goal.claims.evicts(pod):
             return False
         if is_serving(cluster, pod):
@@ -98,7 +108,9 @@ class Pace:
         return [time for time in times if time > self._now]
 
     def left_without(self, pod: Pod) -> int:
-        return len(self.available) - (pod.uid in self.available)
+        if pod.uid in self.available:
+            return len(self.available) - 1
+        return len(self.available)
 
     def is_busy(self, but_for: str = "") -> bool:
         """Whether an earlier step, ours or another mover's, has yet to run its course."""

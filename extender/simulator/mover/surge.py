@@ -2,7 +2,7 @@
 
 from extender.model.objects import Pod
 from extender.model.words import some
-from extender.model.workloads import HASH_LABELS, Workload, is_named_in, replica_set_key
+from extender.model.workloads import HASH_LABELS, Workload, replica_set_key
 from extender.readers.pods.templates import read_only_claims
 from extender.simulator.core.causes import Cause, NotYet
 from extender.simulator.core.cluster import Cluster
@@ -55,7 +55,7 @@ def why_no_surge(simulator: Simulator, pace: Pace, pod: Pod) -> Cause | None:
     if is_rolling_out(cluster, deployment):
         return NotYet("it is in the middle of a rollout")
     written = _second_writer(cluster, pace, pod)
-    if written and not is_named_in(simulator.options.trusted, pace.key):
+    if written and not simulator.may_run_twice(pace.key):
         return NotYet(f"two pods would write {written} (if that is safe, give --trust {'/'.join(pace.key)})")
     return None
 
