@@ -72,6 +72,7 @@ def guard_cure(simulator: Simulator, scenario: Scenario, outcome: Outcome) -> So
     guarded = forecast(simulator, with_fix(scenario, fix), explains=False)
     failing = {key for key, result in outcome.results.items() if result.verdict != "ok"}
     uncured = {key for key, result in guarded.results.items() if result.verdict != "ok"}
-    if not uncured < failing or not guarded.ending.finished:
+    has_new_doubts = not set(guarded.doubts) <= set(outcome.doubts)
+    if not uncured < failing or not guarded.ending.finished or guarded.unprepared or has_new_doubts:
         return None
     return Solution(fix, dict.fromkeys(sorted(failing - uncured), fix), uncured)

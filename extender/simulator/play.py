@@ -30,6 +30,7 @@ class Play:
         self.cluster = simulator.cluster
         self.fork = fork
         self.variant = variant
+        self._pools = pools
         self.chooser = Chooser(variant)
         self.clock = Clock(self.cluster.now + _SINCE_THE_INPUT + int(since), simulator.pause)
         self.api = ApiServer(
@@ -61,7 +62,7 @@ class Play:
     @contextmanager
     def branch(self) -> Iterator["Play"]:
         """Another play from here, which is taken back."""
-        with playing(self.simulator, self.variant, since=self.clock.now) as play:
+        with playing(self.simulator, self.variant, self._pools, self.clock.now) as play:
             yield play
 
 

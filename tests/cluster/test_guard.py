@@ -14,7 +14,7 @@ from cryptography import x509
 from extender.cli.setup.options import SourceOptions
 from extender.operations.guard import certificate
 from tests.cluster.test_drain import accuracy, finish, on_old_node
-from tests.harness.build import budget, named, service
+from tests.harness.build import budget, named, namespace, service
 from tests.harness.client import pod_path
 from tests.harness.extender import command
 from tests.harness.guard import (
@@ -314,3 +314,13 @@ def test_its_certificate_is_made_renewed_and_trusted_with_no_help(cluster, tmp_p
     cluster.plane.kubectl("replace", "-f-", stdin=json.dumps(guard_webhook(url=guard.url)))
     assert len(wait_for(trusted)) == 1
     guard.wait_until_called()
+
+
+def test_a_name_that_two_workloads_have_lets_neither_run_twice(cluster):
+    data = [{"name": "data", "hostPath": {"path": "/data"}}]
+    writers = [app(name, 1, volumes=data) for name in ("unique", "twin")]
+    cluster.client.create(namespace("other"), app("twin", 0, ns="other"))
+    guarded(cluster, *writers, service("unique"), service("twin"), flags=["--trust=unique", "--trust=twin"])
+    cordon(cluster)
+    statuses = [evict(cluster.client, pod_of(cluster, name))[0] for name in ("unique", "twin")]
+    assert statuses == [429, 201]

@@ -183,3 +183,21 @@ def test_a_pending_pod_that_finds_room_starts_only_as_its_siblings_do(status, re
     filler = build.known("filler", on="n0", cpu="30", status=build.READY)
     workloads = {each.workload: each for each in played([*items, filler], "replace").workloads}
     assert workloads["Deployment/web"].ready_after == ready_after
+
+
+@pytest.mark.parametrize(("cpu", "names"), [("40", ["n0"]), ("1", ["n0", "n1"])], ids=["full", "every node"])
+def test_a_drain_with_no_room_left_is_cured_by_a_node(write, cpu, names):
+    snapshot = write([*nodes(2), *deployed(0, 1, cpu=cpu), service("web")])
+    answer = command("drain", *names, "--no-budgets", f"--snapshot={snapshot}")
+    assert "Cure: Add one more node like n" in answer.stdout
+
+
+def test_the_guard_is_no_cure_for_the_harm_that_the_given_files_do(write):
+    big = deployed(1, 2, app="big", cpu="40")
+    snapshot = write([*nodes(3), *deployed(0), service("web"), *big])
+    wanted = {"scaleTargetRef": {"kind": "Deployment", "name": "big"}, "minReplicas": 9, "maxReplicas": 9}
+    scaler = write([named("HorizontalPodAutoscaler", "big", "autoscaling/v2", spec=wanted)], "scaler.json")
+    answer = command("what-if", "replace", "--no-budgets", f"--snapshot={snapshot}", f"-f{scaler}", "-ojson")
+    (scenario,) = json.loads(answer.stdout)["scenarios"]
+    assert "harmed" in [blocker["outcome"] for blocker in scenario["blockers"]]
+    assert not any(cure["complete"] and "guard" in cure["text"] for cure in scenario["remedies"])
