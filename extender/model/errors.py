@@ -40,6 +40,11 @@ class ApiError(Exception):
         return not self.sent or (400 <= self.status < 500 and self.status != 408)
 
     @property
+    def is_worth_another_try(self) -> bool:
+        """For a write to a pod: it got no answer, lost a race or was throttled, and was not turned down."""
+        return self.status in (0, 404, 409, 429)
+
+    @property
     def no_longer_pending(self) -> bool:
         """For a write to a pod: it is gone, replaced or bound."""
         return self.status in (404, 422)

@@ -118,7 +118,7 @@ class Mover:
         try:
             self._executor.release(pod, owners_of(self._cache, pod), release)
         except ApiError as error:
-            if error.status in (0, 404, 409, 429):
+            if error.is_worth_another_try:
                 raise
             raise Stop(f"{pod} cannot be released: {error}") from None
         self._executor.voice.say(f"Starting a replacement for {pod}")

@@ -30,7 +30,6 @@ log = logging.getLogger(__name__)
 _THREADS = 4
 _MOST_EVENTS = 50_000
 _SAME_EVENT_EVERY = 600
-_WORTH_ANOTHER_TRY = (0, 404, 409, 429)
 
 
 class Writer:
@@ -68,7 +67,7 @@ class Writer:
         except (ApiError, Stop) as error:
             self._metrics.steps.labels(decision.step, "error").inc()
             log.warning("Cannot %s %s: %s", decision.step, pod, error)
-            if isinstance(error, ApiError) and error.status not in _WORTH_ANOTHER_TRY:
+            if isinstance(error, ApiError) and not error.is_worth_another_try:
                 self.unreleased.put((pod, f"it cannot be released: {error}"))
         else:
             self._metrics.steps.labels(decision.step, "ok").inc()

@@ -32,9 +32,15 @@ _DRAINING = re.compile(
 )
 
 
+def pool_label(node: Node) -> str:
+    """The key of the label that names its pool, or nothing."""
+    return next((key for key in POOL_LABELS if key in node.labels), "")
+
+
 def pool_of(node: Node) -> str:
     """Nothing for a node that has no pool's label."""
-    return next((f"{key}={node.labels[key]}" for key in POOL_LABELS if key in node.labels), "")
+    key = pool_label(node)
+    return f"{key}={node.labels[key]}" if key else ""
 
 
 def is_left_by_a_drain(taint: Taint) -> bool:
@@ -88,11 +94,6 @@ class NodeTemplate:
         if self.zone:
             return f"like {self.like.name} in zone {self.zone}"
         return f"like {self.like.name}"
-
-
-def pool_label(node: Node) -> str:
-    """The key of the label that names its pool, or nothing."""
-    return next((key for key in POOL_LABELS if key in node.labels), "")
 
 
 class NodeTemplates:
