@@ -6,6 +6,7 @@ import pytest
 
 from extender.lifecycle import context
 from extender.lifecycle.events import Filter, Tick
+from extender.lifecycle.states import SearchedNodes
 from extender.model.errors import ApiError
 from tests.harness.build import HOST, ZONE, known, namespace, node, nodes, rules, term
 from tests.harness.in_process import read
@@ -232,6 +233,7 @@ def refused_before(message="1 node(s) didn't match pod anti-affinity rules", **o
     ("pod", "items", "settings", "writes"),
     [
         (refused_before(), [], {}, ["Wake"]),
+        (refused_before(), [known(name) for name in "aoqz"], {}, ["Wake"]),
         (refused_before(), [], {"read_only": True}, []),
         (refused_before(), [BLOCKER], {}, []),
         (refused_before("1 Insufficient cpu"), [], {}, []),
@@ -592,3 +594,16 @@ def test_each_of_two_refusing_terms_can_wake_the_pod(app):
     script.event(known(app), deleted=True)
     script.wait(2)
     assert len(script.made("Wake")) == 1
+
+
+def test_what_is_said_of_one_node_leaves_the_others_as_they_were():
+    searched = SearchedNodes(allowed=0b111, offered=0b111, tried=0b111, opened=0b111, freed=0b100)
+    searched.try_again(0b001)
+    assert (searched.tried, searched.freed) == (0b110, 0b101)
+    searched.forget(0b010)
+    assert (searched.allowed, searched.offered, searched.tried, searched.opened) == (
+        0b101,
+        0b101,
+        0b100,
+        0b101,
+    )

@@ -168,3 +168,38 @@ def test_the_lease_is_given_up_after_fifteen_seconds_of_calls_that_were_turned_a
     for at in calls:
         freshness.turned_away(at)
     assert bool(freshness.should_hand_over(now)) == hands_over
+
+
+@pytest.mark.parametrize("mend", ["read", "deleted", "listed"])
+def test_an_object_is_unreadable_until_it_is_read_or_gone(mend):
+    script = Script([])
+    key = ("default", "data")
+    script.send(Observed("nodes", unreadable={("", "n0"): "a bad node"}))
+    script.send(Observed(CLAIMS, unreadable={key: "a bad claim"}))
+    script.event(claim("other"))
+    assert sorted(script.cache.objects.unreadable.values()) == ["a bad claim", "a bad node"]
+    version = script.cache.version
+    if mend == "listed":
+        script.send(Observed(CLAIMS, listed=True))
+    else:
+        script.event(claim("data"), deleted=mend == "deleted")
+    assert script.cache.objects.unreadable == {("Node", ("", "n0")): "a bad node"}
+    assert script.cache.version > version
+
+
+def test_a_watch_is_broken_from_its_failure_until_it_is_heard_from():
+    script = Script([])
+    freshness = script.context.freshness
+    assert not freshness.has_broken_watch()
+    script.now += 1
+    script.send(WatchFailed("nodes", 500))
+    assert freshness.has_broken_watch()
+    script.wait(0.2)
+    assert not freshness.has_broken_watch()
+
+
+def test_a_pod_that_is_deleted_between_filter_and_bind_counts_as_a_reset():
+    script = Script([*nodes(2), pod := known("p")])
+    script.allowed(pod)
+    script.event(pod, deleted=True)
+    assert script.measured("resets") == [("pod_gone", 1)]

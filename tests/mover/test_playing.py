@@ -96,3 +96,11 @@ def test_it_says_where_a_deployment_goes_one_pod_at_a_time(items, is_said):
 def test_a_replacement_that_is_failing_is_not_taken_to_start(status):
     items = new(released(deployed(0, 1)), 1, inf, containerStatuses=[{"name": "main"} | status])
     assert entries(played(items)[2], log.StartAwaited) == []
+
+
+def test_a_played_surge_is_recorded_as_a_real_one_is():
+    _, _, events = played(deployed(0))
+    (release,) = entries(events, log.Released)
+    (eviction,) = entries(events, log.Deleted)
+    record = release.pod.annotations.release
+    assert (record.available, record.at >= NOW, eviction.is_disruption) == (1, True, True)
