@@ -432,3 +432,17 @@ def test_a_binding_in_flight_fills_the_gap_that_its_cost_says():
         script.allowed(pod)
         script.bind(pod, "n0")
     assert [each.deletion_cost for each in script.made("CreateBinding")] == [-1, -3]
+
+
+def test_a_cost_that_someone_sets_in_mid_bind_is_not_overwritten():
+    owner = owned_by("ReplicaSet", "web")
+    rule = [spread("web", ZONE)]
+    pod = known("a", "web", meta=owner, topologySpreadConstraints=rule)
+    theirs = owner | {"annotations": {DELETION_COST: "5"}}
+    script = Script([*nodes(1), pod], keep_spread=True)
+    script.allowed(pod)
+    script.failing["CreateBinding"] = [409]
+    script.on_server["a"] = version_of(known("a", "web", meta=theirs, topologySpreadConstraints=rule), 500)
+    script.context.freshness.mark_caught_up(script.now)
+    assert script.bind(pod, "n0") == ""
+    assert [each.deletion_cost for each in script.made("CreateBinding")] == [0, None]

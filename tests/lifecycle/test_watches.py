@@ -203,3 +203,12 @@ def test_a_pod_that_is_deleted_between_filter_and_bind_counts_as_a_reset():
     script.allowed(pod)
     script.event(pod, deleted=True)
     assert script.measured("resets") == [("pod_gone", 1)]
+
+
+def test_pods_are_adopted_only_once_the_cache_is_whole():
+    context = Context(cache_of([]), Settings(), ("pods", CLAIMS), 0)
+    adopted = []
+    for event in (Observed("pods", listed=True), Observed(CLAIMS, listed=True), Observed("pods")):
+        handle(context, event, 1)
+        adopted.append(context.adopted)
+    assert adopted == [False, False, True]
