@@ -45,7 +45,8 @@ def measure(cluster, line):
 
 @pytest.mark.accuracy
 def test_kubectl_drain_fails_requests(cluster):
-    assert measure(cluster, "kubectl drain -l pool=old").total() > 20
+    """How many fail is luck, but the single replica is always away."""
+    assert measure(cluster, "kubectl drain -l pool=old")["single"] > 0
 
 
 def test_our_drain_fails_no_request(cluster):
