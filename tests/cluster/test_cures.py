@@ -55,7 +55,7 @@ def test_a_pasted_cure_makes_the_real_drain_go_well(live_cluster, words):
     cluster.client.create(node("old"))
     cluster.run(*CASES[words])
     cluster.client.create(node("new1"), node("new2"))
-    scenario = cluster.what_if("drain", "old")
+    scenario = cluster.what_if("drain", "old", "--trust=web")
     assert scenario["verdict"] == "not ok"
     for line in cure_with(scenario, words):
         assert str(cluster.plane.kubeconfig) in line
