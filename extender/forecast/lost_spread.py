@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from extender.cache.cluster import Cache
 from extender.engine.fit import spread
-from extender.model.objects import ZONE
+from extender.model.objects import ZONE, Pod
 from extender.model.words import counted
 from extender.model.workloads import WorkloadKey
 from extender.simulator.core.cluster import Cluster
@@ -15,8 +16,9 @@ class Layout(NamedTuple):
     placed: int
 
 
-def _is_broken(skew: spread.Skew) -> bool:
-    return max(skew.counts.values(), default=0) - skew.least > skew.spread.max_skew
+def _broken(cache: Cache, pod: Pod, *, required: bool) -> list[spread.Skew]:
+    skews = spread.skews(cache, pod, required=required)
+    return [skew for skew in skews if any(map(skew.excess, skew.counts.values()))]
 
 
 def layout(cluster: Cluster, key: WorkloadKey) -> Layout:
@@ -29,13 +31,8 @@ def layout(cluster: Cluster, key: WorkloadKey) -> Layout:
     for label in sorted({ZONE, *(term.topology_key for term in example.terms if term.anti)}):
         domain_of = cache.topology.domain_of(label)
         domains[label] = len({domain_of.get(pod.node) for pod in pods})
-    broken = {}
-    for required in (True, False):
-        constraints = [constraint for constraint in example.needs.spread if constraint.required == required]
-        for skew in spread.skews(cache, example, constraints):
-            if _is_broken(skew):
-                broken[skew.spread.topology_key] = str(skew)
-    return Layout(domains, broken, len(pods))
+    broken = [*_broken(cache, example, required=True), *_broken(cache, example, required=False)]
+    return Layout(domains, {skew.spread.topology_key: str(skew) for skew in broken}, len(pods))
 
 
 def between(before: Layout, after: Layout) -> list[str]:
@@ -51,8 +48,4 @@ def between(before: Layout, after: Layout) -> list[str]:
 def broken_required_spread(cluster: Cluster, key: WorkloadKey) -> list[str]:
     """Each required constraint of the workload's own that its pods no longer meet, with the counts."""
     pods = [pod for pod in cluster.pods_of(key) if pod.node and not pod.deletion_timestamp]
-    if not pods or not pods[0].needs.spread:
-        return []
-    required = [constraint for constraint in pods[0].needs.spread if constraint.required]
-    skews = spread.skews(cluster.cache, pods[0], required)
-    return [str(skew) for skew in skews if _is_broken(skew)]
+    return [str(skew) for pod in pods[:1] for skew in _broken(cluster.cache, pod, required=True)]

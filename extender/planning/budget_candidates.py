@@ -11,8 +11,9 @@ from extender.model.budgets import BUDGET, Budget
 from extender.model.quantities import share_of
 from extender.model.selectors import Requirement, Selector
 from extender.model.terms import Selection
-from extender.planning import changes
-from extender.planning.changes import BudgetLimit, Change
+from extender.planning import edits
+from extender.planning.changes import Change
+from extender.planning.edits import BudgetLimit
 from extender.simulator.actions.writes import Target
 from extender.simulator.core import causes
 from extender.simulator.core.budgets import budgets_of
@@ -51,12 +52,12 @@ class BudgetCandidates:
             case causes.BudgetBroken(budget) if not budget.owner:
                 yield from self._mended(budget)
             case causes.BudgetWithoutNumber(budget) if not budget.owner:
-                yield changes.SetBudgetBound(_target(budget), self._one_at_a_time())
+                yield edits.set_budget_bound(_target(budget), self._one_at_a_time())
             case causes.BudgetShort(budget) if not budget.owner:
                 if not cause.victim_is_ready:
-                    yield changes.AllowUnhealthyEvictions(_target(budget))
+                    yield edits.allow_unhealthy_evictions(_target(budget))
                 if cause.desired > 1:  # Below that it would protect nothing.
-                    yield changes.LoosenBudget(_target(budget), self._looser(budget, cause.desired))
+                    yield edits.loosen_budget(_target(budget), self._looser(budget, cause.desired))
                 elif budget.needs_scale:
                     yield from self._for_single_replica(budget)
 
@@ -68,7 +69,7 @@ class BudgetCandidates:
     def _for_single_replica(self, budget: Budget) -> Iterator[Change]:
         """A budget that allows nothing at any size. With a second replica, this one allows a disruption."""
         if budget.max_unavailable is not None or budget.min_available == "100%":
-            yield changes.LoosenBudget(_target(budget), self._looser(budget, 1))
+            yield edits.loosen_budget(_target(budget), self._looser(budget, 1))
 
     def _looser(self, budget: Budget, desired: int) -> BudgetLimit:
         if isinstance(budget.min_available, int):
@@ -99,14 +100,14 @@ class BudgetCandidates:
 
         for budget in sorted((budget for budget in budgets if not budget.owner), key=breadth, reverse=True):
             others = tuple(other.name for other in budgets if other is not budget)
-            yield changes.RemoveBudget(_target(budget), others)
+            yield edits.remove_budget(_target(budget), others)
 
     def _mended(self, budget: Budget) -> Iterator[Change]:
         """For a budget that counts by a scale which one of its pods' owners lacks."""
         assert budget.selector is not None
         if not self._has_scale:  # Then a whole minAvailable is all that the disruption controller can count.
             least = min(budget.desired_of(self._result.replicas), self._result.replicas - 1)
-            yield changes.SetBudgetBound(_target(budget), BudgetLimit("minAvailable", least))
+            yield edits.set_budget_bound(_target(budget), BudgetLimit("minAvailable", least))
             return
         pods = self._cluster.cache.selected(Selection(budget.selector, frozenset({budget.namespace})))
         unscaled = [pod for pod in pods if not self._cluster.group_of(pod).owner.has_scale]
@@ -115,10 +116,10 @@ class BudgetCandidates:
         for key in chain(_JOB_LABELS, label_keys):
             if key not in own_keys and all(key in pod.labels for pod in unscaled):
                 narrower = Selector.of([*budget.selector.requirements, Requirement(key, "DoesNotExist")])
-                yield changes.NarrowBudget(_target(budget), narrower)
+                yield edits.narrow_budget(_target(budget), narrower)
                 break
         if self._selector and self._selector != budget.selector:
-            yield changes.NarrowBudget(_target(budget), self._selector)
+            yield edits.narrow_budget(_target(budget), self._selector)
 
     def for_outage(self) -> Iterator[Change]:
         pods = self._cluster.pods_of(self._result.key)
@@ -135,7 +136,7 @@ class BudgetCandidates:
                 BudgetLimit("minAvailable", budget.min_available or 0),
             )
             if len(budgets) == 1 and covers_all and not budget.owner and bound not in today:
-                yield changes.SetBudgetBound(_target(budget), bound)
+                yield edits.set_budget_bound(_target(budget), bound)
 
     def _stricter(self, budget: Budget) -> BudgetLimit:
         result = self._result
@@ -157,8 +158,9 @@ class BudgetCandidates:
         selected = self._cluster.cache.selected(Selection(selector, frozenset({namespace})))
         if any(self._cluster.group_of(pod).totals.key != self._result.key for pod in selected):
             return
-        kind, _, name = self._result.workload.partition("/")
+        workload = Target.of(self._result.key)
+        kind, _, name = workload
         names = chain([name, f"{name}-{kind.lower()}"], (f"{name}-{number}" for number in count(2)))
         free_name = next(name for name in names if name not in self._cluster.objects(BUDGET, namespace))
         target = Target(BUDGET, namespace, free_name)
-        yield changes.AddBudget(target, self._result.workload, selector, self._one_at_a_time())
+        yield edits.AddBudget(target, workload, selector, self._one_at_a_time())

@@ -13,7 +13,7 @@ from extender.model.services import SERVICE
 from extender.model.terms import SPEC, Selection
 from extender.model.webhooks import CREATION
 from extender.model.workloads import Workload, shared_labels
-from extender.planning import changes, procedures
+from extender.planning import edits, procedures
 from extender.planning.budget_candidates import BudgetCandidates
 from extender.planning.changes import Change
 from extender.planning.repair import RepairPlanner, Scope
@@ -69,8 +69,7 @@ class Candidates:
         self._spread_keys = spread_keys or [scenario.key or HOSTNAME]
         manifest = next((item for item in scenario.manifests if item.key == result.key), None)
         self._workload = manifest or self._cluster.workload_or_implied(result.key)
-        kind, _, name = result.workload.partition("/")
-        self._target = Target(kind, result.namespace, name)
+        self._target = Target.of(result.key)
         self._lost_zones = lost_zones(simulator, scenario)
         self._selector = self._own_selector()
         self._budgets = BudgetCandidates(self._cluster, result, self._selector)
@@ -133,7 +132,7 @@ class Candidates:
             case causes.TimedOut(seconds):
                 yield from (procedures.AllowMoreTime(factor * seconds) for factor in (2, 4, 12))
             case causes.DoNotDisrupt(is_on_node=False) if self._has_editable_template:
-                yield changes.AllowDisruption(self._target)
+                yield edits.allow_disruption(self._target)
         if isinstance(cause, causes.OverQuota | causes.Unschedulable | causes.MultiAttach):
             yield from self._no_surge()
         waits_for_a_lost_node = (
@@ -153,7 +152,7 @@ class Candidates:
     def _for_pending(self, pod: Pod) -> Iterator[Change]:
         if self._target.kind == "DaemonSet":
             if self._has_editable_template:
-                yield changes.GivePriority(self._target)
+                yield edits.give_priority(self._target)
             return
         keys = [constraint.topology_key for constraint in pod.needs.spread]
         ignoring = [
@@ -161,13 +160,13 @@ class Candidates:
         ]
         # A patch finds a constraint by its key alone.
         if ignoring and self._has_editable_template and len(set(keys)) == len(keys):
-            yield changes.HonourTaints(self._target, tuple(ignoring))
+            yield edits.honour_taints(self._target, ignoring)
         claims = self._local_claims() if isinstance(self._action, Upgrade) else None
         if claims:
             yield procedures.UpgradeInPlace()
             if self._workload and self._workload.claims and self._result.replicas > 1:
                 yield procedures.ForfeitLocalVolumes(self._result.key, claims)
-        yield changes.AddNodesAsNeeded(self._result.key, self._nodes_not_to_copy())
+        yield procedures.AddNodesAsNeeded(self._result.key, self._nodes_not_to_copy())
 
     def _local_claims(self) -> tuple[str, ...]:
         objects = self._cluster.cache.objects
@@ -190,10 +189,10 @@ class Candidates:
         if isinstance(action, Drain):
             yield procedures.SkipTerminatingPods(self._consent_for_kubectl(action))
         if isinstance(cause, causes.HeldByFinalizer):
-            yield changes.LiftFinalizers(cause.pod)
+            yield edits.lift_finalizers(cause.pod)
         else:
             nodes = filter(None, map(self._cluster.nodes.get, action.nodes))
-            yield changes.DeleteDeadNodes(tuple(node.name for node in nodes if node.is_down))
+            yield edits.delete_dead_nodes(tuple(node.name for node in nodes if node.is_down))
 
     def _consent_for_kubectl(self, action: Drain) -> Consent:
         needed = consent_needed(pods_to_move(self._cluster, action.nodes))
@@ -210,7 +209,7 @@ class Candidates:
         if self._cluster.cache.objects.knows(SERVICE) and dependencies.webhooks_behind(
             dependencies.services_of(example)
         ):
-            yield changes.ExemptNamespace(webhook, self._result.namespace)
+            yield edits.exempt_namespace(webhook, self._result.namespace)
 
     def _more_replicas(self, replicas: int) -> Iterator[Change]:
         workload = self._editable
@@ -218,10 +217,8 @@ class Candidates:
         if workload is None or example is None or not may_run_more(self._simulator, workload, example):
             return
         autoscaler = self._cluster.autoscaler_of(workload.key)
-        if autoscaler is None:
-            yield changes.Scale(self._target, replicas)
-        elif not autoscaler.owner:
-            yield changes.ScaleThroughAutoscaler(self._target, replicas, autoscaler.name, autoscaler.most)
+        if autoscaler is None or not autoscaler.owner:
+            yield edits.scale(self._target, replicas, autoscaler)
 
     def _larger_quota(self, cause: causes.OverQuota) -> Iterator[Change]:
         quota = cause.quota
@@ -233,21 +230,18 @@ class Candidates:
             pods = rollout.wanted - rollout.placements.total()
         elif rollout:
             pods = max(1, rollout.wanted - rollout.placements.total() - rollout.old_pods + 1)
-        hard = []
+        hard = {}
         for name, limit in quota.hard.items():
             needed = cause.used.get(name, 0) + pods * cause.asked.get(name, 0)
             if needed > limit:
-                hard.append((name, as_quantity(quota_resource(name), needed)))
+                hard[name] = as_quantity(quota_resource(name), needed)
         room = cause.used.get(cause.resource, 0) + pods * cause.asked[cause.resource]
-        yield changes.RaiseQuota(Target(QUOTA, quota.namespace, quota.name), tuple(hard), room)
+        yield edits.raise_quota(Target(QUOTA, quota.namespace, quota.name), hard, room)
 
     def _no_surge(self) -> Iterator[Change]:
         rollout = self._result.rollout
         if self._editable and self._target.kind == "Deployment" and rollout and rollout.old_pods:
-            if rollout.wanted == 1:
-                yield changes.RollOutWithDowntime(self._target)
-            else:
-                yield changes.RollOutWithoutSurge(self._target)
+            yield edits.roll_out_without_surge(self._target, rollout.wanted)
 
     def for_outage(self) -> Iterator[Change]:
         result = self._result
@@ -270,7 +264,7 @@ class Candidates:
         uids = {pod.uid for pod in pods}
         scope = Scope(lambda pod: pod.uid in uids, preferred=True, max_evictions=1)
         for move in RepairPlanner(self._simulator, scope).plan(pods).moves:
-            yield changes.MovePod(move.pod, move.to)
+            yield edits.move_pod(move.pod, move.to)
 
     def _spread(self) -> Iterator[Change]:
         example = self._result.example
@@ -278,10 +272,10 @@ class Candidates:
             return
         for key in self._spread_keys:
             if all(constraint.topology_key != key for constraint in example.needs.spread):
-                yield changes.AddSpread(self._target, key, self._selector)
+                yield edits.add_spread(self._target, key, self._selector)
 
     def for_lost_spread(self) -> Iterator[Change]:
         example = self._result.example
         if example and self._target.kind == "Deployment":
             keys = {constraint.topology_key for constraint in example.needs.spread if constraint.required}
-            yield changes.SpreadEachRevision(self._target, tuple(sorted(keys)))
+            yield edits.spread_each_revision(self._target, sorted(keys))

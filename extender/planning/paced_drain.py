@@ -3,7 +3,8 @@
 from extender.forecast.outcome import Outcome, is_ok
 from extender.forecast.plays import forecast
 from extender.forecast.scenario import Scenario
-from extender.planning.changes import AddNewPool, Fix, with_fix
+from extender.planning.changes import Fix, with_fix
+from extender.planning.edits import add_new_pool
 from extender.planning.procedures import DrainWithoutDowntime, InstallGuard
 from extender.planning.search import Solution
 from extender.simulator.actions.drain import Drain
@@ -33,7 +34,7 @@ def _fix(simulator: Simulator, action: Drain | Upgrade, consent: Consent) -> Fix
         templates = [NodeTemplate(node) for node in action.new_pool]
     else:
         templates = [simulator.node_templates.of(name).edited(action.node_edit) for name in action.nodes]
-    return AddNewPool(tuple(templates)), drain
+    return add_new_pool(tuple(templates)), drain
 
 
 def paced_drain_cure(simulator: Simulator, scenario: Scenario, outcome: Outcome) -> Solution | None:

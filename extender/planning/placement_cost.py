@@ -44,9 +44,7 @@ def preference_score(cache: Cache, pod: Pod) -> int:
     with without_itself(cache, pod):
         terms = sums(contributions(cache, pod, _PREFERENCES_ONLY), {pod.node}, [cache.topology])
         crowding = 0
-        for skew in spread.skews(
-            cache, pod, [constraint for constraint in pod.needs.spread if not constraint.required]
-        ):
+        for skew in spread.skews(cache, pod, required=False):
             domain = node.labels.get(skew.spread.topology_key)
             if domain is not None:
                 crowding += skew.counts.get(domain, 0)
@@ -80,9 +78,5 @@ def cost(cache: Cache, pod: Pod, places: tuple[str, ...]) -> PlacementCost:
     """To be compared with the cost on another of the `places`."""
     concerned = cache.known(_owners_in_reach(cache, pod, places) | {pod.uid})
     terms = sum(not term.trial for other in concerned for term, _ in broken(cache, other))
-    excess = 0
-    for skew in spread.skews(
-        cache, pod, [constraint for constraint in pod.needs.spread if constraint.required]
-    ):
-        excess += sum(max(0, count - skew.least - skew.spread.max_skew) for count in skew.counts.values())
+    excess = sum(skew.excess(count) for skew in spread.skews(cache, pod) for count in skew.counts.values())
     return PlacementCost(terms, excess, -preference_score(cache, pod))

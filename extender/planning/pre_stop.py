@@ -6,7 +6,8 @@ from extender.forecast.outcome import is_ok
 from extender.forecast.plays import forecast
 from extender.forecast.scenario import Scenario
 from extender.model.workloads import Workload, WorkloadKey
-from extender.planning.changes import AddPreStopSleep, Change, Fix, with_fix
+from extender.planning.changes import Change, Fix, with_fix
+from extender.planning.edits import add_pre_stop_sleep
 from extender.planning.search import MOST_WORKLOADS
 from extender.readers.pods.lifetime import read_lifetime
 from extender.readers.pods.templates import template_parts
@@ -18,25 +19,17 @@ _SAMPLES = 4
 
 def _change(workload: Workload | None) -> Change | None:
     """None where the template is not ours to edit, or has a hook of its own."""
-    if (
-        workload is None
-        or workload.owner
-        or not workload.template
-        or workload.strategy.type != "RollingUpdate"
-    ):
+    if workload is None or workload.owner or not workload.template:
         return None
-    if workload.kind not in ("Deployment", "StatefulSet"):
+    if workload.kind not in ("Deployment", "StatefulSet") or workload.strategy.type != "RollingUpdate":
         return None
     _, spec = template_parts(workload)
     containers = spec.get("containers") or []
-    if any(
-        (container.get("lifecycle") or {}).get("preStop") or "name" not in container
-        for container in containers
-    ):
-        return None
-    target = Target(workload.kind, workload.namespace, workload.name)
-    names = tuple(container["name"] for container in containers)
-    return AddPreStopSleep(target, names, read_lifetime(spec).grace_period)
+    for container in containers:
+        if (container.get("lifecycle") or {}).get("preStop") or "name" not in container:
+            return None
+    names = [container["name"] for container in containers]
+    return add_pre_stop_sleep(Target.of(workload.key), names, read_lifetime(spec).grace_period)
 
 
 def pre_stop_fix(simulator: Simulator, scenario: Scenario, keys: Iterable[WorkloadKey]) -> Fix:

@@ -8,6 +8,7 @@ from typing import Any
 from extender.forecast.scenario import Scenario
 from extender.model.durations import duration_as_flag
 from extender.model.guard import DEFAULT_PATIENCE
+from extender.model.selectors import Selector
 from extender.model.words import some
 from extender.model.workloads import WorkloadKey
 from extender.planning.changes import Change, Fix, Harm
@@ -17,7 +18,10 @@ from extender.simulator.actions.providers import PROVIDERS
 from extender.simulator.actions.upgrade import Upgrade
 from extender.simulator.actions.writes import DeleteNodes, Write
 from extender.simulator.core.causes import NeedsConsent
+from extender.simulator.core.options import Pool
 from extender.simulator.mover.goal import Consent
+
+_MOST_NODES = 64
 
 
 def _with_action(scenario: Scenario, **fields: Any) -> Scenario:
@@ -171,3 +175,24 @@ def with_one_consent(fix: Fix) -> Fix:
     asked = tuple(each for change in fix if isinstance(change, GiveConsent) for each in change.asked)
     others = tuple(change for change in fix if not isinstance(change, GiveConsent))
     return (*others, GiveConsent(asked)) if asked else fix
+
+
+@dataclass(frozen=True)
+class AddNodesAsNeeded(Change):
+    """Only while a fix is sought. It then becomes `AddNodes`, with the nodes that were needed."""
+
+    workload: WorkloadKey
+    avoids: frozenset[str]  # The nodes that no new one may be like.
+
+    harm = Harm.NODES
+
+    def __str__(self) -> str:
+        return "add nodes"
+
+    @property
+    def slot(self) -> Hashable:
+        return AddNodesAsNeeded, self.workload
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        pool = Pool(Selector(), _MOST_NODES, frozenset({self.workload}), self.avoids)
+        return dataclasses.replace(scenario, pools=(*scenario.pools, pool))

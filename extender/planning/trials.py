@@ -12,7 +12,9 @@ from extender.forecast.scenario import Scenario
 from extender.model.objects import HOSTNAME
 from extender.model.workloads import WorkloadKey
 from extender.planning.candidates import Candidates
-from extender.planning.changes import AddNodes, AddNodesAsNeeded, Change, Fix, joined, with_fix
+from extender.planning.changes import Change, Fix, Harm, joined, with_fix
+from extender.planning.edits import add_nodes
+from extender.planning.procedures import AddNodesAsNeeded
 from extender.simulator.core.causes import Cause
 from extender.simulator.core.chooser import Variant
 from extender.simulator.play import LIKELY_PLAY
@@ -114,7 +116,7 @@ class ScenarioTrial:
         templates = tuple(map(self.simulator.node_templates.of, likes))
         is_chosen = action is not None and action.evicts and not set(action.nodes).isdisjoint(likes)
         stays_out = is_chosen and self._scenario.key not in ("", HOSTNAME)
-        return joined([fix, (AddNodes(templates, stays_out),)])
+        return joined([fix, (add_nodes(templates, stays_out=stays_out),)])
 
     def finished(self, fix: Fix) -> Fix:
         """In place of nodes that come as they are needed, it has those that were, from the start."""
@@ -200,9 +202,8 @@ class SpreadTrial:
         if key not in self._results:
             return []
         result = self._results[key]
-        replicas = max((getattr(change, "replicas", 0) for change in fix), default=0)
-        if replicas:
-            result = dataclasses.replace(result, replicas=replicas)
+        if sizes := [int(change.strength) for change in fix if change.harm is Harm.REPLICA]:
+            result = dataclasses.replace(result, replicas=max(sizes))
         keys = [label for label in self._keys[key] if label != HOSTNAME] or [HOSTNAME]
         candidates = Candidates(self.simulator, self._base, result, keys)
         if failure.own_fault:

@@ -1,13 +1,18 @@
 """Every kind of change goes through the real kustomize, and what that prints is replayed."""
 
+import inspect
 import json
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
 
 from extender.model.selectors import Selector
-from extender.planning import changes
+from extender.model.workloads import PodAutoscaler
+from extender.planning import edits
+from extender.planning.changes import Edit
 from extender.readers.patches import merged
 from extender.reports.cures.files import cure_files, write_cures
 from extender.simulator.actions import writes
@@ -20,7 +25,7 @@ from tests.harness.processes import clean_environment
 
 WEB = Target("Deployment", "shop", "web")
 BUDGET = Target("PodDisruptionBudget", "shop", "web")
-ONE = changes.BudgetLimit("maxUnavailable", 1)
+ONE = edits.BudgetLimit("maxUnavailable", 1)
 APP = Selector.equal_to({"app": "web"})
 MARKED = {"annotations": {"karpenter.sh/do-not-disrupt": "true", "team": "shop"}}
 SCALER = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 2}
@@ -41,33 +46,26 @@ def manifests():
 
 (WEBHOOK,) = cache_of(manifests()).objects.of("ValidatingWebhookConfiguration")["", "gate"].webhooks
 CHANGES = [
-    changes.AddBudget(Target("PodDisruptionBudget", "shop", "new"), "Deployment/web", APP, ONE),
-    changes.SetBudgetBound(BUDGET, ONE),
-    changes.LoosenBudget(BUDGET, ONE),
-    changes.AllowUnhealthyEvictions(BUDGET),
-    changes.NarrowBudget(BUDGET, Selector.equal_to({"tier": "front"})),
-    changes.RemoveBudget(BUDGET, ("other",)),
-    changes.Scale(WEB, 2),
-    changes.ScaleThroughAutoscaler(WEB, 3, "web", 2),
-    changes.RaiseQuota(Target("ResourceQuota", "shop", "q"), (("pods", "2"),), 2),
-    changes.RollOutWithoutSurge(WEB),
-    changes.RollOutWithDowntime(WEB),
-    changes.HonourTaints(WEB, (ZONE,)),
-    changes.SpreadEachRevision(WEB, (ZONE,)),
-    changes.AddSpread(WEB, build.HOST, APP),
-    changes.GivePriority(WEB),
-    changes.AddPreStopSleep(WEB, ("main",), 30),
-    changes.AllowDisruption(WEB),
-    changes.ExemptNamespace(WEBHOOK, "shop"),
+    edits.AddBudget(Target("PodDisruptionBudget", "shop", "new"), WEB, APP, ONE),
+    edits.set_budget_bound(BUDGET, ONE),
+    edits.loosen_budget(BUDGET, ONE),
+    edits.allow_unhealthy_evictions(BUDGET),
+    edits.narrow_budget(BUDGET, Selector.equal_to({"tier": "front"})),
+    edits.remove_budget(BUDGET, ("other",)),
+    edits.scale(WEB, 2),
+    edits.scale(WEB, 3, PodAutoscaler("shop", "web", "Deployment/web", 1, 2)),
+    edits.raise_quota(Target("ResourceQuota", "shop", "q"), {"pods": "2"}, 2),
+    edits.roll_out_without_surge(WEB, 3),
+    edits.roll_out_without_surge(WEB, 1),
+    edits.honour_taints(WEB, (ZONE,)),
+    edits.spread_each_revision(WEB, (ZONE,)),
+    edits.add_spread(WEB, build.HOST, APP),
+    edits.give_priority(WEB),
+    edits.add_pre_stop_sleep(WEB, ("main",), 30),
+    edits.allow_disruption(WEB),
+    edits.exempt_namespace(WEBHOOK, "shop"),
 ]
-NOT_FOR_KUSTOMIZE = {
-    "MovePod",
-    "LiftFinalizers",
-    "DeleteDeadNodes",
-    "AddNodes",
-    "AddNewPool",
-    "AddNodesAsNeeded",
-}
+NOT_FOR_KUSTOMIZE = {"move_pod", "lift_finalizers", "delete_dead_nodes", "add_nodes", "add_new_pool"}
 
 
 def kustomized(folder, items, namespace_in):
@@ -92,14 +90,14 @@ def by_name(items):
 
 
 def test_no_kind_of_change_is_left_out():
-    kinds = {
-        name for name, each in vars(changes).items() if changes.Change in getattr(each, "__mro__", ())[1:]
-    }
-    assert kinds == {type(change).__name__ for change in CHANGES} | NOT_FOR_KUSTOMIZE
+    functions = inspect.getmembers(edits, inspect.isfunction)
+    kinds = {name for name, each in functions if each.__annotations__.get("return") is Edit}
+    tried = set(re.findall(r"edits\.([a-z_]+)\(", Path(__file__).read_text()))
+    assert kinds == tried | NOT_FOR_KUSTOMIZE
 
 
 @pytest.mark.parametrize("namespace_in", ["manifest", "kustomization"])
-@pytest.mark.parametrize("change", CHANGES, ids=lambda change: type(change).__name__)
+@pytest.mark.parametrize("change", CHANGES, ids=str)
 def test_kustomize_makes_the_change_that_was_played(tmp_path, change, namespace_in):
     write_cures(tmp_path / "cures", cure_files(cache_of(manifests()), [(change,)]))
     printed = by_name(yaml.safe_load_all(kustomized(tmp_path, manifests(), namespace_in)))
@@ -112,7 +110,7 @@ def test_kustomize_makes_the_change_that_was_played(tmp_path, change, namespace_
         del expected[key]
     else:
         expected[key] = merged(budget("new", "shop"), {"spec": write.spec})
-    if isinstance(change, changes.NarrowBudget):
+    if isinstance(write, writes.Patch) and "selector" in write.patch.get("spec", ()):
         expected[key]["spec"]["selector"] = write.patch["spec"]["selector"]
     assert printed == by_name(expected.values()) != by_name(manifests())
 

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from extender.planning.changes import AddNodesAsNeeded
+from extender.planning.procedures import AddNodesAsNeeded
 from extender.planning.search import WORK_FOR_EXTRAS, CureSearch
 from extender.planning.trials import FailedTrial
 

@@ -18,7 +18,7 @@ class Fit:
         self._pod = pod
         self.volumes = Volumes(cache, pod) if pod.claims else None
         self.nowhere = self.volumes.nowhere if self.volumes else None
-        self.skews = spread.required_skews(cache, pod) if pod.needs.spread else []
+        self.skews = spread.skews(cache, pod) if pod.needs.spread else []
         prepared = (
             ports.prepare(cache, pod),
             resources.prepare(cache, pod),

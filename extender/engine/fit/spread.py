@@ -127,6 +127,10 @@ class Skew:
         least = self._least({**self.counts, domain: count})
         return max(skew, count + self.itself - least)
 
+    def excess(self, count: int) -> int:
+        """By how many pods a domain that has so many is over maxSkew."""
+        return max(0, count - self.least - self.spread.max_skew)
+
     def refuses(self, node: Node, nominated: Sequence[Pod] = ()) -> bool:
         domain = node.labels.get(self.spread.topology_key)
         return domain is None or self.of(domain, nominated) > self.spread.max_skew
@@ -148,20 +152,16 @@ def broken(cache: Cache, pod: Pod) -> list[Skew]:
         return []
     labels = cache.topology.nodes[pod.node].labels
     found = []
-    for skew in required_skews(cache, pod):
-        if skew.counts.get(labels.get(skew.spread.topology_key, ""), 0) - skew.least > skew.spread.max_skew:
+    for skew in skews(cache, pod):
+        if skew.excess(skew.counts.get(labels.get(skew.spread.topology_key, ""), 0)):
             found.append(skew)
     return found
 
 
-def skews(cache: Cache, pod: Pod, constraints: Sequence[Spread]) -> list[Skew]:
+def skews(cache: Cache, pod: Pod, *, required: bool = True) -> list[Skew]:
+    constraints = [constraint for constraint in pod.needs.spread if constraint.required == required]
     keys = tuple(sorted({constraint.topology_key for constraint in constraints}))
     return [Skew(cache, pod, constraint, keys) for constraint in constraints]
-
-
-def required_skews(cache: Cache, pod: Pod) -> list[Skew]:
-    required = [constraint for constraint in pod.needs.spread if constraint.required]
-    return skews(cache, pod, required) if required else []
 
 
 def prepare(found: list[Skew]) -> Filter | None:

@@ -16,7 +16,8 @@ from extender.model.errors import InputError
 from extender.model.kinds import kind_named
 from extender.model.objects import ARGO_TRACKING, HELM_RELEASE
 from extender.model.words import printable
-from extender.planning.changes import AddBudget, Change, Fix, joined
+from extender.planning.changes import Change, Fix, joined
+from extender.planning.edits import AddBudget
 from extender.readers.parts.decoding import decode_any
 from extender.reports.cures.advisor import fits_in_files, sentence
 from extender.simulator.actions import writes
@@ -40,8 +41,7 @@ def _file_name(*parts: str) -> str:
 
 def _release_of(cache: Cache, change: Change, target: Target) -> str:
     if isinstance(change, AddBudget):
-        kind, _, name = change.workload.partition("/")
-        target = Target(kind, target.namespace, name)
+        target = change.workload
     document = getattr(cache.objects.of(target.kind).get((target.namespace, target.name)), "document", b"")
     metadata = decode_any(document or b"{}").get("metadata") or {}
     labels = metadata.get("labels") or {}

@@ -4,7 +4,7 @@ The same value is played, printed as a command and kept as a file.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from extender.engine.fit.nodes import CORDON
 from extender.model.kinds import CONTROLLER_KINDS
 from extender.model.objects import Pod, Taint
-from extender.model.workloads import AUTOSCALER
+from extender.model.workloads import AUTOSCALER, WorkloadKey
 from extender.readers.by_kind import READERS
 from extender.readers.patches import patched_object, patched_workload
 from extender.simulator.actions.apply import Applied, submit
@@ -24,15 +24,23 @@ from extender.simulator.play import Play
 Json = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     kind: str
     namespace: str
     name: str
 
+    @classmethod
+    def of(cls, key: WorkloadKey) -> "Target":
+        namespace, workload = key
+        kind, _, name = workload.partition("/")
+        return cls(kind, namespace, name)
+
     @property
     def workload_key(self) -> tuple[str, str]:
-        return self.namespace, f"{self.kind}/{self.name}"
+        return self.namespace, str(self)
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
 
 
 @dataclass(frozen=True)
