@@ -1,6 +1,7 @@
 """Cuts API objects down to the fields that the answers read, for a snapshot that is safe to hand on."""
 
-from typing import Any
+from functools import cache
+from typing import Any, get_args
 
 import msgspec
 
@@ -9,10 +10,13 @@ from extender.model import objects
 from extender.model.guard import PATIENCE
 from extender.model.kinds import CONTROLLER_KINDS, Kind
 from extender.model.services import DIRECT_TARGETS
-from extender.model.terms import ANNOTATION
 from extender.model.webhooks import MUTATING, VALIDATING
+from extender.readers import storage
+from extender.readers.by_kind import READERS
 from extender.readers.kinds.workloads import DIGEST, REVISION
+from extender.readers.parts.decoding import Wire
 from extender.readers.parts.digest import template_digest
+from extender.readers.pods.objects import WireAnnotations, WireNode
 
 # A field maps to the fields that are kept of it, or to None if all of it is. A list stands for each entry.
 Fields = dict[str, Any]
@@ -23,29 +27,13 @@ def _whole(names: str, **parts: Fields) -> Fields:
 
 
 _ANNOTATIONS = (
-    ANNOTATION,
+    *WireAnnotations.__struct_encode_fields__,
+    *storage.ANNOTATIONS,
+    *DIRECT_TARGETS,
     REVISION,
     PATIENCE,
-    objects.MIN_READY,
-    objects.DELETION_COST,
-    objects.OUR_DELETION_COST,
-    objects.PLACEHOLDER_FOR,
-    objects.DO_NOT_DISRUPT,
-    objects.SAFE_TO_EVICT,
-    objects.OUR_DO_NOT_DISRUPT,
-    objects.RELEASED,
-    objects.RELEASE,
-    objects.DRAINING,
-    objects.CORDONED,
-    objects.INDEX_FAILURES,
     objects.HELM_RELEASE,
     objects.ARGO_TRACKING,
-    *DIRECT_TARGETS,
-    "kubernetes.io/config.mirror",
-    "volume.kubernetes.io/selected-node",
-    "volume.beta.kubernetes.io/storage-class",
-    "storageclass.kubernetes.io/is-default-class",
-    "storageclass.beta.kubernetes.io/is-default-class",
 )
 _METADATA = _whole(
     "name namespace uid generation creationTimestamp deletionTimestamp "
@@ -82,89 +70,40 @@ _POD_SPEC = _whole(
     ),
 )
 _CONDITIONS = _whole("type status reason message lastTransitionTime")
-_CONTAINER_STATUS = _whole("name resources allocatedResources restartCount")
-_WORKLOAD = {
-    "spec": _whole(
-        "replicas selector paused strategy updateStrategy ordinals "
-        "podManagementPolicy parallelism minReadySeconds "
-        "completions suspend backoffLimit backoffLimitPerIndex podFailurePolicy podReplacementPolicy",
-        template={"metadata": _METADATA, "spec": _POD_SPEC},
-        volumeClaimTemplates=_CLAIM,
-    ),
-    "status": _whole(
-        "updateRevision succeeded failed replicas currentNumberScheduled", conditions=_CONDITIONS
-    ),
+_STATE = {"waiting": _whole("reason"), "terminated": _whole("reason exitCode")}
+_CONTAINER_STATUS = _whole("name resources allocatedResources restartCount", state=_STATE, lastState=_STATE)
+_POD_STATUS = _whole(
+    "phase nominatedNodeName",
+    conditions=_CONDITIONS,
+    containerStatuses=_CONTAINER_STATUS,
+    initContainerStatuses=_CONTAINER_STATUS,
+)
+# The readers take these whole, and they can hold free text. So what is kept of them is listed by hand.
+_BY_HAND = {
+    "metadata": _METADATA,
+    "claimRef": _whole("namespace name"),
+    "conditions": _CONDITIONS,
+    "template": {"metadata": _METADATA, "spec": _POD_SPEC},
+    "volumeClaimTemplates": _CLAIM,
 }
-_BACKEND = {"service": _whole("name")}
-_WEBHOOKS = {
-    "webhooks": _whole(
-        "name rules failurePolicy namespaceSelector objectSelector",
-        clientConfig={"service": _whole("namespace name")},
-        matchConditions=_whole("name expression"),
-    )
-}
-_BY_KIND: dict[str, Fields] = {
-    "Namespace": {},
-    "Node": {
-        "spec": _whole("unschedulable taints"),
-        "status": _whole(
-            "allocatable images", conditions=_whole("type status"), nodeInfo=_whole("kubeletVersion")
-        ),
-    },
-    "Pod": {
-        "spec": _POD_SPEC,
-        "status": _whole(
-            "phase nominatedNodeName",
-            conditions=_CONDITIONS,
-            containerStatuses=_CONTAINER_STATUS,
-            initContainerStatuses=_CONTAINER_STATUS,
-        ),
-    },
-    "PersistentVolumeClaim": _CLAIM,
-    "PersistentVolume": {
-        "spec": _whole(
-            "storageClassName capacity accessModes volumeMode nodeAffinity persistentVolumeReclaimPolicy",
-            claimRef=_whole("namespace name"),
-            csi=_whole("driver"),
-            awsElasticBlockStore={},
-            gcePersistentDisk={},
-            azureDisk={},
-            iscsi={},
-            fc={},
-            rbd={},
-            local={},
-            hostPath={},
-        ),
-        "status": _whole("phase"),
-    },
-    "StorageClass": _whole("provisioner volumeBindingMode allowedTopologies"),
-    "CSINode": {"spec": {"drivers": _whole("name allocatable")}},
-    "CSIDriver": {"spec": _whole("attachRequired storageCapacity")},
-    "PodDisruptionBudget": _whole(
-        "spec",
-        status=_whole(
-            "observedGeneration disruptionsAllowed desiredHealthy currentHealthy disruptedPods",
-            conditions=_CONDITIONS,
-        ),
-    ),
-    "HorizontalPodAutoscaler": {"spec": _whole("scaleTargetRef minReplicas maxReplicas")},
-    "ResourceQuota": _whole("spec", status=_whole("used")),
-    "LimitRange": _whole("spec"),
-    "RuntimeClass": _whole("overhead scheduling"),
-    "PriorityClass": _whole("value preemptionPolicy globalDefault"),
-    "Service": {
-        "spec": _whole(
-            "type selector externalIPs internalTrafficPolicy externalTrafficPolicy",
-            ports=_whole("name protocol targetPort"),
-        )
-    },
-    "Ingress": {"spec": {"defaultBackend": _BACKEND, "rules": {"http": {"paths": {"backend": _BACKEND}}}}},
-    "HTTPRoute": {"spec": {"rules": {"backendRefs": _whole("kind namespace name")}}},
-    "APIService": {"spec": {"service": _whole("namespace name")}},
-    MUTATING: _WEBHOOKS,
-    VALIDATING: _WEBHOOKS,
-    **dict.fromkeys(CONTROLLER_KINDS, _WORKLOAD),
-}
+_LEFT_OUT = ("url",)  # A webhook's can hold a token.
+
+
+def _read_by(wire: Any) -> Fields | None:
+    """For a reader's struct, or a list or a union that has one. None for any other type."""
+    if isinstance(wire, type) and issubclass(wire, Wire):
+        types = {field.encode_name: field.type for field in msgspec.structs.fields(wire)}
+        return {name: _BY_HAND.get(name) or _read_by(types[name]) for name in types.keys() - _LEFT_OUT}
+    return next((fields for fields in map(_read_by, get_args(wire)) if fields is not None), None)
+
+
+@cache
+def _fields_of(kind: str) -> Fields | None:
+    if kind == "Pod":
+        return {"metadata": _METADATA, "spec": _POD_SPEC, "status": _POD_STATUS}
+    if kind == "Namespace":
+        return {"metadata": _METADATA}
+    return _read_by(WireNode if kind == "Node" else READERS[kind].wire)
 
 
 def _kept(value: Any, fields: Fields | None) -> Any:
@@ -178,7 +117,7 @@ def _kept(value: Any, fields: Fields | None) -> Any:
 
 
 def cut_down(kind: Kind, given: dict[str, Any]) -> dict[str, Any]:
-    kept: dict[str, Any] = _kept(given, {"metadata": _METADATA} | _BY_KIND[kind.name])
+    kept: dict[str, Any] = _kept(given, _fields_of(kind.name))
     for condition in (kept.get("status") or {}).get("conditions") or ():
         if condition.get("type") == "ReplicaFailure":
             condition["message"] = scrubbing.refusal_without_free_text(condition)
@@ -192,7 +131,6 @@ def cut_down(kind: Kind, given: dict[str, Any]) -> dict[str, Any]:
     if template and kind.name in CONTROLLER_KINDS:
         scrubbing.add_pod_facts(kept["spec"]["template"], template)
         annotations = kept["metadata"].get("annotations") or {}
-        kept["metadata"]["annotations"] = annotations | {
-            DIGEST: template_digest(msgspec.json.encode(template))
-        }
+        annotations[DIGEST] = template_digest(msgspec.json.encode(template))
+        kept["metadata"]["annotations"] = annotations
     return {"apiVersion": kind.group_version, "kind": kind.name} | kept

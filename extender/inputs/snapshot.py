@@ -124,7 +124,7 @@ def _put(cache: Cache, item: Item, reader: PodReader, namespace: str) -> tuple[s
         cache.put_namespace(read)
         return read.name, read.problems
     if item.kind in READERS:
-        return f"(object {item.position})", _put_optional(cache, item, READERS[item.kind], namespace)
+        return f"(object {item.position})", _put_optional(cache, item, READERS[item.kind].read, namespace)
     return "", ()
 
 

@@ -75,7 +75,7 @@ def patched_object(kind: str, old: Any, patch: Json) -> Any:
         selector = (patch.get("spec") or {}).get("selector")
         if selector is not None:  # The API replaces a budget's selector whole.
             document["spec"]["selector"] = merged({}, selector)
-    return READERS[kind](msgspec.json.encode(document), old.namespace)
+    return READERS[kind].read(msgspec.json.encode(document), old.namespace)
 
 
 def whole_document(workload: Workload) -> Json:

@@ -14,6 +14,8 @@ from extender.readers.parts.selectors import LabelSelector, read_node_terms, rea
 
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
+_IS_DEFAULT = [f"storageclass.{group}kubernetes.io/is-default-class" for group in ("", "beta.")]
+ANNOTATIONS = (_SELECTED_NODE, _OLD_CLASS, *_IS_DEFAULT)
 
 
 class _Resources(Wire):
@@ -29,6 +31,10 @@ class _Driver(Wire):
     allocatable: _Allocatable | None = None
 
 
+class _Csi(Wire):
+    driver: str = ""
+
+
 class _Spec(Wire):
     storage_class_name: str | None = None
     access_modes: list[str] | None = None
@@ -39,14 +45,14 @@ class _Spec(Wire):
     capacity: dict[str, Quantity] | None = None
     node_affinity: dict[str, Any] | None = None
     claim_ref: Metadata | None = None
-    csi: dict[str, Any] | None = None
-    aws_elastic_block_store: Any = None
-    gce_persistent_disk: Any = None
-    azure_disk: Any = None
+    csi: _Csi | None = None
+    aws_elastic_block_store: Wire | None = None
+    gce_persistent_disk: Wire | None = None
+    azure_disk: Wire | None = None
     persistent_volume_reclaim_policy: str | None = None
-    iscsi: Any = None
-    fc: Any = None
-    rbd: Any = None
+    iscsi: Wire | None = None
+    fc: Wire | None = None
+    rbd: Wire | None = None
     drivers: list[_Driver] | None = None
     attach_required: bool | None = None
     storage_capacity: bool | None = None
@@ -66,7 +72,7 @@ class _Topology(Wire):
     match_label_expressions: list[_Domains] | None = None
 
 
-class _Object(Wire):
+class WireStorage(Wire):
     metadata: Metadata | None = None
     spec: _Spec | None = None
     status: _Status | None = None
@@ -75,8 +81,8 @@ class _Object(Wire):
     allowed_topologies: list[_Topology] | None = None
 
 
-def _parts(given: Any) -> tuple[_Object, Metadata, _Spec, dict[str, Any]]:
-    wire = convert(given, _Object, "")
+def _parts(given: Any) -> tuple[WireStorage, Metadata, _Spec, dict[str, Any]]:
+    wire = convert(given, WireStorage, "")
     metadata = wire.metadata or Metadata()
     return wire, metadata, wire.spec or _Spec(), metadata.annotations or {}
 
@@ -112,7 +118,7 @@ def _driver(spec: _Spec) -> str:
         return "pd.csi.storage.gke.io"
     if spec.azure_disk is not None:
         return "disk.csi.azure.com"
-    return intern(str((spec.csi or {}).get("driver", "")))
+    return intern(spec.csi.driver) if spec.csi else ""
 
 
 def read_volume(data: bytes | Raw, namespace: str = "") -> Volume:
@@ -136,23 +142,19 @@ def read_volume(data: bytes | Raw, namespace: str = "") -> Volume:
     )
 
 
+def _topology(term: _Topology) -> Selector:
+    domains = term.match_label_expressions or ()
+    return Selector.of(Requirement(each.key, "In", tuple(sorted(each.values))) for each in domains)
+
+
 def read_storage_class(data: bytes | Raw, namespace: str = "") -> StorageClass:
     wire, metadata, _, annotations = _parts(decode_any(data))
     return StorageClass(
         metadata.name,
         wire.volume_binding_mode == "WaitForFirstConsumer",
         wire.provisioner not in ("", "kubernetes.io/no-provisioner"),
-        tuple(
-            Selector.of(
-                Requirement(expression.key, "In", tuple(sorted(expression.values)))
-                for expression in term.match_label_expressions or ()
-            )
-            for term in wire.allowed_topologies or ()
-        ),
-        any(
-            annotations.get(f"storageclass.{group}kubernetes.io/is-default-class") == "true"
-            for group in ("", "beta.")
-        ),
+        tuple(map(_topology, wire.allowed_topologies or ())),
+        "true" in map(annotations.get, _IS_DEFAULT),
         wire.provisioner,
         metadata.creation_timestamp or "",
     )

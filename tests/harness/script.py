@@ -11,13 +11,11 @@ from extender.lifecycle.informers import key_of
 from extender.lifecycle.machine import handle
 from extender.model.errors import ApiError
 from extender.model.kinds import CORE, RESOURCE_OF, STORAGE
-from extender.readers.by_kind import READERS
-from extender.readers.pods.objects import read_namespace, read_node
+from extender.readers.by_kind import reader_of
 from extender.readers.rules.policy import read_policy
 from tests.harness.in_process import READER, cache_of, raw, read
 
 START = 1000.0
-_READERS = READERS | {"Pod": READER.read, "Node": read_node, "Namespace": read_namespace}
 
 
 def kind_of(request):
@@ -154,7 +152,7 @@ class Script:
 
     def event(self, item, deleted=False):
         self.version += 1
-        value = _READERS[item["kind"]](raw(version_of(item, self.version)))
+        value = reader_of(item["kind"], READER)(raw(version_of(item, self.version)))
         change = {"removed": [key_of(value)]} if deleted else {"changed": [value]}
         self.send(Observed(RESOURCE_OF[item["kind"]], self.version, **change))
 

@@ -17,8 +17,8 @@ from extender.lifecycle.events import (
 )
 from extender.lifecycle.machine import handle
 from extender.model.errors import ApiError
-from extender.readers.by_kind import READERS
-from extender.readers.pods.objects import read_namespace, read_node
+from extender.model.kinds import KIND_OF
+from extender.readers.by_kind import reader_of
 from extender.readers.rules.policy import read_policy
 from tests.harness.in_process import READER, raw
 from tests.harness.script import kind_of
@@ -26,11 +26,10 @@ from tests.soak.server import name_of
 
 PROMPT = 0.002
 LATEST = 12  # How long a request can be on its way. It is shorter than the scheduler's Lease.
-_CORE_READERS = {"pods": READER.read, "nodes": read_node, "namespaces": read_namespace}
 
 
 def _read(resource, item):
-    return (_CORE_READERS.get(resource) or READERS[item["kind"]])(raw(item))
+    return reader_of(KIND_OF[resource], READER)(raw(item))
 
 
 class Watch:

@@ -48,7 +48,7 @@ class _Scheduling(Wire):
     tolerations: list[Any] | None = None
 
 
-class _Object(Wire):
+class WireAdmission(Wire):
     metadata: Metadata = field(default_factory=Metadata)
     spec: _Spec = field(default_factory=_Spec)
     status: _Status | None = None
@@ -59,8 +59,8 @@ class _Object(Wire):
     global_default: bool | None = None
 
 
-def _read(data: bytes | Raw) -> _Object:
-    return convert(decode_any(data), _Object, "")
+def _read(data: bytes | Raw) -> WireAdmission:
+    return convert(decode_any(data), WireAdmission, "")
 
 
 def _quota_amounts(given: _Quantities) -> dict[str, int]:
@@ -71,9 +71,8 @@ def read_quota(data: bytes | Raw, namespace: str = "default") -> Quota:
     wire = _read(data)
     scopes = [Requirement(name, "Exists") for name in wire.spec.scopes or ()]
     for expression in (wire.spec.scope_selector or _ScopeSelector()).match_expressions or ():
-        scopes.append(
-            Requirement(expression.scope_name, expression.operator, tuple(sorted(expression.values or ())))
-        )
+        values = tuple(sorted(expression.values or ()))
+        scopes.append(Requirement(expression.scope_name, expression.operator, values))
     return Quota(
         wire.metadata.namespace or namespace,
         wire.metadata.name,

@@ -30,7 +30,7 @@ class _Status(Wire):
     disrupted_pods: dict[str, object] | None = None
 
 
-class _Budget(Wire):
+class WireBudget(Wire):
     metadata: Metadata
     spec: _Spec = field(default_factory=_Spec)
     status: _Status | None = None
@@ -38,7 +38,7 @@ class _Budget(Wire):
 
 def read_budget(data: bytes | Raw, namespace: str = "default") -> Budget:
     given = decode_any(data)
-    wire = convert(given, _Budget, "")
+    wire = convert(given, WireBudget, "")
     spec = wire.spec
     status = wire.status or _Status()
     budget = Budget(

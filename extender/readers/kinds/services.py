@@ -29,7 +29,7 @@ class _ServiceSpec(Wire):
     external_ips: list[str] | None = field(default=None, name="externalIPs")
 
 
-class _Service(Wire):
+class WireService(Wire):
     metadata: Metadata
     spec: _ServiceSpec | None = None
 
@@ -63,7 +63,7 @@ class _RouteSpec(Wire):
     service: _Reference | None = None  # Of an APIService.
 
 
-class _Route(Wire):
+class WireRoute(Wire):
     metadata: Metadata
     spec: _RouteSpec | None = None
 
@@ -78,7 +78,7 @@ def _targets_pods(metadata: Metadata) -> bool:
 
 
 def read_service(data: bytes | Raw, namespace: str = "default") -> Service:
-    wire = decode(data, _Service)
+    wire = decode(data, WireService)
     spec = wire.spec or _ServiceSpec()
     selector = None
     if spec.selector and spec.type != "ExternalName":
@@ -111,7 +111,7 @@ def _references(spec: _RouteSpec) -> list[_Reference]:
 
 
 def read_route(data: bytes | Raw, namespace: str = "default") -> Route:
-    wire = decode(data, _Route)
+    wire = decode(data, WireRoute)
     namespace = wire.metadata.namespace or namespace
     references = _references(wire.spec or _RouteSpec())
     backends = {(reference.namespace or namespace, reference.name) for reference in references}

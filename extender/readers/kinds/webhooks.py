@@ -52,7 +52,7 @@ class _Webhook(Wire):
     match_conditions: list[_Condition] | None = None
 
 
-class _Configuration(Wire):
+class WireConfiguration(Wire):
     metadata: Metadata
     webhooks: list[_Webhook] | None = None
 
@@ -126,9 +126,9 @@ def _webhook(given: _Webhook, kind: str, configuration: Metadata) -> Webhook:
     )
 
 
-def read_webhook_configuration(kind: str, data: bytes | Raw, namespace: str = "") -> WebhookConfiguration:
+def read_configuration(kind: str, data: bytes | Raw, namespace: str = "") -> WebhookConfiguration:
     given: dict[str, Any] = decode_any(data)
-    wire = convert(given, _Configuration, "")
+    wire = convert(given, WireConfiguration, "")
     name = wire.metadata.name
     webhooks = tuple(_webhook(webhook, kind, wire.metadata) for webhook in wire.webhooks or ())
     return WebhookConfiguration(name, webhooks, wire.metadata.controller, document_of(given))

@@ -119,8 +119,17 @@ class _Status(Wire):
 
 class _Object(Wire):
     metadata: Metadata = field(default_factory=Metadata)
-    spec: dict[str, Any] | None = None
     status: _Status | None = None
+
+
+class _Untyped(_Object):
+    """The spec of a Pod or a CronJob has another shape."""
+
+    spec: dict[str, Any] | None = None
+
+
+class WireWorkload(_Object):
+    spec: _Spec | None = None
 
 
 def _with_counts(default: Strategy, given: _Rolling, path: str) -> Strategy:
@@ -243,7 +252,7 @@ def spec_path(kind: str) -> str:
 
 
 def workload_from(kind: str, given: Any, namespace: str) -> Workload:
-    whole = convert(given, _Object, "")
+    whole = convert(given, _Untyped, "")
     metadata = whole.metadata
     status = whole.status or _Status()
     body = whole.spec
@@ -253,13 +262,11 @@ def workload_from(kind: str, given: Any, namespace: str) -> Workload:
     if kind == "Pod":
         body = {"replicas": 1, "template": {"metadata": given.get("metadata"), "spec": body}}
     elif kind == "CronJob":
-        body = convert((body or {}).get("jobTemplate"), _Object, "spec.jobTemplate").spec
+        body = convert((body or {}).get("jobTemplate"), _Untyped, "spec.jobTemplate").spec
     spec = convert(body or {}, _Spec, spec_path(kind))
     namespace = metadata.namespace or namespace
     annotations = metadata.annotations or {}
-    conditions = {
-        condition.type: condition for condition in status.conditions or () if str(condition.status) == "True"
-    }
+    conditions = {each.type: each for each in status.conditions or () if str(each.status) == "True"}
     selector = None
     if spec.selector is not None:
         wire = {"matchLabels": spec.selector} if kind == "ReplicationController" else spec.selector
@@ -305,8 +312,8 @@ def read_workload(kind: str, data: bytes | Raw, namespace: str = "default") -> W
 
 def read_autoscaler(data: bytes | Raw, namespace: str = "default") -> PodAutoscaler:
     given = decode_any(data)
-    whole = convert(given, _Object, "")
-    spec = convert(whole.spec or {}, _Spec, "spec")
+    whole = convert(given, WireWorkload, "")
+    spec = whole.spec or _Spec()
     return PodAutoscaler(
         whole.metadata.namespace or namespace,
         whole.metadata.name,

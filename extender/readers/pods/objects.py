@@ -71,7 +71,7 @@ W = TypeVar("W", bound=Wire)
 Problems = tuple[str, ...]
 
 
-class _Annotations(Wire):
+class WireAnnotations(Wire):
     rules: Raw = field(default=ABSENT, name=ANNOTATION)
     mirror: Raw = field(default=ABSENT, name="kubernetes.io/config.mirror")
     do_not_disrupt: Any = field(default=None, name=DO_NOT_DISRUPT)
@@ -98,7 +98,7 @@ class _Metadata(Wire):
     creation_timestamp: Any = None
     deletion_timestamp: str | None = None
     labels: Raw = ABSENT
-    annotations: _Annotations | None = None
+    annotations: WireAnnotations | None = None
     owner_references: list[OwnerReference] | None = None
     finalizers: Any = None
 
@@ -167,14 +167,14 @@ class _Image(Wire):
     size_bytes: int = 0
 
 
-class _Node(_Object):
+class WireNode(_Object):
     spec: _NodeSpec | None = None
     status: _NodeStatus | None = None
 
 
 # No verdict of ours depends on these, so one that cannot be read must not stop its pod.
 _ADVISORY = {*FitSpec.__struct_fields__, *FitStatus.__struct_fields__, "conditions"}
-_NO_ANNOTATIONS = _Annotations()
+_NO_ANNOTATIONS = WireAnnotations()
 _NO_VOLUMES = PodVolumes()
 _GANG_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io")
 
@@ -290,7 +290,7 @@ def _shared_annotations(annotations: Annotations) -> Annotations:
     return annotations
 
 
-def _do_not_disrupt_for(given: _Annotations) -> float:
+def _do_not_disrupt_for(given: WireAnnotations) -> float:
     """A value that is neither false nor a duration holds for ever."""
     value = str(given.do_not_disrupt).lower()
     if given.do_not_disrupt is None or value == "false":
@@ -308,7 +308,7 @@ def _release(given: object) -> Release | None:
         return None
 
 
-def _annotations(given: _Annotations | None) -> Annotations:
+def _annotations(given: WireAnnotations | None) -> Annotations:
     if given is None or given == _NO_ANNOTATIONS:
         return NO_ANNOTATIONS
     cost = None if given.deletion_cost is None else whole_number(given.deletion_cost)
@@ -506,7 +506,7 @@ def _images(data: bytes) -> tuple[tuple[str, int], ...]:
 
 
 def read_node(data: bytes | Raw) -> Node:
-    wire, problems = _read(data, _Node, [])
+    wire, problems = _read(data, WireNode, [])
     name, labels, label_problems = _named(wire)
     spec = wire.spec or _NodeSpec()
     status = wire.status or _NodeStatus()

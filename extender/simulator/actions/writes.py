@@ -73,7 +73,7 @@ class CreateObject:
     def perform(self, play: Play) -> None:
         target = self.target
         manifest = {"metadata": {"name": target.name}, "spec": self.spec}
-        new = READERS[target.kind](msgspec.json.encode(manifest), target.namespace)
+        new = READERS[target.kind].read(msgspec.json.encode(manifest), target.namespace)
         play.api.put_object(target.kind, (target.namespace, target.name), new)
 
 
