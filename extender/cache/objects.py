@@ -1,14 +1,12 @@
 """Objects besides pods, nodes and namespaces. Each kind is optional: RBAC or a snapshot may lack it."""
 
-from collections.abc import Iterable
-from itertools import chain
 from typing import Any, Protocol
 
 from extender.model.kinds import CONTROLLER_KINDS
 from extender.model.objects import Pod
 from extender.model.services import ServiceKey
 from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME, Claim, StorageClass, Volume
-from extender.model.workloads import Workload, WorkloadKey, is_called
+from extender.model.workloads import Workload, WorkloadKey
 
 Key = tuple[str, str]
 
@@ -58,15 +56,6 @@ class Objects:
         namespace, kind_and_name = key
         kind, _, name = kind_and_name.partition("/")
         return self.of(kind).get((namespace, name)) if kind in CONTROLLER_KINDS else None
-
-    def ambiguous_names(self, names: Iterable[str], key: WorkloadKey) -> set[str]:
-        """Those that mean this workload, and another too."""
-        found = set()
-        for name in names:
-            others = chain(self.of("Deployment").values(), self.of("StatefulSet").values())
-            if is_called(key, name) and any(each.key != key and is_called(each.key, name) for each in others):
-                found.add(name)
-        return found
 
     def backends(self, *kinds: str) -> set[ServiceKey]:
         """The Services that the routes of these kinds send requests to."""

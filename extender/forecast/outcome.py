@@ -44,9 +44,8 @@ class Fate:
 
     @property
     def is_failure(self) -> bool:
-        if self.outcome == "stranded":
-            return not self.stays_down
-        return self.outcome in ("blocked", "lost", "returns")
+        is_accepted = self.outcome == "stranded" and self.stays_down
+        return not is_accepted and self.outcome not in ("moves", "ends", "unknown")
 
 
 @dataclass(slots=True)

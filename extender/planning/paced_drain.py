@@ -73,7 +73,9 @@ def guard_cure(simulator: Simulator, scenario: Scenario, outcome: Outcome) -> So
     guarded = forecast(simulator, with_fix(scenario, fix), explains=False)
     failing = {key for key, result in outcome.results.items() if result.verdict != "ok"}
     uncured = {key for key, result in guarded.results.items() if result.verdict != "ok"}
+    cures_some_and_harms_none = uncured < failing
     has_new_doubts = not set(guarded.doubts) <= set(outcome.doubts)
-    if not uncured < failing or not guarded.ending.finished or guarded.unprepared or has_new_doubts:
+    runs_through = guarded.ending.finished and not guarded.unprepared
+    if has_new_doubts or not (cures_some_and_harms_none and runs_through):
         return None
     return Solution(fix, dict.fromkeys(sorted(failing - uncured), fix), uncured)

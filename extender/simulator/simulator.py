@@ -11,7 +11,7 @@ from extender.cache.cluster import Cache
 from extender.engine.fit.chain import Fit
 from extender.model.objects import ARCHITECTURE, ASKS_FOR_NODES, DEFAULT_SCHEDULER, Pod
 from extender.model.storage import CSI_NODE
-from extender.model.workloads import WorkloadKey, is_called
+from extender.model.workloads import WorkloadKey, is_called, key_of_workload
 from extender.simulator.apiserver.templates import Templates
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.daemons import runs_on
@@ -86,11 +86,20 @@ class Simulator:
     def dependencies(self) -> Dependencies:
         return Dependencies(self.cluster, nodes_grow=bool(self.options.pools))
 
+    @cached_property
+    def _workloads_that_may_be_trusted(self) -> set[WorkloadKey]:
+        """An input may have the pods and not their workload."""
+        kinds = ("Deployment", "StatefulSet")
+        listed = {workload.key for kind in kinds for workload in self.cache.objects.of(kind).values()}
+        of_pods = map(key_of_workload, self.cache.pods.values())
+        return listed | {(namespace, name) for namespace, name in of_pods if name.partition("/")[0] in kinds}
+
     def may_run_twice(self, key: WorkloadKey) -> bool:
         """Whether --trust names this workload, and no other by the same words."""
-        trusted = self.options.trusted
-        names = trusted - self.cache.objects.ambiguous_names(trusted, key)
-        return any(is_called(key, name) for name in names)
+        for name in [name for name in self.options.trusted if is_called(key, name)]:
+            if not any(is_called(other, name) for other in self._workloads_that_may_be_trusted - {key}):
+                return True
+        return False
 
     def minimum(self, *pods: Pod) -> Minimum:
         """Of the workload that these pods belong to."""

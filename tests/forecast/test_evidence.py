@@ -78,6 +78,8 @@ def test_nobody_notices_only_what_is_reachable_throughout():
     [
         (deployed(0), [], False),
         (deployed(0), ["web"], True),
+        (deployed(0)[2:], ["web"], True),
+        ([*deployed(0)[2:], *deployed(1, ns="other", uid="other")[2:]], ["web"], False),
         ([*deployed(0), budget("web", maxUnavailable=1)], [], True),
         ([*deployed(0), named("HorizontalPodAutoscaler", "h", "autoscaling/v2", spec=SCALER)], [], True),
         (deployed(0, topologySpreadConstraints=[spread("web")]), [], True),

@@ -104,3 +104,24 @@ def test_a_played_surge_is_recorded_as_a_real_one_is():
     (eviction,) = entries(events, log.Deleted)
     record = release.pod.annotations.release
     assert (record.available, record.at >= NOW, eviction.is_disruption) == (1, True, True)
+
+
+@pytest.mark.parametrize(("seconds_ago", "is_doubted"), [(5, False), (3600, True)])
+def test_a_controller_that_has_long_made_no_replacement_is_doubted(seconds_ago, is_doubted):
+    slow = deployed(0, 1, spec=RECREATE, terminationGracePeriodSeconds=7200)
+    items = changed(slow, 1, metadata={"deletionTimestamp": stamp(NOW - seconds_ago + 7200)})
+    doubts = [entry.text for entry in entries(played(items)[2], log.Doubt)]
+    assert any("has made no replacement for web-1" in doubt for doubt in doubts) == is_doubted
+
+
+def test_a_pending_pod_starts_no_better_than_its_siblings_although_its_controller_is_not_listed():
+    meta = build.owned_by("ReplicaSet", "web-h")
+    crashing = {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}
+    pods = [
+        build.pod("web-0", "web", on="n1", meta=meta, status=crashing),
+        build.pod("web-1", "web", meta=meta),
+    ]
+    simulator = simulator_of([node("n1"), *pods])
+    with playing(simulator) as play:
+        play.clock.settle()
+        assert [(pod.node, pod.ready) for pod in simulator.cache.pods.values()] == [("n1", False)] * 2

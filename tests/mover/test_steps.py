@@ -357,3 +357,11 @@ def test_a_release_records_the_pods_that_were_available():
     (decision,) = decide(deployed(0, 1, 1)).decisions
     assert decision.available == 3
     assert Goal((), frozenset(), 0).after(decision).moved == {key_of_workload(decision.pod): 3}
+
+
+def test_a_replication_controller_is_given_time_to_make_its_replacement_too():
+    controller = build.workload("ReplicationController", build.pod("web", "web"), 2, selector={"app": "web"})
+    pods = build.replicas(0, 1, meta=build.owned_by("ReplicationController", "web", "v1"))
+    items = changed([controller | {"apiVersion": "v1"}, *pods], 1, metadata={"deletionTimestamp": stamp(NOW)})
+    consent = Consent(outages=frozenset({("default", "*")}))
+    expect(decide(items, consent=consent).decisions, ["wait web-1 is not available"])

@@ -88,11 +88,14 @@ class Searches(Listener):
     def moving(self, record: Record, state: State) -> None:
         """The record is about to get this state."""
         if record.search and not isinstance(state, Refused):
-            self._register(record, record.search, frozenset())
-            self._kept_out.pop(record, None)
-            self._hidden.pop(record, None)
+            self._end(record, record.search)
         elif isinstance(record.state, Offered) and not isinstance(state, Assumed | Binding):
             self._offer_given_up(record.state)
+
+    def _end(self, record: Record, search: Search) -> None:
+        self._register(record, search, frozenset())
+        self._kept_out.pop(record, None)
+        self._hidden.pop(record, None)
 
     def _offer_given_up(self, offer: Offered) -> None:
         """The scheduler kept room on a node that we never learned, and may have turned that node down."""

@@ -1,6 +1,7 @@
 """The guard's cache. It cuts out one workload's part, so that an answer's cost is not the cluster's."""
 
 from collections import Counter
+from itertools import islice
 from typing import Any
 
 from cachetools import TTLCache
@@ -16,7 +17,14 @@ from extender.model.moves import GUARD
 from extender.model.objects import Namespace, Node, Pod
 from extender.model.storage import CLAIM
 from extender.model.terms import Selection
-from extender.model.workloads import Workload, WorkloadKey, is_released, key_of_workload, replica_set_key
+from extender.model.workloads import (
+    Workload,
+    WorkloadKey,
+    is_released,
+    key_of_workload,
+    replica_set_key,
+    workload_of,
+)
 from extender.simulator.mover.guard import SETTLES_IN
 
 RESOURCES = (
@@ -29,6 +37,7 @@ RESOURCES = (
     "poddisruptionbudgets",
     "persistentvolumeclaims",
 )
+_TRUSTED_KINDS = ("Deployment", "StatefulSet")
 _MOST_WORKLOADS = 100_000
 
 
@@ -51,6 +60,7 @@ class GuardCache(Cache, Listener):
         self.lost_a_pod_at: TTLCache[WorkloadKey, int] = TTLCache(_MOST_WORKLOADS, SETTLES_IN)
         self.node_ends_at: dict[str, int] = {}
         self._by_workload: dict[WorkloadKey, Uids] = {}
+        self._namespaces_with: dict[tuple[str, str], Uids] = {}  # By a workload's kind and name.
         self._budgets = SelectionIndex[Key]()
 
     def put_node(self, node: Node) -> bool:
@@ -66,6 +76,10 @@ class GuardCache(Cache, Listener):
             self.node_ends_at.pop(old.node, None)
         if isinstance(new, NodeClaim):
             self.node_ends_at[new.node] = new.ends_at
+        if kind in _TRUSTED_KINDS and (old or new):
+            namespace, name = key
+            post = enter if new else leave
+            post(self._namespaces_with, (kind, name), namespace)
         return super().put_object(kind, key, _slimmed(new) if isinstance(new, Workload) else new)
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
@@ -78,11 +92,11 @@ class GuardCache(Cache, Listener):
                 self.released.add(new.uid)
             else:
                 self.released.discard(new.uid)
-        if old is None or (
-            new and key_of_workload(new) == key_of_workload(old) and not new.deletion_timestamp
-        ):
+        if old is None:
             return
         key = key_of_workload(old)
+        if new and key_of_workload(new) == key and not new.deletion_timestamp:
+            return
         self.changes[key] += 1
         self.lost_a_pod_at[key] = self.objects.taken_at
         if new is None:
@@ -104,6 +118,13 @@ class GuardCache(Cache, Listener):
             part.put_object(kind, key, value)
         if why := self.objects.unreadable.get((kind, key)):
             part.objects.unreadable[kind, key] = why
+
+    def _copy_namesakes(self, part: Cache, pod: Pod) -> None:
+        """Two of each kind are enough to show that a name in --trust is ambiguous."""
+        _, _, name = workload_of(pod).partition("/")
+        for kind in _TRUSTED_KINDS:
+            for namespace in (pod.namespace, *islice(self._namespaces_with.get((kind, name), ()), 2)):
+                self._copy(part, kind, (namespace, name))
 
     def part_for(self, pod: Pod) -> Cache:
         """Its workload, its budgets, and the other pods that those count."""
@@ -127,4 +148,5 @@ class GuardCache(Cache, Listener):
             self._copy(part, kind, (namespace, name))
         for name in pod.claims:
             self._copy(part, CLAIM, (pod.namespace, name))
+        self._copy_namesakes(part, pod)
         return part

@@ -1,6 +1,5 @@
 """Rules on pods that were asked for, and takes back what is no longer needed. It is for one thread."""
 
-import dataclasses
 import logging
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
@@ -84,10 +83,7 @@ class GuardJudge:
             max(self._started_at, cache.lost_a_pod_at.get(key, -inf)),
             self._no_surge.get(key) or guard.no_domain_left(cache, pod, cache.siblings(pod)),
         )
-        options = self._settings.options
-        # The part has no namesake from another namespace, so only the whole cache can tell.
-        trusted = options.trusted - cache.objects.ambiguous_names(options.trusted, key)
-        with playing(Simulator(part, dataclasses.replace(options, trusted=trusted))) as play:
+        with playing(Simulator(part, self._settings.options)) as play:
             return guard.answer(play, question, self._watch.now)
 
     def _answer_each(self, asks: list[Ask], claims: Claims) -> list[Answer]:

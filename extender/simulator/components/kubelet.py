@@ -54,7 +54,7 @@ class Kubelets:
 
     def _note_blueprint(self, pod: Pod) -> None:
         """A pod that was pending before the play starts no better than a new one of its controller's."""
-        controller = self._api.cluster.workload((pod.namespace, pod.controller))
+        controller = self._api.cluster.controller(self._api.cluster.group_of(pod))
         if controller and (blueprint := self._simulator.templates.blueprint(controller)):
             self._api.blueprints[pod.uid] = blueprint
 

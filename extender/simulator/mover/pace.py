@@ -4,6 +4,7 @@ from extender.model.objects import Pod
 from extender.model.workloads import Workload, WorkloadKey, is_released, rollout_allowances
 from extender.simulator.components.controllers.availability import is_available
 from extender.simulator.core.cluster import Cluster
+from extender.simulator.core.owners import Behaviour
 from extender.simulator.core.timing import DEFAULT_STARTUP
 from extender.simulator.mover.goal import Goal
 from extender.simulator.mover.protections import is_pinned
@@ -27,12 +28,12 @@ def counts_as_available(cluster: Cluster, goal: Goal, pod: Pod, now: int) -> boo
 
 def _is_yet_to_be_replaced(cluster: Cluster, terminating: Pod) -> bool:
     group = cluster.group_of(terminating)
-    if group.kind != "ReplicaSet":
+    if group.owner.behaviour is not Behaviour.REPLACES or group.is_job:
         return group.comes_back_by_name
-    replica_set = cluster.workload(group.key)
-    if replica_set is None or replica_set.failure:
+    controller = cluster.controller(group)
+    if controller is None or controller.failure:
         return False
-    return group.active < (replica_set.replicas or 0)
+    return group.active < (controller.replicas or 0)
 
 
 def _allowances(workload: Workload | None) -> tuple[int, int]:

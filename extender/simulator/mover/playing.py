@@ -6,6 +6,7 @@ from functools import partial
 
 from extender.model.objects import Pod
 from extender.model.workloads import key_of_workload
+from extender.readers.pods.objects import seconds_of
 from extender.simulator.core import log
 from extender.simulator.mover.goal import Consent, Decision, Goal, Step
 from extender.simulator.mover.pace import Pace
@@ -13,6 +14,7 @@ from extender.simulator.mover.steps import carry_out, next_steps
 from extender.simulator.play import Play
 
 _LOOKS_EVERY = 1
+_REPLACES_WITHIN = 300  # Seconds. A controller that runs takes one or two.
 
 
 class PlayedMover:
@@ -28,9 +30,22 @@ class PlayedMover:
         """An earlier run, or another mover, may have left a replacement that is still starting."""
         for pod in pace.on_its_way:
             if pod.deletion_timestamp:
-                self._play.api.await_end(pod)
+                self._await_successor(pod)
             elif pod.node and not (pod.ready or pod.failure or pod.restarts):
                 self._play.api.emit(log.StartAwaited(self._play.clock.now, pod))
+
+    def _await_successor(self, pod: Pod) -> None:
+        """The played controller always acts, so it would hide one that has stopped."""
+        play = self._play
+        play.api.await_end(pod)
+        deleted_at = seconds_of(pod.deletion_timestamp) - pod.needs.lifetime.grace_period
+        if (
+            deleted_at < play.cluster.now - _REPLACES_WITHIN
+            and not play.cluster.group_of(pod).comes_back_by_name
+        ):
+            play.api.doubt(
+                pod, f"{pod.controller} has made no replacement for {pod.name}. Look at its Events."
+            )
 
     def _look(self, look: int) -> None:
         """Only the first of the calls that one look has asked for counts."""
@@ -76,6 +91,5 @@ class PlayedMover:
         return [decision for decision in self._waits if decision.step is Step.WAIT]
 
     def leave_out(self, uids: Collection[str]) -> None:
-        self.goal = dataclasses.replace(
-            self.goal, pods=tuple(uid for uid in self.goal.pods if uid not in uids)
-        )
+        pods = tuple(uid for uid in self.goal.pods if uid not in uids)
+        self.goal = dataclasses.replace(self.goal, pods=pods)
