@@ -34,6 +34,10 @@ class Listener:
     def policy_changed(self) -> None: ...
 
 
+def _only_labels_differ(old: Pod, new: Pod) -> bool:
+    return old.labels != new.labels and new == replace(old, labels=new.labels, version=new.version)
+
+
 def _only_status_differs(old: Pod, new: Pod) -> bool:
     """Whether the change is one that no decision reads."""
     return new == replace(
@@ -148,12 +152,7 @@ class Cache(Index):
         if old == new:
             return False
         self._note("Pod", uid, new)
-        if (
-            old
-            and new
-            and old.labels != new.labels
-            and new == replace(old, labels=new.labels, version=new.version)
-        ):
+        if old and new and _only_labels_differ(old, new):
             self.relabelled += 1
             self.relabellings.append(old.labels.items() ^ new.labels.items())
         if old and new and _only_status_differs(old, new):

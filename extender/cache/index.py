@@ -11,7 +11,7 @@ from extender.cache.selection_index import SelectionIndex
 from extender.cache.tallies import Selections, Tallies, Tally, bump
 from extender.cache.topology import Topology
 from extender.model.objects import Pod
-from extender.model.selectors import Labels
+from extender.model.selectors import Labels, Selector
 from extender.model.terms import NAMESPACE_NAME, Selection, Term
 
 MAX_TALLIES = 4096
@@ -80,6 +80,16 @@ class Index:
 
     def on_node(self, name: str) -> list[Pod]:
         return [self.pods[uid] for uid in self.by_node.get(name, ())]
+
+    def in_namespace(self, name: str) -> list[Pod]:
+        return self.known(self.labels.by_namespace.get(name, ()))
+
+    def matching(self, namespace: str, selector: Selector | None) -> Iterator[Pod]:
+        """It looks for them only once the first is asked for."""
+        yield from self.selected(Selection(selector, frozenset({namespace})))
+
+    def users_of(self, namespace: str, claim: str) -> list[Pod]:
+        return self.known(self.by_claim.get(f"{namespace}/{claim}", ()))
 
     def selected(self, *selections: Selection) -> Iterator[Pod]:
         """The pods that all the selections select, counted or not."""

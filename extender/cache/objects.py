@@ -44,6 +44,17 @@ class Objects:
         self.by_kind.pop(kind, None)
         self.checked.discard(kind)
 
+    def learn_from(self, other: "Objects") -> None:
+        """Takes over what the other knows of its input, and none of its objects."""
+        self.withheld = dict(other.withheld)
+        self.unreadable = dict(other.unreadable)
+        self.checked = set(other.checked)
+        self.taken_at = other.taken_at
+        self.shows_pod_security = other.shows_pod_security
+        self.cut_down = other.cut_down
+        for kind in other.by_kind:
+            self.declare(kind)
+
     def lacks(self, kind: str, key: Key) -> bool:
         """Whether the object is known not to exist. A file lists a namespace if it has anything of it."""
         named = self.of(kind)
@@ -88,19 +99,19 @@ class Objects:
     def volume(self, name: str) -> Volume | None:
         return self.of(VOLUME).get(("", name))
 
+    def claims_of(self, pod: Pod) -> list[Claim]:
+        """Those that exist."""
+        return list(filter(None, (self.claim(pod.namespace, name) for name in pod.claims)))
+
     def local_claims(self, pod: Pod) -> list[str]:
         """Those whose volume is tied to a host."""
-        claims = filter(None, (self.claim(pod.namespace, name) for name in pod.claims))
-        volumes = {claim.name: self.volume(claim.volume) for claim in claims}
+        volumes = {claim.name: self.volume(claim.volume) for claim in self.claims_of(pod)}
         return [name for name, volume in volumes.items() if volume and volume.is_local]
 
     def storage_class(self, claim: Claim) -> StorageClass | None:
         classes: dict[Key, StorageClass] = self.of(STORAGE_CLASS)
         if claim.storage_class is None:
-            defaults = sorted(
-                (storage_class for storage_class in classes.values() if storage_class.default),
-                key=lambda storage_class: storage_class.name,
-            )
+            defaults = [each for _, each in sorted(classes.items()) if each.default]
             return max(defaults, key=lambda storage_class: storage_class.created, default=None)
         return classes.get(("", claim.storage_class))
 

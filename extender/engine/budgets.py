@@ -6,11 +6,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from extender.cache.cluster import Cache
 from extender.model.budgets import Budget
 from extender.model.objects import Pod
-from extender.model.terms import Selection
-
-
-def covered(cache: Cache, budget: Budget) -> list[Pod]:
-    return list(cache.selected(Selection(budget.selector, frozenset({budget.namespace}))))
 
 
 def refusing(
@@ -53,7 +48,8 @@ class Allowance:
     def _of(self, budget: Budget) -> tuple[int, bool]:
         if id(budget) not in self._statuses:
             # The status may be old, so the healthy pods are counted again.
-            staying = [pod for pod in covered(self._cache, budget) if pod.uid not in self._going]
+            covered = self._cache.matching(budget.namespace, budget.selector)
+            staying = [pod for pod in covered if pod.uid not in self._going]
             healthy = sum(pod.healthy and pod.name not in budget.disrupted for pod in staying)
             spare = healthy - budget.desired_healthy
             allowed = min(budget.disruptions_allowed or 0, spare)

@@ -217,12 +217,8 @@ def _folder_items(root: Path, warn: Callable[[str], None], *, bundle: bool) -> I
         warn(f"{root}: skipped, as they hold no Kubernetes objects: {some(names, _MAX_NAMED)}")
 
 
-def _ignore(warning: str) -> None:
-    """The caller has no use for warnings."""
-
-
 def read_items(
-    paths: Iterable[str], warn: Callable[[str], None] = _ignore, *, bundle: bool = False
+    paths: Iterable[str], warn: Callable[[str], None] = lambda warning: None, *, bundle: bool = False
 ) -> Iterator[Item]:
     """With `bundle`, a folder may hold other files too, as a support bundle does."""
     for path in paths:

@@ -119,7 +119,7 @@ class Overlay:
         live: Workload | None = cache.objects.of(kind).get((namespace, name))
         if live or cache.objects.knows(kind):
             return live
-        pods = cache.known(cache.labels.by_namespace.get(namespace, ()))
+        pods = cache.in_namespace(namespace)
         replicas = sum(workload_of(pod) == f"{kind}/{name}" and not pod.deletion_timestamp for pod in pods)
         return Workload(kind, namespace, name, replicas) if replicas else None
 

@@ -12,6 +12,7 @@ from extender.inputs import completeness
 from extender.inputs.files import Item
 from extender.inputs.manifests import OUR_GROUP
 from extender.model.admission import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS, SYSTEM_PRIORITIES
+from extender.model.durations import seconds_of
 from extender.model.errors import InputError, field_error
 from extender.model.kinds import CORE, KIND_OF, KINDS, NAMED, kind_named
 from extender.model.objects import Pod
@@ -20,7 +21,7 @@ from extender.model.workloads import made_up_uid
 from extender.readers.by_kind import READERS
 from extender.readers.parts.decoding import Wire, decode, whole_number
 from extender.readers.parts.metadata import key_in, unreadable_in_words
-from extender.readers.pods.objects import PodReader, read_namespace, read_node, seconds_of
+from extender.readers.pods.objects import PodReader, read_namespace, read_node
 
 COMMAND = "kubectl affinity snapshot"
 RECORD_KIND = "Snapshot"

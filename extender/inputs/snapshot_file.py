@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -17,10 +18,10 @@ from extender.inputs.export import cut_down
 from extender.inputs.files import Item
 from extender.inputs.manifests import OUR_GROUP
 from extender.inputs.snapshot import FORMAT, RECORD_KIND, SnapshotRecord
+from extender.model.durations import timestamp_of
 from extender.model.kinds import CONTROLLER_KINDS, KINDS, NAMED, RESOURCE_OF, kind_named
 from extender.readers.kinds.references import MISSING, references
 from extender.readers.parts.decoding import decode_any
-from extender.telemetry.timestamps import timestamp
 
 
 def _note_missing(kept: dict[str, Any], given: dict[str, Any], names: Objects) -> None:
@@ -37,7 +38,7 @@ def write_snapshot(items: Iterator[Item], objects: Objects, file: IO[bytes]) -> 
 
     Returns the resources that were refused.
     """
-    taken_at = timestamp()
+    taken_at = timestamp_of(int(time.time()))
     counts = Counter[str]()
     file.write(b'{"apiVersion":"v1","kind":"List","items":[\n')
     for item in items:

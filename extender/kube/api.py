@@ -4,27 +4,31 @@ import hashlib
 import math
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from msgspec import Raw, field
 from msgspec.structs import replace
-from urllib3.exceptions import HTTPError
 
-from extender.kube.transport import Transport
 from extender.model.budgets import Budget
+from extender.model.durations import timestamp_of
 from extender.model.errors import ApiError, InputError
 from extender.model.kinds import ALL_KINDS, NAMED
+from extender.model.moves import WarningEvent
 from extender.model.objects import DELETION_COST, NOMINATED, OUR_DELETION_COST, Pod
 from extender.model.selectors import EVERYTHING
 from extender.readers.kinds.budgets import read_budget
+from extender.readers.kinds.events import read_warning
 from extender.readers.parts.decoding import Wire, decode, decode_any, version_number
-from extender.readers.parts.metadata import Metadata
 from extender.readers.pods.objects import PodReader
-from extender.telemetry.timestamps import timestamp
 
+if TYPE_CHECKING:  # The Kubernetes client takes half a second to import.
+    from extender.kube.transport import Transport
+
+T = TypeVar("T")
 TOUCHED_CONDITION = "affinity-extender/Touched"
 BIND_TIMEOUT = 10
 _PAGE_SIZE = 500
@@ -40,22 +44,24 @@ class _ListMetadata(Wire):
     token: str = field(default="", name="continue")
 
 
+class Versioned(Wire):
+    metadata: _ListMetadata = field(default_factory=_ListMetadata)
+
+
 class Page(Wire):
     metadata: _ListMetadata
     items: list[Raw] | None = None
 
 
-class _Version(Wire):
-    git_version: str
+def _now() -> str:
+    return timestamp_of(int(time.time()))
 
 
-class _Versioned(Wire):
-    metadata: _ListMetadata
-
-
-class _Event(Wire):
-    metadata: Metadata
-    message: str = ""
+def _read(data: bytes, read: Callable[[bytes], T], what: str) -> T:
+    try:
+        return read(data)
+    except InputError as error:
+        raise ApiError(0, f"{what} cannot be read: {error}") from None
 
 
 def _pod_path(namespace: str, name: str) -> str:
@@ -69,10 +75,6 @@ def _cost_annotations(cost: int) -> dict[str, str]:
 
 def _metadata_of(pod: Pod) -> tuple[object, ...]:
     return pod.uid, pod.labels, pod.annotations, pod.controller, pod.deletion_timestamp
-
-
-def _events_path(namespace: str) -> str:
-    return f"/api/v1/namespaces/{quote(namespace, safe='')}/events"
 
 
 def _collection(resource: str, namespace: str | None = None) -> str:
@@ -98,9 +100,10 @@ def _dry(dry_run: bool) -> dict[str, str | int]:
 class Api:
     """Every method raises ApiError, and nothing else, when the server does not do as asked."""
 
-    def __init__(self, transport: Transport, reader: PodReader) -> None:
+    def __init__(self, transport: "Transport", reader: PodReader) -> None:
         self._request = transport.request
         self._post = transport.post
+        self._stream = transport.stream
         self._reader = reader
         self._status_written_at = -math.inf
 
@@ -109,15 +112,8 @@ class Api:
         path = _collection(resource, namespace)
         form = _form_of(resource, "PartialObjectMetadataList")
         while True:
-            try:
-                page = decode(
-                    self._request(
-                        "GET", path, query, timeout=_LIST_TIMEOUT, patience=patience, accept=form
-                    ).data,
-                    Page,
-                )
-            except InputError as error:
-                raise ApiError(0, f"the list {path} cannot be read: {error}") from None
+            answer = self._request("GET", path, query, timeout=_LIST_TIMEOUT, patience=patience, accept=form)
+            page = _read(answer.data, partial(decode, kind=Page), f"the list {path}")
             yield page
             if not page.metadata.token:
                 return
@@ -139,52 +135,34 @@ class Api:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": seconds,
         }
-        response = self._request(
-            "GET",
-            _collection(resource),
-            query,
-            timeout=silence,
-            stream=True,
-            patience=0,
-            accept=_form_of(resource, "PartialObjectMetadata"),
-        )
+        form = _form_of(resource, "PartialObjectMetadata")
         rest = b""
         idle_since = 0.0
-        try:
-            while chunk := response.read1(65536):
-                if self._is_worth_a_pause(idle_since):
-                    time.sleep(_BATCH_WINDOW)
-                *lines, rest = (rest + chunk).split(b"\n")
-                yield from filter(None, lines)
-                idle_since = time.monotonic()
-            response.release_conn()
-        except (HTTPError, OSError) as error:
-            raise ApiError(0, f"the watch broke: {error}") from None
-        finally:
-            response.close()
+        for chunk in self._stream(_collection(resource), query, silence, form):
+            if self._is_worth_a_pause(idle_since):
+                time.sleep(_BATCH_WINDOW)
+            *lines, rest = (rest + chunk).split(b"\n")
+            yield from filter(None, lines)
+            idle_since = time.monotonic()
         if rest.strip():
             raise ApiError(0, "the watch ended in the middle of an event")
 
     def _pod(self, data: bytes) -> Pod:
-        try:
-            return self._reader.read(data)
-        except InputError as error:
-            raise ApiError(0, f"the pod that came back cannot be read: {error}") from None
+        return _read(data, self._reader.read, "the pod that came back")
 
     def _read_pod(self, path: str, patience: float = 8) -> Pod:
         """With its version, which the reader keeps only for a pending pod."""
         data = self._request("GET", path, patience=patience).data
         pod = self._pod(data)
-        return replace(pod, version=version_number(decode(data, _Versioned).metadata.resource_version))
+        return replace(pod, version=version_number(decode(data, Versioned).metadata.resource_version))
 
     def annotations_of(self, pod: Pod) -> tuple[dict[str, str], Pod]:
         """All of them, and the pod with the version that they are of."""
         metadata = self.call("GET", _pod_path(pod.namespace, pod.name))["metadata"]
         if metadata["uid"] != pod.uid:
             raise ApiError(404, "the pod is gone")
-        return metadata.get("annotations", {}), replace(
-            pod, version=version_number(metadata["resourceVersion"])
-        )
+        version = version_number(metadata["resourceVersion"])
+        return metadata.get("annotations", {}), replace(pod, version=version)
 
     def get_pod(self, namespace: str, name: str, uid: str) -> Pod | None:
         """None when it is gone or finished, or the name is another pod's now."""
@@ -216,7 +194,7 @@ class Api:
             "status": "True",
             "reason": reason,
             "message": uuid.uuid4().hex,
-            "lastTransitionTime": timestamp(),
+            "lastTransitionTime": _now(),
         }
         conditions = [condition]
         if nominate:
@@ -228,9 +206,8 @@ class Api:
             metadata["resourceVersion"] = str(pod.version)
         patch = {"metadata": metadata, "status": status}
         self._status_written_at = time.monotonic()
-        return self._pod(
-            self._request("PATCH", _pod_path(pod.namespace, pod.name) + "/status", body=patch).data
-        )
+        path = f"{_pod_path(pod.namespace, pod.name)}/status"
+        return self._pod(self._request("PATCH", path, body=patch).data)
 
     def set_deletion_cost(self, pod: Pod, cost: int) -> None:
         self.patch_pod_metadata(pod, {"annotations": _cost_annotations(cost)})
@@ -257,10 +234,8 @@ class Api:
 
     def call(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
         """One quick request, for an object of a kind that we have no reader for."""
-        try:
-            return decode_any(self._request(method, path, body=body, timeout=5, patience=0).data)
-        except InputError as error:
-            raise ApiError(0, f"the answer to {method} {path} cannot be read: {error}") from None
+        answer = self._request(method, path, body=body, timeout=5, patience=0)
+        return _read(answer.data, decode_any, f"the answer to {method} {path}")
 
     def create(self, resource: str, item: dict[str, Any], *, dry_run: bool = False) -> None:
         self._request("POST", _collection(resource, item["metadata"].get("namespace")), _dry(dry_run), item)
@@ -271,10 +246,7 @@ class Api:
         self._request("DELETE", _pod_path(pod.namespace, pod.name), body=options, timeout=timeout, patience=0)
 
     def server_version(self) -> str:
-        try:
-            return decode(self._request("GET", "/version").data, _Version).git_version
-        except InputError as error:
-            raise ApiError(0, f"the version cannot be read: {error}") from None
+        return str(self.call("GET", "/version").get("gitVersion"))
 
     def server_time(self) -> float:
         date = parsedate_tz(self._request("GET", "/version").headers.get("Date", ""))
@@ -299,37 +271,8 @@ class Api:
             "deleteOptions": {"preconditions": {"uid": victim.uid}, "gracePeriodSeconds": grace_period},
         }
         # A budget refuses with 429 too, so that is not retried here.
-        self._request(
-            "POST",
-            _pod_path(victim.namespace, victim.name) + "/eviction",
-            body=eviction,
-            timeout=30,
-            patience=0,
-        )
-
-    def _create_event(
-        self, name: str, pod: Pod, reason: str, message: str, warning: bool = False, count: int = 1
-    ) -> None:
-        """It answers 409 if an Event has that name."""
-        about = {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "namespace": pod.namespace,
-            "name": pod.name,
-            "uid": pod.uid,
-        }
-        event = {
-            "metadata": {"name": name},
-            "involvedObject": about,
-            "type": "Warning" if warning else "Normal",
-            "reason": reason,
-            "message": message,
-            "source": {"component": "affinity-extender"},
-            "firstTimestamp": timestamp(),
-            "lastTimestamp": timestamp(),
-            "count": count,
-        }
-        self._request("POST", _events_path(pod.namespace), body=event, patience=0)
+        path = f"{_pod_path(victim.namespace, victim.name)}/eviction"
+        self._request("POST", path, body=eviction, timeout=30, patience=0)
 
     def record_event(
         self, pod: Pod, reason: str, message: str, warning: bool = False, count: int = 1
@@ -337,24 +280,29 @@ class Api:
         """Events with the same pod, reason and message are one object with a count."""
         digest = hashlib.sha256(f"{pod.uid} {reason} {message}".encode()).hexdigest()[:16]
         name = f"{pod.name[:200].rstrip('.-')}.{digest}"
+        about = {"namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
+        event = {
+            "metadata": {"name": name},
+            "involvedObject": {"apiVersion": "v1", "kind": "Pod", **about},
+            "type": "Warning" if warning else "Normal",
+            "reason": reason,
+            "message": message,
+            "source": {"component": "affinity-extender"},
+            "firstTimestamp": _now(),
+            "lastTimestamp": _now(),
+            "count": count,
+        }
+        events = _collection("events", pod.namespace)
         try:
-            self._create_event(name, pod, reason, message, warning, count)
+            self._request("POST", events, body=event, patience=0)
         except ApiError as error:
             if error.status != 409:
                 raise
-            again = {"count": max(count, 2), "lastTimestamp": timestamp()}
-            self._request(
-                "PATCH", f"{_events_path(pod.namespace)}/{quote(name, safe='')}", body=again, patience=0
-            )
+            again = {"count": max(count, 2), "lastTimestamp": _now()}
+            self._request("PATCH", f"{events}/{quote(name, safe='')}", body=again, patience=0)
 
-    def event_messages(self, namespace: str | None, reason: str) -> list[tuple[str, str]]:
-        """The namespace and the message of each Event with this reason."""
-        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
-        data = self._request(
-            "GET", f"/api/v1{scope}/events", {"fieldSelector": f"reason={reason}"}, timeout=_LIST_TIMEOUT
-        ).data
-        try:
-            events = [decode(item, _Event) for item in decode(data, Page).items or ()]
-        except InputError as error:
-            raise ApiError(0, f"the events cannot be read: {error}") from None
-        return [(event.metadata.namespace or "", event.message) for event in events]
+    def warnings(self, namespace: str | None, reason: str) -> list[WarningEvent]:
+        query: dict[str, str | int] = {"fieldSelector": f"reason={reason}"}
+        answer = self._request("GET", _collection("events", namespace), query, timeout=_LIST_TIMEOUT)
+        page = _read(answer.data, partial(decode, kind=Page), "the events")
+        return [_read(bytes(item), read_warning, "an event") for item in page.items or ()]

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from msgspec import Raw
 
-from extender.kube.api import Api
+from extender.kube.api import Api, Versioned
 from extender.model.errors import ApiError, InputError
 from extender.readers.parts.decoding import ABSENT, Wire, decode, version_number
 from extender.readers.parts.status import read_status
@@ -32,14 +32,6 @@ class Sink(Protocol):
 class _Event(Wire):
     type: str
     object: Raw = ABSENT
-
-
-class _Version(Wire):
-    resource_version: str = ""
-
-
-class _Body(Wire):
-    metadata: _Version | None = None
 
 
 class Reflector:
@@ -105,14 +97,13 @@ class Reflector:
         for line in self._api.watch(self._resource, self._version, seconds, seconds + max(2.0, longest / 2)):
             try:
                 event = decode(line, _Event)
-                body = decode(event.object, _Body)
+                version = decode(event.object, Versioned).metadata.resource_version
             except InputError as error:
                 if self._failures:  # Not an accident on the way, so only a list gets past it.
                     self._version = ""
                 raise ApiError(0, f"an event cannot be read: {error}") from None
             if event.type == "ERROR":
                 raise read_status(bytes(event.object))
-            version = body.metadata.resource_version if body.metadata else ""
             item = event.object if event.type in ("ADDED", "MODIFIED", "DELETED") else None
             # The server sends nothing after the watch's end, so what arrives later is at least that late.
             late = max(0.0, time.monotonic() - started - seconds)

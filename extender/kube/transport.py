@@ -4,7 +4,7 @@ import math
 import ssl
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from http.client import responses
 from typing import Any, TypeVar
@@ -160,16 +160,24 @@ class Transport:
         """`timeout` is the longest silence. `patience` bounds the waits that the server asks for."""
         data = None if body is None else msgspec.json.encode(body)
         target = f"{path}?{urlencode(query)}" if query else path
-        send = partial(
-            _Session.send,
-            method=method,
-            target=target,
-            data=data,
-            timeout=timeout,
-            stream=stream,
-            accept=accept or _JSON,
-        )
+
+        def send(session: _Session) -> urllib3.BaseHTTPResponse:
+            return session.send(method, target, data, timeout, stream, accept or _JSON)
+
         return self._patiently(send, patience, only_reads=method == "GET")
+
+    def stream(
+        self, path: str, query: dict[str, str | int], silence: float, accept: str | None
+    ) -> Iterator[bytes]:
+        response = self.request("GET", path, query, timeout=silence, stream=True, patience=0, accept=accept)
+        try:
+            while chunk := response.read1(65536):
+                yield chunk
+            response.release_conn()
+        except (HTTPError, OSError) as error:
+            raise ApiError(0, f"the watch broke: {error}") from None
+        finally:
+            response.close()
 
     def post(self, target: str, body: object, timeout: float) -> None:
         """The cheap way, for a write that is made for every pod and whose answer is not read."""

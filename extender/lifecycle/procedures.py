@@ -15,15 +15,11 @@ from extender.lifecycle.events import Call, RequestOutcome
 T = TypeVar("T")
 
 
-def _never() -> bool:
-    return False
-
-
 class Until(Struct):
     """Gives True once the condition holds, or False at the deadline."""
 
     deadline: float
-    condition: Callable[[], bool] = _never
+    condition: Callable[[], bool] = lambda: False
 
     def is_over(self, now: float) -> bool:
         return self.deadline <= now or self.condition()

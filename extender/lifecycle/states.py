@@ -3,21 +3,24 @@
 transitions.py has the moves between the states. A Pending pod needs a record only for its hold.
 """
 
-from dataclasses import dataclass, field
 from math import inf
+
+from msgspec import Struct, field
 
 from extender.engine.victims import PreemptionPlan
 from extender.model.objects import Pod
 from extender.model.terms import Term
 
 
-@dataclass(slots=True, eq=False)
-class Pending:
+class _Mutable(Struct, eq=False):
+    """Two are the same only if they are one object, which `Records.is_in` rests on."""
+
+
+class Pending(_Mutable):
     pass
 
 
-@dataclass(slots=True, eq=False)
-class Offered:
+class Offered(_Mutable):
     """The scheduler has picked one of the nodes that we passed, and we do not know which."""
 
     at: float
@@ -28,8 +31,7 @@ class Offered:
     unbound: tuple[str, ...] = ()  # Only the claims that were unbound at the offer can announce its node.
 
 
-@dataclass(slots=True, eq=False)
-class Assumed:
+class Assumed(_Mutable):
     """The node is known, and the bind is still to come."""
 
     node: str
@@ -38,15 +40,13 @@ class Assumed:
     offer: Offered | None = None
 
 
-@dataclass(slots=True, eq=False)
-class Binding:
+class Binding(_Mutable):
     node: str
     at: float
     assumed: bool = False
 
 
-@dataclass(slots=True, eq=False)
-class Unsettled:
+class Unsettled(_Mutable):
     """The Binding may or may not have landed, and no timer can say which."""
 
     node: str
@@ -54,15 +54,13 @@ class Unsettled:
     assumed: bool = False
 
 
-@dataclass(slots=True, eq=False)
-class Accepted:
+class Accepted(_Mutable):
     node: str
     at: float
     recheck_at: float
 
 
-@dataclass(slots=True, eq=False)
-class SearchedNodes:
+class SearchedNodes(_Mutable):
     """What is known of each node for one refused pod. Each integer is a set of nodes: see `NodeSets`."""
 
     allowed: int = 0  # Our rules allowed them when the pod was last evaluated.
@@ -89,20 +87,17 @@ class SearchedNodes:
         self.opened &= ~nodes
 
 
-@dataclass(slots=True, eq=False)
-class Nominations:
+class Nominations(_Mutable):
     count: int = 0
     last_at: float = -inf
 
 
-@dataclass(slots=True, eq=False)
-class PreemptionBackoff:
+class PreemptionBackoff(_Mutable):
     attempts: int = 0
     until: float = -inf
 
 
-@dataclass(slots=True, frozen=True)
-class Notice:
+class Notice(Struct, frozen=True):
     """The last Event that told of a refusal."""
 
     message: str = ""
@@ -110,8 +105,7 @@ class Notice:
     at: float = -inf
 
 
-@dataclass(slots=True, eq=False)
-class Search:
+class Search(_Mutable):
     """The search for a refused pod's node."""
 
     since: float
@@ -129,8 +123,7 @@ class Search:
         return bool(self.nodes.opened) or self.wake_at <= now
 
 
-@dataclass(slots=True, eq=False)
-class Searching:
+class Searching(_Mutable):
     search: Search
 
 
@@ -142,7 +135,6 @@ class Counting(Searching):
     """A selector is being counted, in steps."""
 
 
-@dataclass(slots=True, eq=False)
 class WakeOwed(Searching):
     """The write that was to bring the scheduler back has failed."""
 
@@ -177,7 +169,6 @@ class Evicting(Searching):
     pass
 
 
-@dataclass(slots=True, eq=False)
 class Cleared(Searching):
     """Victims have gone, and only a nomination makes the scheduler keep their resources for the pod."""
 
@@ -191,8 +182,7 @@ Reserved = Binding | Unsettled | Accepted
 State = Pending | Offered | Assumed | Reserved | Refused
 
 
-@dataclass(slots=True, frozen=True)
-class Hold:
+class Hold(Struct, frozen=True):
     """The place that victims were removed for. It lasts through every state, until the pod is bound."""
 
     node: str
@@ -200,8 +190,7 @@ class Hold:
     expires: float
 
 
-@dataclass(slots=True, eq=False)
-class Record:
+class Record(_Mutable):
     pod: Pod
     state: State
     hold: Hold | None = None

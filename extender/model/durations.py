@@ -1,6 +1,8 @@
-"""Lengths of time, as people type and read them."""
+"""Lengths of time as people type and read them, and moments as the API has them."""
 
 import re
+from datetime import UTC, datetime
+from functools import lru_cache
 
 from extender.model.errors import InputError
 
@@ -37,3 +39,18 @@ def duration_in_words(seconds: float) -> str:
 def duration_as_flag(seconds: float) -> str:
     whole = round(seconds)
     return f"{whole}s" if whole % 60 else f"{whole // 60}m"
+
+
+@lru_cache(maxsize=4096)
+def seconds_of(timestamp: str) -> int:
+    """Since 1970, or 0 if it is no timestamp."""
+    try:
+        return int(datetime.fromisoformat(timestamp).timestamp())
+    except (ValueError, OverflowError):
+        return 0
+
+
+@lru_cache(maxsize=4096)
+def timestamp_of(seconds: int) -> str:
+    """As the API writes it, a form in which times also compare as text."""
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

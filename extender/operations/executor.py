@@ -4,19 +4,17 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from extender.cache.cluster import Cache
+from extender.kube.api import Api
 from extender.model.errors import ApiError
 from extender.model.moves import Release
 from extender.model.objects import CORDONED, NODE_MARKS, RELEASE, RELEASED, Pod
 from extender.model.workloads import Workload, key_of_workload, replica_set_key
 from extender.operations.voice import Voice
-
-if TYPE_CHECKING:
-    from extender.kube.api import Api
 
 T = TypeVar("T")
 DEADLINE = 30.0
@@ -61,7 +59,7 @@ def owners_of(cache: Cache, pod: Pod) -> tuple[Workload, Workload]:
 
 
 class Executor:
-    def __init__(self, api: "Api", voice: Voice, grace_period: int | None = None) -> None:
+    def __init__(self, api: Api, voice: Voice, grace_period: int | None = None) -> None:
         self.api = api
         self.voice = voice
         self._grace_period = grace_period

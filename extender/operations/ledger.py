@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
+from extender.kube.api import Api
 from extender.model.moves import GUARD, Claims, short_id
 from extender.model.objects import Pod
-from extender.operations.shared_record import Calls, SharedRecord
+from extender.operations.shared_record import SharedRecord
 
 LEASE_NAME = "affinity-extender-drain"
 CLAIM_LASTS = 60  # Seconds. By then, any mover whose watch is in touch has seen the step itself.
@@ -27,7 +28,7 @@ class _Entry(Struct, omit_defaults=True):
 class Ledger:
     """All the guard's replicas have one identity. Each run of a command has its own."""
 
-    def __init__(self, api: Calls, identity: str = "") -> None:
+    def __init__(self, api: Api, identity: str = "") -> None:
         self._record = SharedRecord(api, LEASE_NAME, "affinity-extender/claims", _Entry)
         self._identity = identity or uuid.uuid4().hex[:8]
         self._entries: list[_Entry] = []

@@ -1,16 +1,13 @@
 """Fills a cache from one list of each kind."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from extender.cache.cluster import Cache
 from extender.inputs.files import Item
 from extender.inputs.snapshot import withhold
+from extender.kube.api import Api
 from extender.model.errors import ApiError, InputError
 from extender.model.kinds import ALL_KINDS, CORE, KIND_OF, NAMED
-
-if TYPE_CHECKING:
-    from extender.kube.api import Api
 
 
 class Forbidden(InputError):
@@ -21,13 +18,13 @@ class Forbidden(InputError):
         super().__init__(f"cannot list the cluster: {cause}. This needs {self.missing}")
 
 
-def listed(api: "Api", resource: str, namespace: str | None = None, patience: float = 60) -> Iterator[Item]:
+def listed(api: Api, resource: str, namespace: str | None = None, patience: float = 60) -> Iterator[Item]:
     items = (data for page in api.pages(resource, namespace, patience) for data in page.items or ())
     return (Item(KIND_OF[resource], data, "the cluster", count) for count, data in enumerate(items, 1))
 
 
 def from_cluster(
-    cache: Cache, api: "Api", resources: Iterable[str], show: Callable[[str], None], patience: float = 60
+    cache: Cache, api: Api, resources: Iterable[str], show: Callable[[str], None], patience: float = 60
 ) -> Iterator[Item]:
     """The cache is told which kinds were listed, and which were refused. The core kinds must come first."""
     refusals: dict[str, ApiError] = {}

@@ -13,10 +13,6 @@ from extender.reports.shapes import PodRef
 DID_NOT_HELP = "RepairDidNotHelp"
 
 
-def _go_on() -> None:
-    """Nothing but the mover's own reasons stops a move."""
-
-
 class Repairer:
     def __init__(self, session: Session, scope: Scope, timeout: float) -> None:
         self.report = Repair([], [], applied=True)
@@ -27,7 +23,7 @@ class Repairer:
         self._mover: Mover | None = None  # While a move is under way.
 
     def _pods_of_workload(self, pod: Pod) -> list[Pod]:
-        neighbours = self._cache.known(self._cache.labels.by_namespace.get(pod.namespace, ()))
+        neighbours = self._cache.in_namespace(pod.namespace)
         return [other for other in neighbours if key_of_workload(other) == key_of_workload(pod)]
 
     def _did_not_help(self, pod: Pod) -> None:
@@ -45,7 +41,7 @@ class Repairer:
         self._mover = mover
         try:
             with self._session.executor.voice.progress(f"Moving {pod}") as tell:
-                mover.run(self._timeout, tell, _go_on)
+                mover.run(self._timeout, tell, lambda: None)
         except (ReplacementFailed, OutOfTime):
             if mover.goal.moved:
                 self._did_not_help(pod)

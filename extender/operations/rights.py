@@ -1,16 +1,14 @@
 """Asks the API server for the rights that a mover needs, before anything is changed."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from extender.kube.api import Api
 from extender.model.errors import InputError
 from extender.model.kinds import FOR_MOVERS, NAMED
 from extender.model.words import some
 from extender.operations.ledger import LEASE_NAME
 from extender.operations.shared_record import LEASE_GROUP, LEASE_NAMESPACE
-
-if TYPE_CHECKING:
-    from extender.kube.api import Api
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 
@@ -53,12 +51,12 @@ def to_move_pods(namespaces: Iterable[str]) -> list[Right]:
     return rights
 
 
-def is_granted(api: "Api", right: Right) -> bool:
+def is_granted(api: Api, right: Right) -> bool:
     review = api.call("POST", _REVIEWS, {"spec": {"resourceAttributes": right._asdict()}})
     return bool(review["status"]["allowed"])
 
 
-def require(api: "Api", command: str, rights: Iterable[Right]) -> None:
+def require(api: Api, command: str, rights: Iterable[Right]) -> None:
     missing = [right for right in rights if not is_granted(api, right)]
     if missing:
         raise InputError(

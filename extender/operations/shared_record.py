@@ -1,9 +1,10 @@
 """A value that several processes share. It stands in a Lease, and is written with compare-and-swap."""
 
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 
+from extender.kube.api import Api
 from extender.model.errors import ApiError
 
 T = TypeVar("T")
@@ -12,12 +13,8 @@ LEASE_NAMESPACE = "kube-system"
 _LEASES = f"/apis/{LEASE_GROUP}/v1/namespaces/{LEASE_NAMESPACE}/leases"
 
 
-class Calls(Protocol):
-    def call(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any: ...
-
-
 class SharedRecord(Generic[T]):
-    def __init__(self, api: Calls, name: str, annotation: str, entry_type: type[T]) -> None:
+    def __init__(self, api: Api, name: str, annotation: str, entry_type: type[T]) -> None:
         self._api = api
         self._name = name
         self._annotation = annotation

@@ -4,19 +4,18 @@ import queue
 import time
 from collections.abc import Callable, Iterable
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from extender.cache.cluster import Cache
 from extender.inputs.snapshot import withhold
+from extender.kube.api import Api
+from extender.kube.reflector import Reflector
 from extender.lifecycle import informers
 from extender.lifecycle.events import Observed, WatchFailed
 from extender.model.kinds import ALL_KINDS, CORE, KIND_OF, NAMED
 from extender.operations.informer import Informer
 from extender.operations.loop import Loop
 from extender.readers.pods.objects import PodReader
-
-if TYPE_CHECKING:
-    from extender.kube.api import Api
 
 _MAX_STALENESS = 15.0  # A watch that lives is heard from within a third of this.
 _LACKING = (403, 404)
@@ -26,7 +25,7 @@ _SKEW = 2.0  # The server tells its time in whole seconds.
 class WatchCache:
     """The informers' threads only queue their events. All else is for one thread at a time."""
 
-    def __init__(self, api: "Api", reader: PodReader, cache: Cache, resources: Iterable[str]) -> None:
+    def __init__(self, api: Api, reader: PodReader, cache: Cache, resources: Iterable[str]) -> None:
         self.cache = cache
         self.refused: dict[str, int] = {}  # The resources that we may not follow, each with the status.
         self._api = api
@@ -49,14 +48,11 @@ class WatchCache:
         return values
 
     def start(self) -> None:
-        from extender.kube.reflector import Reflector  # The Kubernetes client takes half a second to import.
-
         for resource in self._heard_at:
             informer = Informer(resource, self, self._reader)
             expected = () if resource in CORE else _LACKING
-            Loop(
-                f"watch-{resource}", Reflector(self._api, resource, informer, _MAX_STALENESS, expected).step
-            ).start()
+            reflector = Reflector(self._api, resource, informer, _MAX_STALENESS, expected)
+            Loop(f"watch-{resource}", reflector.step).start()
 
     def set_clock(self) -> None:
         """Pods' times are the cluster's, and this machine's clock may be off."""

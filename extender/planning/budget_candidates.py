@@ -10,7 +10,6 @@ from extender.forecast.outcome import Result
 from extender.model.budgets import BUDGET, Budget
 from extender.model.quantities import share_of
 from extender.model.selectors import Requirement, Selector
-from extender.model.terms import Selection
 from extender.planning import edits
 from extender.planning.changes import Change
 from extender.planning.edits import BudgetLimit
@@ -109,7 +108,7 @@ class BudgetCandidates:
             least = min(budget.desired_of(self._result.replicas), self._result.replicas - 1)
             yield edits.set_budget_bound(_target(budget), BudgetLimit("minAvailable", least))
             return
-        pods = self._cluster.cache.selected(Selection(budget.selector, frozenset({budget.namespace})))
+        pods = self._cluster.cache.matching(budget.namespace, budget.selector)
         unscaled = [pod for pod in pods if not self._cluster.group_of(pod).owner.has_scale]
         own_keys = {key for pod in self._cluster.pods_of(self._result.key) for key in pod.labels}
         label_keys = sorted(unscaled[0].labels) if unscaled else []
@@ -155,7 +154,7 @@ class BudgetCandidates:
         namespace = self._result.namespace
         if selector is None:
             return
-        selected = self._cluster.cache.selected(Selection(selector, frozenset({namespace})))
+        selected = self._cluster.cache.matching(namespace, selector)
         if any(self._cluster.group_of(pod).totals.key != self._result.key for pod in selected):
             return
         workload = Target.of(self._result.key)

@@ -10,7 +10,7 @@ from extender.model.objects import HOSTNAME, ZONE, Pod
 from extender.model.quantities import as_quantity
 from extender.model.selectors import Selector
 from extender.model.services import SERVICE
-from extender.model.terms import SPEC, Selection
+from extender.model.terms import SPEC
 from extender.model.webhooks import CREATION
 from extender.model.workloads import Workload, shared_labels
 from extender.planning import edits, procedures
@@ -95,7 +95,7 @@ class Candidates:
             return None
         labels = set.intersection(*(set(shared_labels(pod).items()) for pod in pods))
         selector = Selector.equal_to(dict(labels))
-        selected = self._cluster.cache.selected(Selection(selector, frozenset({self._result.namespace})))
+        selected = self._cluster.cache.matching(self._result.namespace, selector)
         return selector if labels and len(list(selected)) == len(pods) else None
 
     def for_result(self) -> list[Change]:

@@ -9,7 +9,6 @@ from extender.forecast.outcome import Outcome, is_ok
 from extender.forecast.plays import forecast
 from extender.forecast.scenario import Scenario
 from extender.model.budgets import BUDGET
-from extender.model.terms import Selection
 from extender.planning.changes import Change, Fix, with_fix
 from extender.simulator.actions import writes
 from extender.simulator.actions.drain import Drain
@@ -64,7 +63,7 @@ class SideEffects:
                 found[entry.pod.node] = None
             elif isinstance(entry, log.ObjectChanged) and entry.kind == BUDGET:
                 budget = entry.old or entry.new
-                pods = cache.selected(Selection(budget.selector, frozenset({budget.namespace})))
+                pods = cache.matching(budget.namespace, budget.selector)
                 found.update(dict.fromkeys(sorted(pod.node for pod in pods)[:_NODES_TRIED]))
         names = [name for name in found if name in nodes]
         return names[:: max(1, len(names) // _NODES_TRIED)]

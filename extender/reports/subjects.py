@@ -50,7 +50,7 @@ class Subject(NamedTuple):
         )
 
     def _replica_in(self, cache: Cache) -> Pod:
-        neighbours = cache.known(cache.labels.by_namespace.get(self.namespace, ()))
+        neighbours = cache.in_namespace(self.namespace)
         replicas = [pod for pod in neighbours if self.owns(pod)]
         if not replicas:
             raise InputError(

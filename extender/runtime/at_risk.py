@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from extender.lifecycle.events import Undecided
 from extender.reports.forecasts.resilience import Survey
-from extender.runtime.forecasts import UNWATCHED, Forecaster, every_pod
+from extender.runtime.forecasts import UNWATCHED, Forecaster
 from extender.runtime.pacing import Pacer, rest_after
 from extender.simulator.core.unread import unread_for
 from extender.telemetry.metrics import Metrics
@@ -35,7 +35,7 @@ class AtRisk:
             raise Undecided(problem)
         if doubts := unread_for(simulator.cache, simulator.cache.pods.values(), evicts=False):
             raise Undecided(doubts[0])
-        survey = Survey(simulator, every_pod)
+        survey = Survey(simulator)
         found = survey.at_risk()
         unreadable = {
             f"{namespace}: {problem}" for (namespace, _), problem in sorted(survey.unreadable.items())[:20]

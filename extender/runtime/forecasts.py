@@ -13,7 +13,6 @@ from extender.forecast.scenario import Scenario
 from extender.kube.api import Api
 from extender.lifecycle.events import Undecided
 from extender.model.kinds import FOR_FORECASTS
-from extender.model.objects import Pod
 from extender.model.selectors import Selector
 from extender.model.words import some
 from extender.operations.watch_cache import WatchCache
@@ -58,15 +57,7 @@ class Watcher(NamedTuple):
     pause: Callable[[], None]
 
 
-def _nothing(*_: object) -> None:
-    """Nobody is waiting."""
-
-
-UNWATCHED = Watcher(_nothing, _nothing)
-
-
-def every_pod(pod: Pod) -> bool:
-    return True
+UNWATCHED = Watcher(lambda progress: None, lambda: None)
 
 
 class Forecaster:
@@ -181,8 +172,8 @@ class Forecaster:
         simulator = self.simulator(watcher)
         if problem := self.problem():
             raise Undecided(problem)
-        survey = Survey(simulator, every_pod)
-        report = survey.report(lambda done, total: watcher.say(f"Played {done:,} of {total:,} failures"))
+        survey = Survey(simulator)
+        report = survey.report(watcher.say)
         watcher.say("Looking for cures")
         add_cures(survey, Advisor(simulator, Scenario(), self.settings.access))
         return report

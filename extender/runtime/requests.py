@@ -2,8 +2,9 @@
 
 import logging
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from extender.kube.api import Api
 from extender.lifecycle.effects import (
     CreateBinding,
     Evict,
@@ -18,13 +19,10 @@ from extender.lifecycle.events import Failed, RequestOutcome, Succeeded, failure
 from extender.model.errors import ApiError
 from extender.telemetry.metrics import Metrics
 
-if TYPE_CHECKING:
-    from extender.kube.api import Api
-
 log = logging.getLogger(__name__)
 
 
-def _make(api: "Api", request: Request) -> Any:
+def _make(api: Api, request: Request) -> Any:
     match request:
         case CreateBinding():
             return api.bind(request.pod, request.node, request.deletion_cost)
@@ -43,7 +41,7 @@ def _make(api: "Api", request: Request) -> Any:
     raise TypeError(request)
 
 
-def perform(api: "Api | None", metrics: Metrics, request: Request) -> RequestOutcome:
+def perform(api: Api | None, metrics: Metrics, request: Request) -> RequestOutcome:
     """Never raises: a procedure that got no outcome would keep its record for ever."""
     if isinstance(request, Pause) or api is None:
         time.sleep(0.001)  # Long enough for a thread that waits for the lock to get it.

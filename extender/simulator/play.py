@@ -33,13 +33,7 @@ class Play:
         self._pools = pools
         self.chooser = Chooser(variant)
         self.clock = Clock(self.cluster.now + _SINCE_THE_INPUT + int(since), simulator.pause)
-        self.api = ApiServer(
-            self.cluster,
-            simulator.dependencies,
-            simulator.options,
-            self.clock,
-            conditions_match=variant.conditions_match,
-        )
+        self.api = ApiServer(self.cluster, simulator.dependencies, simulator.options, self.clock, variant)
         self.log = self.api.log
         simulator.placer.offset = variant.seed * _PRIME  # Each play of a large cluster samples other nodes.
         Controllers(simulator, self.api, self.chooser)

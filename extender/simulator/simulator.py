@@ -45,14 +45,10 @@ class Backlog:
         return {uid for batch in self.unexplained for uid in batch.uids}
 
 
-def _go_on() -> None:
-    """Nobody waits for the processor, or wants to stop the play."""
-
-
 class Simulator:
     """The cache is left as it was after each play. `pause` is called between steps, and may raise."""
 
-    def __init__(self, cache: Cache, options: Options, pause: Callable[[], None] = _go_on) -> None:
+    def __init__(self, cache: Cache, options: Options, pause: Callable[[], None] = lambda: None) -> None:
         self.cache = cache
         self.options = options
         self.pause = pause

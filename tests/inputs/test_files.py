@@ -260,7 +260,7 @@ def test_every_number_and_flag_that_a_reader_takes_is_one_in_yaml():
         elif types == {bool}:
             flags.add(field.encode_name)
     only_json = {"code", "retryAfterSeconds", "dryRun", "line", "resizeInfeasible"}
-    only_json |= {"hasDeadline", "hasEmptyDir", "hasHostPath", "hasRestrictedVolume"}
+    only_json |= {"hasEmptyDir", "hasHostPath", "hasRestrictedVolume"}
     assert (numbers - NUMBERS - only_json, flags - FLAGS - only_json) == (set(), set())
 
 

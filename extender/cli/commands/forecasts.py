@@ -125,9 +125,7 @@ def _ask(options: ReportOptions, flags: WhatIfFlags) -> tuple[Simulator, WhatIf,
             simulator, manifests, dataclasses.replace(action, consent=Consent(outages=outages))
         )
         what_if = WhatIf(simulator, scenarios_of(cache, base, flags.selector, flags.each_key), options.access)
-        report = what_if.verdicts(
-            lambda done, total: tell(f"Played {done:,} of {total:,} scenarios"), on_every_core
-        )
+        report = what_if.verdicts(tell, on_every_core)
     for why in manifests.not_judged_in_words():
         mark_unknown(report, why)
     return simulator, what_if, report
@@ -189,9 +187,7 @@ def run_resilience(
         require_namespace(cache, namespace)
         require_match(cache.pods.values(), namespace, selector)
         survey = Survey(simulator, choosing(namespace, selector), keys)
-        report = survey.report(
-            lambda done, total: tell(f"Played {done:,} of {total:,} failures"), on_every_core
-        )
+        report = survey.report(tell, on_every_core)
     report.unknown += problems + manifests.not_judged_in_words()
     advisor = Advisor(simulator, Scenario(), options.access)
 

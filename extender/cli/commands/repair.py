@@ -1,7 +1,7 @@
 """The repair command. Without --apply it only reads."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from extender.cache.cluster import Cache
 from extender.cli.setup.loading import load
@@ -10,6 +10,7 @@ from extender.cli.setup.sessions import moving
 from extender.cli.text import tables
 from extender.cli.text.output import show
 from extender.cli.text.progress import ignore_interrupts, progress, warn
+from extender.kube.api import Api
 from extender.model.errors import ApiError, InputError
 from extender.model.kinds import FOR_FORECASTS
 from extender.model.objects import Pod
@@ -19,9 +20,6 @@ from extender.planning.repair import Scope, plan_repair
 from extender.reports.pods.repair import Repair
 from extender.reports.subjects import choosing, require_match, require_namespace
 from extender.simulator.mover.goal import Consent
-
-if TYPE_CHECKING:
-    from extender.kube.api import Api
 
 
 class RepairFlags(NamedTuple):
@@ -36,9 +34,9 @@ class RepairFlags(NamedTuple):
     timeout: float
 
 
-def _failed_before(api: "Api", namespace: str | None) -> set[tuple[str, str]]:
+def _failed_before(api: Api, namespace: str | None) -> set[tuple[str, str]]:
     with suppress(ApiError):
-        return set(api.event_messages(namespace, DID_NOT_HELP))
+        return {(event.namespace, event.message) for event in api.warnings(namespace, DID_NOT_HELP)}
     warn("events may not be listed, so a move that did not help in an earlier run may be tried again")
     return set()
 

@@ -2,12 +2,13 @@
 
 import re
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from extender.cache.cluster import Cache
 from extender.engine.affinity.scoring import Scoring
+from extender.kube.api import Api
 from extender.model.durations import duration_as_flag
 from extender.model.errors import InputError
 from extender.model.objects import OUR_SCHEDULER
@@ -23,10 +24,6 @@ from extender.simulator.core.options import Options, Pool
 from extender.simulator.core.owners import Owners, parse_owner
 from extender.simulator.core.timing import DEFAULT_NODE_STARTUP
 from extender.simulator.simulator import Simulator
-
-if TYPE_CHECKING:
-    from extender.kube.api import Api
-
 
 _SIZES = re.compile(r"cpu|memory|pods|ephemeral-storage|hugepages-.*|[-a-z.]+/gpu")
 _LIKE_SIZES = {name: name for name in ("cpu", "memory", "pods", "ephemeral-storage", "nvidia.com/gpu")}
@@ -55,9 +52,8 @@ class SourceOptions(Struct, kw_only=True):
     def scoring(self) -> Scoring:
         return Scoring(self.hard_pod_affinity_weight, self.ignore_preferred_terms_of_existing_pods)
 
-    def connect(self) -> "Api":
-        from extender.kube.api import Api  # The Kubernetes client takes half a second to import.
-        from extender.kube.transport import Transport
+    def connect(self) -> Api:
+        from extender.kube.transport import Transport  # The Kubernetes client takes half a second to import.
 
         return Api(Transport(self.kubeconfig, self.context), self.reader)
 

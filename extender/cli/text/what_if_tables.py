@@ -78,12 +78,8 @@ def _verdict_lines(action: str, scenario: ScenarioReport, wide: bool) -> Iterato
             yield printable(f"{pod.namespace}/{pod.name} moves from {pod.node} to {pod.to}")
 
 
-def _has_its_cures(scenario: ScenarioReport) -> None:
-    """There is nothing to add."""
-
-
 def forecast(
-    report: Forecast, wide: bool, add_cures: Callable[[ScenarioReport], None] = _has_its_cures
+    report: Forecast, wide: bool, add_cures: Callable[[ScenarioReport], None] = lambda scenario: None
 ) -> Iterator[str]:
     """A scenario's cures are sought only once its verdict has been given."""
     scenarios = report.scenarios

@@ -1,6 +1,7 @@
 """How many volumes a node can attach, and disks that two pods of a node cannot share."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from extender.cache.cluster import Cache
 from extender.cache.objects import Objects
@@ -16,11 +17,9 @@ def _attachments(objects: Objects, pods: Iterable[Pod]) -> dict[str, set[tuple[s
     """By driver, the claims whose volumes it attaches for these pods."""
     found: dict[str, set[tuple[str, str]]] = {}
     for pod in pods:
-        for name in pod.claims:
-            claim = objects.claim(pod.namespace, name)
-            driver = objects.driver_of(claim) if claim else ""
-            if driver:
-                found.setdefault(driver, set()).add((pod.namespace, name))
+        for claim in objects.claims_of(pod) if pod.claims else ():
+            if driver := objects.driver_of(claim):
+                found.setdefault(driver, set()).add((pod.namespace, claim.name))
     return found
 
 
@@ -32,9 +31,8 @@ def missing_driver(objects: Objects, pod: Pod, node: str) -> str:
     csi_node = objects.of(CSI_NODE).get(("", node))
     if csi_node is None:
         return ""
-    for name in pod.claims:
-        claim = objects.claim(pod.namespace, name)
-        volume = objects.volume(claim.volume) if claim else None
+    for claim in objects.claims_of(pod):
+        volume = objects.volume(claim.volume)
         if volume is None or not volume.driver:
             continue
         if volume.driver not in csi_node.drivers and is_csi(objects, volume.driver):
@@ -58,9 +56,8 @@ def prepare_drivers(cache: Cache, pod: Pod) -> Filter | None:
         name = missing_driver(cache.objects, pod, node.name)
         driver = drivers.get(("", name))
         if driver and driver.keeps_pods_off:
-            return _failed_filter(
-                "volumeLimits", (f"node(s) lack the CSI driver {name}",), "its CSINode does not list it"
-            )
+            reason = f"node(s) lack the CSI driver {name}"
+            return FailedFilter("volumeLimits", (reason,), lambda: "its CSINode does not list it")
         return None
 
     return check
@@ -81,9 +78,8 @@ def prepare_limits(cache: Cache, pod: Pod) -> Filter | None:
             held = attached.get(driver, set())
             new = wanted.get(driver, set()) - held
             if new and len(held) + len(new) > limit:
-                return _failed_filter(
-                    "volumeLimits", _TOO_MANY, f"its attach limit for {driver} is {limit} volumes"
-                )
+                detail = f"its attach limit for {driver} is {limit} volumes"
+                return FailedFilter("volumeLimits", _TOO_MANY, partial(str, detail))
         return None
 
     return check
@@ -98,13 +94,8 @@ def prepare_disks(cache: Cache, pod: Pod) -> Filter | None:
         for other in (*cache.on_node(node.name), *nominated):
             for disk in other.needs.disks:
                 if disk.name in read_only and not (disk.read_only and read_only[disk.name]):
-                    return _failed_filter("volumes", _DISK_IN_USE, f"{disk.name} is used by {other}", [other])
+                    detail = f"{disk.name} is used by {other}"
+                    return FailedFilter("volumes", _DISK_IN_USE, partial(str, detail), [other])
         return None
 
     return check
-
-
-def _failed_filter(
-    name: str, reasons: tuple[str, ...], detail: str, holders: Sequence[Pod] = ()
-) -> FailedFilter:
-    return FailedFilter(name, reasons, lambda: detail, holders)

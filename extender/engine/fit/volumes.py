@@ -130,7 +130,7 @@ class Volumes:
             self._add_immediate(pod, claim, storage_class)
 
     def _refuse_if_in_use(self, cache: Cache, pod: Pod, name: str) -> None:
-        mounting = cache.known(cache.by_claim.get(f"{pod.namespace}/{name}", ()))
+        mounting = cache.users_of(pod.namespace, name)
         users = [user for user in mounting if user.node and user.uid != pod.uid]
         if users:
             detail = f"claim {name} is used by {users[0]}"

@@ -145,13 +145,9 @@ def storage_changed(context: Context, changed: Named) -> None:
     if key is None:
         return
     namespace, claim = key
-    cache = context.cache
     records = context.records
-    pods = {
-        pod.uid: pod
-        for pod in cache.known(cache.by_claim.get("/".join(key), ()))
-        if not pod.node and pod.scheduler in context.schedulers
-    }
+    users = context.cache.users_of(namespace, claim)
+    pods = {pod.uid: pod for pod in users if not pod.node and pod.scheduler in context.schedulers}
     # The informer may not have shown a pod that filter has.
     for record in (*records.offered.values(), *records.assumed.values()):
         if record.pod.namespace == namespace and claim in record.pod.claims:

@@ -1,7 +1,6 @@
 """Preemption for conflicts that only we see, and for which kube-scheduler never evicts."""
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 
 from extender.engine.victims import (
     ENOUGH_PLANS,
@@ -19,6 +18,7 @@ from extender.lifecycle.requeue.searches import FORGET_AFTER, SETTLE
 from extender.lifecycle.states import Cleared, Evicting, Hold, Preempting, Record, Search, Waiting
 from extender.lifecycle.transitions import MoveCause
 from extender.model.budgets import Budget
+from extender.model.durations import timestamp_of
 from extender.model.errors import ApiError
 from extender.model.objects import Pod
 
@@ -205,8 +205,7 @@ def _cheapest(
     context: Context, record: Record, found: dict[str, list[str]], budgets: Sequence[Budget]
 ) -> Procedure[PreemptionPlan | None]:
     # A blocker that has been terminating for this long may never go, so another node is better.
-    long_ago = datetime.fromtimestamp(context.epoch + context.now - HOLD_LIFETIME, UTC)
-    stuck_before = long_ago.strftime("%Y-%m-%dT%H:%M:%SZ")
+    stuck_before = timestamp_of(int(context.epoch + context.now - HOLD_LIFETIME))
     plans: list[PreemptionPlan] = []
     for position, (node, blockers) in enumerate(found.items(), 1):
         if position % _NODES_IN_A_STEP == 0:

@@ -7,7 +7,7 @@ import os
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 from cryptography import x509
@@ -15,10 +15,8 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from extender.kube.api import Api
 from extender.model.errors import ApiError, InputError
-
-if TYPE_CHECKING:
-    from extender.kube.api import Api
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +66,7 @@ def _write(path: Path, data: bytes) -> None:
 
 
 class OwnCertificate:
-    def __init__(self, api: "Api", configuration: str, cert: str, key: str) -> None:
+    def __init__(self, api: Api, configuration: str, cert: str, key: str) -> None:
         self._api = api
         self._path = f"{_CONFIGURATIONS}/{quote(configuration, safe='')}"
         self._cert = Path(cert)

@@ -4,9 +4,10 @@ import threading
 from collections.abc import Iterable, Set
 from typing import NamedTuple
 
+from extender.kube.api import Api
 from extender.model.moves import short_id
 from extender.model.objects import Pod
-from extender.operations.shared_record import Calls, SharedRecord
+from extender.operations.shared_record import SharedRecord
 
 LEASE_NAME = "affinity-extender-guard"
 _FORGOTTEN_AFTER = 180  # Seconds with no request. The next one then starts the patience anew.
@@ -21,7 +22,7 @@ class _Hold(NamedTuple):
 
 
 class Holds:
-    def __init__(self, api: Calls) -> None:
+    def __init__(self, api: Api) -> None:
         self._record = SharedRecord(api, LEASE_NAME, "affinity-extender/holds", _Hold)
         self._holds: dict[str, _Hold] = {}
         self._lock = threading.Lock()

@@ -2,10 +2,11 @@
 
 import logging
 from math import inf
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from cachetools import TTLCache
 
+from extender.kube.api import Api
 from extender.model.errors import ApiError
 from extender.model.guard import is_being_drained
 from extender.model.moves import GUARD, NO_CLAIMS, Claims, short_id
@@ -23,9 +24,6 @@ from extender.simulator.mover.guard import Answer, Question, Ruling
 from extender.simulator.mover.steps import steps_back
 from extender.simulator.play import playing
 from extender.simulator.simulator import Simulator
-
-if TYPE_CHECKING:
-    from extender.kube.api import Api
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +53,7 @@ class Ask(NamedTuple):
 
 class GuardJudge:
     def __init__(
-        self, api: "Api", watch: WatchCache, cache: GuardCache, settings: GuardSettings, writer: Writer
+        self, api: Api, watch: WatchCache, cache: GuardCache, settings: GuardSettings, writer: Writer
     ) -> None:
         self.holds = Holds(api)
         self.writer = writer

@@ -6,10 +6,11 @@ import time
 from concurrent.futures import Future
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
+from extender.kube.api import Api
 from extender.model.errors import ApiError, InputError
 from extender.model.guard import is_being_drained
 from extender.model.objects import Node, Pod
@@ -23,9 +24,6 @@ from extender.operations.watch_cache import WatchCache
 from extender.readers.pods.objects import read_node
 from extender.simulator.mover.guard import Answer, Ruling, deadline, is_guarded
 from extender.telemetry.metrics import GuardMetrics
-
-if TYPE_CHECKING:
-    from extender.kube.api import Api
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +45,7 @@ class _Ruled(NamedTuple):
 
 
 class Guard:
-    def __init__(self, api: "Api", cache: GuardCache, settings: GuardSettings) -> None:
+    def __init__(self, api: Api, cache: GuardCache, settings: GuardSettings) -> None:
         self.metrics = GuardMetrics()
         self.settings = settings
         self.loop = Loop("guard", self._step)

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
-from typing import TYPE_CHECKING
 
 from cachetools import TTLCache
 
 from extender.cache.cluster import Cache
+from extender.kube.api import Api
 from extender.model.errors import ApiError
 from extender.model.moves import GUARD, Release
 from extender.model.objects import Pod
@@ -21,9 +21,6 @@ from extender.operations.ledger import CLAIM_LASTS
 from extender.operations.voice import Voice
 from extender.simulator.mover.goal import Decision, Step
 from extender.telemetry.metrics import GuardMetrics
-
-if TYPE_CHECKING:
-    from extender.kube.api import Api
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +32,7 @@ _SAME_EVENT_EVERY = 600
 class Writer:
     """It is called from one thread."""
 
-    def __init__(self, api: "Api", metrics: GuardMetrics, crowd: Crowd) -> None:
+    def __init__(self, api: Api, metrics: GuardMetrics, crowd: Crowd) -> None:
         # Each pod that is not released after all, with the API server's reason if that refused.
         self.unreleased: queue.SimpleQueue[tuple[Pod, str]] = queue.SimpleQueue()
         self._executor = Executor(api, Voice(log.info, log.warning, lambda _: nullcontext(log.debug)))

@@ -2,10 +2,10 @@
 
 from msgspec import Raw, field
 
+from extender.model.durations import seconds_of
 from extender.model.moves import WarningEvent
 from extender.readers.parts.decoding import Wire, decode
 from extender.readers.parts.metadata import Metadata
-from extender.readers.pods.objects import seconds_of
 
 _LONGEST_MESSAGE = 400
 

@@ -2,11 +2,11 @@
 
 from msgspec import Raw, field
 
+from extender.model.durations import seconds_of
 from extender.model.guard import NodeClaim
 from extender.model.objects import NODE_ENDS_AT
 from extender.readers.parts.decoding import Wire, decode
 from extender.readers.parts.metadata import Metadata
-from extender.readers.pods.objects import seconds_of
 
 
 class _Status(Wire):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
+from operator import attrgetter
 from sys import intern
 from typing import Any, Literal
 
@@ -18,7 +19,7 @@ from extender.readers.parts.decoding import ABSENT, Wire, convert, decode_any, s
 from extender.readers.parts.selectors import LabelSelector, read_selector
 from extender.readers.pods.lifetime import read_lifetime
 from extender.readers.pods.security import failed_checks
-from extender.readers.pods.volumes import PodVolume, PodVolumes
+from extender.readers.pods.volumes import PodVolumes
 from extender.readers.storage import claim_of
 
 _SCORED_AS = {"cpu": 100, "memory": 200 * 1024**2}  # For a container that requests none.
@@ -51,7 +52,6 @@ class FitSpec(Wire):
 
     containers: list[_RawContainer] | None = None
     init_containers: list[_RawContainer] | None = None
-    volumes: list[PodVolume] | None = None
     resources: Raw = ABSENT
     overhead: Raw = ABSENT
     host_network: Raw = ABSENT
@@ -65,6 +65,9 @@ class FitSpec(Wire):
     host_ipc: Raw = msgspec.field(default=ABSENT, name="hostIPC")
     host_users: Raw = ABSENT
     os: Raw = ABSENT
+
+
+_fit_fields = attrgetter(*FitSpec.__struct_fields__)
 
 
 class FitStatus(Wire):
@@ -119,7 +122,7 @@ class _Spec(Wire):
     writable_host_paths: tuple[str, ...] = ()
     security_verdict: str | None = None
     disks: tuple[Disk, ...] = ()
-    has_deadline: bool = False
+    active_deadline_seconds: Any = None
 
 
 def _asked(resources: _Resources | None) -> Counter[str]:
@@ -233,7 +236,8 @@ def _failed_security_checks(spec: _Spec, given: Any) -> tuple[str, ...]:
 @shared
 def _needs(data: bytes) -> Needs:
     try:
-        given = decode_any(data)
+        of_spec, of_volumes, of_status = decode_any(data)
+        given = of_spec | of_volumes | of_status
         spec = convert(given, _Spec, "spec")
         ephemeral = [replace(claim_of(template or {}), name=name) for name, template in spec.ephemeral]
         requests = _requests(spec)
@@ -248,7 +252,7 @@ def _needs(data: bytes) -> Needs:
             padding=_sorted(_padding(spec, requests)),
             containers=tuple(map(_container, (*(spec.containers or ()), *(spec.init_containers or ())))),
             disks=spec.disks,
-            has_deadline=spec.has_deadline,
+            has_deadline=spec.active_deadline_seconds is not None,
             writable_host_paths=spec.writable_host_paths,
             lifetime=read_lifetime(given),
             failed_security_checks=_failed_security_checks(spec, given),
@@ -267,32 +271,6 @@ def read_needs(
         for held in (*(status.container_statuses or ()), *(status.init_container_statuses or ()))
         if held.resources != ABSENT
     ]
-    data = msgspec.json.encode(
-        {
-            "containers": spec.containers,
-            "initContainers": spec.init_containers,
-            "statuses": statuses,
-            "resizeInfeasible": infeasible,
-            "resources": spec.resources,
-            "overhead": spec.overhead,
-            "hostNetwork": spec.host_network,
-            "hostPID": spec.host_pid,
-            "hostIPC": spec.host_ipc,
-            "hostUsers": spec.host_users,
-            "os": spec.os,
-            "securityContext": spec.security_context,
-            "securityVerdict": security_verdict,
-            "terminationGracePeriodSeconds": spec.termination_grace_period_seconds,
-            "readinessGates": spec.readiness_gates,
-            "topologySpreadConstraints": spec.topology_spread_constraints,
-            "resourceClaims": spec.resource_claims,
-            "hasDeadline": spec.active_deadline_seconds != ABSENT,
-            "ephemeral": volumes.ephemeral,
-            "disks": volumes.disks,
-            "writableHostPaths": volumes.writable_host_paths,
-            "hasEmptyDir": volumes.has_empty_dir,
-            "hasHostPath": volumes.has_host_path,
-            "hasRestrictedVolume": volumes.has_restricted_volume,
-        }
-    )
-    return _needs(data)
+    of_spec = FitSpec(*_fit_fields(spec))
+    of_status = {"statuses": statuses, "resizeInfeasible": infeasible, "securityVerdict": security_verdict}
+    return _needs(msgspec.json.encode((of_spec, volumes, of_status)))

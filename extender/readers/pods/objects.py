@@ -4,7 +4,6 @@ What replicas have in common is kept as bytes until a cache has been asked, so i
 """
 
 import re
-from datetime import datetime
 from functools import lru_cache
 from math import inf
 from sys import intern
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar, get_args
 import msgspec
 from msgspec import Raw, field
 
-from extender.model.durations import parse_duration
+from extender.model.durations import parse_duration, seconds_of
 from extender.model.errors import InputError, field_error, join
 from extender.model.moves import Release
 from extender.model.needs import NodeConstraints, Toleration
@@ -64,7 +63,7 @@ from extender.readers.parts.metadata import OwnerReference, controller_among
 from extender.readers.parts.selectors import read_node_affinity
 from extender.readers.pods.failures import container_failure
 from extender.readers.pods.needs import FitSpec, FitStatus, read_needs, unreadable_needs
-from extender.readers.pods.volumes import PodVolumes, read_pod_volumes
+from extender.readers.pods.volumes import PodVolume, PodVolumes, Volumes, read_pod_volumes
 from extender.readers.rules.terms import read_annotation, read_spec_rules
 
 W = TypeVar("W", bound=Wire)
@@ -110,6 +109,7 @@ class _Affinity(Wire):
 
 
 class _PodSpec(FitSpec):
+    volumes: list[PodVolume] | None = None
     node_name: str | None = None
     scheduler_name: str | None = None
     priority: int | None = None
@@ -173,9 +173,9 @@ class WireNode(_Object):
 
 
 # No verdict of ours depends on these, so one that cannot be read must not stop its pod.
-_ADVISORY = {*FitSpec.__struct_fields__, *FitStatus.__struct_fields__, "conditions"}
+_ADVISORY = {*FitSpec.__struct_fields__, *FitStatus.__struct_fields__, "volumes", "conditions"}
 _NO_ANNOTATIONS = WireAnnotations()
-_NO_VOLUMES = PodVolumes()
+_NO_VOLUMES = (), PodVolumes()
 _GANG_LABELS = ("scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io")
 
 
@@ -277,15 +277,6 @@ def _controller(metadata: _Metadata) -> tuple[str, str]:
 
 
 @lru_cache(maxsize=4096)
-def seconds_of(timestamp: str) -> int:
-    """Since 1970, or 0 if it is no timestamp."""
-    try:
-        return int(datetime.fromisoformat(timestamp).timestamp())
-    except (ValueError, OverflowError):
-        return 0
-
-
-@lru_cache(maxsize=4096)
 def _shared_annotations(annotations: Annotations) -> Annotations:
     return annotations
 
@@ -339,7 +330,7 @@ def _startup(scheduled: _Condition | None, ready_since: int) -> int | None:
     return ready_since - scheduled_at if 0 < scheduled_at <= ready_since else None
 
 
-def _pod_volumes(spec: _PodSpec, name: str, data: bytes | Raw, notes: list[str]) -> PodVolumes:
+def _pod_volumes(spec: _PodSpec, name: str, data: bytes | Raw, notes: list[str]) -> Volumes:
     if not spec.volumes:
         return _NO_VOLUMES
     try:
@@ -349,23 +340,15 @@ def _pod_volumes(spec: _PodSpec, name: str, data: bytes | Raw, notes: list[str])
         return _NO_VOLUMES
 
 
-def _pending(
-    metadata: _Metadata,
-    spec: _PodSpec,
-    status: _PodStatus,
-    labels: Labels,
-    conditions: dict[str | None, _Condition],
-) -> dict[str, Any]:
+def _pending(metadata: _Metadata, spec: _PodSpec, status: _PodStatus, labels: Labels) -> dict[str, Any]:
     """The fields of Pod that only a pod with no node has."""
+    conditions = {condition.type: condition for condition in status.conditions or ()}
     scheduled = conditions.get("PodScheduled")
     our_nomination = conditions.get(NOMINATED)
     failed = scheduled if scheduled and scheduled.status == "False" else _Condition()
     gates = spec.scheduling_gates if isinstance(spec.scheduling_gates, list) else ()
-    groups = [
-        bytes(reference).decode(errors="replace")
-        for reference in (spec.workload_ref, spec.scheduling_group)
-        if reference != ABSENT
-    ]
+    references = (spec.workload_ref, spec.scheduling_group)
+    groups = [bytes(reference).decode(errors="replace") for reference in references if reference != ABSENT]
     groups += [labels[key] for key in _GANG_LABELS if key in labels]
     return {
         "version": version_number(metadata.resource_version),
@@ -431,7 +414,7 @@ class PodReader:
             startup = _startup(conditions.get("PodScheduled"), ready_since)
         resize = conditions.get("PodResizePending")
         infeasible = resize is not None and resize.reason == "Infeasible"
-        volumes = _pod_volumes(spec, metadata.name or "", data, notes)
+        claims, volumes = _pod_volumes(spec, metadata.name or "", data, notes)
         needs = read_needs(spec, status, volumes, infeasible, annotations.security_verdict)
         controller, controller_group = _controller(metadata)
         return Pod(
@@ -460,11 +443,11 @@ class PodReader:
             problems=problems,
             oversized=oversized,
             needs=unreadable_needs(notes[0]) if notes else needs,
-            claims=tuple(volumes.claims),
+            claims=claims,
             started=status.phase not in (None, "Pending"),
             ready=is_ready,
             may_preempt=spec.preemption_policy != "Never",
-            **({} if spec.node_name else _pending(metadata, spec, status, labels, conditions)),
+            **({} if spec.node_name else _pending(metadata, spec, status, labels)),
         )
 
     def _annotation(self, data: Raw, namespace: str) -> Rules:
@@ -496,10 +479,8 @@ def _image(name: str, size: int) -> tuple[str, int]:
 
 
 def _images(data: bytes) -> tuple[tuple[str, int], ...]:
-    if data == b"null":
-        return ()
     try:
-        images = decode(data, list[_Image])
+        images = decode(data, list[_Image]) if data != b"null" else []
     except InputError:
         return ()
     return tuple(_image(name, image.size_bytes) for image in images for name in image.names or ())

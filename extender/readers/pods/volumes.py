@@ -1,6 +1,5 @@
 """Reads a pod's volumes: its claims, its disks, and the data that it keeps on its node."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -61,15 +60,18 @@ class _Pod(Wire):
     spec: _Spec
 
 
-@dataclass(slots=True)
-class PodVolumes:
-    claims: list[str] = field(default_factory=list)
-    ephemeral: list[tuple[str, Raw]] = field(default_factory=list)  # Each volume's name and claim template.
-    disks: list[Disk] = field(default_factory=list)
-    writable_host_paths: list[str] = field(default_factory=list)
+class PodVolumes(Wire):
+    """It leaves out the claims, so it is the same for all replicas."""
+
+    ephemeral: tuple[tuple[str, Raw], ...] = ()  # Each volume's name and claim template.
+    disks: tuple[Disk, ...] = ()
+    writable_host_paths: tuple[str, ...] = ()
     has_empty_dir: bool = False
     has_host_path: bool = False
     has_restricted_volume: bool = False
+
+
+Volumes = tuple[tuple[str, ...], PodVolumes]  # The names of the claims come first.
 
 
 def _disk(volume: PodVolume) -> Disk | None:
@@ -113,25 +115,26 @@ def _is_harmless(volume: PodVolume) -> bool:
     return any(source != ABSENT for source in sources)
 
 
-def read_pod_volumes(volumes: list[PodVolume], pod_name: str, pod: bytes | Raw) -> PodVolumes:
+def read_pod_volumes(volumes: list[PodVolume], pod_name: str, pod: bytes | Raw) -> Volumes:
     """`pod` is the whole JSON. Only a pod with a hostPath has its mounts read from it."""
+    claims = []
     found = PodVolumes()
     for volume in volumes:
         if volume.projected != ABSENT:
             continue
         if volume.persistent_volume_claim:
-            found.claims.append(volume.persistent_volume_claim.claim_name)
+            claims.append(volume.persistent_volume_claim.claim_name)
         elif volume.ephemeral:
-            found.claims.append(f"{pod_name}-{volume.name}")
-            found.ephemeral.append((volume.name, volume.ephemeral.volume_claim_template))
+            claims.append(f"{pod_name}-{volume.name}")
+            found.ephemeral += ((volume.name, volume.ephemeral.volume_claim_template),)
         elif volume.empty_dir != ABSENT:
             found.has_empty_dir = True
         elif volume.host_path:
             found.has_host_path = True
             if volume.host_path.type not in _NOT_DATA and not _is_read_only(volume.name, pod):
-                found.writable_host_paths.append(volume.host_path.path)
+                found.writable_host_paths += (volume.host_path.path,)
         elif not _is_harmless(volume):
             found.has_restricted_volume = True
             if disk := _disk(volume):
-                found.disks.append(disk)
-    return found
+                found.disks += (disk,)
+    return tuple(claims), found

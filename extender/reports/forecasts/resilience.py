@@ -97,10 +97,6 @@ class Loss(NamedTuple):
 Mapper = Callable[[Callable[[Domain], Loss], Iterable[Domain]], Iterable[Loss]]
 
 
-def _ignore(done: int, total: int) -> None:
-    """Nobody is watching."""
-
-
 def apply_for_good(simulator: Simulator, base: Scenario) -> list[str]:
     """Makes what -f gives a part of the cluster. Returns what did not go well."""
     if not (base.manifests or base.writes):
@@ -118,7 +114,10 @@ def apply_for_good(simulator: Simulator, base: Scenario) -> list[str]:
 
 class Survey:
     def __init__(
-        self, simulator: Simulator, selects: Callable[[Pod], bool], keys: Sequence[str] = ()
+        self,
+        simulator: Simulator,
+        selects: Callable[[Pod], bool] = lambda pod: True,
+        keys: Sequence[str] = (),
     ) -> None:
         self.simulator = simulator
         self._cache = simulator.cache
@@ -249,11 +248,11 @@ class Survey:
                 return False
         return True
 
-    def report(self, progress: Callable[[int, int], None] = _ignore, mapper: Mapper = map) -> Resilience:
+    def report(self, progress: Callable[[str], None] = lambda text: None, mapper: Mapper = map) -> Resilience:
         domains = list(self.domains())
         rests_on_sample = False
         for done, loss in enumerate(mapper(self._play, domains)):
-            progress(done, len(domains))
+            progress(f"Played {done:,} of {len(domains):,} failures")
             self._note(loss)
             rests_on_sample |= loss.rests_on_sample
         unknown: dict[str, None] = {}

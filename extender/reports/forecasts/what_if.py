@@ -190,10 +190,6 @@ def scenario_report(simulator: Simulator, name: str, scenario: Scenario, outcome
     )
 
 
-def _ignore(done: int, total: int) -> None:
-    """Nobody is watching."""
-
-
 class WhatIf:
     """Each scenario starts from today's state. The verdicts come first, as cures take longer."""
 
@@ -223,13 +219,13 @@ class WhatIf:
             self._failing[name] = outcome
         return scenario_report(self._simulator, name, self._scenarios[name], outcome)
 
-    def verdicts(self, progress: Callable[[int, int], None] = _ignore, mapper: Mapper = map) -> Forecast:
+    def verdicts(self, progress: Callable[[str], None] = lambda text: None, mapper: Mapper = map) -> Forecast:
         action = self._first.action
         assert action is not None
         reports = []
         for report in mapper(self._play, self._scenarios):
             reports.append(report)
-            progress(len(reports), len(self._scenarios))
+            progress(f"Played {len(reports):,} of {len(self._scenarios):,} scenarios")
         not_judged = not_given(self._simulator.cache, self._pods, evicts=action.evicts)
         not_judged += assumed_times(self._simulator, self._pods, adds_nodes=isinstance(action, Upgrade))
         return Forecast(action.verb, reports, not_judged)

@@ -212,7 +212,7 @@ def workload(simulator: Simulator, name: str, key: str | None, most: int) -> Jso
     """`name` is namespace/Kind/name."""
     cache = simulator.cache
     namespace, _, wanted = name.partition("/")
-    neighbours = cache.known(cache.labels.by_namespace.get(namespace, ()))
+    neighbours = cache.in_namespace(namespace)
     pods = [pod for pod in neighbours if workload_of(pod) == wanted]
     pods.sort(key=lambda pod: (pod.node, pod.name))
     if not (pods or cache.objects.workload((namespace, wanted))):

@@ -7,10 +7,9 @@ from functools import cached_property
 from extender.cache.cluster import Cache
 from extender.engine.affinity.reasons import Reason, reasons_in
 from extender.engine.stock import only_our_rules_refuse
-from extender.model.durations import duration_in_words
+from extender.model.durations import duration_in_words, seconds_of
 from extender.model.objects import DEFAULT_SCHEDULER, Pod
 from extender.model.words import some
-from extender.readers.pods.objects import seconds_of
 from extender.simulator.simulator import Simulator
 
 WAITED = " It has waited unseen for "

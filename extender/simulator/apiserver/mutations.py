@@ -17,12 +17,8 @@ from extender.model.workloads import TOPOLOGY_LABELS
 T = TypeVar("T")
 
 
-def _itself(value: Hashable) -> Hashable:
-    return value
-
-
 def _added(
-    new: tuple[T, ...], made: Sequence[T], seen: Sequence[T], key: Callable[[T], Hashable]
+    new: tuple[T, ...], made: Sequence[T], seen: Sequence[T], key: Callable[[T], Hashable] = lambda item: item
 ) -> tuple[T, ...]:
     """`new`, with what is in `seen` and not in `made`."""
     if not seen or seen == made:
@@ -44,20 +40,16 @@ def _term_key(term: Term) -> Hashable:
 
 
 def _constraints(new: NodeConstraints, made: NodeConstraints, seen: NodeConstraints) -> NodeConstraints:
-    selectors = (
-        new.node_selector.requirements,
-        made.node_selector.requirements,
-        seen.node_selector.requirements,
-    )
+    of_new, of_made, of_seen = (each.node_selector.requirements for each in (new, made, seen))
     node_affinity = new.node_affinity
     pinned = any(term.fields.requirements for term in seen.node_affinity or ())  # As a DaemonSet does.
     if new.node_affinity is None and made.node_affinity is None and not pinned:
         node_affinity = seen.node_affinity
     return NodeConstraints(
-        Selector.of(_added(*selectors, _itself)),
+        Selector.of(_added(of_new, of_made, of_seen)),
         node_affinity,
-        _added(new.tolerations, made.tolerations, seen.tolerations, _itself),
-        _added(new.preferences, made.preferences, seen.preferences, _itself),
+        _added(new.tolerations, made.tolerations, seen.tolerations),
+        _added(new.preferences, made.preferences, seen.preferences),
     )
 
 
@@ -65,7 +57,7 @@ def _security_checks(new: Needs, made: Needs, seen: Needs) -> tuple[str, ...]:
     """Pod Security judges a pod after webhooks have changed it, which can mend it or break it."""
     mended = set(made.failed_security_checks) - set(seen.failed_security_checks)
     kept = tuple(check for check in new.failed_security_checks if check not in mended)
-    return _added(kept, made.failed_security_checks, seen.failed_security_checks, _itself)
+    return _added(kept, made.failed_security_checks, seen.failed_security_checks)
 
 
 def _needs(new: Needs, made: Pod, seen: Pod) -> Needs:
@@ -78,7 +70,7 @@ def _needs(new: Needs, made: Pod, seen: Pod) -> Needs:
         limits=_grown(new.limits, made.needs.limits, seen.needs.limits),
         padding=_grown(new.padding, made.needs.padding, seen.needs.padding),
         containers=new.containers + sidecars,
-        ports=_added(new.ports, made.needs.ports, seen.needs.ports, _itself),
+        ports=_added(new.ports, made.needs.ports, seen.needs.ports),
         spread=_added(
             new.spread,
             made.needs.spread,

@@ -1,13 +1,12 @@
 """The API server. Each write that it accepts goes into the log, and to whoever watches that kind of event."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from extender.cache.objects import Key, Named
+from extender.model.durations import timestamp_of
 from extender.model.moves import Release
 from extender.model.objects import Node, Pod
 from extender.model.storage import CLAIM, CSI_NODE
@@ -19,6 +18,7 @@ from extender.simulator.apiserver.webhooks import Webhooks
 from extender.simulator.core import log
 from extender.simulator.core.budgets import budget_refusal
 from extender.simulator.core.causes import Cause
+from extender.simulator.core.chooser import Variant
 from extender.simulator.core.clock import Clock
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.daemons import pinned
@@ -29,29 +29,16 @@ from extender.simulator.core.options import Options
 E = TypeVar("E", bound=log.Entry)
 
 
-@lru_cache(maxsize=4096)
-def _timestamp(seconds: int) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
 class ApiServer:
     def __init__(
-        self,
-        cluster: Cluster,
-        dependencies: Dependencies,
-        options: Options,
-        clock: Clock,
-        *,
-        conditions_match: bool,
+        self, cluster: Cluster, dependencies: Dependencies, options: Options, clock: Clock, variant: Variant
     ) -> None:
         self.cluster = cluster
         self.clock = clock
         self.log: list[log.Entry] = []
         self.templates_used: dict[str, NodeTemplate] = {}  # By the name of the node that was made from each.
         self.blueprints: dict[str, Blueprint] = {}  # By the UID of the pod that was made from each.
-        self.webhooks = Webhooks(
-            dependencies, clock, self.log, options.trusted, conditions_match=conditions_match
-        )
+        self.webhooks = Webhooks(dependencies, clock, self.log, options, variant)
         self._dependencies = dependencies
         self._trusted = options.trusted
         self._watchers: dict[type, list[Callable[[Any], object]]] = {}
@@ -148,7 +135,7 @@ class ApiServer:
         if pod.deletion_timestamp:
             return
         deadline = self.clock.wall_time + pod.needs.lifetime.grace_period
-        terminating = replace(pod, deletion_timestamp=_timestamp(deadline))
+        terminating = replace(pod, deletion_timestamp=timestamp_of(deadline))
         self.cluster.put_pod(terminating)
         group = self.cluster.group_of(pod)
         self.emit(log.Deleted(self.clock.now, group, pod, terminating, is_disruption, preempted_by))

@@ -3,27 +3,23 @@
 from extender.model.objects import Pod
 from extender.model.webhooks import CREATION, EVICTION, MUTATING, Webhook
 from extender.simulator.core.causes import NotInjected, WebhookDown
+from extender.simulator.core.chooser import Variant
 from extender.simulator.core.clock import Clock
 from extender.simulator.core.dependencies import Dependencies
 from extender.simulator.core.groups import Group
 from extender.simulator.core.log import Doubt, Entry, Impaired, Note
+from extender.simulator.core.options import Options
 
 
 class Webhooks:
     def __init__(
-        self,
-        dependencies: Dependencies,
-        clock: Clock,
-        log: list[Entry],
-        trusted: frozenset[str],
-        *,
-        conditions_match: bool,
+        self, dependencies: Dependencies, clock: Clock, log: list[Entry], options: Options, variant: Variant
     ) -> None:
         self._dependencies = dependencies
         self._clock = clock
         self._log = log
-        self._trusted = trusted
-        self._conditions_match = conditions_match
+        self._trusted = options.trusted
+        self._conditions_match = variant.conditions_match
         self._exist = dependencies.has_webhooks()
 
     def _covering(self, request: str, pod: Pod) -> list[Webhook]:
@@ -74,11 +70,8 @@ class Webhooks:
         for webhook in self._covering(EVICTION, pod):
             if webhook.guard_patience:
                 continue
-            if (
-                webhook.guard_patience is None
-                and webhook.is_for_evictions
-                and webhook.name not in self._trusted
-            ):
+            is_known = webhook.guard_patience is not None or webhook.name in self._trusted
+            if webhook.is_for_evictions and not is_known:
                 text = (
                     f"The webhook {webhook.name} decides whether the pod may be evicted. "
                     f"If it allows that, give --trust {webhook.name}."

@@ -5,9 +5,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from extender.engine.fit.attachments import missing_driver
+from extender.model.durations import seconds_of
 from extender.model.objects import Pod
 from extender.model.storage import CLAIM, CSI_DRIVER, Claim
-from extender.readers.pods.objects import seconds_of
 from extender.simulator.apiserver.server import ApiServer
 from extender.simulator.apiserver.templates import Blueprint
 from extender.simulator.core import log
@@ -181,7 +181,7 @@ class Kubelets:
         claims = filter(None, (self._cache.objects.claim(pod.namespace, name) for name in pod.claims))
         found = []
         for claim in (claim for claim in claims if claim.terminating):
-            users = self._cache.known(self._cache.by_claim.get(f"{pod.namespace}/{claim.name}", ()))
+            users = self._cache.users_of(pod.namespace, claim.name)
             if not any(user.node and not user.deletion_timestamp for user in users):
                 found.append(claim)
         return found

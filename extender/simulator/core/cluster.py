@@ -12,7 +12,6 @@ from extender.model.budgets import BUDGET
 from extender.model.kinds import CONTROLLER_KINDS
 from extender.model.objects import Node, Pod
 from extender.model.services import API_SERVICE, HTTP_ROUTE, INGRESS, SERVICE, Service, ServiceKey
-from extender.model.terms import Selection
 from extender.model.webhooks import MUTATING, VALIDATING, Webhook
 from extender.model.workloads import (
     AUTOSCALER,
@@ -112,15 +111,15 @@ class Cluster:
 
     def _count_namespace(self, name: str) -> NamespaceTotals:
         namespace = NamespaceTotals(name, self._owners)
-        for kind in (BUDGET, SERVICE):
-            for selecting in self.objects(kind, name).values():
-                if selecting.selector is not None and not (
-                    kind == SERVICE and self._serves_nobody(selecting)
-                ):
-                    _attached(namespace.cover(selecting.selector), kind)[selecting.name] = selecting
+        for budget in self.objects(BUDGET, name).values():
+            if budget.selector is not None:
+                namespace.cover(budget.selector).budgets[budget.name] = budget
+        for service in self.objects(SERVICE, name).values():
+            if service.selector is not None and not self._serves_nobody(service):
+                namespace.cover(service.selector).services[service.name] = service
         quotas = list(self.objects(QUOTA, name).values())
         namespace.usages = [Usage(quota) for quota in quotas]
-        for pod in self.cache.known(self.cache.labels.by_namespace.get(name, ())):
+        for pod in self.cache.in_namespace(name):
             namespace.count(pod, +1).originals.append(pod)
         for usage, quota in zip(namespace.usages, quotas, strict=True):
             usage.trust(quota)
@@ -245,17 +244,13 @@ class Cluster:
         if old and old.selector is not None:
             del namespace.covered[old.selector].budgets[name]
         if new and new.selector is not None:
-            selected = self._selected(Selection(new.selector, frozenset({namespace.name})))
+            selected = self.cache.matching(namespace.name, new.selector)
             namespace.cover(new.selector, selected).budgets[name] = new
         return old
 
-    def _selected(self, selection: Selection) -> Iterable[Pod]:
-        yield from self.cache.selected(selection)
-
     def put_workload(self, workload: Workload) -> None:
         key = workload.key
-        old = self._written.get(key)
-        if old:
+        if old := self._written.get(key):
             self._undo.append(partial(self._written.__setitem__, key, old))
         else:
             self._undo.append(partial(self._written.pop, key))
@@ -347,7 +342,3 @@ class Cluster:
         """When the input was taken, or else the latest time that its pods speak of."""
         times = (max(pod.created, pod.ready_since) for pod in self.cache.pods.values())
         return self.cache.objects.taken_at or max(times, default=0)
-
-
-def _attached(covered: Covered, kind: str) -> dict[str, Any]:
-    return covered.budgets if kind == BUDGET else covered.services

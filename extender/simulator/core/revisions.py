@@ -1,10 +1,11 @@
-"""Which pods are of a workload's present template, and which a rollout has yet to replace."""
+"""Which pods a rollout has yet to replace, and which it waits for."""
 
 from msgspec.structs import replace
 
 from extender.model.objects import Pod
 from extender.model.workloads import REVISION_LABEL, Workload, ordinal_of
 from extender.readers.parts.digest import same_template
+from extender.simulator.core.groups import Group
 
 
 def newest_replica_set(deployment: Workload, replica_sets: list[Workload]) -> Workload | None:
@@ -36,3 +37,16 @@ def is_outdated_member(stateful_set: Workload, pod: Pod) -> bool:
 
 def is_outdated_daemon(daemon_set: Workload, pod: Pod) -> bool:
     return daemon_set.is_changed and pod.labels.get(REVISION_LABEL) != daemon_set.revision
+
+
+def is_available(workload: Workload, pod: Pod, now: int) -> bool:
+    """Whether it has been ready for minReadySeconds."""
+    seconds = workload.min_ready_seconds
+    return pod.healthy and (not seconds or pod.ready_since + seconds <= now)
+
+
+def unavailable(workload: Workload, group: Group, now: int) -> dict[str, Pod]:
+    """By name."""
+    if not workload.min_ready_seconds:
+        return group.unhealthy
+    return {name: pod for name, pod in group.pods.items() if not is_available(workload, pod, now)}

@@ -2,9 +2,9 @@
 
 from extender.model.objects import Pod
 from extender.model.workloads import Workload, WorkloadKey, is_released, rollout_allowances
-from extender.simulator.components.controllers.availability import is_available
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.owners import Behaviour
+from extender.simulator.core.revisions import is_available
 from extender.simulator.core.timing import DEFAULT_STARTUP
 from extender.simulator.mover.goal import Goal
 from extender.simulator.mover.protections import is_pinned

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Collection
 from functools import partial
 
+from extender.model.durations import seconds_of
 from extender.model.objects import Pod
 from extender.model.workloads import key_of_workload
-from extender.readers.pods.objects import seconds_of
 from extender.simulator.core import log
 from extender.simulator.mover.goal import Consent, Decision, Goal, Step
 from extender.simulator.mover.pace import Pace

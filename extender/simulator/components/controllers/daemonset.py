@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from extender.model.objects import Pod
 from extender.model.quantities import share_of
 from extender.model.workloads import Workload
-from extender.simulator.components.controllers.availability import is_available
 from extender.simulator.components.controllers.writes import CreatePod, DeletePod, Writes
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.daemons import node_of, runs_on
 from extender.simulator.core.groups import Group
-from extender.simulator.core.revisions import is_outdated_daemon
+from extender.simulator.core.revisions import is_available, is_outdated_daemon
 
 
 @dataclass(slots=True)

@@ -5,18 +5,16 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from extender.model.workloads import Workload, rollout_allowances
-from extender.simulator.components.controllers.availability import unavailable
-from extender.simulator.components.controllers.writes import Put
 from extender.simulator.core.cluster import Cluster
-from extender.simulator.core.revisions import newest_replica_set
+from extender.simulator.core.revisions import newest_replica_set, unavailable
 
 
 def _size(replica_set: Workload) -> int:
     return replica_set.replicas or 0
 
 
-def _scaled(replica_set: Workload, replicas: int) -> Put:
-    return Put(replace(replica_set, replicas=replicas))
+def _scaled(replica_set: Workload, replicas: int) -> Workload:
+    return replace(replica_set, replicas=replicas)
 
 
 def _new_replica_set(deployment: Workload, older: list[Workload]) -> Workload:
@@ -37,7 +35,7 @@ def _new_replica_set(deployment: Workload, older: list[Workload]) -> Workload:
     )
 
 
-def rescale(cluster: Cluster, deployment: Workload) -> Iterator[Put]:
+def rescale(cluster: Cluster, deployment: Workload) -> Iterator[Workload]:
     """A change of replicas goes to the ReplicaSets that have pods, in proportion, before any rollout."""
     running = [replica_set for replica_set in cluster.replica_sets(deployment) if _size(replica_set)]
     if len(running) == 1:
@@ -51,17 +49,18 @@ def rescale(cluster: Cluster, deployment: Workload) -> Iterator[Put]:
         yield _scaled(largest, max(0, allowed - sum(sizes)))
 
 
-def _recreate(cluster: Cluster, deployment: Workload, new: Workload, old: list[Workload]) -> Iterator[Put]:
+def _recreate(
+    cluster: Cluster, deployment: Workload, new: Workload, old: list[Workload]
+) -> Iterator[Workload]:
     yield from (_scaled(replica_set, 0) for replica_set in old if _size(replica_set))
-    if not any(cluster.group_for(replica_set).pods for replica_set in old) and _size(new) != _size(
-        deployment
-    ):
+    has_old_pods = any(cluster.group_for(replica_set).pods for replica_set in old)
+    if not has_old_pods and _size(new) != _size(deployment):
         yield _scaled(new, _size(deployment))
 
 
 def _roll(
     cluster: Cluster, deployment: Workload, new: Workload, old: list[Workload], now: int
-) -> Iterator[Put]:
+) -> Iterator[Workload]:
     def available(replica_set: Workload) -> int:
         group = cluster.group_for(replica_set)
         return len(group.pods) - len(unavailable(deployment, group, now))
@@ -102,7 +101,7 @@ def is_at_rest(cluster: Cluster, deployment: Workload) -> bool:
     return not has_revisions or len(in_use) < 2
 
 
-def reconcile(cluster: Cluster, deployment: Workload, now: int) -> Iterator[Put]:
+def reconcile(cluster: Cluster, deployment: Workload, now: int) -> Iterator[Workload]:
     """For one that is not at rest."""
     replica_sets = cluster.replica_sets(deployment)
     new = newest_replica_set(deployment, replica_sets) or _new_replica_set(deployment, replica_sets)

@@ -13,7 +13,7 @@ from extender.model.workloads import HASH_LABELS, Workload, WorkloadKey
 from extender.simulator.apiserver.server import ApiServer
 from extender.simulator.apiserver.templates import renamed
 from extender.simulator.components.controllers import daemonset, deployment, job, replicaset, statefulset
-from extender.simulator.components.controllers.writes import CreatePod, DeletePod, Put, Wait, Writes
+from extender.simulator.components.controllers.writes import CreatePod, DeletePod, Wait, Writes
 from extender.simulator.core import log
 from extender.simulator.core.causes import Cause, Final, Refused
 from extender.simulator.core.chooser import Chooser
@@ -181,10 +181,10 @@ class Controllers:
             else:
                 self._scale(deployment.reconcile(self._cluster, workload, self._clock.wall_time))
 
-    def _scale(self, writes: Iterator[Put]) -> None:
-        for write in writes:
-            self._cluster.put_workload(write.workload)
-            self._touch(self._cluster.group_for(write.workload))
+    def _scale(self, replica_sets: Iterator[Workload]) -> None:
+        for replica_set in replica_sets:
+            self._cluster.put_workload(replica_set)
+            self._touch(self._cluster.group_for(replica_set))
 
     def _sync(self, group: Group) -> None:
         dependencies = self._simulator.dependencies

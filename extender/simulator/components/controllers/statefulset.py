@@ -5,11 +5,10 @@ from msgspec.structs import replace
 from extender.model.objects import Pod
 from extender.model.quantities import share_of
 from extender.model.workloads import Workload, ordinal_of
-from extender.simulator.components.controllers.availability import unavailable
 from extender.simulator.components.controllers.writes import CreatePod, DeletePod, Wait, Writes
 from extender.simulator.core.causes import Cause, StaysTerminating, WaitsForOrdinal
 from extender.simulator.core.groups import Group
-from extender.simulator.core.revisions import is_outdated_member, is_partitioned_off
+from extender.simulator.core.revisions import is_outdated_member, is_partitioned_off, unavailable
 
 
 def _in_order(name: str) -> tuple[int, str]:

@@ -19,12 +19,6 @@ class DeletePod(NamedTuple):
     pod: Pod
 
 
-class Put(NamedTuple):
-    """A Deployment scales a ReplicaSet."""
-
-    workload: Workload
-
-
 class Wait(NamedTuple):
     """It wants more pods, and makes none."""
 

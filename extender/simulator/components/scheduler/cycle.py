@@ -25,10 +25,6 @@ _LONGEST_BACK_OFF = 10
 _FEW_NODES = 4
 
 
-def _no_cost_in_flight(pod: Pod) -> None:
-    """In a play, a pod has its deletion cost as soon as it has its node."""
-
-
 class Scheduler:
     def __init__(self, simulator: Simulator, api: ApiServer, chooser: Chooser, variant: Variant) -> None:
         self._simulator = simulator
@@ -206,7 +202,7 @@ class Scheduler:
             self._queue.wake(lambda waiting: waiting.after_arrival(bound), name)
 
     def _set_deletion_cost(self, pod: Pod) -> None:
-        cost = cost_at_bind(self._cache, pod, _no_cost_in_flight)
+        cost = cost_at_bind(self._cache, pod, in_flight=lambda other: None)
         if cost is not None:
             annotations = replace(pod.annotations, deletion_cost=cost, cost_is_ours=True)
             self._api.update(replace(pod, annotations=annotations))
