@@ -1,9 +1,9 @@
 """Reads a play's log: what became of each pod, and how many were ready when."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.model.objects import Pod
@@ -70,8 +70,7 @@ class Curve:
         return seconds
 
 
-@dataclass(slots=True, eq=False)
-class Displaced:
+class Displaced(Struct, eq=False):
     """A pod that ran before the action, and what became of it."""
 
     pod: Pod
@@ -84,8 +83,7 @@ class Displaced:
     stays_down: bool = False
 
 
-@dataclass(slots=True, eq=False)
-class WorkloadHistory:
+class WorkloadHistory(Struct, eq=False):
     totals: Totals
     example: Pod | None = None
     ready: Curve = field(default_factory=Curve)
@@ -105,8 +103,7 @@ class WorkloadHistory:
         return self.totals.placed - self.placed_change
 
 
-@dataclass(slots=True, eq=False)
-class ServiceHistory:
+class ServiceHistory(Struct, eq=False):
     ready: Curve = field(default_factory=Curve)
     workloads: set[Totals] = field(default_factory=set)  # Those that lost a ready pod of it.
 

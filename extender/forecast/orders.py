@@ -6,8 +6,8 @@ without a node is then played in full, so a verdict always comes from a whole pl
 
 from collections import Counter
 from collections.abc import Generator, Hashable, Sequence
-from dataclasses import dataclass, field
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.engine.fit import nodes
@@ -34,8 +34,7 @@ class OutOfSteps(Exception):
     """The search has not tried every order."""
 
 
-@dataclass
-class _Wave:
+class _Wave(Struct):
     """Pods that reach the scheduler at one moment, after the changes that came before them."""
 
     changes: list[log.Entry] = field(default_factory=list)

@@ -1,10 +1,11 @@
 """What a forecast finds: the fate of each pod, the result for each workload, and the verdict."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from extender.forecast.history import Curve
 from extender.forecast.lost_spread import Layout
@@ -30,8 +31,7 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return max(verdicts, key=_BEST_FIRST.index, default=_BEST_FIRST[0])
 
 
-@dataclass(slots=True)
-class Fate:
+class Fate(Struct):
     pod: Pod
     outcome: PodOutcome
     to: str | None = None
@@ -48,8 +48,7 @@ class Fate:
         return not is_accepted and self.outcome not in ("moves", "ends", "unknown")
 
 
-@dataclass(slots=True)
-class Rollout:
+class Rollout(Struct):
     """How far an applied workload got."""
 
     applied: Applied
@@ -61,8 +60,7 @@ class Rollout:
     seconds: float = 0
 
 
-@dataclass(slots=True)
-class Outlook:
+class Outlook(Struct):
     """What `simulate` wants to know of a workload beyond this rollout."""
 
     afresh: Rollout | None = None  # With no old pod in the way.
@@ -71,8 +69,7 @@ class Outlook:
     not_judged: list[str] = field(default_factory=list)
 
 
-@dataclass(slots=True)
-class Result:
+class Result(Struct):
     """For one workload."""
 
     key: WorkloadKey
@@ -155,7 +152,7 @@ class Result:
 
     def untouched(self) -> "Result":
         """For a workload that only another play moves."""
-        return dataclasses.replace(
+        return replace(
             self,
             ready=self.ready.untouched(),
             seconds_down=0,
@@ -170,8 +167,7 @@ class Result:
         )
 
 
-@dataclass(slots=True)
-class Outcome:
+class Outcome(Struct):
     variant: Variant
     ending: Ending
     results: dict[WorkloadKey, Result]

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from math import inf
+
+from msgspec import Struct, field
 
 from extender.cache.selection_index import SelectionIndex
 from extender.engine.fit import nodes
@@ -19,8 +20,7 @@ from extender.simulator.core.unschedulable import equivalence_class
 from extender.simulator.simulator import Simulator
 
 
-@dataclass(eq=False)
-class Rival:
+class Rival(Struct, eq=False):
     """The pods of one equivalence class that the scheduler tried."""
 
     key: Hashable

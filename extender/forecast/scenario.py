@@ -1,7 +1,8 @@
 """What a forecast is asked about."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from extender.model.workloads import Workload
 from extender.simulator.actions.action import Action
@@ -9,8 +10,7 @@ from extender.simulator.actions.writes import Write
 from extender.simulator.core.options import Pool
 
 
-@dataclass(frozen=True)
-class Scenario:
+class Scenario(Struct, frozen=True):
     """The writes are made first, then the manifests are applied, and then comes the action."""
 
     action: Action | None = None

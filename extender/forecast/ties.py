@@ -1,7 +1,8 @@
 """Decides whether another order of the pods, or another tie, could leave a pod without a node."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from extender.forecast.orders import OrderSearch, Script
 from extender.forecast.rivals import Rival, Room, pod_count, rivals_in
@@ -18,8 +19,7 @@ _MOST_ORDERS = 6
 _MOST_SEARCHES = 20
 
 
-@dataclass
-class Ties:
+class Ties(Struct):
     is_plain: bool = True  # There is room in any order, and at any timing.
     is_settled: bool = True  # There is no bad order but those that are listed.
     bad_orders: list[Script] = field(default_factory=list)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from os.path import dirname, join, normpath
 from typing import Any, NamedTuple
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.inputs.files import Item
@@ -58,8 +58,7 @@ class _Kustomization(Wire):
     patches_strategic_merge: list[str] | None = None
 
 
-@dataclass
-class Manifests:
+class Manifests(Struct):
     workloads: list[Workload] = field(default_factory=list)
     not_judged: list[Unjudged] = field(default_factory=list)
     partial_workloads: list[PartialWorkload] = field(default_factory=list)

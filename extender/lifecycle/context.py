@@ -1,8 +1,9 @@
 """What every part of the life cycle works on."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from extender.cache.cluster import Cache
 from extender.cache.index import STEP_WORK
@@ -24,8 +25,7 @@ DEFAULT_SCHEDULER_NAMES = (OUR_SCHEDULER, DEFAULT_SCHEDULER)
 _CATCH_UP_TIMEOUT = 3.0  # Below kube-scheduler's default patience of 5 s.
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     bind_wait: float = 0.25
     scoring: Scoring = field(default_factory=Scoring)
     preemption: Literal["off", "node", "domain"] = "off"

@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from math import inf
+
+from msgspec import Struct
 
 MIN_STALENESS = 2.0  # The shortest watch lasts a second, so a quiet one cannot be heard from any sooner.
 # Shorter than a scheduler needs to give up its Lease, restart and win it back.
@@ -13,8 +14,7 @@ _LEASE_DURATION = 15.0
 _HANDOVER_WINDOW = 9.0  # Long enough for three liveness probes.
 
 
-@dataclass(slots=True)
-class Watch:
+class Watch(Struct):
     heard_at: float
     synced: bool = False
     failed_at: float = -inf

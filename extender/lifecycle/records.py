@@ -2,12 +2,12 @@
 
 import heapq
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import StrEnum, auto
 from math import inf
 from typing import get_args
 
 from cachetools import LRUCache
+from msgspec import Struct
 from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
@@ -38,8 +38,7 @@ class Why(StrEnum):
     POD_GONE = auto()
 
 
-@dataclass(slots=True, frozen=True)
-class Reset:
+class Reset(Struct, frozen=True):
     pod: Pod
     reason: Why
     previously: str

@@ -1,10 +1,11 @@
 """Drives the mover on a cluster: looks, claims the steps in the ledger, and takes them."""
 
-import dataclasses
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
 from extender.model.durations import duration_in_words
@@ -205,7 +206,7 @@ class Mover:
         own = frozenset(map(short_id, self.evicted.values()))
         uids = tuple(pod.uid for pod in pods if pod.uid not in self.evicted)
         claims = claims._replace(evictions=claims.evictions | own)
-        self.goal = dataclasses.replace(self.goal, pods=uids, claims=claims)
+        self.goal = replace(self.goal, pods=uids, claims=claims)
         with playing(simulator) as play:
             return next_steps(play, self.goal, self._watch.as_of)
 
@@ -268,7 +269,7 @@ class Mover:
         done = {*self.evicted, *(pod.uid for pod in self.given_back)}
         uids = tuple(pod.uid for pod in self._wanted(simulator) if pod.uid not in done)
         with playing(simulator) as play:
-            return steps_back(play, dataclasses.replace(self.goal, pods=uids), self._watch.now)
+            return steps_back(play, replace(self.goal, pods=uids), self._watch.now)
 
     def _try_giving_back(self, decision: Decision) -> object:
         """Returns what stood in the way, if anything did."""

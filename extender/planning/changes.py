@@ -1,9 +1,10 @@
 """A fix is a list of changes. A change's sentence, command and file, and what is played, all come from it."""
 
-import dataclasses
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
 from enum import IntEnum, auto
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from extender.forecast.scenario import Scenario
 from extender.model.workloads import Workload
@@ -28,7 +29,7 @@ class Harm(IntEnum):
     DATA = auto()
 
 
-class Change:
+class Change(Struct, frozen=True):
     """As text it is an order, in lower case and without its full stop."""
 
     harm = Harm.POLICY
@@ -57,12 +58,11 @@ class Change:
         given = {item.key for item in scenario.manifests}
         if isinstance(write, Patch) and write.target.workload_key in given:
             manifests = [_patched(item, write) for item in scenario.manifests]
-            return dataclasses.replace(scenario, manifests=manifests)
-        return dataclasses.replace(scenario, writes=(*scenario.writes, write))
+            return replace(scenario, manifests=manifests)
+        return replace(scenario, writes=(*scenario.writes, write))
 
 
-@dataclass(frozen=True)
-class Edit(Change):
+class Edit(Change, frozen=True):
     """A change that is no more than its sentence and its write."""
 
     text: str

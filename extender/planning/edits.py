@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from extender.model.objects import DO_NOT_DISRUPT, Pod
@@ -46,8 +45,7 @@ class BudgetLimit(NamedTuple):
         return f"{self.field}: {self.value}"
 
 
-@dataclass(frozen=True)
-class AddBudget(Change):
+class AddBudget(Change, frozen=True):
     target: Target
     workload: Target
     selector: Selector

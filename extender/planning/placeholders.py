@@ -1,7 +1,8 @@
 """`--ask-for-nodes`: which placeholders to make and delete, and which pods an autoscaler must leave."""
 
 from collections.abc import Container, Hashable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from extender.cache.cluster import Cache
 from extender.engine.affinity.filtering import judge, without_itself
@@ -23,8 +24,7 @@ from extender.simulator.simulator import Simulator
 _MOST_JUDGED = 200  # Different pending pods, in one plan.
 
 
-@dataclass
-class PlaceholderPlan:
+class PlaceholderPlan(Struct):
     create: list[tuple[Pod, Json]] = field(default_factory=list)  # Each after the pod that it is for.
     delete: list[Pod] = field(default_factory=list)
 

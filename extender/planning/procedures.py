@@ -1,9 +1,9 @@
 """Changes to how the action is carried out, and not to what is in the cluster."""
 
-import dataclasses
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec.structs import replace
 
 from extender.forecast.scenario import Scenario
 from extender.model.durations import duration_as_flag
@@ -26,11 +26,10 @@ _MOST_NODES = 64
 
 def _with_action(scenario: Scenario, **fields: Any) -> Scenario:
     assert scenario.action is not None
-    return dataclasses.replace(scenario, action=dataclasses.replace(scenario.action, **fields))
+    return replace(scenario, action=replace(scenario.action, **fields))
 
 
-@dataclass(frozen=True)
-class DeleteLostNodes(Change):
+class DeleteLostNodes(Change, frozen=True):
     names: tuple[str, ...]
 
     harm = Harm.NODES_DELETED
@@ -47,8 +46,7 @@ class DeleteLostNodes(Change):
         return _with_action(scenario, deleted=True)
 
 
-@dataclass(frozen=True)
-class SkipTerminatingPods(Change):
+class SkipTerminatingPods(Change, frozen=True):
     consent: Consent
 
     harm = Harm.PROCEDURE
@@ -60,8 +58,7 @@ class SkipTerminatingPods(Change):
         return _with_action(scenario, skips_terminating=True)
 
 
-@dataclass(frozen=True)
-class AllowMoreTime(Change):
+class AllowMoreTime(Change, frozen=True):
     seconds: float
 
     def __str__(self) -> str:
@@ -76,8 +73,7 @@ class AllowMoreTime(Change):
         return _with_action(scenario, **{field: self.seconds})
 
 
-@dataclass(frozen=True)
-class UpgradeInPlace(Change):
+class UpgradeInPlace(Change, frozen=True):
     harm = Harm.PROCEDURE
 
     def __str__(self) -> str:
@@ -87,8 +83,7 @@ class UpgradeInPlace(Change):
         return _with_action(scenario, provider=PROVIDERS["kured"], surge=None, parallel=None)
 
 
-@dataclass(frozen=True)
-class ForfeitLocalVolumes(Change):
+class ForfeitLocalVolumes(Change, frozen=True):
     """It has no command: pasted at once, the deletions would lose every copy together."""
 
     workload: WorkloadKey
@@ -113,8 +108,7 @@ class ForfeitLocalVolumes(Change):
         return _with_action(scenario, forfeits=scenario.action.forfeits | {self.workload})
 
 
-@dataclass(frozen=True)
-class DrainWithoutDowntime(Change):
+class DrainWithoutDowntime(Change, frozen=True):
     nodes: tuple[str, ...]
     consent: Consent
     retires_nodes: bool  # It stands in for an upgrade.
@@ -131,11 +125,10 @@ class DrainWithoutDowntime(Change):
         return f"{text}, and then remove them" if self.retires_nodes else text
 
     def applied_to(self, scenario: Scenario) -> Scenario:
-        return dataclasses.replace(scenario, action=PacedDrain(self.nodes, self.consent))
+        return replace(scenario, action=PacedDrain(self.nodes, self.consent))
 
 
-@dataclass(frozen=True)
-class InstallGuard(Change):
+class InstallGuard(Change, frozen=True):
     """It has no command, as only the user knows the release and its values."""
 
     def __str__(self) -> str:
@@ -145,8 +138,7 @@ class InstallGuard(Change):
         return _with_action(scenario, guard=DEFAULT_PATIENCE)
 
 
-@dataclass(frozen=True)
-class GiveConsent(Change):
+class GiveConsent(Change, frozen=True):
     """For `kubectl affinity drain`."""
 
     asked: tuple[NeedsConsent, ...]
@@ -177,8 +169,7 @@ def with_one_consent(fix: Fix) -> Fix:
     return (*others, GiveConsent(asked)) if asked else fix
 
 
-@dataclass(frozen=True)
-class AddNodesAsNeeded(Change):
+class AddNodesAsNeeded(Change, frozen=True):
     """Only while a fix is sought. It then becomes `AddNodes`, with the nodes that were needed."""
 
     workload: WorkloadKey
@@ -195,4 +186,4 @@ class AddNodesAsNeeded(Change):
 
     def applied_to(self, scenario: Scenario) -> Scenario:
         pool = Pool(Selector(), _MOST_NODES, frozenset({self.workload}), self.avoids)
-        return dataclasses.replace(scenario, pools=(*scenario.pools, pool))
+        return replace(scenario, pools=(*scenario.pools, pool))

@@ -1,10 +1,10 @@
 """Plans evictions that mend placement. Every move lowers a bounded cost, so a plan never loops."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.engine.affinity.audit import broken
@@ -68,8 +68,7 @@ class Unmendable(NamedTuple):
     rules: list[str]
 
 
-@dataclass
-class RepairPlan:
+class RepairPlan(Struct):
     moves: list[Move] = field(default_factory=list)
     unmendable: dict[str, Unmendable] = field(default_factory=dict)
 

@@ -1,8 +1,9 @@
 """Finds fixes. Each round tries one for every failing workload at once, and adds to those that fall short."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from extender.model.workloads import WorkloadKey
 from extender.planning.changes import Fix, harm_of, joined
@@ -25,8 +26,7 @@ class Solution(NamedTuple):
     uncured: set[WorkloadKey]
 
 
-@dataclass
-class _Case:
+class _Case(Struct):
     """The fixes that are left to try for one workload. The first is the one on trial."""
 
     fixes: list[Fix] = field(default_factory=list)

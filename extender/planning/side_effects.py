@@ -1,8 +1,9 @@
 """Holds a fix to this: with it, no single node is harder to drain than it was."""
 
-import dataclasses
 from collections.abc import Iterator
 from typing import assert_never
+
+from msgspec.structs import replace
 
 from extender.forecast.one_play import played
 from extender.forecast.outcome import Outcome, is_ok
@@ -52,7 +53,7 @@ class SideEffects:
         self._known: list[tuple[Fix, str]] = []
 
     def _drain(self, scenario: Scenario, name: str) -> Outcome:
-        draining = dataclasses.replace(scenario, action=Drain((name,)))
+        draining = replace(scenario, action=Drain((name,)))
         return forecast(self._simulator, draining, explains=False, most_samples=_SAMPLES)
 
     def _nodes_concerned(self, entries: list[log.Entry], nodes: set[str]) -> list[str]:

@@ -1,9 +1,10 @@
 """What a search for fixes asks: which workloads still fail with this fix, and what else could be tried?"""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
+
+from msgspec.structs import replace
 
 from extender.forecast.one_play import play_once, played
 from extender.forecast.outcome import Outcome, Result, is_ok
@@ -169,7 +170,7 @@ class SpreadTrial:
         self.cost = sum(result.replicas for result in results.values())
         self.first_failures = {key: FailedTrial(result) for key, result in results.items()}
         self.simulator = simulator
-        self._base = dataclasses.replace(base, action=None)
+        self._base = replace(base, action=None)
         self._results = results
         self._keys = keys
 
@@ -203,7 +204,7 @@ class SpreadTrial:
             return []
         result = self._results[key]
         if sizes := [int(change.strength) for change in fix if change.harm is Harm.REPLICA]:
-            result = dataclasses.replace(result, replicas=max(sizes))
+            result = replace(result, replicas=max(sizes))
         keys = [label for label in self._keys[key] if label != HOSTNAME] or [HOSTNAME]
         candidates = Candidates(self.simulator, self._base, result, keys)
         if failure.own_fault:

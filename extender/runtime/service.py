@@ -1,9 +1,10 @@
 """Everything that answers a call, and the background work behind it."""
 
-import dataclasses
 import time
 from collections.abc import Callable
 from functools import partial
+
+from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
 from extender.kube.api import Api
@@ -66,7 +67,7 @@ class ExtenderService:
             self._loops.append(Loop("keep-spread", keeper.step, 0.3, vital=False))
         if api and placeholders:
             schedulers = tuple(settings.scheduler_names)
-            asking = dataclasses.replace(options, our_schedulers=schedulers)
+            asking = replace(options, our_schedulers=schedulers)
             self._node_requests = NodeRequests(
                 runtime, self.inspector, api, self.metrics, asking, placeholders
             )

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
@@ -32,8 +32,7 @@ _FEW_SCENARIOS = 20
 _TRIAL_NODE = "a new node"
 
 
-@dataclass
-class Backlog:
+class Backlog(Struct):
     """The pods that are pending today."""
 
     unschedulable: UnschedulablePods

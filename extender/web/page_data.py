@@ -1,6 +1,5 @@
 """The routes that only the page reads. None of their JSON is public."""
 
-import dataclasses
 import time
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +7,7 @@ from math import inf
 
 import msgspec
 from flask import Flask, Response, request
+from msgspec.structs import replace
 
 from extender.lifecycle.events import Undecided
 from extender.model.guard import DEFAULT_PATIENCE
@@ -87,14 +87,14 @@ def add_page_data(app: Flask, service: ExtenderService) -> None:
             selector = Selector.equal_to({_given("key"): _given("domain")})
         settings = forecaster.settings
         if provider := PROVIDERS.get(_given("provider")):
-            settings = settings._replace(upgrade=dataclasses.replace(settings.upgrade, provider=provider))
+            settings = settings._replace(upgrade=replace(settings.upgrade, provider=provider))
         actions = {
             "drain": settings.drain,
             "replace": settings.upgrade,
             "lose": Lose(deleted=bool(_given("deleted"))),
         }
         guard = DEFAULT_PATIENCE if _given("guard") else 0
-        action = dataclasses.replace(actions[verb], nodes=nodes, guard=guard)
+        action = replace(actions[verb], nodes=nodes, guard=guard)
         size = inspector.view(lambda cache: len(chosen_nodes(cache, nodes, selector)))
         return slow_reply(
             lambda watcher: forecast_views.what_if(forecaster.what_if(action, selector, watcher)), size

@@ -1,12 +1,12 @@
 """Every printed cure is replayed from its commands alone, on the plain objects."""
 
 import copy
-import dataclasses
 import json
 import random
 import shlex
 
 import pytest
+from msgspec.structs import replace
 
 from extender.inputs.files import read_items
 from extender.inputs.manifests import read_manifests
@@ -102,7 +102,7 @@ def test_a_replayed_cure_is_ok_and_makes_no_drain_worse(first_seed):
             if not cure.complete or "kubectl affinity" in str(cure):
                 continue
             if "Install the guard" in cure.text:
-                assert all(verdicts(items, dataclasses.replace(action, guard=600)).values()), seed
+                assert all(verdicts(items, replace(action, guard=600)).values()), seed
                 continue
             manifests = manifests_of(cure, items)
             if action.verb == "replace" and any(item["kind"] == "Node" for item in manifests):

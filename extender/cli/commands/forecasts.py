@@ -1,6 +1,5 @@
 """The simulate, what-if and resilience commands. They write nothing to the cluster."""
 
-import dataclasses
 import gc
 import time
 from collections.abc import Iterator, Sequence
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import click
+from msgspec.structs import replace
 
 from extender.cli.setup.loading import load_for_forecast
 from extender.cli.setup.options import ReportOptions
@@ -109,9 +109,7 @@ def run_simulate(options: ReportOptions, fail_on_hints: bool) -> int:
 
 def _action(options: ReportOptions, flags: WhatIfFlags) -> Action:
     actions = {"drain": options.drain, "replace": options.upgrade, "lose": Lose(deleted=flags.deleted)}
-    return dataclasses.replace(
-        actions[flags.action], nodes=flags.nodes, guard=DEFAULT_PATIENCE if flags.guard else 0
-    )
+    return replace(actions[flags.action], nodes=flags.nodes, guard=DEFAULT_PATIENCE if flags.guard else 0)
 
 
 def _ask(options: ReportOptions, flags: WhatIfFlags) -> tuple[Simulator, WhatIf, Forecast]:
@@ -121,9 +119,7 @@ def _ask(options: ReportOptions, flags: WhatIfFlags) -> tuple[Simulator, WhatIf,
         simulator = options.simulator(cache)
         nodes = chosen_nodes(cache, flags.nodes, flags.selector)
         outages = frozenset(accepted_outage(cache, nodes, given) for given in flags.allow_outage)
-        base = base_scenario(
-            simulator, manifests, dataclasses.replace(action, consent=Consent(outages=outages))
-        )
+        base = base_scenario(simulator, manifests, replace(action, consent=Consent(outages=outages)))
         what_if = WhatIf(simulator, scenarios_of(cache, base, flags.selector, flags.each_key), options.access)
         report = what_if.verdicts(tell, on_every_core)
     for why in manifests.not_judged_in_words():

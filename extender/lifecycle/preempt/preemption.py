@@ -1,7 +1,8 @@
 """The preempt verb: kube-scheduler wants to evict for resources, and asks where that would be enough."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from extender.engine.affinity.filtering import judge
 from extender.engine.budgets import Allowance
@@ -22,8 +23,7 @@ IN_TRANSIT = 5.0  # How long the scheduler's nomination may take to show.
 Victims = dict[str, list[str]]  # UIDs, by node.
 
 
-@dataclass(slots=True)
-class _Options:
+class _Options(Struct):
     """Where the scheduler's proposals could make a place for the pod."""
 
     enough: Victims = field(default_factory=dict)  # Our rules allow these nodes once its victims are gone.

@@ -1,10 +1,10 @@
 """Cures as the reports give them: each sentence and each command comes from a fix that was played."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from dataclasses import field as dataclass_field
 from itertools import islice
 from typing import assert_never
+
+from msgspec import Struct, field
 
 from extender.forecast.outcome import Outcome, Result
 from extender.forecast.plays import forecast
@@ -51,11 +51,10 @@ class Cure(Shape):
         return f"{self.text} Run: {' && '.join(self.commands)}" if self.commands else self.text
 
 
-@dataclass
-class Advice:
-    remedies: list[Cure] = dataclass_field(default_factory=list)  # Alternatives, the least harmful first.
-    by_workload: dict[WorkloadKey, Cure] = dataclass_field(default_factory=dict)
-    why_none: dict[WorkloadKey, str] = dataclass_field(default_factory=dict)
+class Advice(Struct):
+    remedies: list[Cure] = field(default_factory=list)  # Alternatives, the least harmful first.
+    by_workload: dict[WorkloadKey, Cure] = field(default_factory=dict)
+    why_none: dict[WorkloadKey, str] = field(default_factory=dict)
     lacks_trust: str = ""
 
     @property

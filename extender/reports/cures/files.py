@@ -3,11 +3,11 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
+from msgspec import Struct, field
 
 from extender.cache.cluster import Cache
 from extender.inputs.manifests import EXTRA_NODES, KUSTOMIZE_GROUP, OUR_GROUP
@@ -28,8 +28,7 @@ _KUSTOMIZATION = "kustomization.yaml"
 _COMPONENT = {"apiVersion": f"{KUSTOMIZE_GROUP}/v1alpha1", "kind": "Component"}
 
 
-@dataclass
-class _Release:
+class _Release(Struct):
     resources: list[str] = field(default_factory=list)
     patches: list[Json] = field(default_factory=list)
 

@@ -1,7 +1,8 @@
 """Turns what a user names into scenarios: nodes, selectors, failure domains and manifests."""
 
-import dataclasses
 from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
 from extender.forecast.scenario import Scenario
@@ -90,7 +91,7 @@ def base_scenario(simulator: Simulator, manifests: Manifests, action: Action | N
     cache = simulator.cache
     templates = [simulator.node_templates.of(node_named(cache, name)) for name in manifests.nodes_like]
     if isinstance(action, Upgrade):
-        action = dataclasses.replace(action, new_pool=tuple(manifests.new_nodes))
+        action = replace(action, new_pool=tuple(manifests.new_nodes))
     else:
         templates += map(NodeTemplate, manifests.new_nodes)
     found: list[writes.Write] = [writes.CreateNodes(tuple(templates))] if templates else []
@@ -115,6 +116,6 @@ def scenarios_of(
         groups = _domains(cache, names, key)
     scenarios = {}
     for name, nodes in groups.items():
-        action = dataclasses.replace(base.action, nodes=tuple(nodes))
-        scenarios[name] = dataclasses.replace(base, action=action, key=key)
+        action = replace(base.action, nodes=tuple(nodes))
+        scenarios[name] = replace(base, action=action, key=key)
     return scenarios

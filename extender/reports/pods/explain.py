@@ -1,11 +1,11 @@
 """Why each node is or is not open to a pod. The verdicts are filter's own."""
 
-import dataclasses
 from contextlib import suppress
 from functools import cache as memoised
 from itertools import chain, islice
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
 from extender.engine.affinity.checks import Check, TooManyCaps, all_checks, selections_of
@@ -215,7 +215,7 @@ def explain(
     """A running pod is judged as if it were placed anew. No list is cut short for the node `all_at`."""
     pod = cache.with_policy(pod)
     scoring = options.scoring
-    simulator = Simulator(cache, dataclasses.replace(options, our_schedulers=(pod.scheduler,)))
+    simulator = Simulator(cache, replace(options, our_schedulers=(pod.scheduler,)))
     reports = {name: NodeReport(name) for name in sorted(cache.topology.nodes)}
     report = Explanation(PodRef.of(pod), list(reports.values()), [], message=pod.message)
     with without_itself(cache, pod):

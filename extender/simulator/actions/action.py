@@ -1,8 +1,9 @@
 """What every action on nodes has in common."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
+
+from msgspec import Struct
 
 from extender.model.workloads import WorkloadKey
 from extender.simulator.core.cluster import Cluster
@@ -25,8 +26,7 @@ class Traits(NamedTuple):
     nodes_short: int = 0  # How many fewer nodes there may be on the way than at the end.
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(Struct, frozen=True):
     nodes: tuple[str, ...] = ()
     consent: Consent = Consent()
     guard: float = 0  # The patience of a guard that is taken to be installed.

@@ -1,9 +1,9 @@
 """`kubectl apply` or `helm upgrade`, of workloads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import chain
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.model.objects import Pod
@@ -22,8 +22,7 @@ from extender.simulator.simulator import Simulator
 ROLLING_KINDS = (*HASH_LABELS, "StatefulSet", "DaemonSet")
 
 
-@dataclass(slots=True)
-class Applied:
+class Applied(Struct):
     workload: Workload  # As the API server then has it.
     is_update: bool
     rolls_out: bool
@@ -31,8 +30,7 @@ class Applied:
     ended: "RolloutProgress | None" = None  # For a hook, whose pods are gone by the end.
 
 
-@dataclass(slots=True)
-class RolloutProgress:
+class RolloutProgress(Struct):
     wanted: int
     new: list[Pod]  # Of the applied template, and not terminating.
     old: list[Pod]

@@ -1,7 +1,6 @@
 """`kubectl drain`: cordons every node, and then empties one node after another."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from extender.model.objects import Pod
 from extender.simulator.actions.action import Action, Ending, Traits
@@ -15,8 +14,7 @@ from extender.simulator.play import Play
 _BETWEEN_NODES = 1  # kubectl looks once a second whether the pods have gone.
 
 
-@dataclass(frozen=True)
-class Drain(Action):
+class Drain(Action, frozen=True):
     timeout: float | None = None  # For each node.
     skips_terminating: bool = False  # As with --skip-wait-for-delete-timeout.
 

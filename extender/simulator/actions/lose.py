@@ -1,7 +1,6 @@
 """Nodes fail. Their pods stop serving at once, and the rest is up to the node lifecycle controller."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -17,8 +16,7 @@ _DELETED_AFTER = 100
 _DELETED_LATE = 900
 
 
-@dataclass(frozen=True)
-class Lose(Action):
+class Lose(Action, frozen=True):
     deleted: bool = False  # The Node objects are removed too.
 
     verb = "lose"

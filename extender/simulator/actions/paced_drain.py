@@ -1,8 +1,8 @@
 """`kubectl affinity drain`: cordons every node, and lets the mover empty them."""
 
-import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from extender.model.objects import Pod
 from extender.model.selectors import EVERYTHING, Selector
@@ -39,7 +39,7 @@ class _Obstacles:
     def _grant(self, pod: Pod, asked: NeedsConsent) -> None:
         play = self._play
         goal = self._mover.goal
-        self._mover.goal = dataclasses.replace(goal, consent=goal.consent.granting(asked))
+        self._mover.goal = replace(goal, consent=goal.consent.granting(asked))
         self.stuck.setdefault(pod.uid, (pod, asked))
         play.log.append(log.ConsentAsked(play.clock.now, play.cluster.group_of(pod), asked))
 
@@ -72,8 +72,7 @@ class _Obstacles:
         self._mover.leave_out({pod.uid for pod, _ in own})
 
 
-@dataclass(frozen=True)
-class PacedDrain(Action):
+class PacedDrain(Action, frozen=True):
     pod_selector: Selector = EVERYTHING
 
     verb = "drain"

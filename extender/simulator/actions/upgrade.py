@@ -4,8 +4,9 @@ Only a budget waits for a replacement.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import field
 
 from extender.model.objects import ZONE, Node
 from extender.model.quantities import share_of
@@ -21,8 +22,7 @@ from extender.simulator.core.options import Pool
 from extender.simulator.play import Play
 
 
-@dataclass(frozen=True)
-class Upgrade(Action):
+class Upgrade(Action, frozen=True):
     provider: Provider | None = None  # By default each node's own. The next four override its row.
     surge: int | None = None
     parallel: int | None = None

@@ -3,10 +3,10 @@
 The same value is played, printed as a command and kept as a file.
 """
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from extender.engine.fit.nodes import CORDON
@@ -43,8 +43,7 @@ class Target(NamedTuple):
         return f"{self.kind}/{self.name}"
 
 
-@dataclass(frozen=True)
-class Patch:
+class Patch(Struct, frozen=True):
     """A strategic-merge patch."""
 
     target: Target
@@ -65,8 +64,7 @@ class Patch:
         return submit(play, scaled) if scaled else None
 
 
-@dataclass(frozen=True)
-class CreateObject:
+class CreateObject(Struct, frozen=True):
     target: Target
     spec: Json
 
@@ -77,16 +75,14 @@ class CreateObject:
         play.api.put_object(target.kind, (target.namespace, target.name), new)
 
 
-@dataclass(frozen=True)
-class DeleteObject:
+class DeleteObject(Struct, frozen=True):
     target: Target
 
     def perform(self, play: Play) -> None:
         play.api.put_object(self.target.kind, (self.target.namespace, self.target.name), None)
 
 
-@dataclass(frozen=True)
-class DeleteNodes:
+class DeleteNodes(Struct, frozen=True):
     names: tuple[str, ...]
 
     def perform(self, play: Play) -> None:
@@ -94,8 +90,7 @@ class DeleteNodes:
             play.api.delete_node(name)
 
 
-@dataclass(frozen=True)
-class CreateNodes:
+class CreateNodes(Struct, frozen=True):
     templates: tuple[NodeTemplate, ...]
 
     def perform(self, play: Play) -> None:
@@ -104,16 +99,14 @@ class CreateNodes:
             play.api.add_node(template, "" if is_copy else template.like.name)
 
 
-@dataclass(frozen=True)
-class RepairPod:
+class RepairPod(Struct, frozen=True):
     pod: Pod
 
     def perform(self, play: Play) -> None:
         PlayedMover(play, play.cluster.cache.known([self.pod.uid]), [self.pod.node], Consent()).run()
 
 
-@dataclass(frozen=True)
-class ClearFinalizers:
+class ClearFinalizers(Struct, frozen=True):
     pod: Pod
 
     def perform(self, play: Play) -> None:
@@ -123,8 +116,7 @@ class ClearFinalizers:
             play.api.await_end(free)
 
 
-@dataclass(frozen=True)
-class UncordonNode:
+class UncordonNode(Struct, frozen=True):
     node: str
 
     def perform(self, play: Play) -> None:
@@ -133,8 +125,7 @@ class UncordonNode:
         play.api.put_node(replace(node, cordoned=False, taints=taints))
 
 
-@dataclass(frozen=True)
-class UntaintNode:
+class UntaintNode(Struct, frozen=True):
     node: str
     taints: tuple[Taint, ...]
 

@@ -1,8 +1,8 @@
 """The pods that a workload's controller would make."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.model.kinds import RESOURCE_OF
@@ -27,8 +27,7 @@ from extender.simulator.core.cluster import Cluster
 _SIBLINGS_COMPARED = 20
 
 
-@dataclass(slots=True)
-class Blueprint:
+class Blueprint(Struct):
     pod: Pod
     refusal: Refused | None = None
     lacks: Reference | None = None  # Its pods are made and placed, and do not start without that.

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from extender.cache.selection_index import SelectionIndex
 from extender.cache.tallies import bump
@@ -16,8 +17,7 @@ from extender.simulator.core.owners import Behaviour, Owner, Owners, is_built_in
 from extender.simulator.core.quota import Usage
 
 
-@dataclass(slots=True, eq=False)
-class Totals:
+class Totals(Struct, eq=False):
     """For a workload, which may have several groups."""
 
     key: WorkloadKey
@@ -37,8 +37,7 @@ class Totals:
         return workload
 
 
-@dataclass(slots=True, eq=False)
-class Group:
+class Group(Struct, eq=False):
     """The pods of one controller, or one pod that has none."""
 
     kind: str
@@ -78,8 +77,7 @@ class Group:
         return self.owner.behaviour is Behaviour.NODE
 
 
-@dataclass(slots=True, eq=False)
-class Covered:
+class Covered(Struct, eq=False):
     """The pods of one selector, which budgets and Services may share."""
 
     selector: Selector

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.model.objects import HOSTNAME, ZONE, Node, Pod, Taint
@@ -51,16 +51,14 @@ def is_from_node_condition(taint: Taint) -> bool:
     return taint.key.startswith(("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/"))
 
 
-@dataclass(frozen=True)
-class NodeEdit:
+class NodeEdit(Struct, frozen=True):
     """How new nodes differ from the old."""
 
     allocatable: Mapping[str, int] = field(default_factory=dict)
     labels: Mapping[str, str | None] = field(default_factory=dict)  # None takes the label away.
 
 
-@dataclass(frozen=True)
-class NodeTemplate:
+class NodeTemplate(Struct, frozen=True):
     like: Node
     daemons: tuple[Pod, ...] = ()  # What runs there because it is that node, and no known DaemonSet makes.
     doubtful_labels: frozenset[str] = frozenset()  # Only some nodes of its pool have these.

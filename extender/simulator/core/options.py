@@ -1,6 +1,6 @@
 """What the user tells a forecast about the cluster."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from extender.engine.affinity.scoring import Scoring
 from extender.model.objects import OUR_SCHEDULER
@@ -11,8 +11,7 @@ from extender.simulator.core.owners import Owners
 from extender.simulator.core.timing import DEFAULT_NODE_STARTUP
 
 
-@dataclass(frozen=True)
-class Pool:
+class Pool(Struct, frozen=True):
     """Nodes that an autoscaler adds more of."""
 
     selector: Selector
@@ -21,8 +20,7 @@ class Pool:
     avoids: frozenset[str] = frozenset()  # Then no new node is like one of these.
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     reader: PodReader = field(default_factory=PodReader)
     scoring: Scoring = field(default_factory=Scoring)
     our_schedulers: tuple[str, ...] = (OUR_SCHEDULER,)

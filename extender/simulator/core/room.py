@@ -1,6 +1,6 @@
 """The nodes that a pod could use, so that a nearly full or cordoned cluster is not searched node by node."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from extender.engine.fit import nodes
 from extender.model.needs import Toleration
@@ -9,8 +9,7 @@ from extender.model.quantities import Amounts
 from extender.simulator.core.cluster import Cluster
 
 
-@dataclass(slots=True)
-class _Usable:
+class _Usable(Struct):
     names: set[str]
     changes_seen: int
 

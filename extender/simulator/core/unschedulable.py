@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from extender.cache.cluster import Cache
 from extender.cache.selection_index import SelectionIndex
@@ -37,8 +38,7 @@ def is_ruled(cache: Cache, pod: Pod) -> bool:
     return bool(has_own or cache.terms_selecting(pod))
 
 
-@dataclass(slots=True, eq=False)
-class Batch:
+class Batch(Struct, eq=False):
     """Pending pods that are alike, the oldest first."""
 
     key: Hashable  # Their equivalence class.
@@ -48,8 +48,7 @@ class Batch:
     queued: bool = False
 
 
-@dataclass(slots=True, eq=False)
-class _Interest:
+class _Interest(Struct, eq=False):
     batch: Batch
     selection: Selection
     arrivals_help: bool

@@ -1,10 +1,11 @@
 """What the mover is asked for, and what it answers."""
 
-import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from extender.model.moves import NO_CLAIMS, Claims
 from extender.model.objects import Pod
@@ -62,8 +63,7 @@ class Decision(NamedTuple):
     stays_down: bool = False  # Its replacement can only wait for the node to return.
 
 
-@dataclass(frozen=True)
-class Goal:
+class Goal(Struct, frozen=True):
     """The pods that should go, and what a driver knows besides the cluster."""
 
     pods: tuple[str, ...]  # UIDs.
@@ -84,7 +84,7 @@ class Goal:
         wanted = self.moved.get(key, decision.available)
         if decision.stays_down:
             wanted -= 1
-        return dataclasses.replace(self, moved={**self.moved, key: wanted})
+        return replace(self, moved={**self.moved, key: wanted})
 
 
 class Steps(NamedTuple):

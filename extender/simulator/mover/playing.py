@@ -1,8 +1,9 @@
 """Drives the mover in a play, as `operations/mover.py` drives it on a cluster."""
 
-import dataclasses
 from collections.abc import Collection
 from functools import partial
+
+from msgspec.structs import replace
 
 from extender.model.durations import seconds_of
 from extender.model.objects import Pod
@@ -92,4 +93,4 @@ class PlayedMover:
 
     def leave_out(self, uids: Collection[str]) -> None:
         pods = tuple(uid for uid in self.goal.pods if uid not in uids)
-        self.goal = dataclasses.replace(self.goal, pods=pods)
+        self.goal = replace(self.goal, pods=pods)

@@ -1,7 +1,8 @@
 """DaemonSets: one pod for each node that the template admits."""
 
 from collections import deque
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from extender.model.objects import Pod
 from extender.model.quantities import share_of
@@ -13,8 +14,7 @@ from extender.simulator.core.groups import Group
 from extender.simulator.core.revisions import is_available, is_outdated_daemon
 
 
-@dataclass(slots=True)
-class WorkList:
+class WorkList(Struct):
     """The controller's work list, so that a step costs its own nodes and not all of them."""
 
     wanted: int = 0

@@ -1,6 +1,6 @@
 """Jobs. Their pods run for as long as a forecast looks ahead."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from extender.model.objects import Pod
 from extender.model.workloads import Workload
@@ -12,8 +12,7 @@ _FIRST_BACK_OFF = 10
 _LONGEST_BACK_OFF = 600
 
 
-@dataclass(slots=True)
-class Failures:
+class Failures(Struct):
     """The disruptions of one Job's pods."""
 
     count: int = 0
