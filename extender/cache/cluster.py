@@ -170,12 +170,12 @@ class Cache(Index):
         return True
 
     def put_node(self, node: Node) -> bool:
-        return self._change_node(node.name, node)
+        return self.change_node(node.name, node)
 
     def remove_node(self, name: str) -> bool:
-        return self._change_node(name, None)
+        return self.change_node(name, None)
 
-    def _change_node(self, name: str, new: Node | None) -> bool:
+    def change_node(self, name: str, new: Node | None) -> bool:
         old = self.topology.nodes.get(name)
         if old == new:
             return False

@@ -6,7 +6,7 @@ from extender.model.kinds import CONTROLLER_KINDS
 from extender.model.objects import Pod
 from extender.model.services import ServiceKey
 from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME, Claim, StorageClass, Volume
-from extender.model.workloads import Workload, WorkloadKey
+from extender.model.workloads import Target, Workload, WorkloadKey
 
 Key = tuple[str, str]
 
@@ -64,8 +64,7 @@ class Objects:
         return kind in self.checked or any(other == namespace for other, _ in named)
 
     def workload(self, key: WorkloadKey) -> Workload | None:
-        namespace, kind_and_name = key
-        kind, _, name = kind_and_name.partition("/")
+        kind, namespace, name = Target.of(key)
         return self.of(kind).get((namespace, name)) if kind in CONTROLLER_KINDS else None
 
     def backends(self, *kinds: str) -> set[ServiceKey]:

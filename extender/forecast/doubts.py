@@ -31,8 +31,7 @@ def doubt_match_conditions(simulator: Simulator, scenario: Scenario, shown: Outc
     webhooks = [webhook for webhook in simulator.cluster.webhooks() if webhook.has_other_conditions]
     if not webhooks:
         return
-    blamed = [cause for result in shown.results.values() for cause in result.causes]
-    names = {cause.webhook.name for cause in blamed if isinstance(cause, WebhookDown | NotInjected)}
+    names = {cause.webhook.name for cause in shown.causes if isinstance(cause, WebhookDown | NotInjected)}
     conditional = {webhook.name for webhook in webhooks}
     names = (names & conditional) or conditional
     without = play_once(simulator, scenario, shown.variant._replace(conditions_match=False))
@@ -41,9 +40,8 @@ def doubt_match_conditions(simulator: Simulator, scenario: Scenario, shown: Outc
         f"{some(sorted(names))} hold, which are not evaluated. "
         "To ask as if they do or do not, give the webhook without them, or without its rules, through -f."
     )
-    for key, result in shown.results.items():
-        other = without.results.get(key)
-        if result.verdict == "not ok" and (other is None or other.verdict == "ok"):
+    for key, result in shown.with_verdict("not ok").items():
+        if key not in without.results or without.results[key].verdict == "ok":
             _make_unknown(result, doubt)
 
 
@@ -59,7 +57,7 @@ def doubt_unexplained(
         return
     names = some([str(batch.example) for batch in batches])
     doubt = f"It fails if {names} is placed, which seems to fit but is pending. Run explain on that pod."
-    failing = [key for key, result in other.results.items() if result.verdict != "ok"]
+    failing = other.with_verdict("not ok", "unknown")
     concerned = [outcome.results[key] for key in failing if key in outcome.results]
     if not concerned:  # The harm is to a workload that the scenario itself leaves alone.
         concerned = list(outcome.results.values())

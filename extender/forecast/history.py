@@ -19,16 +19,13 @@ class Count(NamedTuple):
     ready: int
 
 
-class Curve:
+class Curve(Struct, eq=False):
     """A count of ready pods over time. It is given as changes, and then told where it ends."""
 
-    __slots__ = ("_changes", "after", "before", "lowest")
-
-    def __init__(self) -> None:
-        self.before = 0
-        self.lowest = 0
-        self.after = 0
-        self._changes: list[tuple[float, int]] = []
+    before: int = 0
+    lowest: int = 0
+    after: int = 0
+    _changes: list[tuple[float, int]] = field(default_factory=list)
 
     def add(self, at: float, change: int) -> None:
         self._changes.append((at, change))
@@ -42,9 +39,7 @@ class Curve:
 
     def untouched(self) -> "Curve":
         """One that stays where this began."""
-        flat = Curve()
-        flat.end_at(self.before)
-        return flat
+        return Curve(self.before, self.before, self.before)
 
     def counts(self) -> list[Count]:
         """After each change."""

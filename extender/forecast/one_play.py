@@ -154,9 +154,8 @@ def _act(play: Play, action: Action, *, explains: bool) -> Played:
     endings = action.perform(play)
     played = stage.read(next(endings), {}, emptied)
     if explains and action.replaces_nodes:
-        played.outcome.layouts = {
-            key: lost_spread.layout(play.cluster, key) for key in played.outcome.results
-        }
+        for key in played.outcome.results:
+            played.outcome.layouts[key] = lost_spread.layout(play.cluster, key)
     for ending in endings:
         _add_later_failures(played.outcome, stage.read(ending, {}, emptied).outcome)
     for result in played.outcome.results.values():
@@ -183,6 +182,7 @@ def played(
     simulator: Simulator, scenario: Scenario, variant: Variant = LIKELY_PLAY, *, explains: bool = False
 ) -> Iterator[Played]:
     """Meanwhile the cluster is as the play left it. `explains` adds what only a reader needs."""
+    cache = simulator.cache
     action = scenario.action
     pools = [*scenario.pools, *(action.pools(simulator.cluster) if action else ())]
     with playing(simulator, variant, pools) as play:
@@ -197,17 +197,13 @@ def played(
             _carry_over(applying, result.outcome)
         else:
             result = _act(play, action, explains=explains)
-        result.outcome.unprepared = unprepared
-        result.outcome.attempts += attempts_for_writes
-        pods = [each.example for each in result.outcome.results.values() if each.example]
-        result.outcome.doubts += unread_for(
-            simulator.cache,
-            pods,
-            evicts=action is not None and action.evicts,
-            applies=bool(scenario.manifests),
-        )
-        if simulator.cache.objects.cut_down:
-            result.outcome.doubts.append(simulator.cache.objects.cut_down)
+        outcome = result.outcome
+        outcome.unprepared = unprepared
+        outcome.attempts += attempts_for_writes
+        applies = bool(scenario.manifests)
+        outcome.doubts += unread_for(cache, outcome.examples, evicts=scenario.evicts, applies=applies)
+        if cache.objects.cut_down:
+            outcome.doubts.append(cache.objects.cut_down)
         yield result
 
 

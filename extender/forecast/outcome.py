@@ -12,7 +12,7 @@ from extender.forecast.lost_spread import Layout
 from extender.model.budgets import Budget
 from extender.model.objects import CONTROL_PLANE, Pod
 from extender.model.services import Service
-from extender.model.workloads import WorkloadKey
+from extender.model.workloads import Target, WorkloadKey
 from extender.simulator.actions.action import Ending
 from extender.simulator.actions.apply import Applied
 from extender.simulator.core import log
@@ -130,9 +130,7 @@ class Result(Struct):
     def is_overloaded(self) -> bool:
         """It goes on serving, with fewer pods than half of its replicas."""
         is_serving = self.ready_lowest > 0 and not self.services_down
-        is_by_default = self.minimum.source is Source.DEFAULT and not self.workload.startswith(
-            f"{CONTROL_PLANE}/"
-        )
+        is_by_default = self.minimum.source is Source.DEFAULT and Target.of(self.key).kind != CONTROL_PLANE
         return self.has_outage and is_serving and is_by_default
 
     @property
@@ -196,6 +194,17 @@ class Outcome(Struct):
         verdict = self.verdict_of_the_play
         return "unknown" if self.doubts and verdict == "ok" else verdict
 
+    def with_verdict(self, *verdicts: Verdict) -> dict[WorkloadKey, Result]:
+        return {key: result for key, result in self.results.items() if result.verdict in verdicts}
+
+    @property
+    def examples(self) -> list[Pod]:
+        return [result.example for result in self.results.values() if result.example]
+
+    @property
+    def causes(self) -> list[Cause]:
+        return [cause for result in self.results.values() for cause in result.causes]
+
     @property
     def all_doubts(self) -> list[str]:
         of_workloads = (doubt for result in self.results.values() for doubt in result.doubts)
@@ -204,3 +213,7 @@ class Outcome(Struct):
 
 def is_ok(outcome: Outcome) -> bool:
     return outcome.verdict_of_the_play == "ok"
+
+
+def all_come_back(outcome: Outcome) -> bool:
+    return not any(result.falls_short for result in outcome.results.values())

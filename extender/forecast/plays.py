@@ -7,7 +7,7 @@ from itertools import cycle
 from extender.forecast.doubts import doubt_borrowed_room, doubt_match_conditions, doubt_unexplained
 from extender.forecast.history import History
 from extender.forecast.one_play import Played, play_once, played
-from extender.forecast.outcome import Outcome, Result, is_ok
+from extender.forecast.outcome import Outcome, Result, all_come_back, is_ok
 from extender.forecast.scenario import Scenario
 from extender.forecast.ties import Ties, TieSearch
 from extender.model.workloads import WorkloadKey
@@ -26,10 +26,6 @@ _MOST_CAUSES_BY_LUCK = 20
 _MANY_SCENARIOS = 100
 _FEW_ATTEMPTS = 300
 _SAMPLES_FOR_LUCK = 6  # They only tell bad luck from certainty.
-
-
-def _all_come_back(outcome: Outcome) -> bool:
-    return not any(result.falls_short for result in outcome.results.values())
 
 
 def _budget_floor(result: Result) -> int:
@@ -53,7 +49,6 @@ class _Forecast:
         self._explains = explains
         self._most_samples = most_samples
         action = scenario.action
-        self._evicts = action is not None and action.evicts
         self._traits = action.traits(simulator.cluster) if action else Traits()
         self._tie_search = TieSearch(simulator, self._traits)
         self._bad_orders: deque[Variant] = deque()
@@ -71,11 +66,11 @@ class _Forecast:
             floor = result.ready.before - sum(fate.pod.healthy for fate in result.fates)
             if self._traits.moves_pods_twice or self._was_placed_first:
                 floor = 0
-            if self._evicts:
+            if self._scenario.evicts:
                 floor = max(floor, _budget_floor(result))
             if result.fates and result.ready.lowest > floor:
                 return True
-        if self._evicts and any(len(service.workloads) > 1 for service in history.services.values()):
+        if self._scenario.evicts and any(len(service.workloads) > 1 for service in history.services.values()):
             return True
         return self._touches_a_dependency(history)
 
@@ -191,24 +186,22 @@ class _Forecast:
             _budget_floor(result) < result.minimum.ready for result in results
         )
 
+    def _is_good_with(self, variant: Variant) -> bool:
+        """Only asked once the likely play has been good."""
+        return variant == LIKELY_PLAY or self._is_good(play_once(self._simulator, self._scenario, variant))
+
     def _tell_luck(self, shown: Outcome, likely: Outcome) -> None:
         if shown is likely:
             shown.decided_by_tie = self._has_a_lucky_order(likely)
             return
         variant = shown.variant
         if variant.timing != LIKELY_TIMING:
-            is_only_timing = variant._replace(timing=LIKELY_TIMING) == LIKELY_PLAY
-            shown.decided_by_timing = is_only_timing or self._is_good(
-                play_once(self._simulator, self._scenario, variant._replace(timing=LIKELY_TIMING))
-            )
+            shown.decided_by_timing = self._is_good_with(variant._replace(timing=LIKELY_TIMING))
         if variant.seed != LIKELY or variant.script:
-            in_likely_order = Variant(timing=variant.timing)
-            shown.decided_by_tie = in_likely_order == LIKELY_PLAY or self._is_good(
-                play_once(self._simulator, self._scenario, in_likely_order)
-            )
+            shown.decided_by_tie = self._is_good_with(Variant(timing=variant.timing))
 
     def _has_a_lucky_order(self, likely: Outcome) -> bool:
-        causes = [cause for result in likely.results.values() for cause in result.causes]
+        causes = likely.causes
         if len(causes) > _MOST_CAUSES_BY_LUCK:
             return False
         depends_on_places = any(isinstance(cause, Unschedulable | BudgetShort) for cause in causes)
@@ -226,9 +219,8 @@ def _telling_variants(plays: list[Outcome]) -> list[Variant]:
     """Those that are the first to show a workload's failure."""
     first_to_show: dict[object, Variant] = {}
     for outcome in plays:
-        for key, result in outcome.results.items():
-            if result.verdict == "not ok":
-                first_to_show.setdefault(key, outcome.variant)
+        for key in outcome.with_verdict("not ok"):
+            first_to_show.setdefault(key, outcome.variant)
     return list(dict.fromkeys(first_to_show.values()))
 
 
@@ -268,13 +260,13 @@ def forecast(
 ) -> Outcome:
     """The first play that is not good, or else the likeliest."""
     outcome = _Forecast(simulator, scenario, is_good, explains, most_samples).outcome()
-    fails_by_a_dip_alone = not is_good(outcome) and _all_come_back(outcome)
+    fails_by_a_dip_alone = not is_good(outcome) and all_come_back(outcome)
     is_cheap = outcome.attempts <= simulator.spare_attempts / 4
     if not (explains and fails_by_a_dip_alone and is_cheap):
         return outcome
     # A certain dip must not hide a tie that leaves a pod without a node.
-    unlucky = _Forecast(simulator, scenario, _all_come_back, explains, most_samples).outcome()
-    if _all_come_back(unlucky):
+    unlucky = _Forecast(simulator, scenario, all_come_back, explains, most_samples).outcome()
+    if all_come_back(unlucky):
         return outcome
     unlucky.bad_variants = list(dict.fromkeys([*outcome.bad_variants, unlucky.variant]))
     return unlucky

@@ -12,12 +12,16 @@ from extender.engine.fit.spread import selection_of
 from extender.engine.fit.volumes import Volumes, reaches
 from extender.model.objects import HOSTNAME, Node, Pod
 from extender.model.storage import CSI_NODE
-from extender.model.terms import Selection
+from extender.model.terms import Selection, Term
 from extender.simulator.core import log
 from extender.simulator.core.cluster import is_new
 from extender.simulator.core.groups import Totals
 from extender.simulator.core.unschedulable import equivalence_class
 from extender.simulator.simulator import Simulator
+
+
+def _is_wide(term: Term) -> bool:
+    return term.required and not (term.anti and term.topology_key == HOSTNAME)
 
 
 class Rival(Struct, eq=False):
@@ -33,21 +37,13 @@ class Rival(Struct, eq=False):
     @property
     def wide_keys(self) -> set[str]:
         """The keys of its required rules that reach beyond one node."""
-        pod = self.example
-        keys = {constraint.topology_key for constraint in pod.needs.spread if constraint.required}
-        for term in pod.terms:
-            if term.required and not (term.anti and term.topology_key == HOSTNAME):
-                keys.add(term.topology_key)
-        return keys
+        keys = {constraint.topology_key for constraint in self.example.needs.required_spread}
+        return keys | {term.topology_key for term in filter(_is_wide, self.example.terms)}
 
     def selections(self, *, only_wide: bool) -> list[Selection]:
         pod = self.example
         found = [selection_of(rule, pod) for rule in pod.needs.spread if rule.required or not only_wide]
-        for term in pod.terms:
-            is_wide = term.required and not (term.anti and term.topology_key == HOSTNAME)
-            if is_wide or not only_wide:
-                found.append(term.selection)
-        return found
+        return found + [term.selection for term in pod.terms if _is_wide(term) or not only_wide]
 
 
 def rivals_in(simulator: Simulator, entries: Iterable[log.Entry]) -> list[Rival]:

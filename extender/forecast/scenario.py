@@ -24,6 +24,10 @@ class Scenario(Struct, frozen=True):
         return self.action is not None and bool(self.manifests or self.writes)
 
     @property
+    def evicts(self) -> bool:
+        return self.action is not None and self.action.evicts
+
+    @property
     def replicas(self) -> int:
         """About how many pods the manifests make."""
         return sum(workload.replicas or 1 for workload in self.manifests)

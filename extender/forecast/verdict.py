@@ -10,25 +10,8 @@ from extender.model.objects import Pod
 from extender.model.services import Service
 from extender.model.workloads import WorkloadKey, is_released
 from extender.simulator.actions.apply import Applied, progress, why_incomplete
+from extender.simulator.core import causes
 from extender.simulator.core.budgets import budget_status, budgets_of
-from extender.simulator.core.causes import (
-    BreaksPodSecurity,
-    CannotStart,
-    Cause,
-    Crashes,
-    DriverMissing,
-    EvictionsSuspended,
-    Final,
-    MultiAttach,
-    NeverEvicted,
-    NodeIsDown,
-    NotRunning,
-    OverQuota,
-    Refused,
-    Returns,
-    StaysTerminating,
-    WebhookDown,
-)
 from extender.simulator.core.daemons import node_of
 from extender.simulator.core.groups import Totals
 from extender.simulator.core.minimum import Minimum, is_for_one_member
@@ -36,8 +19,10 @@ from extender.simulator.core.owners import Behaviour
 from extender.simulator.diagnosis import Diagnosis
 from extender.simulator.simulator import Simulator
 
-_REFUSALS = OverQuota | Refused | WebhookDown | BreaksPodSecurity | NotRunning
-_ON_A_LOST_NODE = NeverEvicted | EvictionsSuspended | NotRunning
+_REFUSALS = (
+    causes.OverQuota | causes.Refused | causes.WebhookDown | causes.BreaksPodSecurity | causes.NotRunning
+)
+_ON_A_LOST_NODE = causes.NotEvicted | causes.NotRunning
 
 
 def read_rollout(simulator: Simulator, diagnosis: Diagnosis, applied: Applied) -> Rollout:
@@ -96,12 +81,12 @@ class Judge:
             if siblings:
                 return Fate(pod, "moves", max(siblings, key=lambda other: other.created).node)
         cause = self._diagnosis.held_back.get(group)
-        if isinstance(cause, Final):
+        if isinstance(cause, causes.Final):
             return Fate(pod, "lost", cause=cause)
         namesake = group.unhealthy.get(pod.name)
         if namesake and namesake.deletion_timestamp and not isinstance(cause, _REFUSALS):
-            cause = StaysTerminating(namesake)
-        return Fate(pod, "stranded", cause=cause or Final("its controller makes no other pod now"))
+            cause = causes.StaysTerminating(namesake)
+        return Fate(pod, "stranded", cause=cause or causes.Final("its controller makes no other pod now"))
 
     def _fate(self, displaced: Displaced) -> Fate:
         pod = displaced.pod
@@ -114,9 +99,9 @@ class Judge:
         if successor is None:
             return self._unreplaced(pod)
         if successor.node in self._emptied:
-            return Fate(pod, "returns", cause=Returns(successor.node))
+            return Fate(pod, "returns", cause=causes.Returns(successor.node))
         cause = self._diagnosis.why_not_ready(successor)
-        if not successor.node or (cause and not isinstance(cause, Crashes)):
+        if not successor.node or (cause and not isinstance(cause, causes.Crashes)):
             return Fate(pod, "stranded", cause=cause)
         return Fate(pod, "moves", successor.node, cause)
 
@@ -225,9 +210,12 @@ class Judge:
         return owner.behaviour is Behaviour.UNKNOWN and bool(result.doubts)
 
 
-def _has_a_node(cause: Cause | None) -> bool:
+def _has_a_node(cause: causes.Cause | None) -> bool:
     """For a stranded pod: whether it or its replacement stands on a node, where it will never be ready."""
-    return isinstance(cause, _ON_A_LOST_NODE | NodeIsDown | MultiAttach | DriverMissing | CannotStart)
+    return isinstance(
+        cause,
+        _ON_A_LOST_NODE | causes.NodeIsDown | causes.MultiAttach | causes.DriverMissing | causes.CannotStart,
+    )
 
 
 def _settle_fates(result: Result, workload: WorkloadHistory) -> None:

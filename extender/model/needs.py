@@ -23,6 +23,15 @@ class NodeConstraints(Struct, frozen=True, cache_hash=True, gc=False):
     tolerations: tuple[Toleration, ...] = ()
     preferences: tuple[tuple[int, NodeSelectorTerm], ...] = ()
 
+    @property
+    def selects_nodes(self) -> bool:
+        return bool(self.node_selector.requirements) or self.node_affinity is not None
+
+    @property
+    def label_keys(self) -> set[str]:
+        """Of the labels that it requires something of."""
+        return self.node_selector.keys.union(*(term.labels.keys for term in self.node_affinity or ()))
+
 
 class HostPort(Struct, frozen=True, gc=False):
     port: int
@@ -88,6 +97,10 @@ class Needs(Struct, frozen=True, cache_hash=True, gc=False):
     writable_host_paths: tuple[str, ...] = ()
     lifetime: Lifetime = Lifetime()
     failed_security_checks: tuple[str, ...] = ()  # Of the Pod Security Standards.
+
+    @property
+    def required_spread(self) -> list[Spread]:
+        return [constraint for constraint in self.spread if constraint.required]
 
 
 NO_NEEDS = Needs()

@@ -43,12 +43,14 @@ class Volume(Struct, frozen=True, gc=False):
     namespace: str = ""
 
     @property
+    def label_keys(self) -> set[str]:
+        """Of the node labels that say where it can be reached."""
+        return {key for term in self.node_affinity or () for key in term.labels.keys}
+
+    @property
     def is_local(self) -> bool:
         """Whether it is tied to a host."""
-        keys = (
-            requirement.key for term in self.node_affinity or () for requirement in term.labels.requirements
-        )
-        return any(key.endswith(("/hostname", "/nodename", "/node")) for key in keys)
+        return any(key.endswith(("/hostname", "/nodename", "/node")) for key in self.label_keys)
 
 
 class StorageClass(Struct, frozen=True, gc=False):

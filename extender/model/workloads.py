@@ -1,6 +1,7 @@
 """Workloads, from a cluster or from a manifest, and the autoscalers that set their replicas."""
 
 import uuid
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -59,8 +60,7 @@ def replica_set_key(pod: Pod) -> WorkloadKey:
 
 def is_called(key: WorkloadKey, given: str) -> bool:
     """By NAME, KIND/NAME, NAMESPACE/NAME or NAMESPACE/KIND/NAME."""
-    namespace, workload = key
-    kind, _, own_name = workload.partition("/")
+    kind, namespace, own_name = Target.of(key)
     *qualifiers, name = given.lower().split("/")
     if name != own_name.lower():
         return False
@@ -183,3 +183,22 @@ class PodAutoscaler(Struct, frozen=True, gc=False):
     most: int
     owner: str = ""
     document: bytes = b""  # As JSON, for a patch to be applied to.
+
+
+class Target(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, key: WorkloadKey) -> "Target":
+        namespace, workload = key
+        kind, _, name = workload.partition("/")
+        return cls(kind, namespace, name)
+
+    @property
+    def workload_key(self) -> WorkloadKey:
+        return self.namespace, str(self)
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"

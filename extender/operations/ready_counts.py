@@ -34,5 +34,4 @@ class ReadyCounts(Listener):
         if old.uid not in self.evicted:
             self.setbacks[key] += 1
 
-    def status_changed(self, old: Pod, new: Pod) -> None:
-        self.pod_changed(old, new)
+    status_changed = pod_changed

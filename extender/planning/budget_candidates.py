@@ -10,10 +10,10 @@ from extender.forecast.outcome import Result
 from extender.model.budgets import BUDGET, Budget
 from extender.model.quantities import share_of
 from extender.model.selectors import Requirement, Selector
+from extender.model.workloads import Target
 from extender.planning import edits
 from extender.planning.changes import Change
 from extender.planning.edits import BudgetLimit
-from extender.simulator.actions.writes import Target
 from extender.simulator.core import causes
 from extender.simulator.core.budgets import budgets_of
 from extender.simulator.core.causes import Cause

@@ -12,7 +12,7 @@ from extender.model.selectors import Selector
 from extender.model.services import SERVICE
 from extender.model.terms import SPEC
 from extender.model.webhooks import CREATION
-from extender.model.workloads import Workload, shared_labels
+from extender.model.workloads import Target, Workload, shared_labels
 from extender.planning import edits, procedures
 from extender.planning.budget_candidates import BudgetCandidates
 from extender.planning.changes import Change
@@ -22,7 +22,6 @@ from extender.simulator.actions.drain import Drain
 from extender.simulator.actions.filters import consent_needed, pods_to_move
 from extender.simulator.actions.lose import Lose
 from extender.simulator.actions.upgrade import Upgrade
-from extender.simulator.actions.writes import Target
 from extender.simulator.core import causes
 from extender.simulator.core.causes import Cause
 from extender.simulator.mover.goal import Consent
@@ -30,6 +29,9 @@ from extender.simulator.simulator import Simulator
 
 _EDITABLE = ("Deployment", "StatefulSet", "DaemonSet")
 _MOST_ADDED_FOR_AN_OUTAGE = 2  # Replicas. Beyond that, only luck would keep one of them up.
+_WAITS_FOR_A_LOST_NODE = (
+    causes.NotEvicted | causes.StaysTerminating | causes.Unschedulable | causes.MultiAttach
+)
 
 
 def lost_zones(simulator: Simulator, scenario: Scenario) -> set[str]:
@@ -111,6 +113,7 @@ class Candidates:
         return found
 
     def for_cause(self, cause: Cause) -> Iterator[Change]:
+        action = self._action
         yield from self._budgets.for_cause(cause)
         if is_one_to_a_zone(self._cluster.cache, self._scenario, cause, self._lost_zones):
             return
@@ -135,19 +138,8 @@ class Candidates:
                 yield edits.allow_disruption(self._target)
         if isinstance(cause, causes.OverQuota | causes.Unschedulable | causes.MultiAttach):
             yield from self._no_surge()
-        waits_for_a_lost_node = (
-            causes.StaysTerminating
-            | causes.Unschedulable
-            | causes.MultiAttach
-            | causes.NeverEvicted
-            | causes.EvictionsSuspended
-        )
-        if (
-            isinstance(cause, waits_for_a_lost_node)
-            and isinstance(self._action, Lose)
-            and not self._action.deleted
-        ):
-            yield procedures.DeleteLostNodes(self._action.nodes)
+        if isinstance(cause, _WAITS_FOR_A_LOST_NODE) and isinstance(action, Lose) and not action.deleted:
+            yield procedures.DeleteLostNodes(action.nodes)
 
     def _for_pending(self, pod: Pod) -> Iterator[Change]:
         if self._target.kind == "DaemonSet":
@@ -155,9 +147,7 @@ class Candidates:
                 yield edits.give_priority(self._target)
             return
         keys = [constraint.topology_key for constraint in pod.needs.spread]
-        ignoring = [
-            rule.topology_key for rule in pod.needs.spread if rule.required and not rule.honour_taints
-        ]
+        ignoring = [rule.topology_key for rule in pod.needs.required_spread if not rule.honour_taints]
         # A patch finds a constraint by its key alone.
         if ignoring and self._has_editable_template and len(set(keys)) == len(keys):
             yield edits.honour_taints(self._target, ignoring)
@@ -187,16 +177,13 @@ class Candidates:
         if action is None or not action.evicts:
             return
         if isinstance(action, Drain):
-            yield procedures.SkipTerminatingPods(self._consent_for_kubectl(action))
+            needed = consent_needed(pods_to_move(self._cluster, action.nodes))
+            yield procedures.SkipTerminatingPods(Consent(empty_dirs=needed.empty_dirs))
         if isinstance(cause, causes.HeldByFinalizer):
             yield edits.lift_finalizers(cause.pod)
         else:
             nodes = filter(None, map(self._cluster.nodes.get, action.nodes))
             yield edits.delete_dead_nodes(tuple(node.name for node in nodes if node.is_down))
-
-    def _consent_for_kubectl(self, action: Drain) -> Consent:
-        needed = consent_needed(pods_to_move(self._cluster, action.nodes))
-        return Consent(empty_dirs=needed.empty_dirs)
 
     def _exemption(self, cause: causes.WebhookDown) -> Iterator[Change]:
         """Only for a webhook that is refused its own pods, directly or through another."""
@@ -247,7 +234,7 @@ class Candidates:
         result = self._result
         if result.replicas > 1:
             yield from self._repair_move()
-        if self._action and self._action.evicts:
+        if self._scenario.evicts:
             yield from self._budgets.for_outage()
         if result.replicas > 1:
             yield from self._spread()
@@ -277,5 +264,5 @@ class Candidates:
     def for_lost_spread(self) -> Iterator[Change]:
         example = self._result.example
         if example and self._target.kind == "Deployment":
-            keys = {constraint.topology_key for constraint in example.needs.spread if constraint.required}
+            keys = {constraint.topology_key for constraint in example.needs.required_spread}
             yield edits.spread_each_revision(self._target, sorted(keys))

@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from extender.forecast.scenario import Scenario
-from extender.model.workloads import Workload
 from extender.readers.patches import patched_workload
 from extender.simulator.actions.writes import Patch, Write
 
@@ -55,10 +54,10 @@ class Change(Struct, frozen=True):
         write = self.write
         if write is None:
             return scenario
-        given = {item.key for item in scenario.manifests}
-        if isinstance(write, Patch) and write.target.workload_key in given:
-            manifests = [_patched(item, write) for item in scenario.manifests]
-            return replace(scenario, manifests=manifests)
+        given = {item.key: item for item in scenario.manifests}
+        if isinstance(write, Patch) and (key := write.target.workload_key) in given:
+            given[key] = patched_workload(given[key], write.patch)
+            return replace(scenario, manifests=list(given.values()))
         return replace(scenario, writes=(*scenario.writes, write))
 
 
@@ -81,10 +80,6 @@ class Edit(Change, frozen=True):
 
 
 Fix = tuple[Change, ...]
-
-
-def _patched(manifest: Workload, write: Patch) -> Workload:
-    return patched_workload(manifest, write.patch) if manifest.key == write.target.workload_key else manifest
 
 
 def joined(fixes: Iterable[Fix]) -> Fix:

@@ -6,6 +6,7 @@ from typing import NamedTuple, assert_never
 
 from extender.model.durations import duration_as_flag
 from extender.model.selectors import Selector
+from extender.model.workloads import Target
 from extender.planning.changes import Change
 from extender.planning.procedures import DrainWithoutDowntime, GiveConsent, SkipTerminatingPods
 from extender.readers.parts.decoding import convert
@@ -13,7 +14,6 @@ from extender.readers.parts.selectors import LabelSelector, read_selector
 from extender.simulator.actions import writes
 from extender.simulator.actions.action import Action
 from extender.simulator.actions.drain import Drain
-from extender.simulator.actions.writes import Target
 
 _SHORT_NAMES = {"PodDisruptionBudget": "pdb", "HorizontalPodAutoscaler": "hpa"}
 _BOUND_FLAGS = {"minAvailable": "--min-available", "maxUnavailable": "--max-unavailable"}

@@ -9,10 +9,10 @@ from extender.model.selectors import Requirement, Selector
 from extender.model.terms import NAMESPACE_NAME
 from extender.model.webhooks import Webhook
 from extender.model.words import counted, some
-from extender.model.workloads import AUTOSCALER, HASH_LABELS, PodAutoscaler
+from extender.model.workloads import AUTOSCALER, HASH_LABELS, PodAutoscaler, Target
 from extender.planning.changes import Change, Edit, Harm
 from extender.simulator.actions import writes
-from extender.simulator.actions.writes import Patch, Target, Write
+from extender.simulator.actions.writes import Patch, Write
 from extender.simulator.core.node_templates import NodeTemplate
 
 Json = dict[str, Any]

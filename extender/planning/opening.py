@@ -17,11 +17,10 @@ from extender.model.objects import Node, Pod
 from extender.model.quantities import in_words
 from extender.model.selectors import EVERYTHING
 from extender.model.words import some
-from extender.model.workloads import key_of_workload, workload_of
+from extender.model.workloads import Target, key_of_workload, workload_of
 from extender.planning import edits
 from extender.planning.changes import Edit, Fix
 from extender.simulator.actions import writes
-from extender.simulator.actions.writes import Target
 from extender.simulator.core.daemons import node_of
 from extender.simulator.core.node_templates import is_from_node_condition, is_left_by_a_drain
 from extender.simulator.play import Play, playing

@@ -20,10 +20,9 @@ _SAMPLES = 4
 
 
 def _could_help(outcome: Outcome) -> bool:
-    results = outcome.results.values()
-    causes = (cause for result in results for cause in result.causes)
-    has_outage = any(result.has_outage for result in results)
-    return has_outage or any(isinstance(cause, BudgetShort | WebhookDown | NotInjected) for cause in causes)
+    if any(result.has_outage for result in outcome.results.values()):
+        return True
+    return any(isinstance(cause, BudgetShort | WebhookDown | NotInjected) for cause in outcome.causes)
 
 
 def _fix(simulator: Simulator, action: Drain | Upgrade, consent: Consent) -> Fix:
@@ -49,7 +48,7 @@ def paced_drain_cure(simulator: Simulator, scenario: Scenario, outcome: Outcome)
     consent = consent_needed(pods)._replace(unmanaged_pods=False, outages=action.consent.outages)
     fix = _fix(simulator, action, consent)
     paced = forecast(simulator, with_fix(scenario, fix), explains=False, most_samples=_SAMPLES)
-    failing = {key for key, result in outcome.results.items() if result.verdict == "not ok"}
+    failing = set(outcome.with_verdict("not ok"))
     down = {key for key in failing if outcome.results[key].has_outage}
     uncured = {
         asked.workload for result in paced.results.values() for asked in result.consents if asked.workload
@@ -60,7 +59,7 @@ def paced_drain_cure(simulator: Simulator, scenario: Scenario, outcome: Outcome)
     is_pinned = any(fate.stays_down for result in paced.results.values() for fate in result.fates)
     if not is_ok(paced) or is_pinned or failing <= uncured:
         return None
-    return Solution(fix, dict.fromkeys(sorted(failing - uncured), fix), uncured)
+    return Solution.of(fix, failing, uncured)
 
 
 def guard_cure(simulator: Simulator, scenario: Scenario, outcome: Outcome) -> Solution | None:
@@ -71,11 +70,11 @@ def guard_cure(simulator: Simulator, scenario: Scenario, outcome: Outcome) -> So
         return None
     fix = (InstallGuard(),)
     guarded = forecast(simulator, with_fix(scenario, fix), explains=False)
-    failing = {key for key, result in outcome.results.items() if result.verdict != "ok"}
-    uncured = {key for key, result in guarded.results.items() if result.verdict != "ok"}
+    failing = set(outcome.with_verdict("not ok", "unknown"))
+    uncured = set(guarded.with_verdict("not ok", "unknown"))
     cures_some_and_harms_none = uncured < failing
     has_new_doubts = not set(guarded.doubts) <= set(outcome.doubts)
     runs_through = guarded.ending.finished and not guarded.unprepared
     if has_new_doubts or not (cures_some_and_harms_none and runs_through):
         return None
-    return Solution(fix, dict.fromkeys(sorted(failing - uncured), fix), uncured)
+    return Solution.of(fix, failing, uncured)

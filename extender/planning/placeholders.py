@@ -1,15 +1,13 @@
-"""`--ask-for-nodes`: which placeholders to make and delete, and which pods an autoscaler must leave."""
+"""`--ask-for-nodes`: which placeholders to make and delete."""
 
 from collections.abc import Container, Hashable
 
 from msgspec import Struct, field
 
 from extender.cache.cluster import Cache
-from extender.engine.affinity.filtering import judge, without_itself
-from extender.engine.fit.chain import Fit
 from extender.model.objects import Pod
 from extender.model.selectors import EVERYTHING, Selector
-from extender.model.terms import SPEC, Selection
+from extender.model.terms import Selection
 from extender.simulator.core.unschedulable import equivalence_class
 from extender.simulator.placeholders import (
     LABEL,
@@ -75,26 +73,3 @@ def plan_placeholders(
             kept += 1
     plan.delete = list(existing.values())
     return plan
-
-
-def has_our_rules(cache: Cache, pod: Pod) -> bool:
-    return any(term.required and term.source != SPEC for term in (*pod.terms, *cache.terms_selecting(pod)))
-
-
-def is_kept_here_by_our_rules(cache: Cache, pod: Pod) -> bool:
-    """Whether the stock filters would find a running pod another node, and our rules would not.
-
-    An autoscaler would then remove its node, and the pod would have to ask for one again.
-    """
-    if not has_our_rules(cache, pod) or not cache.counts(pod):
-        return False
-    with without_itself(cache, pod):
-        others = cache.topology.nodes.keys() - {pod.node}
-        fit = Fit(cache, pod)
-
-        def fits_among(names: set[str]) -> bool:
-            return not all(fit.failed_filter(cache.topology.nodes[name]) for name in names)
-
-        if fits_among(judge(cache, pod, others).allowed):
-            return False
-        return fits_among(judge(cache, pod, others, stock=True).allowed)

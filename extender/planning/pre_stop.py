@@ -5,13 +5,12 @@ from collections.abc import Iterable
 from extender.forecast.outcome import is_ok
 from extender.forecast.plays import forecast
 from extender.forecast.scenario import Scenario
-from extender.model.workloads import Workload, WorkloadKey
+from extender.model.workloads import Target, Workload, WorkloadKey
 from extender.planning.changes import Change, Fix, with_fix
 from extender.planning.edits import add_pre_stop_sleep
 from extender.planning.search import MOST_WORKLOADS
 from extender.readers.pods.lifetime import read_lifetime
 from extender.readers.pods.templates import template_parts
-from extender.simulator.actions.writes import Target
 from extender.simulator.simulator import Simulator
 
 _SAMPLES = 4
@@ -44,10 +43,7 @@ def pre_stop_fix(simulator: Simulator, scenario: Scenario, keys: Iterable[Worklo
         outcome = forecast(simulator, with_fix(scenario, fix), explains=False, most_samples=_SAMPLES)
         if is_ok(outcome):
             return fix
-        harmed = {
-            *outcome.unprepared,
-            *(key for key, result in outcome.results.items() if result.verdict != "ok"),
-        }
+        harmed = {*outcome.unprepared, *outcome.with_verdict("not ok", "unknown")}
         if harmed.isdisjoint(changes):
             break
         changes = {key: change for key, change in changes.items() if key not in harmed}

@@ -16,24 +16,10 @@ from extender.forecast.history import History
 from extender.model.objects import Pod
 from extender.model.terms import SPEC
 from extender.model.workloads import WorkloadKey
+from extender.planning import placement_cost
 from extender.planning.left_alone import why_left_alone
-from extender.planning.placement_cost import (
-    best_possible_score,
-    broken_rules,
-    cost,
-    preference_score,
-    preferences,
-)
 from extender.simulator.actions.evictions import announce
-from extender.simulator.core.causes import (
-    BudgetShort,
-    Cause,
-    Doubted,
-    NeedsConsent,
-    NotYet,
-    Returns,
-    Unschedulable,
-)
+from extender.simulator.core import causes
 from extender.simulator.core.chooser import LIKELY, Variant
 from extender.simulator.core.cluster import is_new
 from extender.simulator.core.unschedulable import equivalence_class
@@ -73,67 +59,61 @@ class RepairPlan(Struct):
     unmendable: dict[str, Unmendable] = field(default_factory=dict)
 
 
-class MoveTrial(NamedTuple):
-    pod: Pod | None = None  # The replacement, if it is ready and better placed.
-    reason: str = ""  # Why not, if not.
-
-
-def _why_it_waits(cause: Cause | None) -> str:
+def _why_it_waits(cause: causes.Cause | None) -> str:
     """In the words of `repair`, which accepts no outage."""
     match cause:
-        case Doubted():
+        case causes.Doubted():
             return f"it is not known whether it comes back: {cause}"
-        case NeedsConsent(why, _, workload) if workload:
+        case causes.NeedsConsent(why, _, workload) if workload:
             return why
-        case Returns():
+        case causes.Returns():
             return "the scheduler would put it back"
-        case Unschedulable():
+        case causes.Unschedulable():
             return f"its replacement would fit nowhere: {cause}"
-        case NeedsConsent() | NotYet() | BudgetShort():
+        case causes.NeedsConsent() | causes.NotYet() | causes.BudgetShort():
             return str(cause)
     return f"it would not come back: {cause}"
 
 
-def _move(play: Play, pod: Pod, consent: Consent) -> MoveTrial:
-    """The replacement, if it is then ready and no other pod is harmed."""
+def _move(play: Play, pod: Pod, consent: Consent) -> Pod | str:
+    """The replacement, if it is then ready and no other pod is harmed. Otherwise why not."""
     simulator = play.simulator
     with simulator.placer.sampling(pod.node):
         announce(play, pod)
         if waits := PlayedMover(play, [pod], [pod.node], consent).run():
-            return MoveTrial(reason=_why_it_waits(waits[0].cause))
+            return _why_it_waits(waits[0].cause)
     history = History(play.cluster, play.log, 0)
     successor = simulator.cache.pods.get(history.displaced[pod.uid].successor)
     if history.preempted:
-        return MoveTrial(reason=f"its replacement would preempt {history.preempted[0]}")
+        return f"its replacement would preempt {history.preempted[0]}"
     if successor is None or not successor.ready:
-        return MoveTrial(reason="with bad luck, its replacement would not become ready")
-    return MoveTrial(successor)
+        return "with bad luck, its replacement would not become ready"
+    return successor
 
 
-def _judge(play: Play, pod: Pod, consent: Consent, *, for_preference: bool) -> MoveTrial:
+def _judge(play: Play, pod: Pod, consent: Consent, *, for_preference: bool) -> Pod | str:
     cache = play.cluster.cache
-    landing = _move(play, pod, consent)
-    successor = landing.pod
-    if successor is None:
-        return landing
+    successor = _move(play, pod, consent)
+    if isinstance(successor, str):
+        return successor
     places = (pod.node, successor.node)
-    after = cost(cache, successor, places)
+    after = placement_cost.cost(cache, successor, places)
     with cache.supposing(gone=[successor], present=[pod]):
-        before = cost(cache, pod, places)
+        before = placement_cost.cost(cache, pod, places)
     is_better = after < before if for_preference else after.required < before.required
     if is_better:
-        return landing
-    return MoveTrial(reason=f"the scheduler would move it to {successor.node}, which is no better")
+        return successor
+    return f"the scheduler would move it to {successor.node}, which is no better"
 
 
 def make_move(
     simulator: Simulator, pod: Pod, consent: Consent, *, for_preference: bool, plays: int
-) -> MoveTrial:
+) -> Pod | str:
     """If it ends well however ties and races go, the likely play is kept, for later moves to build on."""
     for seed in (*range(1, plays), LIKELY):
         with playing(simulator, Variant(seed)) as play:
             landing = _judge(play, pod, consent, for_preference=for_preference)
-            if landing.pod is None:
+            if isinstance(landing, str):
                 break
             play.fork.is_committed = seed == LIKELY
     return landing
@@ -156,11 +136,11 @@ class RepairPlanner:
             return self._tried[alike]
         plays = _PLAYS if len(self._plan.moves) < _MOVES_TRIED_IN_FULL else 1
         landing = make_move(simulator, pod, self._scope.consent, for_preference=for_preference, plays=plays)
-        if landing.pod is None:
-            self._tried[alike] = landing.reason
-            return landing.reason
+        if isinstance(landing, str):
+            self._tried[alike] = landing
+            return landing
         self._tried.clear()
-        return Move(pod, landing.pod.node, mends)
+        return Move(pod, landing.node, mends)
 
     def _mend(self, pod: Pod, rules: list[str]) -> Move | str:
         """Moves the pod or, failing that, a pod that is too near to it."""
@@ -192,7 +172,7 @@ class RepairPlanner:
         self._plan.unmendable.clear()
         for uid in uids:
             pod = self._cache.pods.get(uid)
-            rules = broken_rules(self._cache, pod) if pod else []
+            rules = placement_cost.broken_rules(self._cache, pod) if pod else []
             if pod is None or not rules:
                 continue
             result = self._mend(pod, rules)
@@ -203,11 +183,15 @@ class RepairPlanner:
 
     def _preferred_moves(self, uids: list[str]) -> Iterator[Move]:
         """The worst placed go first. Once one has gone, those that were as badly placed may no longer be."""
-        pods = [pod for pod in self._cache.known(uids) if preferences(pod)]
-        scores = {pod.uid: preference_score(self._cache, pod) for pod in pods}
+        pods = [pod for pod in self._cache.known(uids) if placement_cost.preferences(pod)]
+        scores = {pod.uid: placement_cost.preference_score(self._cache, pod) for pod in pods}
         for pod in sorted(pods, key=lambda pod: scores[pod.uid]):
-            if preference_score(self._cache, pod) == scores[pod.uid] < best_possible_score(self._cache, pod):
-                result = self._try(pod, preferences(pod), for_preference=True)
+            if (
+                placement_cost.preference_score(self._cache, pod)
+                == scores[pod.uid]
+                < placement_cost.best_possible_score(self._cache, pod)
+            ):
+                result = self._try(pod, placement_cost.preferences(pod), for_preference=True)
                 if isinstance(result, Move):
                     yield result
 
@@ -259,7 +243,7 @@ def is_improvable(simulator: Simulator, pod: Pod) -> bool:
     if not best or pod.node in best:
         return False
     places = (pod.node, best[0])
-    before = cost(cache, pod, places)
+    before = placement_cost.cost(cache, pod, places)
     moved = replace(pod, node=best[0])
     with cache.supposing(present=[moved]):
-        return cost(cache, moved, places) < before
+        return placement_cost.cost(cache, moved, places) < before

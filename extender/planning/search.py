@@ -25,6 +25,11 @@ class Solution(NamedTuple):
     by_workload: dict[WorkloadKey, Fix]  # Each workload that it cures, with the changes that are for it.
     uncured: set[WorkloadKey]
 
+    @classmethod
+    def of(cls, fix: Fix, failing: Iterable[WorkloadKey], uncured: set[WorkloadKey]) -> "Solution":
+        """For a fix of which each workload needs all."""
+        return cls(fix, dict.fromkeys(sorted(set(failing) - uncured), fix), uncured)
+
 
 class _Case(Struct):
     """The fixes that are left to try for one workload. The first is the one on trial."""
@@ -34,14 +39,9 @@ class _Case(Struct):
     found: list[Fix] = field(default_factory=list)
 
     def add(self, fix: Fix) -> None:
-        is_known = any(
-            _contains(fix, other) and _contains(other, fix) for other in (*self.fixes, *self.tried)
-        )
-        if (
-            not is_known
-            and len(fix) <= _MOST_CHANGES
-            and not any(_contains(fix, other) for other in self.found)
-        ):
+        is_known = any(_contains(fix, each) and _contains(each, fix) for each in (*self.fixes, *self.tried))
+        adds_to_a_cure = any(_contains(fix, cure) for cure in self.found)
+        if len(fix) <= _MOST_CHANGES and not (is_known or adds_to_a_cure):
             self.fixes.append(fix)
 
     def drop_first(self) -> Fix:
@@ -59,14 +59,9 @@ def _contains(fix: Fix, other: Fix) -> bool:
 
 
 class CureSearch:
-    def __init__(
-        self,
-        trial: Trial,
-        failures: Failures,
-        side_effects: SideEffects,
-        most_workloads: int = MOST_WORKLOADS,
-    ) -> None:
-        self.stopped_at_limit = len(failures) > most_workloads
+    def __init__(self, trial: Trial, side_effects: SideEffects) -> None:
+        failures = trial.first_failures
+        self.stopped_at_limit = len(failures) > MOST_WORKLOADS
         self.harmed_nodes: dict[WorkloadKey, str] = {}  # Why a fix that worked was not offered.
         self._trial = trial
         self._side_effects = side_effects
@@ -76,7 +71,7 @@ class CureSearch:
         self._work_before = trial.simulator.placer.work
         self._cases: dict[WorkloadKey, _Case] = {}
         self._given_up: set[WorkloadKey] = set()  # They have no fix, and only some plays show that they fail.
-        for key, failure in list(failures.items())[:most_workloads]:
+        for key, failure in list(failures.items())[:MOST_WORKLOADS]:
             self._extend(key, failure, ())
 
     @property

@@ -1,7 +1,6 @@
 """Holds a fix to this: with it, no single node is harder to drain than it was."""
 
 from collections.abc import Iterator
-from typing import assert_never
 
 from msgspec.structs import replace
 
@@ -22,21 +21,7 @@ _SAMPLES = 6
 
 
 def _lasts(change: Change) -> bool:
-    match change.write:
-        case writes.Patch() | writes.CreateObject() | writes.DeleteObject():
-            return True
-        case writes.RepairPod() | writes.CreateNodes():
-            return True
-        case (
-            writes.DeleteNodes()
-            | writes.UncordonNode()
-            | writes.UntaintNode()
-            | writes.ClearFinalizers()
-            | None
-        ):
-            return False
-        case other:
-            assert_never(other)
+    return change.write is not None and not isinstance(change.write, writes.OneOff)
 
 
 class SideEffects:
@@ -82,11 +67,8 @@ class SideEffects:
 
     def _costs_only_spares(self, outcome: Outcome) -> bool:
         for key, result in outcome.results.items():
-            if (
-                result.has_outage
-                or result.doubts
-                or result.ready.after < self._simulator.cluster.totals(key).ready
-            ):
+            ready_today = self._simulator.cluster.totals(key).ready
+            if result.has_outage or result.doubts or result.ready.after < ready_today:
                 return False
         return outcome.ending.finished and not outcome.unprepared
 

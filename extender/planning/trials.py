@@ -1,8 +1,9 @@
 """What a search for fixes asks: which workloads still fail with this fix, and what else could be tried?"""
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -33,36 +34,41 @@ class FailedTrial(NamedTuple):
 
 
 Failures = dict[WorkloadKey, FailedTrial]
+Keys = dict[WorkloadKey, list[str]]  # For each workload, the node labels that its cure must hold for.
 
 
-class Trial(Protocol):
+class Trial(ABC):
     cost: int  # Attempts of the scheduler in one play.
+    first_failures: Failures
     simulator: Simulator
 
+    @abstractmethod
     def failures(self, fix: Fix, ignored: set[WorkloadKey], *, thorough: bool) -> Failures:
         """Without `thorough`, only those that a few plays show."""
 
     def has_quick_plays(self, fix: Fix) -> bool:
         """False if those few plays are only the ones with which a thorough trial begins."""
+        return True
 
+    @abstractmethod
     def candidates(self, key: WorkloadKey, failure: FailedTrial, fix: Fix) -> list[Change]:
         """For a workload that fails with this fix."""
 
     def finished(self, fix: Fix) -> Fix:
         """The fix as it can be printed."""
+        return fix
 
     def was_hidden(self, failure: FailedTrial) -> bool:
         """Whether a failure that shows only with a fix was there before, behind what the fix has cured."""
+        return False
 
 
 def _failures_in(outcome: Outcome) -> Failures:
-    found = {
-        key: FailedTrial(result) for key, result in outcome.results.items() if result.verdict == "not ok"
-    }
+    found = {key: FailedTrial(result) for key, result in outcome.with_verdict("not ok").items()}
     return found | {key: FailedTrial(None, cause) for key, cause in outcome.unprepared.items()}
 
 
-class ScenarioTrial:
+class ScenarioTrial(Trial):
     """A fix must make the scenario ok. It may not turn a failure into an unknown either."""
 
     def __init__(self, simulator: Simulator, scenario: Scenario, outcome: Outcome) -> None:
@@ -157,20 +163,13 @@ class ScenarioTrial:
         return self._was_cut_short and result is not None and result.has_outage and not result.causes
 
 
-class SpreadTrial:
+class SpreadTrial(Trial):
     """A fix must leave each workload its minimum outside any one domain of its keys."""
 
-    def __init__(
-        self,
-        simulator: Simulator,
-        base: Scenario,
-        results: Mapping[WorkloadKey, Result],
-        keys: Mapping[WorkloadKey, Sequence[str]],
-    ) -> None:
+    def __init__(self, simulator: Simulator, results: Mapping[WorkloadKey, Result], keys: Keys) -> None:
         self.cost = sum(result.replicas for result in results.values())
         self.first_failures = {key: FailedTrial(result) for key, result in results.items()}
         self.simulator = simulator
-        self._base = replace(base, action=None)
         self._results = results
         self._keys = keys
 
@@ -192,10 +191,8 @@ class SpreadTrial:
         found: Failures = {}
         plays = max(2, min(_PLACEMENTS_TRIED, 2000 // max(self.cost, 1))) if thorough else 1
         for seed in range(plays):
-            with played(self.simulator, with_fix(self._base, fix), Variant(seed)) as result:
-                at_risk = {
-                    key: FailedTrial(self._results[key]) for key in self._results if self._is_at_risk(key)
-                }
+            with played(self.simulator, with_fix(Scenario(), fix), Variant(seed)) as result:
+                at_risk = {key: each for key, each in self.first_failures.items() if self._is_at_risk(key)}
                 found = at_risk | _failures_in(result.outcome) | found
         return {key: failure for key, failure in found.items() if key not in ignored}
 
@@ -206,17 +203,8 @@ class SpreadTrial:
         if sizes := [int(change.strength) for change in fix if change.harm is Harm.REPLICA]:
             result = replace(result, replicas=max(sizes))
         keys = [label for label in self._keys[key] if label != HOSTNAME] or [HOSTNAME]
-        candidates = Candidates(self.simulator, self._base, result, keys)
+        candidates = Candidates(self.simulator, Scenario(), result, keys)
         if failure.own_fault:
             found = candidates.for_cause(failure.own_fault)
             return [change for change in found if not isinstance(change, AddNodesAsNeeded)]
         return list(candidates.for_outage())
-
-    def has_quick_plays(self, fix: Fix) -> bool:
-        return True
-
-    def finished(self, fix: Fix) -> Fix:
-        return fix
-
-    def was_hidden(self, failure: FailedTrial) -> bool:
-        return False

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from extender.cache.cluster import Cache
+from extender.engine.stock import is_kept_here_by_our_rules
 from extender.kube.api import Api
 from extender.lifecycle.events import Undecided
 from extender.model.errors import ApiError
@@ -13,7 +14,6 @@ from extender.model.objects import (
     Pod,
     disruption_mark,
 )
-from extender.planning.placeholders import is_kept_here_by_our_rules
 from extender.runtime.inspection import Inspector
 from extender.runtime.pacing import Pacer
 

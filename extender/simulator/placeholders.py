@@ -173,10 +173,9 @@ def _rules(cache: Cache, pod: Pod) -> tuple[set[str], list[Selection]]:
             continue
         for owner in parties.blockers(check, cache.topology.domain_of(HOSTNAME).get(name))[:1]:
             avoided.add(Selection(Selector.equal_to(shared_labels(owner)), frozenset({owner.namespace})))
-    for constraint in pod.needs.spread:
-        if constraint.required:
-            keys.add(constraint.topology_key)
-        if constraint.required and constraint.topology_key == HOSTNAME:
+    for constraint in pod.needs.required_spread:
+        keys.add(constraint.topology_key)
+        if constraint.topology_key == HOSTNAME:
             avoided.add(replace(selection_of(constraint, pod), ignore_terminating=False))
     return keys - {HOSTNAME}, sorted(avoided, key=str)
 

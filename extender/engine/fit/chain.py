@@ -18,6 +18,7 @@ class Fit:
         self._pod = pod
         self.volumes = Volumes(cache, pod) if pod.claims else None
         self.nowhere = self.volumes.nowhere if self.volumes else None
+        self.bound_volumes = [volume for _, volume in self.volumes.bound] if self.volumes else []
         self.skews = spread.skews(cache, pod) if pod.needs.spread else []
         prepared = (
             ports.prepare(cache, pod),
@@ -55,9 +56,7 @@ class Fit:
     def all_not_judged(self) -> list[str]:
         """With what concerns only some nodes."""
         found = self.not_judged()
-        objects = self._cache.objects
-        bound = self.volumes.bound if self.volumes else ()
-        if any(volume.driver for _, volume in bound) and not objects.knows(CSI_NODE):
+        if any(volume.driver for volume in self.bound_volumes) and not self._cache.objects.knows(CSI_NODE):
             found.append("Volume attach limits are not judged: csinodes are not in the input.")
         if len(self._pod.needs.requests) > 1:
             unsized = sum(node.allocatable is None for node in self._cache.topology.nodes.values())

@@ -68,9 +68,9 @@ def _spreading(cache: Cache, pod: Pod, among: Sequence[Node]) -> list[int]:
     if not (soft and scored):
         return []
     raw = [0.0] * len(scored)
-    has_selectors = pod.constraints.node_selector.requirements or pod.constraints.node_affinity
+    is_narrowed = keys or pod.constraints.selects_nodes
     # Both of the default constraints count the same pods, on every node.
-    everywhere = None if keys or has_selectors else cache.tally_once(spread.selection_of(soft[0], pod))
+    everywhere = None if is_narrowed else cache.tally_once(spread.selection_of(soft[0], pod))
     for constraint in soft:
         key = constraint.topology_key
         if everywhere:

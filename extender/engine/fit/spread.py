@@ -47,8 +47,7 @@ def _members_by_labels(
     topology: Topology, spread: Spread, constraints: NodeConstraints, keys: tuple[str, ...]
 ) -> _Members:
     key = spread.topology_key
-    has_selectors = constraints.node_selector.requirements or constraints.node_affinity is not None
-    selects_nodes = spread.honour_affinity and has_selectors
+    selects_nodes = spread.honour_affinity and constraints.selects_nodes
     if keys == (key,) and not selects_nodes:
         return _Members(topology.domain_of(key).keys(), topology.domains(key).keys(), frozenset())
     affinity = (constraints.node_selector, constraints.node_affinity) if selects_nodes else None
@@ -151,11 +150,8 @@ def broken(cache: Cache, pod: Pod) -> list[Skew]:
     if not pod.needs.spread or not cache.counts(pod) or pod.deletion_timestamp:
         return []
     labels = cache.topology.nodes[pod.node].labels
-    found = []
-    for skew in skews(cache, pod):
-        if skew.excess(skew.counts.get(labels.get(skew.spread.topology_key, ""), 0)):
-            found.append(skew)
-    return found
+    domains = ((skew, labels.get(skew.spread.topology_key, "")) for skew in skews(cache, pod))
+    return [skew for skew, domain in domains if skew.excess(skew.counts.get(domain, 0))]
 
 
 def skews(cache: Cache, pod: Pod, *, required: bool = True) -> list[Skew]:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from extender.cache.cluster import Cache
 from extender.engine.fit.failed_filter import FailedFilter
-from extender.model.objects import HOSTNAME, Node, Pod
+from extender.model.objects import Node, Pod
 from extender.model.storage import CLAIM, CSI_DRIVER, STORAGE_CLASS, VOLUME, Claim, StorageClass, Volume
 
 VOLUME_ELSEWHERE = "node(s) didn't match PersistentVolume's node affinity"
@@ -56,18 +56,13 @@ def _suits(volume: Volume, claim: Claim, storage_class: str) -> bool:
 
 def _is_choosy(pod: Pod) -> bool:
     """Whether it matters to the pod in which zone its volume is made."""
-    constraints = pod.constraints
-    has_rules = any(term.required for term in pod.terms) or any(
-        constraint.required for constraint in pod.needs.spread
-    )
-    return has_rules or bool(constraints.node_selector.requirements or constraints.node_affinity)
+    has_rules = bool(pod.needs.required_spread) or any(term.required for term in pod.terms)
+    return has_rules or pod.constraints.selects_nodes
 
 
 def _whereabouts(claim: Claim, volume: Volume) -> str:
-    terms = volume.node_affinity or ()
-    local = any(requirement.key == HOSTNAME for term in terms for requirement in term.labels.requirements)
-    where = " or ".join(map(str, terms))
-    if local:
+    where = " or ".join(map(str, volume.node_affinity or ()))
+    if volume.is_local:
         return f"the local volume {volume.name} of claim {claim.name} is on {where}"
     return f"the volume of claim {claim.name} is in {where}"
 

@@ -10,7 +10,6 @@ from extender.engine.victims import is_too_full
 from extender.lifecycle.records import Records
 from extender.lifecycle.requeue.node_sets import NodeSets
 from extender.lifecycle.states import Assumed, Binding, Offered, Record, Refused, Search, State
-from extender.model.needs import NodeConstraints
 from extender.model.objects import Node, Pod
 from extender.model.selectors import Labels
 from extender.model.terms import Term
@@ -178,7 +177,7 @@ class Searches(Listener):
         if old is None or new is None or (old.taints, old.cordoned) != (new.taints, new.cordoned):
             self.concern(everyone)
         elif keys := {key for key, _ in old.labels.items() ^ new.labels.items()}:
-            self.concern(record for record in everyone if _reads(record.pod.constraints, keys))
+            self.concern(record for record in everyone if record.pod.constraints.label_keys & keys)
             self._concern_terms(lambda term: term.topology_key in keys)
 
     def namespace_changed(self, name: str, old: Labels, new: Labels) -> None:
@@ -191,8 +190,3 @@ class Searches(Listener):
         for term, records in self._by_term.items():
             if affected(term):
                 self.concern(records)
-
-
-def _reads(constraints: NodeConstraints, keys: set[str]) -> bool:
-    selectors = [constraints.node_selector, *(term.labels for term in constraints.node_affinity or ())]
-    return any(requirement.key in keys for selector in selectors for requirement in selector.requirements)

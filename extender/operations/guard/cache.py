@@ -18,6 +18,7 @@ from extender.model.objects import Namespace, Node, Pod
 from extender.model.storage import CLAIM
 from extender.model.terms import Selection
 from extender.model.workloads import (
+    Target,
     Workload,
     WorkloadKey,
     is_released,
@@ -106,8 +107,7 @@ class GuardCache(Cache, Listener):
         if key not in self._by_workload:
             del self.changes[key]
 
-    def status_changed(self, old: Pod, new: Pod) -> None:
-        self.pod_changed(old, new)
+    status_changed = pod_changed
 
     def siblings(self, pod: Pod) -> list[Pod]:
         return self.known(self._by_workload[key_of_workload(pod)])
@@ -143,8 +143,7 @@ class GuardCache(Cache, Listener):
         for other in pods.values():
             part.put_pod(replace(other, terms=()) if other.terms else other)
         owners = {owner(other) for other in pods.values() for owner in (key_of_workload, replica_set_key)}
-        for namespace, kind_and_name in owners:
-            kind, _, name = kind_and_name.partition("/")
+        for kind, namespace, name in map(Target.of, owners):
             self._copy(part, kind, (namespace, name))
         for name in pod.claims:
             self._copy(part, CLAIM, (pod.namespace, name))

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from itertools import islice
-from typing import assert_never
 
 from msgspec import Struct, field
 
@@ -70,16 +69,8 @@ def sentence(change: Change) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def fits_in_files(change: Change) -> bool:
-    match change.write:
-        case writes.Patch() | writes.CreateObject() | writes.DeleteObject() | writes.CreateNodes():
-            return True
-        case writes.RepairPod() | writes.ClearFinalizers() | None:
-            return False
-        case writes.DeleteNodes() | writes.UncordonNode() | writes.UntaintNode():
-            return False
-        case other:
-            assert_never(other)
+def _fits_in_files(change: Change) -> bool:
+    return isinstance(change.write, writes.OfManifest | writes.CreateNodes)
 
 
 class Advisor:
@@ -160,7 +151,7 @@ class Advisor:
 
     def _choose(self, solutions: Iterable[Solution]) -> None:
         def rank(solution: Solution) -> tuple[int, bool, tuple[int, int]]:
-            return len(solution.uncured), not all(map(fits_in_files, solution.fix)), harm_of(solution.fix)
+            return len(solution.uncured), not all(map(_fits_in_files, solution.fix)), harm_of(solution.fix)
 
         self.chosen.append(min(solutions, key=rank).fix)
 
@@ -182,15 +173,13 @@ class Advisor:
     def _search(self, scenario: Scenario, outcome: Outcome, given: Fix) -> Advice:
         """`given` is in the scenario already, and a part of every cure."""
         trial = ScenarioTrial(self._simulator, scenario, outcome)
-        search = CureSearch(trial, trial.first_failures, self.side_effects)
+        search = CureSearch(trial, self.side_effects)
         # Alternatives for many workloads at once would differ in a step or two, and hide each other.
         most = _MOST_ALTERNATIVES if len(trial.first_failures) <= _FEW_WORKLOADS else 1
         solutions = list(islice(search.solutions(), most))
         if not solutions and (fix := trial.root_causes()):
             uncured = set(trial.failures(fix, set(), thorough=True))
-            solutions.append(
-                Solution(fix, dict.fromkeys(sorted(trial.first_failures.keys() - uncured), fix), uncured)
-            )
+            solutions.append(Solution.of(fix, trial.first_failures, uncured))
         if solutions:
             self._choose(solutions)
         paced = paced_drain_cure(self._simulator, scenario, outcome)

@@ -16,12 +16,12 @@ from extender.model.errors import InputError
 from extender.model.kinds import kind_named
 from extender.model.objects import ARGO_TRACKING, HELM_RELEASE
 from extender.model.words import printable
+from extender.model.workloads import Target
 from extender.planning.changes import Change, Fix, joined
 from extender.planning.edits import AddBudget
 from extender.readers.parts.decoding import decode_any
-from extender.reports.cures.advisor import fits_in_files, sentence
+from extender.reports.cures.advisor import sentence
 from extender.simulator.actions import writes
-from extender.simulator.actions.writes import Target
 
 Json = dict[str, Any]
 _KUSTOMIZATION = "kustomization.yaml"
@@ -58,7 +58,7 @@ def _release_of(cache: Cache, change: Change, target: Target) -> str:
     return _file_name("namespace", target.namespace) if target.namespace else "cluster"
 
 
-def _manifest(write: writes.Patch | writes.CreateObject | writes.DeleteObject) -> Json:
+def _manifest(write: writes.OfManifest) -> Json:
     target = write.target
     metadata = {"name": target.name}
     if target.namespace:
@@ -100,10 +100,9 @@ def cure_files(cache: Cache, fixes: Iterable[Fix]) -> dict[str, str]:
             like = [template.like.name for template in write.templates]
             nodes = {"apiVersion": f"{OUR_GROUP}/v1", "kind": EXTRA_NODES, "like": like}
             files["extra-nodes.yaml"] = _as_yaml(f"{sentence(change)} Only -f reads this file.", nodes)
-        if not fits_in_files(change) or isinstance(write, writes.CreateNodes):
+        if not isinstance(write, writes.OfManifest):
             by_hand.append(printable(sentence(change)))
             continue
-        assert isinstance(write, writes.Patch | writes.CreateObject | writes.DeleteObject)
         target = write.target
         folder = _release_of(cache, change, target)
         name = f"{number:02}-{_file_name(target.kind, target.name)}.yaml"

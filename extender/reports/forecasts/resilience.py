@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import field
 
 from extender.forecast.one_play import play_once, played
-from extender.forecast.outcome import Outcome, Result
+from extender.forecast.outcome import Result, all_come_back
 from extender.forecast.plays import forecast
 from extender.forecast.scenario import Scenario
 from extender.model.errors import InputError
@@ -212,16 +212,13 @@ class Survey:
             seconds_down,
         )
 
-    def _has_nothing_worse(self, outcome: Outcome) -> bool:
-        """Other plays are only worth making while none has shown more than a dip."""
-        return not any(result.falls_short for result in outcome.results.values())
-
     def _play(self, domain: Domain) -> Loss:
         pods = self._pods(domain)
         if not (any(key in self.workloads for key, _ in pods) or self._may_cascade(pods)):
             return Loss({}, [])
         self.simulator.reset_spare_work()
-        outcome = forecast(self.simulator, domain.loss, self._has_nothing_worse, most_samples=_SAMPLES)
+        # Other plays are only worth making while none has shown more than a dip.
+        outcome = forecast(self.simulator, domain.loss, all_come_back, most_samples=_SAMPLES)
         results = [result for result in outcome.results.values() if result.key in self.workloads]
         failures = {result.key: self._failure(domain, result) for result in results}
         return Loss(failures, list(filter(self._is_down, results)), outcome.rests_on_sample)

@@ -7,11 +7,9 @@ from extender.model.workloads import WorkloadKey
 from extender.planning.changes import Fix, with_fix
 from extender.planning.search import MOST_WORKLOADS, CureSearch, Solution
 from extender.planning.side_effects import SideEffects
-from extender.planning.trials import SpreadTrial
+from extender.planning.trials import Keys, SpreadTrial
 from extender.reports.cures.advisor import STOPPED, Advisor
 from extender.reports.forecasts.resilience import BELOW_MINIMUM, Failure, Survey, WorkloadResilience, rank
-
-Keys = dict[WorkloadKey, list[str]]  # For each workload, the node labels that its cure must hold for.
 
 
 def _downs(workload: WorkloadResilience) -> list[Failure]:
@@ -65,8 +63,8 @@ class _Curer:
         if not keys:
             return {}
         results = {key: self._survey.worst[key] for key in keys}
-        trial = SpreadTrial(self._survey.simulator, Scenario(), results, keys)
-        search = CureSearch(trial, trial.first_failures, side_effects)
+        trial = SpreadTrial(self._survey.simulator, results, keys)
+        search = CureSearch(trial, side_effects)
         solution = next(search.solutions(), None)
         fixes = {}
         if solution:

@@ -11,7 +11,7 @@ from extender.model.errors import InputError
 from extender.model.objects import HOSTNAME, ZONE
 from extender.model.selectors import Selector
 from extender.model.words import some
-from extender.model.workloads import AUTOSCALER
+from extender.model.workloads import AUTOSCALER, Target
 from extender.simulator.actions import writes
 from extender.simulator.actions.action import Action
 from extender.simulator.actions.upgrade import Upgrade
@@ -99,7 +99,7 @@ def base_scenario(simulator: Simulator, manifests: Manifests, action: Action | N
     for key, autoscaler in sorted(cache.objects.of(AUTOSCALER).items()):
         is_given = (AUTOSCALER, key) in cache.objects.from_manifests
         if is_given and (autoscaler.namespace, autoscaler.target) not in applied:
-            found.append(writes.Patch(writes.Target(AUTOSCALER, *key), {}))  # It then scales its workload.
+            found.append(writes.Patch(Target(AUTOSCALER, *key), {}))  # It then scales its workload.
     return Scenario(action, manifests.workloads, tuple(found))
 
 

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from extender.model.objects import Pod
 from extender.simulator.actions.action import Action, Ending, Traits
-from extender.simulator.actions.evictions import Drainer, Evictions, cordon, log_stuck
+from extender.simulator.actions.evictions import Drainer, Evictions, cordon
 from extender.simulator.actions.filters import kubectl_drain_notes, local_data_notes, pods_to_move
 from extender.simulator.actions.guarded import PlayedGuard
-from extender.simulator.core import log
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.play import Play
 
@@ -27,16 +26,11 @@ class Drain(Action, frozen=True):
 
     def _pods(self, play: Play, name: str) -> list[Pod]:
         pods = pods_to_move(play.cluster, [name])
-        if self.skips_terminating:
-            pods = [pod for pod in pods if not pod.deletion_timestamp]
-        for pod in pods:
-            if not pod.deletion_timestamp:
-                for note in (
-                    *kubectl_drain_notes(pod, play.clock.wall_time),
-                    *local_data_notes(pod, node_goes=False),
-                ):
-                    play.api.note(pod, note)
-        return pods
+        running = [pod for pod in pods if not pod.deletion_timestamp]
+        for pod in running:
+            play.api.note(pod, *kubectl_drain_notes(pod, play.clock.wall_time))
+            play.api.note(pod, *local_data_notes(pod, node_goes=False))
+        return running if self.skips_terminating else pods
 
     def perform(self, play: Play) -> Iterator[Ending]:
         """It goes on to the next node when one is stuck, as kubectl does."""
@@ -44,24 +38,18 @@ class Drain(Action, frozen=True):
         names = [name for name in self.nodes if name in play.cluster.nodes]
         cordon(play, names)
         guard = PlayedGuard(play, self.guard)
+        drainer = Drainer(self.timeout, stops_on_error=True)
         stuck: dict[str, Evictions] = {}
         for position, name in enumerate(names):
             if position:
                 clock.sleep(_BETWEEN_NODES)
             began = clock.now
-            evictions = Evictions(
-                play, self._pods(play, name), Drainer(self.timeout, stops_on_error=True), guard
-            )
+            evictions = Evictions(play, self._pods(play, name), drainer, guard)
             if not evictions.run():
                 stuck[name] = evictions
-            play.log.append(
-                log.NodeStep(
-                    clock.now, began, [name], "stuck" if name in stuck else "drained", evictions.timed_out
-                )
-            )
+            evictions.log_step(began, [name], "stuck" if name in stuck else "drained")
         ending = Ending(not stuck, clock.now, next(iter(stuck), ""))
         clock.settle()
         for evictions in stuck.values():
-            for pod, cause in evictions.causes():
-                log_stuck(play, pod, cause)
+            evictions.log_causes()
         yield ending

@@ -11,17 +11,7 @@ from extender.model.budgets import Budget
 from extender.model.objects import Pod, Taint
 from extender.model.workloads import shared_labels
 from extender.simulator.actions.guarded import PlayedGuard
-from extender.simulator.core import log
-from extender.simulator.core.causes import (
-    BudgetShort,
-    Cause,
-    HeldByFinalizer,
-    HoldsPrimary,
-    NodeIsDown,
-    NoSwitchOver,
-    TimedOut,
-    WebhookDown,
-)
+from extender.simulator.core import causes, log
 from extender.simulator.core.groups import Group
 from extender.simulator.core.owners import is_primary
 from extender.simulator.play import Play
@@ -63,13 +53,13 @@ def _label_of_its_own(pod: Pod, group: Group, budget: Budget) -> str:
     return ""
 
 
-def why_it_stays(play: Play, pod: Pod) -> Cause | None:
+def why_it_stays(play: Play, pod: Pod) -> causes.Cause | None:
     """None if nothing keeps it for good."""
     if pod.deletion_timestamp:
         if play.cluster.nodes[pod.node].is_down:
-            return NodeIsDown(pod.node)
+            return causes.NodeIsDown(pod.node)
         is_held = not play.simulator.options.trusted.issuperset(pod.finalizers)
-        return HeldByFinalizer(pod) if is_held else None
+        return causes.HeldByFinalizer(pod) if is_held else None
     refusal = play.api.eviction_refusal(pod)
     group = play.cluster.group_of(pod)
     if refusal and group.owner.rewrites_budgets:
@@ -78,14 +68,14 @@ def why_it_stays(play: Play, pod: Pod) -> Cause | None:
             f"If it then lets the pod go, give --trust {group.kind}."
         )
         play.api.doubt(pod, text)
-    if isinstance(refusal, BudgetShort) and is_primary(pod):
-        return NoSwitchOver(refusal.budget, len(group.pods))
-    if isinstance(refusal, BudgetShort) and (label := _label_of_its_own(pod, group, refusal.budget)):
-        return HoldsPrimary(refusal.budget, label)
+    if isinstance(refusal, causes.BudgetShort) and is_primary(pod):
+        return causes.NoSwitchOver(refusal.budget, len(group.pods))
+    if isinstance(refusal, causes.BudgetShort) and (label := _label_of_its_own(pod, group, refusal.budget)):
+        return causes.HoldsPrimary(refusal.budget, label)
     return refusal
 
 
-def log_stuck(play: Play, pod: Pod, cause: Cause) -> None:
+def log_stuck(play: Play, pod: Pod, cause: causes.Cause) -> None:
     play.log.append(log.Stuck(play.clock.now, play.cluster.group_of(pod), pod, cause))
 
 
@@ -99,7 +89,7 @@ class Evictions:
         self._guard = guard
         self._awaited = [pod.uid for pod in pods]
         self._refused: list[str] = []
-        self._failed: dict[str, Cause] = {}
+        self._failed: dict[str, causes.Cause] = {}
 
     def run(self) -> bool:
         """Says whether every pod has gone."""
@@ -119,9 +109,9 @@ class Evictions:
         self.left = self._cache.known(pod.uid for pod in self._pods)
         return not self.left
 
-    @property
-    def timed_out(self) -> bool:
-        return bool(self.left) and self._drainer.timeout is not None
+    def log_step(self, began: float, nodes: list[str], state: log.StepState) -> None:
+        timed_out = bool(self.left) and self._drainer.timeout is not None
+        self._play.log.append(log.NodeStep(self._play.clock.now, began, nodes, state, timed_out))
 
     def _backs_a_webhook(self, pod: Pod) -> bool:
         dependencies = self._play.simulator.dependencies
@@ -144,7 +134,7 @@ class Evictions:
                 refused.append(pod.uid)
                 continue
             refusal = play.api.evict(pod)
-            if isinstance(refusal, WebhookDown) and self._drainer.stops_on_error:
+            if isinstance(refusal, causes.WebhookDown) and self._drainer.stops_on_error:
                 self._failed[pod.uid] = refusal
             elif refusal:
                 refused.append(pod.uid)
@@ -154,13 +144,12 @@ class Evictions:
         if refused:
             play.clock.retry(play.clock.every(self._drainer.asks_again_after), self._ask)
 
-    def causes(self) -> list[tuple[Pod, Cause]]:
+    def log_causes(self) -> None:
         """For each pod that is left. Asked once the cluster is at rest, it tells a blocker from a delay."""
-        found = []
         for pod in self.left:
-            current = self._cache.pods.get(pod.uid)
-            cause = self._failed.get(pod.uid)
-            if current and not cause:
-                cause = why_it_stays(self._play, current)
-            found.append((pod, cause or TimedOut(self._drainer.timeout or self._play.clock.now)))
-        return found
+            log_stuck(self._play, pod, self.cause_of(pod))
+
+    def cause_of(self, pod: Pod) -> causes.Cause:
+        current = self._cache.pods.get(pod.uid)
+        cause = self._failed.get(pod.uid) or (current and why_it_stays(self._play, current))
+        return cause or causes.TimedOut(self._drainer.timeout or self._play.clock.now)

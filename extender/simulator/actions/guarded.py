@@ -3,6 +3,7 @@
 from math import inf
 
 from extender.model.objects import Pod
+from extender.model.webhooks import UPDATE
 from extender.model.workloads import WorkloadKey, key_of_workload
 from extender.simulator.core import log
 from extender.simulator.core.causes import WebhookDown
@@ -39,7 +40,7 @@ class PlayedGuard:
         cluster = play.cluster
         key = key_of_workload(pod)
         since = self._asked_since.setdefault(pod.uid, play.clock.wall_time)
-        no_surge = play.api.update_refusal(pod) or guard.no_domain_left(
+        no_surge = play.api.refusal(UPDATE, pod) or guard.no_domain_left(
             cluster.cache, pod, cluster.pods_of(key)
         )
         question = Question(

@@ -33,8 +33,7 @@ class Lose(Action, frozen=True):
             group = cluster.group_of(pod)
             if not group.belongs_to_nodes:
                 play.log.append(log.MustLeave(play.clock.now, group, pod))
-                for note in local_data_notes(pod, node_goes=self.deleted):
-                    play.api.note(pod, note)
+                play.api.note(pod, *local_data_notes(pod, node_goes=self.deleted))
             play.api.update(replace(pod, ready=False, unready=True))
 
     def perform(self, play: Play) -> Iterator[Ending]:

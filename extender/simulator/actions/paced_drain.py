@@ -10,17 +10,7 @@ from extender.model.workloads import WorkloadKey
 from extender.simulator.actions.action import Action, Ending
 from extender.simulator.actions.evictions import announce, cordon, log_stuck, why_it_stays
 from extender.simulator.actions.filters import local_data_notes, pods_to_move
-from extender.simulator.core import log
-from extender.simulator.core.causes import (
-    BudgetRefusal,
-    Cause,
-    Doubted,
-    GoesLast,
-    NeedsConsent,
-    NotYet,
-    Unproven,
-    WaitsForJob,
-)
+from extender.simulator.core import causes, log
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.mover.goal import Decision
 from extender.simulator.mover.playing import PlayedMover
@@ -31,42 +21,43 @@ class _Obstacles:
     """The play goes on past each, as if it had been dealt with. So only causes are told, and all of them."""
 
     def __init__(self, play: Play, mover: PlayedMover) -> None:
-        self.stuck: dict[str, tuple[Pod, Cause]] = {}
+        self.stuck: dict[str, tuple[Pod, causes.Cause]] = {}
         self.awaited: set[str] = set()
         self._play = play
         self._mover = mover
 
-    def _grant(self, pod: Pod, asked: NeedsConsent) -> None:
+    def _grant(self, pod: Pod, asked: causes.NeedsConsent) -> None:
         play = self._play
         goal = self._mover.goal
         self._mover.goal = replace(goal, consent=goal.consent.granting(asked))
         self.stuck.setdefault(pod.uid, (pod, asked))
         play.log.append(log.ConsentAsked(play.clock.now, play.cluster.group_of(pod), asked))
 
-    def _give_up(self, pod: Pod, cause: Cause) -> None:
+    def _give_up(self, pod: Pod, cause: causes.Cause) -> None:
         play = self._play
-        if isinstance(cause, WaitsForJob):
+        if isinstance(cause, causes.WaitsForJob):
             self.awaited.add(pod.uid)
             play.log.append(log.Ends(play.clock.now, play.cluster.group_of(pod), pod, is_awaited=True))
             play.api.note(
                 pod, f"It is waited for, up to --timeout, as {cause.why}. That time is not counted."
             )
             return
-        if isinstance(cause, Doubted):
-            for doubt in cause.doubts:
-                play.api.doubt(pod, doubt)
-        elif isinstance(cause, BudgetRefusal):
+        if isinstance(cause, causes.Doubted):
+            play.api.doubt(pod, *cause.doubts)
+        elif isinstance(cause, causes.BudgetRefusal):
             cause = why_it_stays(play, pod) or cause
         self.stuck[pod.uid] = pod, cause
 
     def get_past(self, waits: list[Decision]) -> None:
-        causes = [(wait.pod, wait.cause) for wait in waits if wait.cause]
-        asked = [(pod, cause) for pod, cause in causes if isinstance(cause, NeedsConsent)]
+        waiting = [(wait.pod, wait.cause) for wait in waits if wait.cause]
+        asked = [(pod, cause) for pod, cause in waiting if isinstance(cause, causes.NeedsConsent)]
         for pod, consent in asked:
             self._grant(pod, consent)
         if asked:
             return
-        own = [(pod, cause) for pod, cause in causes if not isinstance(cause, GoesLast | Unproven)] or causes
+        own = [
+            (pod, cause) for pod, cause in waiting if not isinstance(cause, causes.GoesLast | causes.Unproven)
+        ] or waiting
         for pod, cause in own:
             self._give_up(pod, cause)
         self._mover.leave_out({pod.uid for pod, _ in own})
@@ -90,15 +81,14 @@ class PacedDrain(Action, frozen=True):
         pods = self.pods(play.cluster)
         for pod in pods:
             announce(play, pod)
-            for note in local_data_notes(pod, node_goes=False):
-                play.api.note(pod, note)
+            play.api.note(pod, *local_data_notes(pod, node_goes=False))
         mover = PlayedMover(play, pods, self.nodes, self.consent)
         obstacles = _Obstacles(play, mover)
         while waits := mover.run():
             obstacles.get_past(waits)
         stuck = obstacles.stuck
         for pod in play.cluster.cache.known(pod.uid for pod in pods if pod.uid not in obstacles.awaited):
-            stuck.setdefault(pod.uid, (pod, why_it_stays(play, pod) or NotYet("it does not stop")))
+            stuck.setdefault(pod.uid, (pod, why_it_stays(play, pod) or causes.NotYet("it does not stop")))
         for pod, cause in stuck.values():
             log_stuck(play, pod, cause)
         ended = play.last_pod_event

@@ -3,12 +3,13 @@
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from math import inf
 
 from msgspec.structs import replace
 
 from extender.engine.fit.chain import Fit
-from extender.engine.fit.nodes import tolerates
+from extender.engine.fit.nodes import tolerated
 from extender.model.objects import ZONE, Node, Pod, do_not_disrupt_ends, karpenter_leaves_alone
 from extender.model.services import EXTERNAL_POLICY
 from extender.model.storage import CLAIM
@@ -168,10 +169,7 @@ class PoolUpgrade:
         pods = pods_to_move(self._cluster, names)
         if not self._provider.leaves_tolerating_pods:
             return pods
-        taint = self._provider.taint
-        return [
-            pod for pod in pods if not any(tolerates(each, taint) for each in pod.constraints.tolerations)
-        ]
+        return [pod for pod in pods if not tolerated(pod.constraints, self._provider.taint)]
 
     def _wait_for_a_mark_to_end(self) -> bool:
         """A do-not-disrupt may be a duration. Says whether there was one."""
@@ -184,30 +182,18 @@ class PoolUpgrade:
         return False
 
     def _leave_balancers(self, batch: list[str]) -> None:
+        def stays(other: Pod) -> bool:
+            return other.healthy and other.node not in batch
+
         for pod in [pod for pod in pods_to_move(self._cluster, batch) if pod.healthy]:
-            local = [
-                each
-                for each in self._play.simulator.dependencies.services_of(pod)
-                if EXTERNAL_POLICY in each.local_policies
-            ]
-            if not local:
-                continue
-            left_empty = services_left_empty(
-                self._cluster, pod, lambda other: other.healthy and other.node not in batch
-            )
-            for service in (each for each in local if each.name in left_empty):
-                self._play.log.append(
-                    log.Impaired(self._clock.now, self._cluster.group_of(pod), NoBalancerTarget(service.name))
-                )
+            for service in self._play.simulator.dependencies.services_of(pod):
+                is_local = EXTERNAL_POLICY in service.local_policies
+                if is_local and service.name in services_left_empty(self._cluster, pod, stays):
+                    self._play.api.impair(pod, NoBalancerTarget(service.name))
 
     def _candidates(self) -> list[str]:
-        found: list[str] = []
-        for name in self._waiting:
-            if len(found) == self._provider.parallel:
-                break
-            if not any(self._protected_pods(name)):
-                found.append(name)
-        return found
+        unprotected = (name for name in self._waiting if not any(self._protected_pods(name)))
+        return list(islice(unprotected, int(self._provider.parallel or 1)))
 
     def _next_batch(self) -> list[str]:
         """Empty once every node has had its turn, or those that are left never can."""
@@ -265,8 +251,7 @@ class PoolUpgrade:
                 play.api.note(
                     pod, f"It tolerates {provider.taint.key}, so it is not evicted, and dies with its node."
                 )
-            for note in local_data_notes(pod, node_goes=provider.new_nodes is not NewNodes.REBOOTED):
-                play.api.note(pod, note)
+            play.api.note(pod, *local_data_notes(pod, node_goes=provider.new_nodes is not NewNodes.REBOOTED))
         drainer = Drainer(provider.drain_timeout, provider.asks_again_after)
         evictions = Evictions(play, evicted, drainer, self._guard)
         stuck = []
@@ -279,21 +264,20 @@ class PoolUpgrade:
         self._clock.sleep(provider.pause)
         self._retire([name for name in batch if name not in stuck], pods)
         if not stuck:
-            play.log.append(log.NodeStep(self._clock.now, began, batch, "replaced", evictions.timed_out))
+            evictions.log_step(began, batch, "replaced")
 
     def _force(self, evictions: Evictions) -> None:
         """The upgrade goes on, but over the head of whatever protected these pods."""
-        for pod, cause in evictions.causes():
+        for pod, cause in [(pod, evictions.cause_of(pod)) for pod in evictions.left]:
             self._play.api.delete(pod, is_disruption=True)
             self._play.api.remove(self._cluster.cache.pods[pod.uid])
             log_stuck(self._play, pod, cause)
 
     def _give_up(self, evictions: Evictions, began: float, batch: list[str]) -> Ending:
         ending = Ending(False, self._clock.now, evictions.left[0].node)
-        self._play.log.append(log.NodeStep(self._clock.now, began, batch, "stuck", evictions.timed_out))
+        evictions.log_step(began, batch, "stuck")
         self._clock.settle()
-        for pod, cause in evictions.causes():
-            log_stuck(self._play, pod, cause)
+        evictions.log_causes()
         return ending
 
     def _retire(self, names: list[str], evicted: list[Pod]) -> None:

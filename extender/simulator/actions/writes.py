@@ -3,7 +3,7 @@
 The same value is played, printed as a command and kept as a file.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from extender.engine.fit.nodes import CORDON
 from extender.model.kinds import CONTROLLER_KINDS
 from extender.model.objects import Pod, Taint
-from extender.model.workloads import AUTOSCALER, WorkloadKey
+from extender.model.workloads import AUTOSCALER, Target
 from extender.readers.by_kind import READERS
 from extender.readers.patches import patched_object, patched_workload
 from extender.simulator.actions.apply import Applied, submit
@@ -22,25 +22,6 @@ from extender.simulator.mover.playing import PlayedMover
 from extender.simulator.play import Play
 
 Json = dict[str, Any]
-
-
-class Target(NamedTuple):
-    kind: str
-    namespace: str
-    name: str
-
-    @classmethod
-    def of(cls, key: WorkloadKey) -> "Target":
-        namespace, workload = key
-        kind, _, name = workload.partition("/")
-        return cls(kind, namespace, name)
-
-    @property
-    def workload_key(self) -> tuple[str, str]:
-        return self.namespace, str(self)
-
-    def __str__(self) -> str:
-        return f"{self.kind}/{self.name}"
 
 
 class Patch(Struct, frozen=True):
@@ -136,15 +117,7 @@ class UntaintNode(Struct, frozen=True):
         )
 
 
+OfManifest = Patch | CreateObject | DeleteObject  # A file in Git can stand for these.
+OneOff = DeleteNodes | ClearFinalizers | UncordonNode | UntaintNode  # No later drain is harder for these.
 # Each has `perform`, which makes it in a play, and returns the workload that it has changed.
-Write = (
-    Patch
-    | CreateObject
-    | DeleteObject
-    | DeleteNodes
-    | CreateNodes
-    | RepairPod
-    | ClearFinalizers
-    | UncordonNode
-    | UntaintNode
-)
+Write = OfManifest | OneOff | CreateNodes | RepairPod

@@ -10,7 +10,7 @@ from extender.model.durations import timestamp_of
 from extender.model.moves import Release
 from extender.model.objects import Node, Pod
 from extender.model.storage import CLAIM, CSI_NODE
-from extender.model.webhooks import BINDING, CREATION, EVICTION, UPDATE
+from extender.model.webhooks import CREATION, EVICTION
 from extender.model.workloads import Workload, replica_set_key, workload_of
 from extender.simulator.apiserver import admission
 from extender.simulator.apiserver.templates import Blueprint, renamed, unplaced
@@ -56,23 +56,25 @@ class ApiServer:
         for watcher in self._watchers.get(type(event), ()):
             watcher(event)
 
-    def doubt(self, pod: Pod, text: str) -> None:
-        self.log.append(log.Doubt(self.clock.now, self.cluster.group_of(pod), text))
+    def doubt(self, pod: Pod, *texts: str) -> None:
+        self.log += (log.Doubt(self.clock.now, self.cluster.group_of(pod), text) for text in texts)
 
-    def note(self, pod: Pod, text: str) -> None:
-        self.log.append(log.Note(self.clock.now, self.cluster.group_of(pod), text))
+    def note(self, pod: Pod, *texts: str) -> None:
+        self.log += (log.Note(self.clock.now, self.cluster.group_of(pod), text) for text in texts)
 
-    def _refusal(self, request: str, pod: Pod) -> Cause | None:
+    def impair(self, pod: Pod, cause: Cause) -> None:
+        self.log.append(log.Impaired(self.clock.now, self.cluster.group_of(pod), cause))
+
+    def refusal(self, request: str, pod: Pod) -> Cause | None:
         away = self._dependencies.control_plane_away("kube-apiserver")
         return away or self.webhooks.refusal(request, self.cluster.group_of(pod), pod)
 
     def admission_refusal(self, pod: Pod) -> Cause | None:
-        return self._refusal(CREATION, pod) or admission.refusal(self.cluster, pod)
+        return self.refusal(CREATION, pod) or admission.refusal(self.cluster, pod)
 
     def create(self, pod: Pod, blueprint: Blueprint) -> Cause | None:
         """Returns why the pod is refused, if it is."""
-        for doubt in blueprint.doubts:
-            self.doubt(pod, doubt)
+        self.doubt(pod, *blueprint.doubts)
         if refusal := blueprint.refusal or self.admission_refusal(pod):
             return refusal
         self.webhooks.check_injection(self.cluster.group_of(pod), pod, blueprint.injected)
@@ -85,9 +87,6 @@ class ApiServer:
         self.cluster.put_pod(pod)
         self.emit(log.Created(self.clock.now, self.cluster.group_of(pod), None, pod))
 
-    def binding_refusal(self, pod: Pod) -> Cause | None:
-        return self._refusal(BINDING, pod)
-
     def bind(self, pod: Pod, node: str, delay: float = 0) -> Pod:
         bound = replace(pod, node=node, nominated="")
         old = self.cluster.put_pod(bound)
@@ -98,14 +97,9 @@ class ApiServer:
         old = self.cluster.put_pod(pod)
         self.emit(log.Updated(self.clock.now, self.cluster.group_of(pod), old, pod))
 
-    def update_refusal(self, pod: Pod) -> Cause | None:
-        return self._refusal(UPDATE, pod)
-
     def release(self, pod: Pod, release: Release | None) -> None:
         """Points its controller reference at its Deployment."""
-        annotations = replace(
-            pod.annotations, released_from=pod.controller.partition("/")[2], release=release
-        )
+        annotations = replace(pod.annotations, released_from=self.cluster.group_of(pod).name, release=release)
         free = replace(pod, annotations=annotations, controller=workload_of(pod))
         self.cluster.put_pod(free)
         self.emit(log.Released(self.clock.now, self.cluster.group_of(pod), pod, free))
@@ -116,7 +110,7 @@ class ApiServer:
         self.update(replace(pod, annotations=annotations, controller=replica_set, controller_group="apps"))
 
     def eviction_refusal(self, pod: Pod) -> Cause | None:
-        if refusal := self._refusal(EVICTION, pod):
+        if refusal := self.refusal(EVICTION, pod):
             return refusal
         group = self.cluster.group_of(pod)
         if group.owner.rewrites_budgets and group.kind in self._trusted:

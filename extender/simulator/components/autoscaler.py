@@ -27,6 +27,7 @@ class NodeAutoscaler:
         self._clock = api.clock
         self._cluster = api.cluster
         self._pools = pools
+        self._node_takes = _SCAN_INTERVAL + simulator.options.node_startup
         self._templates = {pool: simulator.node_templates.distinct(pool.selector) for pool in pools}
         self._added = Counter[Pool]()
         self._nodes_for = Counter[str]()  # By the UID of the pod.
@@ -69,8 +70,7 @@ class NodeAutoscaler:
             self._api.note(pod, f"No node is added for it while this lasts: {why}.")
             self._clock.retry(self._clock.every(_SCAN_INTERVAL), partial(self._ask_for_node, uid))
             return
-        seconds = _SCAN_INTERVAL + self._simulator.options.node_startup
-        self._clock.after(seconds, partial(self._add_node, uid), Phase.AUTOSCALER)
+        self._clock.after(self._node_takes, partial(self._add_node, uid), Phase.AUTOSCALER)
 
     def _would_see(self, pod: Pod) -> bool:
         """An autoscaler asks only its own copy of the stock filters, which must find no room."""
@@ -118,8 +118,7 @@ class NodeAutoscaler:
                 self._nodes_for[uid] += 1
                 self._add_node_soon(uid)
                 return
-        seconds = _SCAN_INTERVAL + self._simulator.options.node_startup
-        self._clock.retry(self._clock.every(seconds), partial(self._add_node_soon, uid))
+        self._clock.retry(self._clock.every(self._node_takes), partial(self._add_node_soon, uid))
 
     def _add_node_soon(self, uid: str) -> None:
         """Once the scheduler has had its turn."""

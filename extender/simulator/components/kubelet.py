@@ -10,17 +10,8 @@ from extender.model.objects import Pod
 from extender.model.storage import CLAIM, CSI_DRIVER, Claim
 from extender.simulator.apiserver.server import ApiServer
 from extender.simulator.apiserver.templates import Blueprint
-from extender.simulator.core import log
-from extender.simulator.core.causes import (
-    CannotStart,
-    Cause,
-    Crashes,
-    DriverMissing,
-    LosesClaim,
-    MultiAttach,
-    NodeIsDown,
-    StillAttached,
-)
+from extender.simulator.core import causes, log
+from extender.simulator.core.groups import Group
 from extender.simulator.core.timing import DEFAULT_STARTUP, Timing
 from extender.simulator.simulator import Simulator
 
@@ -52,15 +43,15 @@ class Kubelets:
         api.watch(log.StartAwaited, lambda event: self._start(event.pod.uid))
         api.watch(log.Rebooted, self._rebooted)
 
-    def _note_blueprint(self, pod: Pod) -> None:
+    def _note_blueprint(self, pod: Pod, group: Group) -> None:
         """A pod that was pending before the play starts no better than a new one of its controller's."""
-        controller = self._api.cluster.controller(self._api.cluster.group_of(pod))
+        controller = self._api.cluster.controller(group)
         if controller and (blueprint := self._simulator.templates.blueprint(controller)):
             self._api.blueprints[pod.uid] = blueprint
 
     def _bound(self, event: log.Bound) -> None:
         if event.pod.uid not in self._api.blueprints:
-            self._note_blueprint(event.pod)
+            self._note_blueprint(event.pod, event.group)
         if event.delay:
             self._clock.after(event.delay, partial(self._start, event.pod.uid))
         else:
@@ -71,10 +62,9 @@ class Kubelets:
             self._start(pod.uid)
 
     def _is_down(self, pod: Pod) -> bool:
-        node = self._cache.topology.nodes.get(pod.node)
-        return node is not None and node.is_down
+        return pod.node in self._cache.topology.down
 
-    def _attach_obstacle(self, pod: Pod, claim_name: str) -> Cause | None:
+    def _attach_obstacle(self, pod: Pod, claim_name: str) -> causes.Cause | None:
         objects = self._cache.objects
         claim = objects.claim(pod.namespace, claim_name)
         driver = objects.driver_of(claim) if claim else ""
@@ -91,18 +81,18 @@ class Kubelets:
                     f"Its volume is detached from {node} by force only after 6 min. Once the machine is "
                     f"surely off, the taint {_OUT_OF_SERVICE}=nodeshutdown:NoExecute does that at once.",
                 )
-                return StillAttached(claim_name, node)
+                return causes.StillAttached(claim_name, node)
             for other in self._cache.known(self._cache.by_claim[f"{pod.namespace}/{claim_name}"]):
                 if other.node not in ("", pod.node) and other.started:
-                    return MultiAttach(claim_name, other)
+                    return causes.MultiAttach(claim_name, other)
         return self._simulator.dependencies.csi_controller_away(driver)
 
-    def _obstacle(self, pod: Pod) -> Cause | None:
+    def _obstacle(self, pod: Pod) -> causes.Cause | None:
         if self._is_down(pod):
-            return NodeIsDown(pod.node)
+            return causes.NodeIsDown(pod.node)
         driver = missing_driver(self._cache.objects, pod, pod.node) if pod.claims else ""
         if driver:
-            return DriverMissing(driver, pod.node)
+            return causes.DriverMissing(driver, pod.node)
         for claim_name in pod.claims:
             if obstacle := self._attach_obstacle(pod, claim_name):
                 return obstacle
@@ -121,14 +111,14 @@ class Kubelets:
         siblings = self._api.cluster.group_of(pod).originals
         return any(sibling.node == pod.node and sibling.started for sibling in siblings)
 
-    def _obstacle_of_template(self, blueprint: Blueprint, pod: Pod) -> Cause | None:
+    def _obstacle_of_template(self, blueprint: Blueprint, pod: Pod) -> causes.Cause | None:
         if blueprint.lacks:
-            return CannotStart(f"the {blueprint.lacks.kind} {blueprint.lacks.name} does not exist")
+            return causes.CannotStart(f"the {blueprint.lacks.kind} {blueprint.lacks.name} does not exist")
         for image in blueprint.never_pulled:
             if not self._has_image(pod, image):
                 why = f"its image {image} is never pulled, and its new node does not have it"
-                return CannotStart(f"{why} (if it will, give --trust {image})")
-        return Crashes() if blueprint.crashes else None
+                return causes.CannotStart(f"{why} (if it will, give --trust {image})")
+        return causes.Crashes() if blueprint.crashes else None
 
     def _startup_seconds(self, pod: Pod) -> float:
         observed = self._simulator.startup_of(self._api.cluster.group_of(pod).totals.key)
@@ -149,8 +139,10 @@ class Kubelets:
             return
         self._api.log.append(log.NotStarting(self._clock.now, pod, obstacle))
         if not is_retry:
-            self._api.update(replace(pod, started=isinstance(obstacle, Crashes), unready=True))
-        if not isinstance(obstacle, Crashes | CannotStart | DriverMissing | NodeIsDown):
+            self._api.update(replace(pod, started=isinstance(obstacle, causes.Crashes), unready=True))
+        if not isinstance(
+            obstacle, causes.Crashes | causes.CannotStart | causes.DriverMissing | causes.NodeIsDown
+        ):
             self._clock.retry(self._clock.every(_ATTACH_RETRY), partial(self._start, uid, True))
 
     def _become_ready(self, uid: str) -> None:
@@ -166,8 +158,7 @@ class Kubelets:
         pod = event.pod
         for claim in self._claims_held_only_by(pod):
             if volume := self._cache.objects.volume(claim.volume):
-                cause = LosesClaim(claim.name, volume.name, volume.is_retained)
-                self._api.log.append(log.Impaired(self._clock.now, event.group, cause))
+                self._api.impair(pod, causes.LosesClaim(claim.name, volume.name, volume.is_retained))
         for name in self._untrusted_finalizers(pod):
             text = (
                 f"The pod goes only once its finalizer {name} is lifted. If it will be, give --trust {name}."
@@ -178,9 +169,8 @@ class Kubelets:
 
     def _claims_held_only_by(self, pod: Pod) -> list[Claim]:
         """Those that are being deleted."""
-        claims = filter(None, (self._cache.objects.claim(pod.namespace, name) for name in pod.claims))
         found = []
-        for claim in (claim for claim in claims if claim.terminating):
+        for claim in (claim for claim in self._cache.objects.claims_of(pod) if claim.terminating):
             users = self._cache.users_of(pod.namespace, claim.name)
             if not any(user.node and not user.deletion_timestamp for user in users):
                 found.append(claim)

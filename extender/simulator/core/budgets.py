@@ -5,13 +5,7 @@ from typing import NamedTuple
 from extender.engine.budgets import refusing
 from extender.model.budgets import Budget
 from extender.model.objects import Pod
-from extender.simulator.core.causes import (
-    BudgetBroken,
-    BudgetRefusal,
-    BudgetShort,
-    BudgetsOverlap,
-    BudgetWithoutNumber,
-)
+from extender.simulator.core import causes
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.groups import Covered, Group
 
@@ -20,7 +14,7 @@ class BudgetStatus(NamedTuple):
     healthy: int
     desired: int
     allowed: int
-    fault: BudgetBroken | BudgetWithoutNumber | None = None  # Why it never allows anything.
+    fault: causes.BudgetBroken | causes.BudgetWithoutNumber | None = None  # Why it never allows anything.
 
 
 def budgets_of(cluster: Cluster, pod: Pod) -> list[Budget]:
@@ -36,15 +30,15 @@ def _lacks_scale(cluster: Cluster, group: Group) -> bool:
     return is_orphaned or not group.owner.has_scale
 
 
-def _broken(cluster: Cluster, budget: Budget, covered: Covered) -> BudgetBroken | None:
+def _broken(cluster: Cluster, budget: Budget, covered: Covered) -> causes.BudgetBroken | None:
     unscaled = [group for group in covered.groups if _lacks_scale(cluster, group)]
     if budget.needs_scale:
         for group in unscaled:
             if covered.groups[group]:
-                return BudgetBroken(budget, group.controller)
+                return causes.BudgetBroken(budget, group.controller)
     # The cause may be a pod that has finished, which we do not keep.
     if budget.sync_failed and not any(group.originals for group in unscaled):
-        return BudgetBroken(budget, "")
+        return causes.BudgetBroken(budget, "")
     return None
 
 
@@ -55,7 +49,7 @@ def budget_status(cluster: Cluster, budget: Budget) -> BudgetStatus:
     if broken := _broken(cluster, budget, covered):
         return BudgetStatus(budget.current_healthy, budget.desired_healthy, 0, broken)  # It stands still.
     if budget.min_available is None and budget.max_unavailable is None:
-        return BudgetStatus(covered.healthy, 0, 0, BudgetWithoutNumber(budget))
+        return BudgetStatus(covered.healthy, 0, 0, causes.BudgetWithoutNumber(budget))
     if not budget.needs_scale:
         desired = budget.desired_of(0)
         return BudgetStatus(covered.healthy, desired, max(0, covered.healthy - desired))
@@ -67,7 +61,7 @@ def budget_status(cluster: Cluster, budget: Budget) -> BudgetStatus:
     return BudgetStatus(covered.healthy, desired, max(0, covered.healthy - desired) if expected else 0)
 
 
-def budget_refusal(cluster: Cluster, pod: Pod) -> BudgetRefusal | None:
+def budget_refusal(cluster: Cluster, pod: Pod) -> causes.BudgetRefusal | None:
     def answer(budget: Budget) -> tuple[int, bool]:
         status = budget_status(cluster, budget)
         return status.allowed, status.healthy >= status.desired > 0
@@ -77,6 +71,6 @@ def budget_refusal(cluster: Cluster, pod: Pod) -> BudgetRefusal | None:
     if budget is None:
         return None
     if len(budgets) > 1:
-        return BudgetsOverlap(budgets)
+        return causes.BudgetsOverlap(budgets)
     status = budget_status(cluster, budget)
-    return status.fault or BudgetShort(budget, status.desired, status.healthy, pod.ready)
+    return status.fault or causes.BudgetShort(budget, status.desired, status.healthy, pod.ready)

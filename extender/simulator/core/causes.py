@@ -341,3 +341,4 @@ class NotYet(_Sentence):
 
 
 BudgetRefusal = BudgetShort | BudgetBroken | BudgetsOverlap | BudgetWithoutNumber
+NotEvicted = NeverEvicted | EvictionsSuspended

@@ -18,6 +18,7 @@ from extender.model.workloads import (
     DEPLOYMENT_STRATEGY,
     HASH_LABELS,
     PodAutoscaler,
+    Target,
     Workload,
     WorkloadKey,
 )
@@ -198,10 +199,7 @@ class Cluster:
 
     def _swap_node(self, name: str, new: Node | None) -> None:
         self.room_changes.append(name)
-        if new is None:
-            self.cache.remove_node(name)
-        else:
-            self.cache.put_node(new)
+        self.cache.change_node(name, new)
 
     def objects(self, kind: str, namespace: str) -> Mapping[str, Any]:
         """By name."""
@@ -291,10 +289,9 @@ class Cluster:
         """Where the input lacks it, it has the defaults, and its pods stand for its template."""
         if workload := self.workload(key):
             return workload
-        namespace, kind_and_name = key
-        kind, _, name = kind_and_name.partition("/")
-        if kind in HASH_LABELS:
-            return Workload(kind, namespace, name, self.replicas(key), strategy=DEPLOYMENT_STRATEGY)
+        target = Target.of(key)
+        if target.kind in HASH_LABELS:
+            return Workload(*target, self.replicas(key), strategy=DEPLOYMENT_STRATEGY)
         groups = self.groups_of(key)
         return self.controller(groups[0]) if groups else None
 

@@ -40,10 +40,5 @@ def pinned(pod: Pod, node: str) -> Pod:
 
 def node_of(pod: Pod) -> str:
     """The node that a daemon is on, or waits for."""
-    if pod.node:
-        return pod.node
-    for term in pod.constraints.node_affinity or ():
-        for requirement in term.fields.requirements:
-            if requirement.values:
-                return requirement.values[0]
-    return ""
+    named = (each for term in pod.constraints.node_affinity or () for each in term.fields.requirements)
+    return pod.node or next((name for requirement in named for name in requirement.values), "")

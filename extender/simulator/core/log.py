@@ -13,6 +13,8 @@ from extender.model.workloads import Workload
 from extender.simulator.core.causes import Cause, NeedsConsent
 from extender.simulator.core.groups import Group
 
+StepState = Literal["replaced", "drained", "stuck"]
+
 
 class Entry(Struct, gc=False, eq=False):
     at: float
@@ -169,7 +171,7 @@ class NodeStep(Entry):
 
     began: float
     nodes: list[str]
-    state: Literal["replaced", "drained", "stuck"]
+    state: StepState
     timed_out: bool = False
 
 

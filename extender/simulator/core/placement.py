@@ -112,8 +112,7 @@ class Placer:
         pins = [pod.constraints.node_affinity]
         if pod.constraints.node_selector.requirements:
             pins.append((NodeSelectorTerm(pod.constraints.node_selector, EVERYTHING),))
-        if fit.volumes:
-            pins += [volume.node_affinity for _, volume in fit.volumes.bound]
+        pins += [volume.node_affinity for volume in fit.bound_volumes]
         for terms in pins:
             few = None if terms is None else _few_nodes(self._topology, terms)
             if few is not None:
@@ -188,13 +187,8 @@ class Placer:
         skews = [skew for skew in fit.skews if is_coarse(skew.spread.topology_key)]
         keys = {check.term.topology_key for check in checks} | {skew.spread.topology_key for skew in skews}
         keys.add(ZONE)
-        volumes = []
-        bound = fit.volumes.bound if fit.volumes else []
-        for _, volume in bound:
-            own = {key for term in volume.node_affinity or () for key in term.labels.keys}
-            if all(map(is_coarse, own)):
-                volumes.append(volume)
-                keys |= own
+        volumes = [volume for volume in fit.bound_volumes if all(map(is_coarse, volume.label_keys))]
+        keys.update(*(volume.label_keys for volume in volumes))
         for cell in nodes.admitted(pod.constraints, topology, tuple(sorted(keys))):
             node = topology.nodes[cell[0]]
             if any(refused_by(check, topology, {node.name}) for check in checks):
@@ -223,16 +217,12 @@ class Placer:
         if len(names) < 2:
             return names
         totals = default_scores(cache, pod, [self._topology.nodes[name] for name in names])
-        for position, points in self._affinity_scores(pod, names, stock):
-            totals[position] += _AFFINITY_WEIGHT * points
-        top = max(totals)
-        return [name for name, total in zip(names, totals, strict=True) if total == top]
-
-    def _affinity_scores(self, pod: Pod, names: list[str], stock: bool) -> Iterator[tuple[int, int]]:
-        if scores := score(self._cache, pod, names, self._scoring, stock=stock):
+        if scores := score(cache, pod, names, self._scoring, stock=stock):
             step = 1 if stock else 10  # An extender's scores go from 0 to 10.
             for position, name in enumerate(names):
-                yield position, scores[name] // step * step
+                totals[position] += _AFFINITY_WEIGHT * (scores[name] // step * step)
+        top = max(totals)
+        return [name for name, total in zip(names, totals, strict=True) if total == top]
 
 
 def may_preempt(cluster: Cluster, pod: Pod) -> bool:

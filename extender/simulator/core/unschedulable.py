@@ -85,9 +85,8 @@ class UnschedulablePods:
                 self._watch(
                     batch, term.selection, not plain_anti, plain_anti and term.topology_key == HOSTNAME
                 )
-        for spread in pod.needs.spread:
-            if spread.required:
-                self._watch(batch, selection_of(spread, pod), arrivals_help=True, by_host=False)
+        for spread in pod.needs.required_spread:
+            self._watch(batch, selection_of(spread, pod), arrivals_help=True, by_host=False)
         for name in pod.claims:
             self._by_claim.setdefault((pod.namespace, name), []).append(batch)
         if tolerated(pod.constraints, CORDON):
@@ -96,12 +95,8 @@ class UnschedulablePods:
     def _watch(self, batch: Batch, selection: Selection, arrivals_help: bool, by_host: bool) -> None:
         self._interests.add(_Interest(batch, selection, arrivals_help, by_host), selection)
 
-    def _interested_in(self, pod: Pod) -> Iterator[_Interest]:
-        return (
-            interest
-            for interest in self._interests.candidates(pod)
-            if self._cache.selects(interest.selection, pod)
-        )
+    def _interested_in(self, pod: Pod) -> list[_Interest]:
+        return [each for each in self._interests.candidates(pod) if self._cache.selects(each.selection, pod)]
 
     def after_arrival(self, pod: Pod) -> Iterator[Helped]:
         return ((interest.batch, True) for interest in self._interested_in(pod) if interest.arrivals_help)
@@ -128,8 +123,7 @@ class UnschedulablePods:
 
     def after_node_change(self, *, opened: bool) -> Iterator[Helped]:
         for batch in self.batches.values():
-            pod = batch.example
-            if any(spread.required for spread in pod.needs.spread):
+            if batch.example.needs.required_spread:
                 yield batch, True
             elif opened:
                 yield batch, False

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from extender.model.moves import EVENT, WarningEvent
 from extender.model.objects import Pod
@@ -69,12 +70,6 @@ def _rejections(cluster: Cluster, pace: Pace, warnings: list[WarningEvent]) -> I
 def failure_of(cluster: Cluster, pace: Pace, since: int) -> str:
     """For a workload of which a pod has been released or evicted."""
     namespace, _ = pace.key
-    warnings = [
-        warning for warning in cluster.objects(EVENT, namespace).values() if warning.last_seen >= since
-    ]
-    found = (
-        *_failed_pods(pace, warnings),
-        *_refusals(cluster, pace, warnings),
-        *_rejections(cluster, pace, warnings),
-    )
-    return found[0] if found else ""
+    warnings = [each for each in cluster.objects(EVENT, namespace).values() if each.last_seen >= since]
+    of_controllers = chain(_refusals(cluster, pace, warnings), _rejections(cluster, pace, warnings))
+    return next(chain(_failed_pods(pace, warnings), of_controllers), "")

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from extender.model.objects import Pod
+from extender.model.webhooks import UPDATE
 from extender.model.workloads import is_released
 from extender.simulator.core import log
 from extender.simulator.core.causes import Cause, Doubted, Final, NotYet, Returns
@@ -62,7 +63,7 @@ def try_eviction(play: Play, pod: Pod, emptied: frozenset[str]) -> Landing:
 def try_surge(play: Play, pod: Pod, emptied: frozenset[str]) -> Cause | None:
     """Why the replacement could not start first, or the pod could not go once it has."""
     with play.branch() as trial:
-        if refusal := trial.api.update_refusal(pod):
+        if refusal := trial.api.refusal(UPDATE, pod):
             return refusal
         trial.api.release(pod, None)
         if obstacle := _landing(trial, pod, emptied).obstacle:

@@ -68,7 +68,7 @@ class Controllers:
         self._disrupted: set[Group] = set()
         self._quota_freed: set[str] = set()
         api.watch(log.Updated, self._updated)
-        api.watch(log.Released, self._pod_changed)
+        api.watch(log.Released, lambda event: self._touch(event.group))
         api.watch(log.Deleted, self._deleted)
         api.watch(log.Removed, self._removed)
         api.watch(log.NodeEvent, self._node_changed)
@@ -85,9 +85,6 @@ class Controllers:
         if group.totals.key != group.key and group.totals.key not in self._at_rest:
             self._touched_deployments[group.totals.key] = None
         self._run_soon()
-
-    def _pod_changed(self, event: log.PodEvent) -> None:
-        self._touch(event.group)
 
     def _updated(self, event: log.Updated) -> None:
         self._touch(event.group)

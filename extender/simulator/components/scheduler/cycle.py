@@ -9,6 +9,7 @@ from extender.engine.deletion_cost import cost_at_bind
 from extender.engine.fit.attachments import missing_driver
 from extender.engine.fit.chain import Fit
 from extender.model.objects import Pod
+from extender.model.webhooks import BINDING
 from extender.simulator.apiserver.server import ApiServer
 from extender.simulator.components.scheduler import doubts, preemption
 from extender.simulator.components.scheduler.queue import Queue
@@ -122,9 +123,8 @@ class Scheduler:
         self._is_due = False
 
     def _refusal(self, pod: Pod) -> Cause | None:
-        if away := self._simulator.dependencies.control_plane_away("kube-scheduler"):
-            return away
-        return self._api.binding_refusal(pod)
+        away = self._simulator.dependencies.control_plane_away("kube-scheduler")
+        return away or self._api.refusal(BINDING, pod)
 
     def _try_again(self, batch: Batch) -> None:
         self._queue.enqueue(batch)
@@ -149,15 +149,13 @@ class Scheduler:
         if batch.worth_trying is not None and not batch.worth_trying:
             return False
         fit = Fit(self._cache, pod)
-        for doubt in doubts.about_pod(self._simulator, pod, fit):
-            self._api.doubt(pod, doubt)
+        self._api.doubt(pod, *doubts.about_pod(self._simulator, pod, fit))
         found = self._search(pod, fit, batch.worth_trying)
         hazards = self._hazards(pod, found.names)
         self._api.log.append(log.Attempt(self._clock.now, pod, found.estimate, bool(hazards)))
         if not found.names:
             return self._preempt(pod, fit, batch.worth_trying)
-        for doubt in doubts.about_architectures(self._simulator, pod, found.names):
-            self._api.doubt(pod, doubt)
+        self._api.doubt(pod, *doubts.about_architectures(self._simulator, pod, found.names))
         best = [pod.nominated] if pod.nominated in found.names else self._placer.best(pod, found.names)
         if hazards and not self._chooser.is_likely:
             best = [name for name in best if name in hazards] or best
@@ -184,8 +182,7 @@ class Scheduler:
     def _bind(self, pod: Pod, name: str, fit: Fit, delay: float = 0) -> None:
         api = self._api
         node = self._cluster.nodes[name]
-        for doubt in doubts.about_node(self._simulator, pod, node, api.templates_used):
-            api.doubt(pod, doubt)
+        api.doubt(pod, *doubts.about_node(self._simulator, pod, node, api.templates_used))
         sibling = self._unexplained.get(self._cluster.group_of(pod)) if self._unexplained else None
         if sibling:
             text = (

@@ -26,17 +26,9 @@ def about_pod(simulator: Simulator, pod: Pod, fit: Fit) -> Iterator[str]:
             yield f"A namespaceSelector needs the Namespace {namespace}: add namespaces to the input."
 
 
-def _names_its_architecture(pod: Pod) -> bool:
-    selectors = [
-        pod.constraints.node_selector,
-        *(term.labels for term in pod.constraints.node_affinity or ()),
-    ]
-    return any(ARCHITECTURE in selector.keys for selector in selectors)
-
-
 def about_architectures(simulator: Simulator, pod: Pod, open_nodes: Sequence[str]) -> Iterator[str]:
     """The scheduler does not know what an image runs on, so any open node may get the pod."""
-    if not simulator.architectures or _names_its_architecture(pod):
+    if not simulator.architectures or ARCHITECTURE in pod.constraints.label_keys:
         return
     architecture_of = simulator.cache.topology.domain_of(ARCHITECTURE)
     possible = {architecture_of[name] for name in open_nodes if name in architecture_of}

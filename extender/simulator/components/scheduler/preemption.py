@@ -28,12 +28,8 @@ class Candidate(NamedTuple):
     @property
     def cost(self) -> tuple[int, int, int, int]:
         priorities = [victim.priority for victim in self.victims]
-        return (
-            self.broken_budgets,
-            max(priorities),
-            sum(priorities) + _SHIFT * len(priorities),
-            len(priorities),
-        )
+        shifted_sum = sum(priorities) + _SHIFT * len(priorities)
+        return self.broken_budgets, max(priorities), shifted_sum, len(priorities)
 
     @property
     def started(self) -> int:
