@@ -11,7 +11,7 @@ from pathlib import Path
 import urllib3
 
 from benchmarks.population import Json
-from extender.model.limits import MAX_POD_TERMS
+from extender.model.terms import MAX_POD_TERMS
 from tests.harness import build
 from tests.harness.extender import Extender
 

@@ -14,14 +14,10 @@ _MAX_NEGATIONS = 4
 
 
 def _excluded_namespaces(selection: Selection) -> frozenset[str]:
-    requirements = selection.namespace_selector.requirements if selection.namespace_selector else ()
-    if any(
-        (requirement.key, requirement.operator) != (NAMESPACE_NAME, "NotIn") for requirement in requirements
-    ):
+    requirements = (selection.namespace_selector or EVERYTHING).requirements
+    if any((each.key, each.operator) != (NAMESPACE_NAME, "NotIn") for each in requirements):
         return frozenset()
-    return (
-        frozenset(name for requirement in requirements for name in requirement.values) - selection.namespaces
-    )
+    return frozenset(name for each in requirements for name in each.values) - selection.namespaces
 
 
 @lru_cache(maxsize=4096)
@@ -30,14 +26,9 @@ def split(selections: Selections) -> tuple[Selections, ...]:
     selection = selections[0]
     if len(selections) > 1 or selection.selector is None:
         return (selections,)
-    negations = [
-        requirement for requirement in selection.selector.requirements if requirement.operator in _OPPOSITE
-    ]
-    kept = [
-        requirement
-        for requirement in selection.selector.requirements
-        if requirement.operator not in _OPPOSITE
-    ]
+    requirements = selection.selector.requirements
+    negations = [requirement for requirement in requirements if requirement.operator in _OPPOSITE]
+    kept = [requirement for requirement in requirements if requirement not in negations]
     if len(negations) > _MAX_NEGATIONS or any(requirement.operator == "In" for requirement in kept):
         return (selections,)
     wide = replace(selection, selector=Selector.of(kept))

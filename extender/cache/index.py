@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 
+from msgspec import Struct, field
+
 from extender.cache.differences import Difference, split
 from extender.cache.label_index import LabelIndex, Uids, enter, leave
 from extender.cache.selection_index import SelectionIndex
@@ -20,15 +22,12 @@ PADDING = {"cpu": "cpu padding", "memory": "memory padding"}  # Where `Index.req
 STEP_WORK = 50_000  # Pods times the size of the selections: some tens of milliseconds.
 
 
-class Owners:
+class Owners(Struct, eq=False):
     """The counted pods that own a term, on nodes that have its key."""
 
-    __slots__ = ("counts", "namespace", "uids")
-
-    def __init__(self, namespace: str) -> None:
-        self.counts: dict[str, int] = {}
-        self.uids: Uids = {}
-        self.namespace = namespace  # Whose limit the term counts against: its first owner's.
+    namespace: str  # Whose limit the term counts against: its first owner's.
+    counts: dict[str, int] = field(default_factory=dict)
+    uids: Uids = field(default_factory=dict)
 
 
 def _labels_of(namespaces: dict[str, Labels], name: str) -> Labels:

@@ -54,11 +54,7 @@ class SelectionIndex(Generic[T]):
             return []
         open_ended = selection.namespace_selector is not None or len(selection.namespaces) > _MAX_PLACES
         namespaces = {_ANY_NAMESPACE} if open_ended else selection.namespaces - {_ANY_NAMESPACE}
-        required = [
-            requirement
-            for requirement in selection.selector.requirements
-            if requirement.operator in ("In", "Exists")
-        ]
+        required = [each for each in selection.selector.requirements if each.operator in ("In", "Exists")]
         required.sort(key=lambda requirement: requirement.operator == "Exists")
         options: list[list[_Place]] = []
         for requirement in required[:8]:

@@ -1,13 +1,40 @@
 """Nodes by label, so that whole domains are judged with set operations."""
 
+from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Mapping, Set
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Set
 from typing import Any
 
 from cachetools import LRUCache
 
-from extender.cache.node_groups import NodeGroups
 from extender.model.objects import Node, Taint
+
+
+class _Groups:
+    """Kept current, so that one node's change does not cost a pass over all of them.
+
+    `group_of` may read only a node's name and labels. It gives None for a node that is left out.
+    """
+
+    def __init__(self, group_of: Callable[[Node], Hashable], nodes: Iterable[Node]) -> None:
+        self.names: dict[Hashable, list[str]] = {}  # Each list is sorted, and none is empty.
+        self._group_of = group_of
+        for node in sorted(nodes, key=lambda node: node.name):
+            self.add(node)
+
+    def add(self, node: Node) -> None:
+        group = self._group_of(node)
+        if group is not None:
+            insort(self.names.setdefault(group, []), node.name)
+
+    def remove(self, node: Node) -> None:
+        group = self._group_of(node)
+        if group is None:
+            return
+        names = self.names[group]
+        del names[bisect_left(names, node.name)]
+        if not names:
+            del self.names[group]
 
 
 class Topology:
@@ -18,16 +45,10 @@ class Topology:
         self.tainted: dict[tuple[Taint, ...], set[str]] = {}  # The nodes that have just these taints.
         self.down: set[str] = set()  # The nodes that no kubelet acts for.
         self.images: Counter[str] = Counter()  # How many nodes hold each.
-        self._groups: LRUCache[Hashable, NodeGroups] = LRUCache(64)
+        self._groups: LRUCache[Hashable, _Groups] = LRUCache(64)
         # For results that depend only on nodes' labels, or on taints too. Changes empty them.
         self.by_labels: LRUCache[Hashable, Any] = LRUCache(64)
         self.by_taints: LRUCache[Hashable, Any] = LRUCache(64)
-
-    def _note_health(self, node: Node) -> None:
-        if node.is_down:
-            self.down.add(node.name)
-        else:
-            self.down.discard(node.name)
 
     def _note_taints(self, name: str, old: tuple[Taint, ...], new: tuple[Taint, ...]) -> None:
         if old == new:
@@ -44,13 +65,17 @@ class Topology:
         old = self.nodes.get(node.name)
         if old and old.labels == node.labels and old.images == node.images:
             self._note_taints(node.name, old.taints, node.taints)
-            self._note_health(node)
-            self.nodes[node.name] = node
-            return
-        self.remove(node.name)
+        else:
+            self.remove(node.name)
+            self._add(node)
         self.nodes[node.name] = node
+        if node.is_down:
+            self.down.add(node.name)
+        else:
+            self.down.discard(node.name)
+
+    def _add(self, node: Node) -> None:
         self._note_taints(node.name, (), node.taints)
-        self._note_health(node)
         for key, value in node.labels.items():
             self._members.setdefault(key, {}).setdefault(value, set()).add(node.name)
             self._domain_of.setdefault(key, {})[node.name] = value
@@ -85,7 +110,7 @@ class Topology:
     def grouped(self, question: Hashable, group_of: Callable[[Node], Hashable]) -> list[list[str]]:
         """Sorted names, good until the next change. The same question must come with the same `group_of`."""
         if question not in self._groups:
-            self._groups[question] = NodeGroups(group_of, self.nodes.values())
+            self._groups[question] = _Groups(group_of, self.nodes.values())
         return sorted(self._groups[question].names.values())
 
     def label_keys(self) -> Collection[str]:

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from extender.model.durations import parse_duration
 from extender.model.errors import InputError
 
-F = TypeVar("F", bound=Callable[..., Any])
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 ENV_PREFIX = "AFFINITY_EXTENDER"
 PORT = click.IntRange(0, 65535)
 
@@ -38,8 +38,8 @@ class FilePath(click.Path):
         super().__init__(readable=False, allow_dash=True)
 
 
-def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
-    def apply(command: F) -> F:
+def together(*decorators: Decorator) -> Decorator:
+    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
@@ -47,21 +47,21 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return apply
 
 
-def flag(name: str, *aliases: str, **settings: Any) -> Callable[[F], F]:
+def flag(name: str, *aliases: str, **settings: Any) -> Decorator:
     """A flag that can come from the environment too."""
     variable = f"{ENV_PREFIX}_{name.removeprefix('--').replace('-', '_').upper()}"
     return click.option(name, *aliases, envvar=variable, show_default=True, **settings)
 
 
-def file(name: str, text: str, **settings: Any) -> Callable[[F], F]:
+def file(name: str, text: str, **settings: Any) -> Decorator:
     return flag(name, type=FilePath(), metavar="FILE", help=text, **settings)
 
 
-cluster: Callable[[Any], Any] = together(
+cluster = together(
     file("--kubeconfig", "Default: the usual kubeconfig, then the in-cluster account."),
     flag("--context", metavar="NAME", help="The kubeconfig's context."),
 )
-source: Callable[[Any], Any] = together(
+source = together(
     file("--snapshot", "Read this file, directory or - in place of a cluster. Repeatable.", multiple=True),
     cluster,
     file("--policy", "Cluster-wide rules."),
@@ -69,7 +69,7 @@ source: Callable[[Any], Any] = together(
         "--allow-cross-namespace-rules", is_flag=True, help="Let annotations select pods of other namespaces."
     ),
 )
-scoring: Callable[[Any], Any] = together(
+scoring = together(
     flag(
         "--hard-pod-affinity-weight",
         type=click.IntRange(0, 100),
@@ -82,10 +82,10 @@ scoring: Callable[[Any], Any] = together(
         help="Do not score a pod that has no preferred term of its own.",
     ),
 )
-no_budgets: Callable[[Any], Any] = flag(
+no_budgets = flag(
     "--no-budgets", is_flag=True, help="Say that there are no budgets, where a snapshot does not show that."
 )
-owners: Callable[[Any], Any] = together(
+owners = together(
     flag(
         "--owner",
         metavar="KIND=WHAT",
@@ -99,7 +99,7 @@ owners: Callable[[Any], Any] = together(
         help="A workload that may run twice, or a harmless finalizer, webhook, image, label or kind.",
     ),
 )
-forecasting: Callable[[Any], Any] = together(
+forecasting = together(
     flag(
         "--scheduler-name",
         metavar="NAME",
@@ -116,10 +116,8 @@ forecasting: Callable[[Any], Any] = together(
         help="Take this to be the server's --preemption.",
     ),
 )
-asking: Callable[[Any], Any] = flag(
-    "--ask-for-nodes", is_flag=True, help="Take the server's --ask-for-nodes to be on."
-)
-growing: Callable[[Any], Any] = together(
+asking = flag("--ask-for-nodes", is_flag=True, help="Take the server's --ask-for-nodes to be on.")
+growing = together(
     flag(
         "--can-grow",
         metavar="SELECTOR[:MAX]",
@@ -128,8 +126,10 @@ growing: Callable[[Any], Any] = together(
     ),
     flag("--node-startup", type=Duration(), help="Until a new node is ready. [default: 2m]"),
 )
+# All that a question which is played takes.
+playing = together(source, scoring, forecasting, growing, asking)
 _PROVIDERS = ["eks", "gke", "aks", "karpenter", "kured", "generic"]
-upgrading: Callable[[Any], Any] = together(
+upgrading = together(
     flag("--provider", type=click.Choice(_PROVIDERS), help="For replace. Default: from the nodes' labels."),
     flag("--surge", type=click.IntRange(0), metavar="N", help="For replace: new nodes made ahead."),
     flag("--parallel", type=click.IntRange(1), metavar="N", help="For replace: nodes at a time."),
@@ -144,41 +144,39 @@ upgrading: Callable[[Any], Any] = together(
         ),
     ),
 )
-logging: Callable[[Any], Any] = together(
+logging = together(
     flag("--log-format", type=click.Choice(["text", "json"]), default="text"),
     flag("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info"),
 )
-local_data: Callable[[Any], Any] = together(
+local_data = together(
     click.option("--delete-emptydir-data", is_flag=True, help="Also move pods that have an emptyDir."),
     click.option("--leave-hostpath-data", is_flag=True, help="Also move pods away from a writable hostPath."),
 )
-allow_outage: Callable[[Any], Any] = click.option(
+allow_outage: Decorator = click.option(
     "--allow-outage",
     metavar="WORKLOAD",
     multiple=True,
     help="Accept the outage of this workload, or of this namespace's. Repeatable.",
 )
-write_cures: Callable[[Any], Any] = click.option(
+write_cures: Decorator = click.option(
     "--write-cures",
     type=FilePath(),
     metavar="DIR",
     help="Write the best cures there, as manifests and patches.",
 )
-namespace: Callable[[Any], Any] = click.option(
+namespace: Decorator = click.option(
     "-n", "--namespace", metavar="NAME", help="Default: the context's namespace."
 )
-everywhere: Callable[[Any], Any] = click.option(
-    "-A", "--all-namespaces", is_flag=True, help="Look in every namespace."
-)
+everywhere: Decorator = click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 
 
-def output(*more: str) -> Callable[[F], F]:
+def output(*more: str) -> Decorator:
     return click.option(
         "-o", "--output", type=click.Choice(["json", "yaml", "wide", *more]), help="Default: a table."
     )
 
 
-def selector(text: str) -> Callable[[F], F]:
+def selector(text: str) -> Decorator:
     def parse(_context: click.Context, _parameter: click.Parameter, value: str | None) -> object:
         from extender.readers.parts.selectors import parse_selector
 
@@ -187,7 +185,7 @@ def selector(text: str) -> Callable[[F], F]:
     return click.option("-l", "--selector", metavar="SELECTOR", callback=parse, help=text)
 
 
-def filename(*, required: bool) -> Callable[[F], F]:
+def filename(*, required: bool) -> Decorator:
     text = "Manifests or patches: a file, a directory or -. Repeatable."
     return click.option(
         "-f", "--filename", type=FilePath(), metavar="FILE", multiple=True, required=required, help=text

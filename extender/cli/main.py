@@ -10,6 +10,8 @@ import click
 from extender import __version__
 from extender.cli import flags
 from extender.cli.flags import ENV_PREFIX, PORT, Duration, FilePath
+from extender.model.errors import InputError
+from extender.model.words import counted, printable
 
 if TYPE_CHECKING:
     from extender.cli.setup.options import ReportOptions
@@ -126,17 +128,17 @@ def guard(**given: Any) -> int:
 @flags.source
 @flags.scoring
 @flags.asking
-def explain(pod: str | None, selector: Any, all_namespaces: bool, **given: Any) -> int:
+def explain(pod: str | None, **given: Any) -> int:
     """Say why a pod is pending, and what would help.
 
     POD is NAME, NAMESPACE/NAME, or a workload such as deploy/NAME. With -f, it picks one of several
     workloads. With no POD, every pending pod is explained, grouped by cause.
     """
-    if (pod or given["filename"]) and (selector or all_namespaces):
+    if (pod or given["filename"]) and (given["selector"] or given["all_namespaces"]):
         raise click.UsageError("-l and -A choose among pending pods, so give no POD and no -f with them")
     from extender.cli.commands.explain import run
 
-    return run(_options(given), pod, selector, all_namespaces)
+    return run(_options(given), pod)
 
 
 @cli.command()
@@ -145,11 +147,11 @@ def explain(pod: str | None, selector: Any, all_namespaces: bool, **given: Any) 
 @flags.everywhere
 @flags.output("name")
 @flags.source
-def violations(all_namespaces: bool, preferred: bool, **given: Any) -> int:
+def violations(preferred: bool, **given: Any) -> int:
     """List running pods whose rules no longer hold. Exit 1 if there are any."""
     from extender.cli.commands.violations import run
 
-    return run(_options(given), all_namespaces, preferred)
+    return run(_options(given), preferred)
 
 
 @cli.command()
@@ -158,11 +160,7 @@ def violations(all_namespaces: bool, preferred: bool, **given: Any) -> int:
 @flags.write_cures
 @flags.namespace
 @flags.output("sarif", "github")
-@flags.source
-@flags.scoring
-@flags.forecasting
-@flags.growing
-@flags.asking
+@flags.playing
 def simulate(fail_on_hints: bool, **given: Any) -> int:
     """Say whether workloads fit and can roll out. Exit 1 if not, or if that is unknown."""
     from extender.cli.commands import forecasts
@@ -213,24 +211,20 @@ def _refuse_flags_of_other_actions(context: click.Context, action: str) -> None:
 @flags.write_cures
 @click.option("-n", "--namespace", metavar="NAME", help="For manifests that name none.")
 @flags.output("markdown")
-@flags.source
-@flags.scoring
-@flags.forecasting
-@flags.growing
-@flags.asking
+@flags.playing
 @click.pass_context
 def what_if(context: click.Context, /, **given: Any) -> int:
     """Say what draining, losing or replacing nodes would do. Exit 1 unless it is ok.
 
     A NODE may be the start of just one name. With no NODE and no -l, replace upgrades every node.
     """
-    from extender.cli.commands.forecasts import WhatIfFlags, run_what_if
+    from extender.cli.commands.forecasts import WhatIfOptions, run_what_if
 
-    own_flags = WhatIfFlags(**{name: given.pop(name) for name in WhatIfFlags._fields})
-    if not (own_flags.nodes or own_flags.selector or own_flags.each_key or own_flags.action == "replace"):
+    options = WhatIfOptions(**given)
+    if not (options.nodes or options.selector or options.each_key or options.action == "replace"):
         raise click.UsageError("name a NODE, or give -l SELECTOR or --each KEY")
-    _refuse_flags_of_other_actions(context, own_flags.action)
-    return run_what_if(_options(given), own_flags)
+    _refuse_flags_of_other_actions(context, options.action)
+    return run_what_if(options)
 
 
 @cli.command()
@@ -256,24 +250,20 @@ def what_if(context: click.Context, /, **given: Any) -> int:
     help="Stop after this long with no step forward. 0 never stops.",
 )
 @flags.output("markdown")
-@flags.source
-@flags.scoring
-@flags.forecasting
-@flags.growing
-@flags.asking
+@flags.playing
 def drain(**given: Any) -> int:
     """Empty nodes with no downtime, starting a replacement first where one is needed.
 
     It prints its plan, and exits 1 if that has a blocker.
     """
-    from extender.cli.commands.drain import DrainFlags, run
+    from extender.cli.commands.drain import DrainOptions, run
 
-    own_flags = DrainFlags(**{name: given.pop(name) for name in DrainFlags._fields})
-    if own_flags.apply and own_flags.undo:
+    options = DrainOptions(**given)
+    if options.apply and options.undo:
         raise click.UsageError("give --apply or --undo, not both")
-    if not (own_flags.nodes or own_flags.selector or own_flags.undo):
+    if not (options.nodes or options.selector or options.undo):
         raise click.UsageError("name a NODE, or give -l SELECTOR")
-    return run(_options(given), own_flags)
+    return run(options)
 
 
 @cli.command()
@@ -287,20 +277,14 @@ def drain(**given: Any) -> int:
 @flags.namespace
 @flags.everywhere
 @flags.output("name", "sarif", "github")
-@flags.source
-@flags.scoring
-@flags.forecasting
-@flags.growing
-@flags.asking
-def resilience(
-    selector: Any, keys: tuple[str, ...], more_keys: tuple[str, ...], all_namespaces: bool, **given: Any
-) -> int:
+@flags.playing
+def resilience(keys: tuple[str, ...], more_keys: tuple[str, ...], **given: Any) -> int:
     """Say which workloads would go down with one node or zone. Exit 1 if any would, or is unknown."""
     if more_keys and not keys:
         raise click.UsageError(f"unexpected argument {more_keys[0]}: choose workloads with -n and -l")
     from extender.cli.commands import forecasts
 
-    return forecasts.run_resilience(_options(given), all_namespaces, selector, keys + more_keys)
+    return forecasts.run_resilience(_options(given), keys + more_keys)
 
 
 @cli.command()
@@ -325,9 +309,12 @@ def snapshot(file: str | None, output: str | None, **given: Any) -> int:
 @flags.cluster
 def remove_deletion_costs(**given: Any) -> int:
     """Take the deletion costs that --keep-spread has set off every pod. Those of others stay."""
-    from extender.cli.commands.deletion_costs import run
+    from extender.operations import deletion_costs
 
-    return run(_options(given))
+    options = _options(given)
+    removed = deletion_costs.remove_deletion_costs(options.connect(), options.reader)
+    click.echo(f"Removed our deletion cost from {counted(removed, 'pod')}.")
+    return 0
 
 
 @cli.command()
@@ -348,10 +335,9 @@ def remove_deletion_costs(**given: Any) -> int:
 @flags.forecasting
 def repair(**given: Any) -> int:
     """Plan the evictions that mend broken rules. Exit 1 if some cannot be mended."""
-    from extender.cli.commands.repair import RepairFlags, run
+    from extender.cli.commands.repair import RepairOptions, run
 
-    own_flags = RepairFlags(**{name: given.pop(name) for name in RepairFlags._fields})
-    return run(_options(given), own_flags)
+    return run(RepairOptions(**given))
 
 
 @cli.command()
@@ -381,14 +367,12 @@ def complete_for_kubectl() -> None:
 
 
 def _fail(message: str) -> NoReturn:
-    from extender.model.words import printable
 
     click.echo(f"error: {printable(message)}", err=True)
     sys.exit(2)
 
 
 def main() -> None:
-    from extender.model.errors import InputError
 
     gc.set_threshold(100_000)  # Imports and the cache make many objects, and no garbage.
     if os.environ.get(f"{ENV_PREFIX}_PORT", "").startswith("tcp://"):

@@ -7,7 +7,6 @@ fullest domains lose their pods first. Within a domain, the ranks take the domai
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from math import inf
-from typing import NamedTuple
 
 from extender.cache.cluster import Cache
 from extender.engine.fit.spread import selection_of
@@ -23,18 +22,6 @@ _STEP = 1000  # Between two ranks, where a second key settles ties.
 _SEARCHED_FOR_GAPS = 50  # Replicas. Beyond, a bind must not cost as many steps as there are pods.
 
 
-class _Key(NamedTuple):
-    """They sort with the most important first, and then the widest."""
-
-    importance: int
-    domains: int
-    name: str
-
-
-def _key(cache: Cache, name: str, importance: int) -> _Key:
-    return _Key(importance, len(cache.topology.domains(name)), name)
-
-
 def _importance(term: Term) -> int:
     if not term.required:
         return _PREFERRED
@@ -42,19 +29,18 @@ def _importance(term: Term) -> int:
 
 
 def spread_keys(cache: Cache, pod: Pod) -> list[str]:
-    """The keys by which a ReplicaSet's pod keeps away from its replicas, the most important first."""
+    """The keys by which a ReplicaSet's pod keeps away from its replicas, by importance and then by width."""
     if not pod.controller.startswith("ReplicaSet/"):
         return []
     ranked = []
     for constraint in pod.needs.spread:
         if cache.selects(selection_of(constraint, pod), pod):
-            ranked.append(
-                _key(cache, constraint.topology_key, _REQUIRED if constraint.required else _PREFERRED)
-            )
+            ranked.append((_REQUIRED if constraint.required else _PREFERRED, constraint.topology_key))
     for term in pod.terms:
         if term.anti and cache.selects(term.selection, pod):
-            ranked.append(_key(cache, term.topology_key, _importance(term)))
-    return list(dict.fromkeys(key.name for key in sorted(ranked)))
+            ranked.append((_importance(term), term.topology_key))
+    in_order = sorted((importance, len(cache.topology.domains(key)), key) for importance, key in ranked)
+    return list(dict.fromkeys(key for _, _, key in in_order))
 
 
 def is_others(pod: Pod) -> bool:

@@ -8,10 +8,9 @@ from msgspec.structs import replace
 from extender.cache.cluster import Cache
 from extender.engine.affinity.checks import affinity_groups
 from extender.engine.affinity.parties import missing_namespaces
-from extender.model.limits import MAX_POD_SELECTOR_SIZE, MAX_POD_TERMS
 from extender.model.objects import DEFAULT_SCHEDULER, Pod
 from extender.model.selectors import EVERYTHING
-from extender.model.terms import SPEC, Selection, Term
+from extender.model.terms import MAX_POD_SELECTOR_SIZE, MAX_POD_TERMS, SPEC, Selection, Term
 from extender.model.words import some
 
 
@@ -54,11 +53,8 @@ def _about_term(cache: Cache, pod: Pod, term: Term) -> Iterator[str]:
     if selection.selector is None:
         yield f"A term by {key} has no labelSelector, so it selects no pods. An empty one, {{}}, selects all."
     elif term.anti:
-        keys_of_own = [
-            requirement.key
-            for requirement in selection.selector.requirements
-            if requirement.operator == "In" and requirement.key in pod.labels
-        ]
+        named = (each.key for each in selection.selector.requirements if each.operator == "In")
+        keys_of_own = [key for key in named if key in pod.labels]
         anywhere = replace(selection, namespace_selector=EVERYTHING, ignore_terminating=False)
         if keys_of_own and not selection.selector.matches(pod.labels) and not any(cache.selected(anywhere)):
             own = ",".join(f"{label}={pod.labels[label]}" for label in keys_of_own)

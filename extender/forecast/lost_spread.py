@@ -32,7 +32,7 @@ def layout(cluster: Cluster, key: WorkloadKey) -> Layout:
         domain_of = cache.topology.domain_of(label)
         domains[label] = len({domain_of.get(pod.node) for pod in pods})
     broken = [*_broken(cache, example, required=True), *_broken(cache, example, required=False)]
-    return Layout(domains, {skew.spread.topology_key: str(skew) for skew in broken}, len(pods))
+    return Layout(domains, {skew.spread.topology_key: skew.in_words for skew in broken}, len(pods))
 
 
 def between(before: Layout, after: Layout) -> list[str]:
@@ -48,4 +48,4 @@ def between(before: Layout, after: Layout) -> list[str]:
 def broken_required_spread(cluster: Cluster, key: WorkloadKey) -> list[str]:
     """Each required constraint of the workload's own that its pods no longer meet, with the counts."""
     pods = [pod for pod in cluster.pods_of(key) if pod.node and not pod.deletion_timestamp]
-    return [str(skew) for pod in pods[:1] for skew in _broken(cluster.cache, pod, required=True)]
+    return [skew.in_words for pod in pods[:1] for skew in _broken(cluster.cache, pod, required=True)]

@@ -1,17 +1,17 @@
 """API objects from files, in the forms and encodings that people really have them in."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
-from extender.model.errors import InputError
+from extender.model.errors import InputError, naming
 from extender.model.kinds import KINDS
 from extender.model.policy import Policy
 from extender.model.words import some
@@ -47,6 +47,9 @@ class Item(Struct):
     position: int
     line: int = 0  # Where its document starts.
 
+    def __str__(self) -> str:
+        return f"{self.file}: {self.kind}, object {self.position}"
+
 
 class _Envelope(Wire):
     kind: str | None = None
@@ -60,8 +63,6 @@ def read_text(path: str) -> str:
         data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
         # A dump's logs may hold any bytes, so stray ones are refused only once the logs are cut out.
         return data.decode(json.detect_encoding(data), "surrogateescape")
-    except OSError as error:
-        raise InputError(error.strerror or str(error)) from None
     except UnicodeError:
         raise InputError(_NOT_TEXT) from None
 
@@ -76,10 +77,8 @@ def _checked(text: str) -> str:
 
 
 def load_policy(path: str) -> Policy:
-    try:
+    with naming(path):
         return read_policy(_checked(read_text(path)))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _json_values(text: str) -> list[tuple[int, Raw]]:
@@ -165,20 +164,15 @@ def _objects(document: Raw, implied_kind: str = "", depth: int = 0) -> Iterator[
             yield from _objects(item, implied_kind, depth + 1)
 
 
-def _files_in(root: Path) -> list[Path]:
-    files = (file for file in root.rglob("*") if file.is_file())
-    return sorted(
-        file for file in files if not any(part.startswith(".") for part in file.relative_to(root).parts)
-    )
-
-
-def _warn_of(file: str, warn: Callable[[str], None], problem: str) -> None:
-    warn(f"{file}: {problem}")
+def files_in(root: Path) -> list[Path]:
+    """But for hidden ones."""
+    paths = (path.relative_to(root) for path in root.rglob("*") if path.is_file())
+    return sorted(root / path for path in paths if not any(part.startswith(".") for part in path.parts))
 
 
 def _items(text: str, name: str, warn: Callable[[str], None]) -> Iterator[Item]:
     position = 0
-    for line, document in _documents(text, partial(_warn_of, name, warn)):
+    for line, document in _documents(text, lambda problem: warn(f"{name}: {problem}")):
         try:
             for kind, data in _objects(document):
                 position += 1
@@ -192,18 +186,16 @@ def _items(text: str, name: str, warn: Callable[[str], None]) -> Iterator[Item]:
 def _file_items(path: str, warn: Callable[[str], None], skipped: list[str] | None = None) -> Iterator[Item]:
     """With `skipped`, a file that holds no Kubernetes objects goes there. A damaged one is still an error."""
     name = STDIN if path == "-" else path
-    try:
+    with naming(name):
         text = read_text(path)
         if skipped is not None and not _LOOKS_LIKE_OBJECTS.search(text):
             skipped.append(path)
         else:
             yield from _items(text, name, warn)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
 
 
 def _folder_items(root: Path, warn: Callable[[str], None], *, bundle: bool) -> Iterator[Item]:
-    files = _files_in(root)
+    files = files_in(root)
     readable = [str(file) for file in files if file.suffix.lower() in _SUFFIXES]
     if not readable:
         raise InputError(f"{root}: no {', '.join(_SUFFIXES)} files in this directory")
@@ -226,3 +218,12 @@ def read_items(
             yield from _folder_items(Path(path), warn, bundle=bundle)
         else:
             yield from _file_items(path, warn)
+
+
+def version_of(path: str) -> tuple[int, ...]:
+    """It changes with the file. Links are followed, as that is how a mounted volume changes."""
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return ()
+    return stat.st_ino, stat.st_ctime_ns, stat.st_size

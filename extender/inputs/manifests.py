@@ -9,8 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from extender.inputs.files import Item
-from extender.inputs.patch_fields import check_patch_fields
-from extender.inputs.placement_errors import annotation_hints, check_rules
+from extender.inputs.unread_fields import annotation_hints, check_patch_fields, check_rules
 from extender.model.errors import InputError, field_error
 from extender.model.kinds import CONTROLLER_KINDS, WORKLOAD_KINDS
 from extender.model.objects import Node

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from extender.cache.cluster import Cache
 from extender.inputs.files import Item
 from extender.inputs.manifests import Manifests, changed_workload
-from extender.inputs.patch_fields import check_patch_fields
 from extender.inputs.snapshot import Problem, fill
+from extender.inputs.unread_fields import check_patch_fields
 from extender.model.budgets import BUDGET
-from extender.model.errors import InputError
+from extender.model.errors import InputError, naming
 from extender.model.kinds import NAMED, RESOURCE_OF, WORKLOAD_KINDS, kind_named
 from extender.model.services import SERVICE
 from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME
@@ -137,8 +137,6 @@ class Overlay:
     def add(self, items: Iterable[Item]) -> None:
         """Workloads and new nodes go to the manifests, for a forecast to apply. Patches come last."""
         for item in sorted(items, key=self._manifests.is_patch):
-            try:
+            with naming(item):
                 self._add(item)
-            except InputError as error:
-                raise InputError(f"{item.file}: {item.kind}, object {item.position}: {error}") from None
         self._patch_workloads()

@@ -1,41 +1,34 @@
 """What a snapshot keeps in place of the fields that could hold a secret."""
 
 import re
-from typing import Any
 
 import msgspec
 
 from extender.model.errors import InputError
+from extender.model.kinds import Json
 from extender.model.pod_security import VERDICT
 from extender.readers.kinds.webhooks import condition_requirements
 from extender.readers.pods.lifetime import pre_stop_sleep
 from extender.readers.pods.objects import PodReader
 
-Json = dict[str, Any]
-
 # Each finds the name of what refused. All of them stand before any text that the refuser chose.
 _REFUSERS = (
-    re.compile(r'admission webhook "[-\w.]+" denied the request'),
-    re.compile(r'failed calling webhook "[-\w.]+"'),
-    re.compile(r"ValidatingAdmissionPolicy '[-\w.]+'"),
-    re.compile(r'violates PodSecurity "[\w:.]+"'),
-    re.compile(r"(?:exceeded|failed) quota: [-\w.]+"),
-    re.compile(r'serviceaccount "[-\w.]+" not found'),
-    re.compile(r"no PriorityClass with name [-\w.]+"),
-    re.compile(r'RuntimeClass "[-\w.]+" not found'),
+    r'admission webhook "[-\w.]+" denied the request',
+    r'failed calling webhook "[-\w.]+"',
+    r"ValidatingAdmissionPolicy '[-\w.]+'",
+    r'violates PodSecurity "[\w:.]+"',
+    r"(?:exceeded|failed) quota: [-\w.]+",
+    r'serviceaccount "[-\w.]+" not found',
+    r"no PriorityClass with name [-\w.]+",
+    r'RuntimeClass "[-\w.]+" not found',
 )
 
 
 def refusal_without_free_text(condition: Json) -> str:
     """For ReplicaFailure, whose message can quote an environment value."""
-    message = str(condition.get("message") or "")
     reason = str(condition.get("reason") or "FailedCreate")
-    matches = [pattern.search(message) for pattern in _REFUSERS]
-    found = [match for match in matches if match]
-    if not found:
-        return reason
-    first = min(found, key=lambda match: match.start())
-    return f"{reason}: {first[0]}"
+    first = re.search("|".join(_REFUSERS), str(condition.get("message") or ""))
+    return f"{reason}: {first[0]}" if first else reason
 
 
 def add_pod_facts(kept: Json, given: Json) -> None:

@@ -17,6 +17,7 @@ from extender.model.errors import InputError, field_error
 from extender.model.kinds import CORE, KIND_OF, KINDS, NAMED, kind_named
 from extender.model.objects import Pod
 from extender.model.storage import CLAIM, STORAGE_CLASS, VOLUME
+from extender.model.words import some
 from extender.model.workloads import made_up_uid
 from extender.readers.by_kind import READERS
 from extender.readers.parts.decoding import Wire, decode, whole_number
@@ -144,7 +145,7 @@ def fill(
                 _note_record(cache, record)
             name, problems = _put(cache, item, reader, namespace)
         except InputError as error:
-            raise InputError(f"{item.file}: {item.kind}, object {item.position}: {error}") from None
+            raise InputError(f"{item}: {error}") from None
         for problem in problems:
             warnings.append(Problem(f"{item.kind.lower()}s", f"{item.file}: {item.kind} {name}: {problem}"))
     objects = cache.objects
@@ -170,9 +171,7 @@ def lacking_namespaces(cache: Cache, also: Iterable[Pod] = ()) -> str:
     selections += {term.selection for pod in (*cache.pods.values(), *extra) for term in pod.terms}
     if not any(selection.needs_namespace_labels for selection in selections):
         return ""
-    names = ", ".join(missing[:10])
-    if len(missing) > 10:
-        names += ", ..."
+    names = some(missing, 10)
     return (
         f"a namespaceSelector needs the labels of Namespaces that are missing: {names}. "
         f"Take snapshots with `{COMMAND}`"

@@ -1,21 +1,9 @@
 """The life cycle's one entrance: an event goes in, and effects come out."""
 
-from extender.lifecycle import informers
+from extender.lifecycle import events, informers
 from extender.lifecycle.bind import binding, filtering
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Effect, MoreDue
-from extender.lifecycle.events import (
-    Bind,
-    Event,
-    Filter,
-    Observed,
-    PolicyChanged,
-    Preempt,
-    Prioritize,
-    RequestOutcome,
-    Tick,
-    WatchFailed,
-)
 from extender.lifecycle.preempt import preemption
 from extender.lifecycle.records import Why
 from extender.lifecycle.requeue import waiting
@@ -23,31 +11,31 @@ from extender.lifecycle.states import Accepted, Assumed, Offered, Unsettled
 from extender.lifecycle.transitions import MoveCause
 
 
-def handle(context: Context, event: Event, now: float) -> list[Effect]:
+def handle(context: Context, event: events.Event, now: float) -> list[Effect]:
     context.now = now
     if not context.adopted and not context.freshness.not_ready(now):
         informers.adopt(context)
     start = context.procedures.start
     match event:
-        case Observed():
+        case events.Observed():
             informers.observe(context, event)
-        case RequestOutcome():
+        case events.RequestOutcome():
             context.procedures.resume(event)
-        case Filter():
+        case events.Filter():
             start(filtering.filter_nodes(context, event), event)
-        case Prioritize():
+        case events.Prioritize():
             start(filtering.prioritize(context, event), event)
-        case Bind():
+        case events.Bind():
             start(binding.bind(context, event), event)
-        case Preempt():
+        case events.Preempt():
             start(preemption.preempt(context, event), event)
-        case Tick():
+        case events.Tick():
             _tick(context)
-        case WatchFailed():
+        case events.WatchFailed():
             watch = context.freshness.watches[event.resource]
             watch.failed_at = now
             watch.status = event.status
-        case PolicyChanged():
+        case events.PolicyChanged():
             context.cache.put_policy(event.policy)
     context.procedures.release(now)
     effects = context.effects.copy()

@@ -1,5 +1,8 @@
 """What can go wrong with input, and with a request to the API server."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 _MAX_MESSAGE = 400
 
 
@@ -15,6 +18,17 @@ def field_error(path: str, problem: str) -> InputError:
     """Bounded, because it may quote the input and ends up in a pod's condition."""
     message = f"{path}: {problem}" if path else problem
     return InputError(message if len(message) <= _MAX_MESSAGE else message[:_MAX_MESSAGE] + "...")
+
+
+@contextmanager
+def naming(subject: object) -> Iterator[None]:
+    """Puts the file or the flag before whatever is wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{subject}: {error.strerror or error}") from None
 
 
 class ApiError(Exception):

@@ -1,6 +1,8 @@
 """The kinds that we read, and where the API server keeps each."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]  # An API object, or a part of one.
 
 
 class Kind(NamedTuple):

@@ -7,10 +7,14 @@ from extender.model.objects import MIN_READY
 from extender.model.quantities import share_of
 
 
+def majority(members: int) -> int:
+    return members // 2 + 1
+
+
 def min_ready(text: str, replicas: int, path: str = f"annotation {MIN_READY}") -> int:
     value = text.strip().lower()
     if value == "majority":
-        return replicas // 2 + 1
+        return majority(replicas)
     if re.fullmatch("[0-9]{1,9}", value):
         return int(value)
     if re.fullmatch("(100|[0-9]{1,2})%", value):

@@ -1,28 +1,17 @@
 """What movers record for each other, and the Events that tell why a replacement does not start."""
 
 from collections.abc import Set
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from msgspec import Struct
+
+from extender.model.objects import Pod
 
 EVENT = "Event"
 GUARD = "guard"
 
 
-class _HasUid(Protocol):
-    @property
-    def uid(self) -> str: ...
-
-
-class Release(Struct, frozen=True, gc=False):
-    """It stands on a released pod."""
-
-    by: str  # drain, repair or guard.
-    at: int  # In seconds since 1970.
-    available: int  # How many pods its workload had available before.
-
-
-def short_id(pod: _HasUid) -> str:
+def short_id(pod: Pod) -> str:
     """The random end of its UID, so that thousands fit in one annotation."""
     return pod.uid[-12:]
 
@@ -34,13 +23,13 @@ class Claims(NamedTuple):
     surges: Set[str] = frozenset()
     by_commands: Set[str] = frozenset()  # The evictions that `drain` or `repair` has judged.
 
-    def evicts(self, pod: _HasUid) -> bool:
+    def evicts(self, pod: Pod) -> bool:
         return short_id(pod) in self.evictions
 
-    def is_evicted_by_a_command(self, pod: _HasUid) -> bool:
+    def is_evicted_by_a_command(self, pod: Pod) -> bool:
         return short_id(pod) in self.by_commands
 
-    def releases(self, pod: _HasUid) -> bool:
+    def releases(self, pod: Pod) -> bool:
         return short_id(pod) in self.surges
 
 

@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import fields, replace
 
 from extender.model.marks import Marks
-from extender.model.moves import Release
 from extender.model.needs import NO_NEEDS, Needs, NodeConstraints
 from extender.model.selectors import Labels
 from extender.model.terms import Term
@@ -55,6 +54,14 @@ class Taint(Struct, frozen=True, gc=False):
         if self.value:
             return f"{self.key}={self.value}:{self.effect}"
         return f"{self.key}:{self.effect}"
+
+
+class Release(Struct, frozen=True, gc=False):
+    """It stands on a released pod."""
+
+    by: str  # drain, repair or guard.
+    at: int  # In seconds since 1970.
+    available: int  # How many pods its workload had available before.
 
 
 class Annotations(Struct, frozen=True, gc=False):

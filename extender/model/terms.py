@@ -8,6 +8,12 @@ NAMESPACE_NAME = "kubernetes.io/metadata.name"
 SPEC = "spec.affinity"
 ANNOTATION = "affinity-extender/rules"
 
+# Bounds on what one pod or namespace may make us compute. All are far above real use.
+MAX_POD_TERMS = 256  # In spec.affinity.
+MAX_POD_SELECTOR_SIZE = 4096  # Requirements, values and namespaces, over all of those terms.
+MAX_NAMESPACE_TERMS = 20_000  # Distinct terms of a namespace's placed pods.
+MAX_CAPS_ON_A_POD = 256  # Distinct maxPerDomain terms of other pods that must be counted for one newcomer.
+
 
 class Selection(Struct, frozen=True, cache_hash=True, gc=False):
     """Which pods a term speaks of. The owner's namespace is already filled in where it is implied."""
@@ -36,10 +42,7 @@ class Selection(Struct, frozen=True, cache_hash=True, gc=False):
     @property
     def needs_namespace_labels(self) -> bool:
         """Whether a namespace's name is not enough to tell if it is covered."""
-        selector = self.namespace_selector
-        return selector is not None and any(
-            requirement.key != NAMESPACE_NAME for requirement in selector.requirements
-        )
+        return self.namespace_selector is not None and bool(self.namespace_selector.keys - {NAMESPACE_NAME})
 
     def __str__(self) -> str:
         if self.selector is None:

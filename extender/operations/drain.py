@@ -49,7 +49,7 @@ class LiveDrain:
         self._watch = session.watch
         self._nodes = session.watch.cache.topology.nodes
         self._action = action
-        self._planned = {(each.namespace, each.workload): each for each in plan.workloads}
+        self._planned = {each.key: each for each in plan.workloads}
         self._began = time.monotonic()
         self._marked: list[str] = []  # Noted before the write, as its answer may never come.
         note = f"Evicted to empty {some(action.nodes)}"

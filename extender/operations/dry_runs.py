@@ -6,8 +6,7 @@ from typing import Any
 
 from extender.cache.cluster import Cache
 from extender.model.errors import ApiError
-from extender.model.moves import Release
-from extender.model.objects import Pod
+from extender.model.objects import Pod, Release
 from extender.model.workloads import Workload, is_released
 from extender.operations import rights
 from extender.operations.executor import DEADLINE, Executor, owners_of, within

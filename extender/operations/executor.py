@@ -3,23 +3,32 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
 from extender.cache.cluster import Cache
 from extender.kube.api import Api
 from extender.model.errors import ApiError
-from extender.model.moves import Release
-from extender.model.objects import CORDONED, NODE_MARKS, RELEASE, RELEASED, Pod
+from extender.model.objects import CORDONED, NODE_MARKS, RELEASE, RELEASED, Pod, Release
 from extender.model.workloads import Workload, key_of_workload, replica_set_key
-from extender.operations.voice import Voice
 
 T = TypeVar("T")
 DEADLINE = 30.0
 _QUICK = 2.0  # For a request that nothing depends on.
 _TRIES = 5
+WAS_RELEASED = "Released from its ReplicaSet, so that its replacement starts first"
+WAS_GIVEN_BACK = "Given back to its ReplicaSet"
+
+
+class Voice(NamedTuple):
+    """How an operation tells a person what it does."""
+
+    say: Callable[[str], None]
+    warn: Callable[[str], None]
+    progress: Callable[[str], AbstractContextManager[Callable[[str], None]]]
 
 
 class Stop(Exception):

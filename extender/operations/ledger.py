@@ -4,7 +4,7 @@ A step counts from the moment that it is claimed here, so two processes never sp
 """
 
 import uuid
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from msgspec import Struct
 
@@ -12,6 +12,7 @@ from extender.kube.api import Api
 from extender.model.moves import GUARD, Claims, short_id
 from extender.model.objects import Pod
 from extender.operations.shared_record import SharedRecord
+from extender.simulator.mover.goal import Decision, Step
 
 LEASE_NAME = "affinity-extender-drain"
 CLAIM_LASTS = 60  # Seconds. By then, any mover whose watch is in touch has seen the step itself.
@@ -42,17 +43,17 @@ class Ledger:
             frozenset(pod for entry in entries if entry.by != GUARD for pod in entry.evict),
         )
 
-    def claim(self, evictions: Iterable[Pod], releases: Iterable[Pod], now: int) -> bool:
+    def claim(self, steps: Collection[Decision], now: int) -> bool:
         """False if anyone has written since the last read. The steps must then be decided again."""
-        entry = _Entry(self._identity, now, list(map(short_id, evictions)), list(map(short_id, releases)))
-        return self._record.write([*self._without({*entry.evict, *entry.release}), entry])
+        evictions = [short_id(each.pod) for each in steps if each.step is Step.EVICT]
+        releases = [short_id(each.pod) for each in steps if each.step is Step.RELEASE]
+        entry = _Entry(self._identity, now, evictions, releases)
+        return self._record.write([*self._without({*evictions, *releases}), entry])
 
     def _without(self, pods: set[str]) -> list[_Entry]:
         """The entries that were last read, but for our own claims of these pods."""
         for entry in self._entries:
-            if entry.by == self._identity and not (
-                pods.isdisjoint(entry.evict) and pods.isdisjoint(entry.release)
-            ):
+            if entry.by == self._identity and not pods.isdisjoint(entry.evict + entry.release):
                 entry.evict = [pod for pod in entry.evict if pod not in pods]
                 entry.release = [pod for pod in entry.release if pod not in pods]
         return [entry for entry in self._entries if entry.evict or entry.release]

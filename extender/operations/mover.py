@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from extender.cache.cluster import Cache
 from extender.model.durations import duration_in_words
 from extender.model.errors import ApiError
-from extender.model.moves import Claims, Release, short_id
-from extender.model.objects import Pod
+from extender.model.moves import Claims, short_id
+from extender.model.objects import Pod, Release
 from extender.model.words import counted, some
 from extender.model.workloads import is_released, key_of_workload
-from extender.operations.executor import Executor, Stop, owners_of
+from extender.operations.executor import WAS_GIVEN_BACK, WAS_RELEASED, Executor, Stop, owners_of
 from extender.operations.ledger import CLAIM_LASTS, Ledger
 from extender.operations.ready_counts import ReadyCounts
 from extender.operations.watch_cache import WatchCache
@@ -60,10 +60,6 @@ def load(watch: WatchCache) -> None:
 def _require_access(watch: WatchCache) -> None:
     for resource, status in watch.refused.items():
         raise Stop(f"the API server answered {status} to the watch of {resource}")
-
-
-def _forbidden(error: ApiError, what: str) -> Stop:
-    return Stop(f"it may not {what}: {error}")
 
 
 def _expected_seconds(simulator: Simulator, decision: Decision) -> int:
@@ -123,10 +119,7 @@ class Mover:
                 raise
             raise Stop(f"{pod} cannot be released: {error}") from None
         self._executor.voice.say(f"Starting a replacement for {pod}")
-        reason = f"{self._name.capitalize()}Released"
-        self._executor.record(
-            pod, reason, "Released from its ReplicaSet, so that its replacement starts first"
-        )
+        self._executor.record(pod, f"{self._name.capitalize()}Released", WAS_RELEASED)
 
     def _evict(self, pod: Pod) -> None:
         self.counts.evicted.add(pod.uid)
@@ -139,7 +132,7 @@ class Mover:
         self._executor.give_back(pod, owners_of(self._cache, pod))
         self._released.pop(pod.uid, None)
         self.given_back.append(pod)
-        self._executor.record(pod, f"{self._name.capitalize()}TakenBack", "Given back to its ReplicaSet")
+        self._executor.record(pod, f"{self._name.capitalize()}TakenBack", WAS_GIVEN_BACK)
 
     def _take(self, decision: Decision) -> None:
         if decision.step is Step.RELEASE:
@@ -154,9 +147,7 @@ class Mover:
         now = self._watch.now
         if not steps and not (lingering and now > self._claimed_at + CLAIM_LASTS / 3):
             return True
-        evictions = [step.pod for step in steps if step.step is Step.EVICT]
-        releases = [step.pod for step in steps if step.step is Step.RELEASE]
-        if not self._ledger.claim([*evictions, *lingering], releases, now):
+        if not self._ledger.claim([*steps, *(Decision(pod, Step.EVICT) for pod in lingering)], now):
             return False
         self._claimed_at = now
         return True
@@ -189,7 +180,7 @@ class Mover:
                     else:
                         self.goal = self.goal.after(step)
                     if error.status in (401, 403):
-                        raise _forbidden(error, f"{step.step} {step.pod}") from None
+                        raise Stop(f"it may not {step.step} {step.pod}: {error}") from None
                     refusals[key_of_workload(step.pod)] = f"{step.pod}: {error}"
                 else:
                     self.goal = self.goal.after(step)
@@ -245,7 +236,7 @@ class Mover:
             return self.look(check)
         except ApiError as error:
             if error.status in (401, 403):
-                raise _forbidden(error, "use the Lease that movers share") from None
+                raise Stop(f"it may not use the Lease that movers share: {error}") from None
             return [str(error)]
 
     def run(self, timeout: float, tell: Callable[[str], None], check: Callable[[], None]) -> None:

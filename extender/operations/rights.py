@@ -1,6 +1,6 @@
 """Asks the API server for the rights that a mover needs, before anything is changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from extender.kube.api import Api
@@ -29,26 +29,21 @@ class Right(NamedTuple):
 TO_CORDON = Right("patch", "nodes")
 
 
-def to_follow() -> list[Right]:
+def to_follow() -> Iterator[Right]:
     """The cluster, and the other movers."""
-    followed = {resource: kind for resource, kind in FOR_MOVERS.items() if resource not in NAMED}
-    rights = [Right("create", "leases", LEASE_GROUP, LEASE_NAMESPACE)]
-    rights += [
-        Right(verb, "leases", LEASE_GROUP, LEASE_NAMESPACE, name=LEASE_NAME) for verb in ("get", "update")
-    ]
-    rights += [
-        Right(verb, resource, kind.group) for resource, kind in followed.items() for verb in ("list", "watch")
-    ]
-    return rights
+    yield Right("create", "leases", LEASE_GROUP, LEASE_NAMESPACE)
+    for verb in ("get", "update"):
+        yield Right(verb, "leases", LEASE_GROUP, LEASE_NAMESPACE, name=LEASE_NAME)
+    for resource, kind in FOR_MOVERS.items():
+        if resource not in NAMED:
+            yield from (Right(verb, resource, kind.group) for verb in ("list", "watch"))
 
 
-def to_move_pods(namespaces: Iterable[str]) -> list[Right]:
-    rights = []
+def to_move_pods(namespaces: Iterable[str]) -> Iterator[Right]:
     for namespace in sorted(namespaces):
-        rights.append(Right("create", "pods", namespace=namespace, subresource="eviction"))
-        rights += [Right(verb, "pods", namespace=namespace) for verb in ("get", "patch")]
-        rights.append(Right("create", "events", namespace=namespace))
-    return rights
+        yield Right("create", "pods", namespace=namespace, subresource="eviction")
+        yield from (Right(verb, "pods", namespace=namespace) for verb in ("get", "patch"))
+        yield Right("create", "events", namespace=namespace)
 
 
 def is_granted(api: Api, right: Right) -> bool:

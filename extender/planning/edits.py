@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from extender.model.kinds import Json
 from extender.model.objects import DO_NOT_DISRUPT, Pod
 from extender.model.selectors import Requirement, Selector
 from extender.model.terms import NAMESPACE_NAME
@@ -15,7 +16,6 @@ from extender.simulator.actions import writes
 from extender.simulator.actions.writes import Patch, Write
 from extender.simulator.core.node_templates import NodeTemplate
 
-Json = dict[str, Any]
 DAEMON_PRIORITY = "system-node-critical"
 _PRE_STOP_SECONDS = 5
 _REQUIRED = {"whenUnsatisfiable": "DoNotSchedule"}

@@ -5,13 +5,13 @@ from collections.abc import Container, Hashable
 from msgspec import Struct, field
 
 from extender.cache.cluster import Cache
+from extender.model.kinds import Json
 from extender.model.objects import Pod
 from extender.model.selectors import EVERYTHING, Selector
 from extender.model.terms import Selection
 from extender.simulator.core.unschedulable import equivalence_class
 from extender.simulator.placeholders import (
     LABEL,
-    Json,
     as_made,
     placeholder_manifest,
     placeholder_name,

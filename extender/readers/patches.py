@@ -5,12 +5,11 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from extender.model.kinds import Json
 from extender.model.workloads import Workload
 from extender.readers.by_kind import READERS
 from extender.readers.kinds.workloads import workload_from
 from extender.readers.parts.decoding import decode_any
-
-Json = dict[str, Any]
 
 # The lists whose entries are merged, and by which field. Any other list is replaced.
 _MERGE_KEYS = {

@@ -4,10 +4,24 @@ from msgspec import Struct
 
 from extender.model.objects import Pod
 from extender.model.terms import Term
+from extender.model.workloads import WorkloadKey
 
 
 class Shape(Struct, rename="camel", gc=False):
     pass
+
+
+class OfWorkload(Shape):
+    namespace: str
+    workload: str  # Kind/name
+
+    @property
+    def key(self) -> WorkloadKey:
+        return self.namespace, self.workload
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.workload}"
 
 
 class PodRef(Shape, omit_defaults=True):

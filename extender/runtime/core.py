@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Effect, Log, Measure, MoreDue, PatchStatus, Reply, Request
 from extender.lifecycle.events import Bind, Call, Event, RequestOutcome, Tick, Undecided
 from extender.lifecycle.machine import handle
+from extender.operations.loop import Loop
 from extender.runtime.meters import Meters
 from extender.telemetry.logs import fields
 
@@ -103,17 +105,11 @@ class Runtime:
         while self.dispatch(Tick()):
             time.sleep(0)  # The lock is not fair, and filter may be waiting for it.
 
-    def steps(self) -> list[tuple[str, Callable[[], None], float]]:
-        """The background work: a name, a step to repeat, and the pause after each."""
+    def _perform_next(self, queue: SimpleQueue[Request]) -> None:
+        self.dispatch(self._perform(queue.get()))
 
-        def perform_next(queue: SimpleQueue[Request]) -> Callable[[], None]:
-            def step() -> None:
-                self.dispatch(self._perform(queue.get()))
-
-            return step
-
-        return [
-            ("timers", self.tick, 0.05),
-            ("wake", perform_next(self._paced), 1 / WRITES_PER_SECOND),
-            *((f"requests-{i}", perform_next(self._background), 0) for i in range(_BACKGROUND_THREADS)),
-        ]
+    def loops(self) -> Iterator[Loop]:
+        yield Loop("timers", self.tick, 0.05)
+        yield Loop("wake", partial(self._perform_next, self._paced), 1 / WRITES_PER_SECOND)
+        for number in range(_BACKGROUND_THREADS):
+            yield Loop(f"requests-{number}", partial(self._perform_next, self._background))

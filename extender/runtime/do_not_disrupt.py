@@ -8,12 +8,8 @@ from extender.cache.cluster import Cache
 from extender.engine.stock import is_kept_here_by_our_rules
 from extender.kube.api import Api
 from extender.lifecycle.events import Undecided
+from extender.model import objects
 from extender.model.errors import ApiError
-from extender.model.objects import (
-    POD_MARKS,
-    Pod,
-    disruption_mark,
-)
 from extender.runtime.inspection import Inspector
 from extender.runtime.pacing import Pacer
 
@@ -22,16 +18,14 @@ log = logging.getLogger(__name__)
 _SLICE = 0.005  # Reports wait no longer than this for their turn on the replica.
 
 
-def _is_marked_by_another(pod: Pod) -> bool:
-    return bool(disruption_mark(pod, int(time.time())))
-
-
-def set_mark(api: Api, seen: Pod, *, is_wanted: bool) -> None:
+def set_mark(api: Api, seen: objects.Pod, *, is_wanted: bool) -> None:
     """A value that the pod's owner has set is neither overwritten nor removed."""
     try:
         annotations, pod = api.annotations_of(seen)
         patch = (
-            POD_MARKS.put_on(annotations, overrides=False) if is_wanted else POD_MARKS.taken_off(annotations)
+            objects.POD_MARKS.put_on(annotations, overrides=False)
+            if is_wanted
+            else objects.POD_MARKS.taken_off(annotations)
         )
         if patch:
             api.patch_pod_metadata(pod, {"annotations": patch})
@@ -40,7 +34,7 @@ def set_mark(api: Api, seen: Pod, *, is_wanted: bool) -> None:
             log.warning("Cannot set do-not-disrupt on %s (needs patch on pods): %s", seen, error)
 
 
-def _wrongly_marked(cache: Cache, uids: list[str], schedulers: tuple[str, ...]) -> list[Pod]:
+def _wrongly_marked(cache: Cache, uids: list[str], schedulers: tuple[str, ...]) -> list[objects.Pod]:
     """Takes as many from the list as fit in one slice of time."""
     wrong = []
     until = time.monotonic() + _SLICE
@@ -48,24 +42,20 @@ def _wrongly_marked(cache: Cache, uids: list[str], schedulers: tuple[str, ...]) 
         pod = cache.pods.get(uids.pop())
         if pod is None or not pod.node or pod.deletion_timestamp:
             continue
-        is_ours = pod.scheduler in schedulers and not _is_marked_by_another(pod)
+        is_marked_by_another = objects.disruption_mark(pod, int(time.time()))
+        is_ours = pod.scheduler in schedulers and not is_marked_by_another
         is_wanted = is_ours and is_kept_here_by_our_rules(cache, pod)
         if is_wanted != pod.annotations.has_our_do_not_disrupt:
             wrong.append(pod)
     return wrong
 
 
-class DisruptionMarks:
-    def __init__(self, inspector: Inspector, api: Api, schedulers: tuple[str, ...]) -> None:
-        self._inspector = inspector
-        self._api = api
-        self._schedulers = schedulers
-
-    def step(self) -> None:
-        pacer = Pacer()
-        with suppress(Undecided):
-            uids = self._inspector.view(lambda cache: list(cache.pods))
-            while uids:
-                for pod in self._inspector.view(_wrongly_marked, uids, self._schedulers):
-                    set_mark(self._api, pod, is_wanted=not pod.annotations.has_our_do_not_disrupt)
-                pacer.pause()
+def keep_marks(inspector: Inspector, api: Api, schedulers: tuple[str, ...]) -> None:
+    """One round over all pods."""
+    pacer = Pacer()
+    with suppress(Undecided):
+        uids = inspector.view(lambda cache: list(cache.pods))
+        while uids:
+            for pod in inspector.view(_wrongly_marked, uids, schedulers):
+                set_mark(api, pod, is_wanted=not pod.annotations.has_our_do_not_disrupt)
+            pacer.pause()

@@ -16,18 +16,15 @@ from extender.model.kinds import FOR_FORECASTS
 from extender.model.selectors import Selector
 from extender.model.words import some
 from extender.operations.watch_cache import WatchCache
-from extender.planning.commands import KubectlFlags
 from extender.reports.cures.advisor import Advisor
 from extender.reports.forecasts.resilience import Resilience, Survey
 from extender.reports.forecasts.resilience_cures import add_cures
-from extender.reports.forecasts.scenarios import scenarios_of
+from extender.reports.forecasts.scenarios import ForecastSettings, scenarios_of
 from extender.reports.forecasts.what_if import WhatIf, mark_unknown
 from extender.reports.forecasts.what_if_shapes import Forecast
 from extender.runtime.core import Runtime
 from extender.runtime.relabelling import LabelsRead
 from extender.simulator.actions.action import Action
-from extender.simulator.actions.drain import Drain
-from extender.simulator.actions.upgrade import Upgrade
 from extender.simulator.core.options import Options
 from extender.simulator.simulator import Simulator
 
@@ -35,14 +32,6 @@ log = logging.getLogger(__name__)
 
 
 _FIRST_LIST = 30.0
-
-
-class ForecastSettings(NamedTuple):
-    """How the server's flags shape the page's forecasts."""
-
-    drain: Drain = Drain()
-    upgrade: Upgrade = Upgrade()
-    access: KubectlFlags = KubectlFlags()
 
 
 class Revision(NamedTuple):

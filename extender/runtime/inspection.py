@@ -6,7 +6,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -22,8 +21,7 @@ from extender.lifecycle.records import Reset
 from extender.model.objects import Pod
 from extender.model.workloads import workload_of
 from extender.planning.commands import KubectlFlags
-from extender.planning.repair import is_improvable
-from extender.reports.page.cluster import pod_state
+from extender.reports.page.cluster import NotFound, pod_state
 from extender.reports.pods.explain import Explanation, explain
 from extender.reports.pods.violations import Audit, audit
 from extender.runtime.core import Runtime
@@ -35,12 +33,6 @@ from extender.telemetry.metrics import Metrics
 AUDIT_EVERY = 15.0
 _AUDIT_SLICE = 0.001
 _REST_FOR_WORK = 20
-
-
-class NoSuchPod(Exception):
-    def __init__(self, message: str, placement: dict[str, Any] | None) -> None:
-        super().__init__(message)
-        self.placement = placement
 
 
 def _placement(context: Context, state: str, reset: Reset | None) -> dict[str, Any]:
@@ -58,22 +50,18 @@ def _fields(report: Explanation) -> dict[str, Any]:
 
 def _look_up(context: Context, namespace: str, name: str) -> tuple[Pod, dict[str, Any]]:
     records = context.records
-    filtered = (
-        record.pod
-        for record in records.by_uid.values()
-        if (record.pod.name, record.pod.namespace) == (name, namespace)
-    )
+    wanted = f"{namespace}/{name}"
+    filtered = (record.pod for record in records.by_uid.values() if str(record.pod) == wanted)
     if pod := context.cache.find(namespace, name) or next(filtered, None):
         return pod, _placement(context, records.describe(pod.uid), records.resets.get(pod.uid))
-    resets = [
-        reset
-        for reset in records.resets.values()
-        if (reset.pod.name, reset.pod.namespace) == (name, namespace)
-    ]
+    resets = [reset for reset in records.resets.values() if str(reset.pod) == wanted]
     last = max(resets, key=lambda reset: reset.at, default=None)
-    raise NoSuchPod(
-        f"no unfinished pod {namespace}/{name} is known", _placement(context, "Gone", last) if last else None
-    )
+    placement = _placement(context, "Gone", last) if last else None
+    raise NotFound(f"no unfinished pod {wanted} is known", placement=placement)
+
+
+def _has_rules_to_break(pod: Pod) -> bool:
+    return bool(pod.trial_terms or pod.needs.spread) or any(term.required for term in pod.terms)
 
 
 class Inspector:
@@ -133,12 +121,7 @@ class Inspector:
 
     def violations(self, *, namespace: str | None, preferred: bool) -> Audit:
         with self._current() as cache:
-            return audit(
-                cache,
-                namespace=namespace,
-                preferred=preferred,
-                improvable=partial(is_improvable, Simulator(cache, self._options)) if preferred else None,
-            )
+            return audit(cache, namespace=namespace, preferred=self._options if preferred else None)
 
     def count_violations(self) -> None:
         """One round of the background audit, which sleeps for most of its length."""
@@ -146,11 +129,7 @@ class Inspector:
         used = time.thread_time()
         try:
             with self._current() as cache:
-                uids = [
-                    pod.uid
-                    for pod in cache.pods.values()
-                    if pod.trial_terms or pod.needs.spread or any(term.required for term in pod.terms)
-                ]
+                uids = [pod.uid for pod in cache.pods.values() if _has_rules_to_break(pod)]
                 trials = [entry.name for entry in cache.policy.entries if not entry.enforce]
             while uids:
                 with self._current() as cache:

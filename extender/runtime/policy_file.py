@@ -1,9 +1,8 @@
 """Keeps the cache's policy equal to the last good version of a file."""
 
 import logging
-import os
 
-from extender.inputs.files import load_policy
+from extender.inputs.files import load_policy, version_of
 from extender.lifecycle.events import PolicyChanged
 from extender.model.errors import InputError
 from extender.runtime.core import Runtime
@@ -18,25 +17,18 @@ class PolicyFile:
         self._runtime = runtime
         self._metrics = metrics
         self._path = path
-        self._previous = self._version()
+        self._previous = version_of(self._path)
         self._handled = self._previous
         self._load()
         for outcome in ("ok", "error"):
             metrics.policy_reloads.labels(outcome)
-
-    def _version(self) -> tuple[int, ...]:
-        try:
-            stat = os.stat(self._path)  # Through links, which is how a ConfigMap volume changes.
-        except OSError:
-            return ()
-        return stat.st_ino, stat.st_ctime_ns, stat.st_size
 
     def _load(self) -> None:
         self._runtime.dispatch(PolicyChanged(load_policy(self._path)))
 
     def poll(self) -> None:
         previous = self._previous
-        self._previous = self._version()
+        self._previous = version_of(self._path)
         # Seen twice, because the first half of a file that is being written can be a valid policy.
         if self._previous != previous or previous == self._handled:
             return

@@ -14,10 +14,11 @@ from extender.model.kinds import CORE, STORAGE
 from extender.operations.informer import Informer
 from extender.operations.loop import Loop
 from extender.readers.pods.objects import PodReader
+from extender.reports.forecasts.scenarios import ForecastSettings
 from extender.runtime.at_risk import AtRisk
 from extender.runtime.core import Runtime
-from extender.runtime.do_not_disrupt import DisruptionMarks
-from extender.runtime.forecasts import Forecaster, ForecastSettings
+from extender.runtime.do_not_disrupt import keep_marks
+from extender.runtime.forecasts import Forecaster
 from extender.runtime.inspection import Inspector
 from extender.runtime.meters import Meters
 from extender.runtime.node_requests import Leftovers, NodeRequests, Placeholders
@@ -57,7 +58,7 @@ class ExtenderService:
         self.inspector = Inspector(runtime, options, self.metrics, forecast_settings.access)
         self.forecaster = Forecaster(runtime, options, api, forecast_settings)
         self.data_age: Callable[[], float] = lambda: context.freshness.age(clock())
-        self._loops = [Loop(*step) for step in runtime.steps()]
+        self._loops = list(runtime.loops())
         self._loops.append(Loop("audit", self.inspector.count_violations))
         self.at_risk = AtRisk(self.forecaster, self.metrics)
         self._loops.append(Loop("resilience", self.at_risk.step, vital=False))
@@ -72,8 +73,8 @@ class ExtenderService:
                 runtime, self.inspector, api, self.metrics, asking, placeholders
             )
             self._loops.append(Loop("ask-for-nodes", self._node_requests.step, 0.5, vital=False))
-            marks = DisruptionMarks(self.inspector, api, schedulers)
-            self._loops.append(Loop("do-not-disrupt", marks.step, 2, vital=False))
+            marks = partial(keep_marks, self.inspector, api, schedulers)
+            self._loops.append(Loop("do-not-disrupt", marks, 2, vital=False))
         elif api and not settings.read_only:
             self._loops.append(Loop("leftovers", Leftovers(runtime, api).step, 1, vital=False))
         if api:

@@ -5,7 +5,6 @@ The server and the forecasts both ask `placeholder_spec`, so they agree on wheth
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from extender.engine.affinity.filtering import judge
 from extender.engine.affinity.parties import Parties
 from extender.engine.fit.spread import selection_of
 from extender.engine.stock import only_our_rules_refuse
+from extender.model.kinds import Json
 from extender.model.objects import HOSTNAME, PLACEHOLDER_FOR, SAFE_TO_EVICT, ZONE, Pod
 from extender.model.quantities import Amounts, as_quantity
 from extender.model.selectors import EVERYTHING, NodeSelectorTerm, Requirement, Selector
@@ -23,7 +23,6 @@ from extender.model.workloads import shared_labels
 from extender.simulator.core.node_templates import NodeEdit, NodeTemplate
 from extender.simulator.simulator import Simulator
 
-Json = dict[str, Any]
 LABEL = "affinity-extender/placeholder"
 PRIORITY = -5  # Below ordinary pods, and above the -10 under which Cluster Autoscaler ignores a pod.
 PRIORITY_CLASS: Json = {

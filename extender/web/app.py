@@ -9,7 +9,6 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from extender.model.errors import InputError
 from extender.reports.page import cluster as views
-from extender.runtime.inspection import NoSuchPod
 from extender.runtime.service import ExtenderService
 from extender.web import wire
 from extender.web.page_data import add_page_data
@@ -63,13 +62,7 @@ def create_app(service: ExtenderService, verbs: Verbs | None, *, local_names_onl
     app.config["MAX_CONTENT_LENGTH"] = wire.MAX_BODY_BYTES + 1
     inspector = service.inspector
 
-    @app.errorhandler(NoSuchPod)
-    def no_such_pod(error: NoSuchPod) -> Response:
-        return json_response({"Error": str(error), "placement": error.placement}, 404)
-
-    @app.errorhandler(views.NotFound)
-    def not_found(error: views.NotFound) -> Response:
-        return json_response({"Error": str(error)}, 404)
+    app.register_error_handler(views.NotFound, lambda error: json_response(error.body, 404))
 
     if verbs is not None:
 
@@ -95,9 +88,8 @@ def create_app(service: ExtenderService, verbs: Verbs | None, *, local_names_onl
     @app.get("/violations")
     def violations() -> Response:
         preferred = request.args.get("preferred", "false").lower() not in ("false", "0")
-        return json_response(
-            inspector.violations(namespace=request.args.get("namespace") or None, preferred=preferred)
-        )
+        namespace = request.args.get("namespace") or None
+        return json_response(inspector.violations(namespace=namespace, preferred=preferred))
 
     add_page_data(app, service)
 

@@ -8,7 +8,7 @@ import re
 import socket
 import ssl
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from extender.web.origin import foreign
@@ -48,19 +48,16 @@ class DirectPath:
         self._answer = answer
         self._local_names_only = local_names_only
 
-    def serve(
-        self, connection: socket.socket, data: bytes, at_head: _Mark, at_body: _Mark, at_answer: _Mark
-    ) -> bytes | None:
+    def serve(self, connection: socket.socket, data: bytes, marks: Sequence[_Mark]) -> bytes | None:
         """Takes and returns what is read but not answered. None means that the connection has ended."""
         _set_timeouts(connection, _LINGER)
         try:
-            return self._serve(connection, data, at_head, at_body, at_answer)
+            return self._serve(connection, data, marks)
         finally:
             _set_timeouts(connection, 0)
 
-    def _serve(
-        self, connection: socket.socket, data: bytes, at_head: _Mark, at_body: _Mark, at_answer: _Mark
-    ) -> bytes | None:
+    def _serve(self, connection: socket.socket, data: bytes, marks: Sequence[_Mark]) -> bytes | None:
+        at_head, at_body, at_answer = marks
         while True:
             try:
                 data = data or connection.recv(65536)

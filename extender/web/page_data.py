@@ -10,7 +10,6 @@ from flask import Flask, Response, request
 from msgspec.structs import replace
 
 from extender.lifecycle.events import Undecided
-from extender.model.guard import DEFAULT_PATIENCE
 from extender.model.selectors import Selector
 from extender.reports.forecasts.scenarios import chosen_nodes
 from extender.reports.page import cluster as views
@@ -19,7 +18,6 @@ from extender.runtime.answers import Answers
 from extender.runtime.forecasts import Watcher
 from extender.runtime.jobs import Jobs
 from extender.runtime.service import ExtenderService
-from extender.simulator.actions.lose import Lose
 from extender.simulator.actions.providers import PROVIDERS
 
 
@@ -88,13 +86,7 @@ def add_page_data(app: Flask, service: ExtenderService) -> None:
         settings = forecaster.settings
         if provider := PROVIDERS.get(_given("provider")):
             settings = settings._replace(upgrade=replace(settings.upgrade, provider=provider))
-        actions = {
-            "drain": settings.drain,
-            "replace": settings.upgrade,
-            "lose": Lose(deleted=bool(_given("deleted"))),
-        }
-        guard = DEFAULT_PATIENCE if _given("guard") else 0
-        action = replace(actions[verb], nodes=nodes, guard=guard)
+        action = settings.action(verb, nodes, bool(_given("deleted")), bool(_given("guard")))
         size = inspector.view(lambda cache: len(chosen_nodes(cache, nodes, selector)))
         return slow_reply(
             lambda watcher: forecast_views.what_if(forecaster.what_if(action, selector, watcher)), size

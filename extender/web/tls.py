@@ -1,9 +1,9 @@
 """The server's TLS context, which follows its files."""
 
 import logging
-import os
 import ssl
 
+from extender.inputs.files import version_of
 from extender.model.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -17,12 +17,8 @@ class Certificates:
         self._seen = self._versions()
         self._context = self._load()
 
-    def _versions(self) -> list[tuple[int, int, int]]:
-        try:
-            stats = [os.stat(path) for path in (self.cert, self.key, self._client_ca) if path]
-        except OSError:
-            return []
-        return [(stat.st_ino, stat.st_ctime_ns, stat.st_size) for stat in stats]
+    def _versions(self) -> list[tuple[int, ...]]:
+        return [version_of(path) for path in (self.cert, self.key, self._client_ca) if path]
 
     def _load(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

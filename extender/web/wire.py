@@ -174,21 +174,20 @@ def priority_list(args: Args, scores: dict[str, int]) -> list[_HostPriority]:
     return [_HostPriority(name, scores[name] // 10) for name in args.names if scores[name] >= 10]
 
 
+def _object_name(fields: Fields, field: str) -> str:
+    name = fields.get(field, str)
+    if not 0 < len(name) <= 253 or "/" in name or name in (".", ".."):
+        raise field_error(field, "not the name of a Kubernetes object")
+    return name
+
+
 def read_binding(fields: Fields) -> Bind:
-    request = Bind(
-        name=fields.get("PodName", str),
-        namespace=fields.get("PodNamespace", str),
+    return Bind(
+        name=_object_name(fields, "PodName"),
+        namespace=_object_name(fields, "PodNamespace"),
         uid=fields.get("PodUID", str, ""),
-        node=fields.get("Node", str),
+        node=_object_name(fields, "Node"),
     )
-    for name, value in (
-        ("PodName", request.name),
-        ("PodNamespace", request.namespace),
-        ("Node", request.node),
-    ):
-        if not 0 < len(value) <= 253 or "/" in value or value in (".", ".."):
-            raise field_error(name, "not the name of a Kubernetes object")
-    return request
 
 
 class Proposal(NamedTuple):

@@ -95,7 +95,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             return super().handle(conn)
         unreader = conn.parser.unreader
         marks = [partial(self._enter, conn, phase) for phase in _Phase]
-        rest = self._direct.serve(conn.sock, unreader.take_buffered(), *marks)
+        rest = self._direct.serve(conn.sock, unreader.take_buffered(), marks)
         if rest is None:
             return False
         if not rest:

@@ -9,7 +9,7 @@ from extender.cache.index import Index
 from extender.engine.affinity import checks, filtering
 from extender.engine.affinity.reasons import Reason
 from extender.lifecycle import context
-from extender.model.limits import MAX_POD_TERMS
+from extender.model.terms import MAX_POD_TERMS
 from extender.readers.pods.objects import read_namespace
 from extender.reports.pods import explain
 from tests.harness import oracle

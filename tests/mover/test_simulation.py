@@ -9,11 +9,10 @@ import pytest
 from extender.cache.cluster import Cache
 from extender.model.errors import ApiError
 from extender.model.kinds import KIND_OF, RESOURCE_OF
-from extender.operations.executor import Executor
+from extender.operations.executor import Executor, Voice
 from extender.operations.informer import Informer
 from extender.operations.ledger import Ledger
 from extender.operations.mover import Mover, Session
-from extender.operations.voice import Voice
 from extender.operations.watch_cache import WatchCache
 from extender.simulator.actions.paced_drain import PacedDrain
 from extender.simulator.core.options import Options

@@ -163,7 +163,7 @@ def test_violations():
         for each in audit(cache).violations
     ]
     assert found == [("too-far", "z1", "db", 1), ("too-near", "z0", "db", 1)]
-    assert [(each.pod.name, each.required) for each in audit(cache, preferred=True).violations][2:] == [
+    assert [(each.pod.name, each.required) for each in audit(cache, preferred=Options()).violations][2:] == [
         ("wishful", False)
     ]
     assert audit(cache, namespace="shop").violations == []

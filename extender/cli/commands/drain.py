@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 import click
 
@@ -22,7 +21,7 @@ from extender.forecast.scenario import Scenario
 from extender.model.durations import duration_as_flag
 from extender.model.errors import ApiError, InputError
 from extender.model.objects import Pod
-from extender.model.selectors import EVERYTHING, Selector
+from extender.model.selectors import EVERYTHING
 from extender.model.words import counted, printable
 from extender.operations import dry_runs, rights
 from extender.operations.drain import LiveDrain, undo
@@ -41,9 +40,8 @@ from extender.simulator.mover.goal import Consent
 _DEFAULT_TIMEOUT = 15 * 60
 
 
-class DrainFlags(NamedTuple):
+class DrainOptions(ReportOptions, kw_only=True):
     nodes: tuple[str, ...]
-    selector: Selector | None
     apply: bool
     undo: bool
     allow_outage: tuple[str, ...]
@@ -55,34 +53,34 @@ class DrainFlags(NamedTuple):
     timeout: float
 
 
-def _action(cache: Cache, flags: DrainFlags) -> PacedDrain:
-    nodes = chosen_nodes(cache, flags.nodes, flags.selector)
-    outages = frozenset(accepted_outage(cache, nodes, given) for given in flags.allow_outage)
-    consent = Consent(flags.delete_emptydir_data, flags.leave_hostpath_data, flags.force, outages)
-    pod_selector = parse_selector(flags.pod_selector) if flags.pod_selector else EVERYTHING
+def _action(cache: Cache, options: DrainOptions) -> PacedDrain:
+    nodes = chosen_nodes(cache, options.nodes, options.selector)
+    outages = frozenset(accepted_outage(cache, nodes, given) for given in options.allow_outage)
+    consent = Consent(options.delete_emptydir_data, options.leave_hostpath_data, options.force, outages)
+    pod_selector = parse_selector(options.pod_selector) if options.pod_selector else EVERYTHING
     return PacedDrain(tuple(nodes), consent, pod_selector=pod_selector)
 
 
-def _to_repeat(flags: DrainFlags) -> tuple[str, ...]:
+def _to_repeat(options: DrainOptions) -> tuple[str, ...]:
     """A command that adds flags to this one keeps these."""
     words = []
-    if flags.pod_selector:
-        words.append(f"--pod-selector={flags.pod_selector}")
-    if flags.grace_period >= 0:
-        words.append(f"--grace-period={flags.grace_period}")
-    if flags.timeout != _DEFAULT_TIMEOUT:
-        words.append(f"--timeout={duration_as_flag(flags.timeout)}")
-    if flags.apply:
+    if options.pod_selector:
+        words.append(f"--pod-selector={options.pod_selector}")
+    if options.grace_period >= 0:
+        words.append(f"--grace-period={options.grace_period}")
+    if options.timeout != _DEFAULT_TIMEOUT:
+        words.append(f"--timeout={duration_as_flag(options.timeout)}")
+    if options.apply:
         words.append("--apply")
     return tuple(words)
 
 
-def _plan(options: ReportOptions, flags: DrainFlags, cache: Cache, action: PacedDrain) -> DrainReport:
-    access = options.access._replace(own=_to_repeat(flags))
+def _plan(options: DrainOptions, cache: Cache, action: PacedDrain) -> DrainReport:
+    access = options.access._replace(own=_to_repeat(options))
     with progress("Playing the drain"):
         what_if = WhatIf(options.simulator(cache), scenarios_of(cache, Scenario(action)), access)
         forecast = what_if.verdicts()
-    if not (flags.apply and forecast.scenarios[0].ok):
+    if not (options.apply and forecast.scenarios[0].ok):
         add_cures(what_if, forecast.scenarios[0])
     return drain_report(forecast)
 
@@ -92,10 +90,8 @@ def _workload_rows(report: DrainReport) -> Iterator[tuple[object, ...]]:
     moves: dict[tuple[str, str], list[PlannedMove]] = {}
     for move in report.moves:
         moves.setdefault((move.namespace, move.workload), []).append(move)
-    for workload in sorted(
-        report.plan.workloads, key=lambda workload: (workload.rank, not workload.accepted)
-    ):
-        own = moves.get((workload.namespace, workload.workload), [])
+    for workload in sorted(report.plan.workloads, key=lambda each: (each.rank, not each.accepted)):
+        own = moves.get(workload.key, [])
         counts = Counter(move.in_words for move in own)
         how = "; ".join(f"{words} ({count})" if len(counts) > 1 else words for words, count in counts.items())
         is_blocked = any(move.how == "blocked" for move in own)
@@ -125,7 +121,7 @@ def _plan_lines(report: DrainReport, wide: bool) -> Iterator[str]:
     dips = [
         workload for workload in plan.workloads if workload.seconds_down != 0 and workload.verdict == "ok"
     ]
-    texts = (f"{item.namespace}/{item.workload} is down {how_long(item.seconds_down)}." for item in dips)
+    texts = (f"{item.full_name} is down {how_long(item.seconds_down)}." for item in dips)
     yield from labelled("Dip:", "yellow", texts)
     yield from findings(plan, wide, [])
     yield from cure_lines(plan.remedies, plan.no_cure)
@@ -189,29 +185,29 @@ def _carry_out(drain: LiveDrain, timeout: float) -> int:
     return int(bool(drain.result.unplanned))
 
 
-def _apply(options: ReportOptions, flags: DrainFlags, session: Session) -> int:
+def _apply(options: DrainOptions, session: Session) -> int:
     cache = session.watch.cache
-    action = _action(cache, flags)
-    report = _plan(options, flags, cache, action)
+    action = _action(cache, options)
+    report = _plan(options, cache, action)
     if report.ok:
         _ask_first(session, report)
     if not report.ok:
         _show(report, options.output)
         return 1
     report.applied = True
-    if options.output in (None, "wide"):
+    if options.is_table:
         _show(report, options.output)
     drain = LiveDrain(session, action, report.plan)
     report.result = drain.result
-    status = _carry_out(drain, flags.timeout)
+    status = _carry_out(drain, options.timeout)
     report.ok = status == 0
     with suppress(OSError):  # Nobody may be left to read it.
         _show(report, options.output)
     return status
 
 
-def _undo(options: ReportOptions, flags: DrainFlags, session: Session) -> int:
-    result = undo(session, chosen_nodes(session.watch.cache, flags.nodes, flags.selector))
+def _undo(options: DrainOptions, session: Session) -> int:
+    result = undo(session, chosen_nodes(session.watch.cache, options.nodes, options.selector))
     show(
         result,
         options.output,
@@ -220,14 +216,14 @@ def _undo(options: ReportOptions, flags: DrainFlags, session: Session) -> int:
     return int(bool(result.still_released))
 
 
-def run(options: ReportOptions, flags: DrainFlags) -> int:
-    if not (flags.apply or flags.undo):
+def run(options: DrainOptions) -> int:
+    if not (options.apply or options.undo):
         cache, _ = load_for_forecast(options)
-        report = _plan(options, flags, cache, _action(cache, flags))
+        report = _plan(options, cache, _action(cache, options))
         _show(report, options.output)
         return int(not report.ok)
     if options.snapshot:
         raise InputError("--apply and --undo need a cluster, not --snapshot")
-    grace_period = flags.grace_period if flags.grace_period >= 0 else None
+    grace_period = options.grace_period if options.grace_period >= 0 else None
     with moving("drain", options, [rights.TO_CORDON], grace_period) as session:
-        return _undo(options, flags, session) if flags.undo else _apply(options, flags, session)
+        return _undo(options, session) if options.undo else _apply(options, session)

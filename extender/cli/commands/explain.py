@@ -9,7 +9,6 @@ from extender.cli.text.progress import progress
 from extender.inputs import snapshot
 from extender.model.errors import ApiError
 from extender.model.kinds import FOR_FORECASTS
-from extender.model.selectors import Selector
 from extender.operations.listing import Forbidden, listed
 from extender.reports.pods.explain import Explanation, explain
 from extender.reports.pods.future_pods import explain_never_made, explain_one_more
@@ -49,7 +48,9 @@ def _explain_one(options: ReportOptions, name: str) -> Explanation:
         return report or explain(cache, subject.pod_in(cache), options.for_simulator(), options.access)
 
 
-def _explain_pending(options: ReportOptions, namespace: str | None, selector: Selector | None) -> None:
+def _explain_pending(options: ReportOptions) -> None:
+    namespace = options.chosen_namespace()
+    selector = options.selector
     cache, not_judged = _load(options, namespace, warns_of_refusals=True)
     if namespace and not not_judged:
         require_namespace(cache, options.namespace)
@@ -62,7 +63,7 @@ def _explain_pending(options: ReportOptions, namespace: str | None, selector: Se
     show(causes, options.output, lambda found, wide: tables.pending(found, namespace, wide))
 
 
-def run(options: ReportOptions, name: str | None, selector: Selector | None, all_namespaces: bool) -> int:
+def run(options: ReportOptions, name: str | None) -> int:
     if options.filename:
         cache, manifests = load_for_forecast(options, needs_workloads=True)
         report = explain_one_more(options.simulator(cache), manifests.workloads, name, options.access)
@@ -70,5 +71,5 @@ def run(options: ReportOptions, name: str | None, selector: Selector | None, all
     elif name:
         show(_explain_one(options, name), options.output, tables.explanation)
     else:
-        _explain_pending(options, None if all_namespaces else options.default_namespace(), selector)
+        _explain_pending(options)
     return 0

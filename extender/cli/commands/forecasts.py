@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import click
 from msgspec.structs import replace
@@ -18,8 +17,6 @@ from extender.cli.text.output import as_json, show
 from extender.cli.text.progress import progress, say
 from extender.forecast.scenario import Scenario
 from extender.model.errors import InputError
-from extender.model.guard import DEFAULT_PATIENCE
-from extender.model.selectors import Selector
 from extender.model.words import counted, printable
 from extender.planning.changes import joined
 from extender.reports.cures.advisor import Advisor
@@ -31,18 +28,15 @@ from extender.reports.forecasts.simulate import AppliedTogether
 from extender.reports.forecasts.what_if import WhatIf, mark_unknown
 from extender.reports.forecasts.what_if_shapes import Forecast, ScenarioReport
 from extender.reports.subjects import accepted_outage, choosing, require_match, require_namespace
-from extender.simulator.actions.action import Action
-from extender.simulator.actions.lose import Lose
 from extender.simulator.mover.goal import Consent
 from extender.simulator.simulator import Simulator
 
 _SHORTEST_WAIT = 2.0
 
 
-class WhatIfFlags(NamedTuple):
+class WhatIfOptions(ReportOptions, kw_only=True):
     action: str
     nodes: tuple[str, ...]
-    selector: Selector | None
     each_key: str | None
     deleted: bool
     guard: bool
@@ -96,7 +90,7 @@ def run_simulate(options: ReportOptions, fail_on_hints: bool) -> int:
         with progress("Looking for cures"):
             release.add_cures(advisor)
 
-    if options.output not in (None, "wide"):
+    if not options.is_table:
         find_cures()
     if options.output in ("sarif", "github"):
         _show_findings(findings.of_simulation(report, fail_on_hints), options.output)
@@ -107,36 +101,33 @@ def run_simulate(options: ReportOptions, fail_on_hints: bool) -> int:
     return int(not report.ok or (fail_on_hints and has_hints))
 
 
-def _action(options: ReportOptions, flags: WhatIfFlags) -> Action:
-    actions = {"drain": options.drain, "replace": options.upgrade, "lose": Lose(deleted=flags.deleted)}
-    return replace(actions[flags.action], nodes=flags.nodes, guard=DEFAULT_PATIENCE if flags.guard else 0)
-
-
-def _ask(options: ReportOptions, flags: WhatIfFlags) -> tuple[Simulator, WhatIf, Forecast]:
-    action = _action(options, flags)
+def _ask(options: WhatIfOptions) -> tuple[Simulator, WhatIf, Forecast]:
+    action = options.forecast_settings.action(options.action, options.nodes, options.deleted, options.guard)
     cache, manifests = load_for_forecast(options)
     with progress("Playing the scenarios") as tell:
         simulator = options.simulator(cache)
-        nodes = chosen_nodes(cache, flags.nodes, flags.selector)
-        outages = frozenset(accepted_outage(cache, nodes, given) for given in flags.allow_outage)
+        nodes = chosen_nodes(cache, options.nodes, options.selector)
+        outages = frozenset(accepted_outage(cache, nodes, given) for given in options.allow_outage)
         base = base_scenario(simulator, manifests, replace(action, consent=Consent(outages=outages)))
-        what_if = WhatIf(simulator, scenarios_of(cache, base, flags.selector, flags.each_key), options.access)
+        what_if = WhatIf(
+            simulator, scenarios_of(cache, base, options.selector, options.each_key), options.access
+        )
         report = what_if.verdicts(tell, on_every_core)
     for why in manifests.not_judged_in_words():
         mark_unknown(report, why)
     return simulator, what_if, report
 
 
-def _ask_until_it_passes(options: ReportOptions, flags: WhatIfFlags) -> tuple[Simulator, WhatIf, Forecast]:
-    if flags.wait is not None and (options.snapshot or "-" in options.filename):
+def _ask_until_it_passes(options: WhatIfOptions) -> tuple[Simulator, WhatIf, Forecast]:
+    if options.wait is not None and (options.snapshot or "-" in options.filename):
         raise InputError("--wait asks again and again, so it needs a cluster, and no --snapshot or -f -")
-    deadline = time.monotonic() + (flags.wait or 0)
+    deadline = time.monotonic() + (options.wait or 0)
     said = ""
     while True:
         began = time.monotonic()
-        simulator, what_if, report = _ask(options, flags)
+        simulator, what_if, report = _ask(options)
         now = time.monotonic()
-        if report.passes(flags.fail_on) or now >= deadline:
+        if report.passes(options.fail_on) or now >= deadline:
             return simulator, what_if, report
         reasons = (workload.reason for scenario in report.scenarios for workload in scenario.workloads)
         reason = next(filter(None, reasons), "it is not ok")
@@ -154,35 +145,32 @@ def add_cures(what_if: WhatIf, scenario: ScenarioReport) -> None:
             what_if.add_cures(scenario)
 
 
-def run_what_if(options: ReportOptions, flags: WhatIfFlags) -> int:
+def run_what_if(options: WhatIfOptions) -> int:
     _check_cure_folder(options)
-    simulator, what_if, report = _ask_until_it_passes(options, flags)
-    is_table = options.output in (None, "wide")
-    if is_table:
+    simulator, what_if, report = _ask_until_it_passes(options)
+    if options.is_table:
         show(report, options.output, partial(what_if_tables.forecast, add_cures=partial(add_cures, what_if)))
-    if not is_table or options.write_cures:
+    if not options.is_table or options.write_cures:
         for scenario in report.scenarios:
             add_cures(what_if, scenario)
     if options.output == "markdown":
         click.echo("\n".join(markdown.forecast(report)))
-    elif not is_table:
+    elif not options.is_table:
         show(report, options.output, what_if_tables.forecast)
     _write_cures(options, simulator, what_if.advisor)
-    return int(not report.passes(flags.fail_on))
+    return int(not report.passes(options.fail_on))
 
 
-def run_resilience(
-    options: ReportOptions, all_namespaces: bool, selector: Selector | None, keys: Sequence[str]
-) -> int:
+def run_resilience(options: ReportOptions, keys: Sequence[str]) -> int:
     _check_cure_folder(options)
-    namespace = None if all_namespaces else options.default_namespace()
+    namespace = options.chosen_namespace()
     cache, manifests = load_for_forecast(options)
     with progress("Playing the failures") as tell:
         simulator = options.simulator(cache)
         problems = apply_for_good(simulator, base_scenario(simulator, manifests))
         require_namespace(cache, namespace)
-        require_match(cache.pods.values(), namespace, selector)
-        survey = Survey(simulator, choosing(namespace, selector), keys)
+        require_match(cache.pods.values(), namespace, options.selector)
+        survey = Survey(simulator, choosing(namespace, options.selector), keys)
         report = survey.report(tell, on_every_core)
     report.unknown += problems + manifests.not_judged_in_words()
     advisor = Advisor(simulator, Scenario(), options.access)
@@ -191,8 +179,7 @@ def run_resilience(
         with progress("Looking for cures"):
             resilience_cures.add_cures(survey, advisor)
 
-    is_table = options.output in (None, "wide")
-    if not is_table and (options.output != "name" or options.write_cures):
+    if not options.is_table and (options.output != "name" or options.write_cures):
         find_cures()
     if options.output in ("sarif", "github"):
         _show_findings(findings.of_resilience(report), options.output)
@@ -200,7 +187,7 @@ def run_resilience(
         for workload in report.workloads:
             if workload.verdict in FAILING:
                 kind, _, name = workload.workload.partition("/")
-                prefix = f"{workload.namespace}/" if all_namespaces else ""
+                prefix = f"{workload.namespace}/" if options.all_namespaces else ""
                 click.echo(printable(f"{prefix}{kind.lower()}/{name}"))
     else:
         show(

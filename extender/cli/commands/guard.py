@@ -6,7 +6,7 @@ import sys
 import time
 
 from extender import __version__
-from extender.cli.setup.options import ForecastOptions
+from extender.cli.setup.options import ListenOptions
 from extender.inputs.files import load_policy
 from extender.model.errors import InputError
 from extender.model.policy import Policy
@@ -30,18 +30,11 @@ _GIVES_BACK_WITHIN = 240  # Helm waits five minutes for a hook.
 _LINGERS = 2
 
 
-class GuardOptions(ForecastOptions, kw_only=True):
-    host: str
-    port: int
-    status_port: int | None
-    tls_cert: str | None
-    tls_key: str | None
+class GuardOptions(ListenOptions, kw_only=True):
     make_certificate: str | None
     patience: float
     audit: bool
     give_back: bool
-    log_format: str
-    log_level: str
 
 
 def _certificates(options: GuardOptions) -> Certificates:

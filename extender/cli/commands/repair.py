@@ -1,7 +1,6 @@
 """The repair command. Without --apply it only reads."""
 
 from contextlib import suppress
-from typing import NamedTuple
 
 from extender.cache.cluster import Cache
 from extender.cli.setup.loading import load
@@ -14,7 +13,6 @@ from extender.kube.api import Api
 from extender.model.errors import ApiError, InputError
 from extender.model.kinds import FOR_FORECASTS
 from extender.model.objects import Pod
-from extender.model.selectors import Selector
 from extender.operations.repair import DID_NOT_HELP, Repairer
 from extender.planning.repair import Scope, plan_repair
 from extender.reports.pods.repair import Repair
@@ -22,9 +20,7 @@ from extender.reports.subjects import choosing, require_match, require_namespace
 from extender.simulator.mover.goal import Consent
 
 
-class RepairFlags(NamedTuple):
-    all_namespaces: bool
-    selector: Selector | None
+class RepairOptions(ReportOptions, kw_only=True):
     pods: tuple[str, ...]
     preferred: bool
     max_evictions: int | None
@@ -41,28 +37,28 @@ def _failed_before(api: Api, namespace: str | None) -> set[tuple[str, str]]:
     return set()
 
 
-def _scope(options: ReportOptions, flags: RepairFlags, cache: Cache) -> Scope:
-    namespace = None if flags.all_namespaces else options.default_namespace()
+def _scope(options: RepairOptions, cache: Cache) -> Scope:
+    namespace = options.chosen_namespace()
     if namespace:
         require_namespace(cache, options.namespace)
-    require_match(cache.pods.values(), namespace, flags.selector)
-    is_chosen = choosing(namespace, flags.selector)
-    named = {pod.uid: pod.name for pod in cache.pods.values() if pod.name in flags.pods and is_chosen(pod)}
-    for name in flags.pods:
+    require_match(cache.pods.values(), namespace, options.selector)
+    is_chosen = choosing(namespace, options.selector)
+    named = {pod.uid: pod.name for pod in cache.pods.values() if pod.name in options.pods and is_chosen(pod)}
+    for name in options.pods:
         if name not in named.values():
             raise InputError(f"--pod {name}: there is no such pod")
 
     def selects(pod: Pod) -> bool:
-        return pod.uid in named if flags.pods else is_chosen(pod)
+        return pod.uid in named if options.pods else is_chosen(pod)
 
     failed = () if options.snapshot else _failed_before(options.connect(), namespace)
-    consent = Consent(flags.delete_emptydir_data, flags.leave_hostpath_data)
-    return Scope(selects, flags.preferred, flags.max_evictions, consent, failed)
+    consent = Consent(options.delete_emptydir_data, options.leave_hostpath_data)
+    return Scope(selects, options.preferred, options.max_evictions, consent, failed)
 
 
-def _apply(options: ReportOptions, flags: RepairFlags) -> tuple[Repair, int]:
+def _apply(options: RepairOptions) -> tuple[Repair, int]:
     with moving("repair", options) as session:
-        repairer = Repairer(session, _scope(options, flags, session.watch.cache), flags.timeout)
+        repairer = Repairer(session, _scope(options, session.watch.cache), options.timeout)
         try:
             status = repairer.run()
         finally:
@@ -71,15 +67,15 @@ def _apply(options: ReportOptions, flags: RepairFlags) -> tuple[Repair, int]:
     return repairer.report, status
 
 
-def run(options: ReportOptions, flags: RepairFlags) -> int:
-    if flags.apply and options.snapshot:
+def run(options: RepairOptions) -> int:
+    if options.apply and options.snapshot:
         raise InputError("--apply needs a cluster, not --snapshot")
-    if flags.apply:
-        report, status = _apply(options, flags)
+    if options.apply:
+        report, status = _apply(options)
     else:
         cache = load(options, FOR_FORECASTS)
         with progress("Planning"):
-            report = Repair.of(plan_repair(options.simulator(cache), _scope(options, flags, cache)))
+            report = Repair.of(plan_repair(options.simulator(cache), _scope(options, cache)))
         status = int(bool(report.unmendable))
     show(report, options.output, tables.repair)
     return status

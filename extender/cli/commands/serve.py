@@ -8,14 +8,13 @@ from functools import partial
 
 from extender import __version__
 from extender.cache.cluster import Cache
-from extender.cli.setup.options import ForecastOptions
+from extender.cli.setup.options import ListenOptions
 from extender.inputs import snapshot
 from extender.inputs.completeness import doubt_budgets
 from extender.inputs.files import read_items
 from extender.lifecycle.context import DEFAULT_SCHEDULER_NAMES, Settings
 from extender.model.errors import InputError
 from extender.readers.pods.pending_pods import RememberingReader
-from extender.runtime.forecasts import ForecastSettings
 from extender.runtime.node_requests import Placeholders
 from extender.runtime.service import ExtenderService
 from extender.runtime.version_skew import report_skew
@@ -30,16 +29,11 @@ from extender.web.verbs import SCHEDULER_HEAD, Verbs
 log = logging.getLogger(__name__)
 
 
-class ServeOptions(ForecastOptions, kw_only=True):
-    host: str
-    port: int
+class ServeOptions(ListenOptions, kw_only=True):
     status_host: str
-    status_port: int | None
     page_host: str
     page_port: int | None
     read_only: bool
-    tls_cert: str | None
-    tls_key: str | None
     client_ca: str | None
     insecure: bool
     bind_wait: float
@@ -47,8 +41,6 @@ class ServeOptions(ForecastOptions, kw_only=True):
     max_placeholders: int
     placeholder_image: str
     scheduler_version: str | None
-    log_format: str
-    log_level: str
 
 
 def _certificates(options: ServeOptions) -> Certificates | None:
@@ -99,7 +91,7 @@ def _service(options: ServeOptions) -> ExtenderService:
         None if options.snapshot else options.connect(),
         policy=options.policy,
         options=options.for_simulator(),
-        forecast_settings=ForecastSettings(options.drain, options.upgrade, options.access),
+        forecast_settings=options.forecast_settings,
         placeholders=placeholders if options.ask_for_nodes else None,
     )
     if options.snapshot:

@@ -10,12 +10,14 @@ from extender.cache.cluster import Cache
 from extender.engine.affinity.scoring import Scoring
 from extender.kube.api import Api
 from extender.model.durations import duration_as_flag
-from extender.model.errors import InputError
+from extender.model.errors import InputError, naming
 from extender.model.objects import OUR_SCHEDULER
 from extender.model.quantities import amount
+from extender.model.selectors import Selector
 from extender.planning.commands import KubectlFlags
 from extender.readers.parts.selectors import parse_selector
 from extender.readers.pods.objects import PodReader
+from extender.reports.forecasts.scenarios import ForecastSettings
 from extender.simulator.actions.drain import Drain
 from extender.simulator.actions.providers import PROVIDERS
 from extender.simulator.actions.upgrade import Upgrade
@@ -62,10 +64,8 @@ def _pool(text: str) -> Pool:
     selector, colon, most = text.partition(":")
     if colon and not re.fullmatch("[0-9]{1,6}", most.strip()):
         raise InputError(f"--can-grow {text}: {most!r} is not a count of nodes")
-    try:
+    with naming(f"--can-grow {text}"):
         return Pool(parse_selector(selector), int(most) if colon else None)
-    except InputError as error:
-        raise InputError(f"--can-grow {text}: {error}") from None
 
 
 def _node_edit(texts: tuple[str, ...]) -> NodeEdit:
@@ -78,10 +78,8 @@ def _node_edit(texts: tuple[str, ...]) -> NodeEdit:
         elif not (key and equals):
             raise InputError(f"--new-node {text}: write it like cpu=8, LABEL=VALUE or LABEL-")
         elif _SIZES.fullmatch(key):
-            try:
+            with naming(f"--new-node {text}"):
                 sizes[key] = amount(key, value)
-            except InputError as error:
-                raise InputError(f"--new-node {text}: {error}") from None
         elif meant := get_close_matches(key.lower(), _LIKE_SIZES, 1, _ALIKE):
             raise InputError(f"--new-node {text}: {key} is no size. Did you mean {_LIKE_SIZES[meant[0]]}?")
         else:
@@ -126,20 +124,17 @@ class ForecastOptions(SourceOptions, kw_only=True):
         )
 
     @property
-    def drain(self) -> Drain:
-        """As in kubectl drain, a time-out of 0 is none."""
-        return Drain(timeout=self.drain_timeout or None)
-
-    @property
-    def upgrade(self) -> Upgrade:
-        return Upgrade(
+    def forecast_settings(self) -> ForecastSettings:
+        timeout = self.drain_timeout or None  # As in kubectl drain, 0 is none.
+        upgrade = Upgrade(
             provider=PROVIDERS[self.provider] if self.provider else None,
             surge=self.surge,
             parallel=self.parallel,
             pause=self.pause,
-            drain_timeout=self.drain_timeout or None,
+            drain_timeout=timeout,
             node_edit=_node_edit(self.new_node),
         )
+        return ForecastSettings(Drain(timeout=timeout), upgrade, self.access)
 
     @property
     def access(self) -> KubectlFlags:
@@ -170,6 +165,16 @@ class ReportOptions(ForecastOptions, kw_only=True):
     output: str | None = None
     filename: tuple[str, ...] = ()
     write_cures: str | None = None
+    all_namespaces: bool = False
+    selector: Selector | None = None
+
+    @property
+    def is_table(self) -> bool:
+        return self.output in (None, "wide")
+
+    def chosen_namespace(self) -> str | None:
+        """None is every namespace."""
+        return None if self.all_namespaces else self.default_namespace()
 
     def simulator(self, cache: Cache) -> Simulator:
         options = self.for_simulator()
@@ -184,3 +189,13 @@ class ReportOptions(ForecastOptions, kw_only=True):
         from extender.kube.kubeconfig import context_namespace
 
         return context_namespace(self.kubeconfig, self.context)
+
+
+class ListenOptions(ForecastOptions, kw_only=True):
+    host: str
+    port: int
+    status_port: int | None
+    tls_cert: str | None
+    tls_key: str | None
+    log_format: str
+    log_level: str

@@ -11,7 +11,7 @@ from extender.inputs.files import STDIN
 from extender.model.words import printable, some
 from extender.reports.forecasts.resilience import FAILING, Resilience
 from extender.reports.forecasts.sentences import domain_name
-from extender.reports.forecasts.simulate import Simulation
+from extender.reports.forecasts.simulate import Simulation, WorkloadReport
 
 _RULES = {
     "does-not-fit": "Not every replica can be placed",
@@ -33,37 +33,27 @@ class Finding(NamedTuple):
     line: int = 0
 
 
+def _of_workload(workload: WorkloadReport, fail_on_hints: bool) -> Iterator[tuple[str, str, str]]:
+    """The rule, the level and the problem."""
+    if workload.verdict == "unknown":
+        yield "unknown", "error", " ".join(workload.unknown)
+    elif workload.placeable < workload.replicas:
+        fit = f"{workload.placeable} of {workload.replicas} replicas fit"
+        yield "does-not-fit", "error", f"{fit}: {summary(workload.stopped_by)}"
+    elif workload.rollout_blocked:
+        yield "rollout-blocked", "error", f"the rollout is blocked: {summary(workload.rollout_stopped_by)}"
+    for hint in workload.hints:
+        yield "hint", "error" if fail_on_hints else "warning", hint
+
+
 def of_simulation(report: Simulation, fail_on_hints: bool) -> Iterator[Finding]:
     for workload in report.workloads:
         name = f"{workload.kind} {workload.namespace}/{workload.name}"
-        where = (workload.file, workload.line)
-        if workload.verdict == "unknown":
-            yield Finding("unknown", "error", f"{name}: {' '.join(workload.unknown)}", *where)
-        elif workload.placeable < workload.replicas:
-            yield Finding(
-                "does-not-fit",
-                "error",
-                f"{name}: {workload.placeable} of {workload.replicas} replicas "
-                f"fit: {summary(workload.stopped_by)}",
-                *where,
-            )
-        elif workload.rollout_blocked:
-            yield Finding(
-                "rollout-blocked",
-                "error",
-                f"{name}: the rollout is blocked: {summary(workload.rollout_stopped_by)}",
-                *where,
-            )
-        for hint in workload.hints:
-            yield Finding("hint", "error" if fail_on_hints else "warning", f"{name}: {hint}", *where)
+        for rule, level, problem in _of_workload(workload, fail_on_hints):
+            yield Finding(rule, level, f"{name}: {problem}", workload.file, workload.line)
     for other in report.not_judged:
-        yield Finding(
-            "not-judged",
-            "error",
-            f"{other.kind} {other.name} is not judged: {other.reason}",
-            other.file,
-            other.line,
-        )
+        message = f"{other.kind} {other.name} is not judged: {other.reason}"
+        yield Finding("not-judged", "error", message, other.file, other.line)
     yield from (Finding("harms-others", "error", text) for text in report.harmed)
 
 
@@ -73,44 +63,28 @@ def of_resilience(report: Resilience) -> Iterator[Finding]:
         worst = [failure for failure in workload.failures if failure.verdict == workload.verdict]
         if worst and workload.verdict in FAILING:
             domains = some(map(domain_name, worst))
-            headline = (
-                f"{workload.namespace}/{workload.workload} is {workload.verdict} with the loss of {domains}."
-            )
+            headline = f"{workload.full_name} is {workload.verdict} with the loss of {domains}."
             parts = (headline, worst[0].reason, *worst[0].cures)
             yield Finding(workload.verdict, "error", " ".join(filter(None, parts)))
 
 
-def sarif(found: Iterator[Finding]) -> dict[str, object]:
-    def location(finding: Finding) -> dict[str, object]:
-        path = PurePath("stdin" if finding.file == STDIN else finding.file)
-        uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="replace")
-        return {
-            "physicalLocation": {
-                "artifactLocation": {"uri": uri},
-                "region": {"startLine": max(finding.line, 1)},
-            }
-        }
-
-    rules = [{"id": rule, "shortDescription": {"text": text}} for rule, text in _RULES.items()]
-    results = [
-        {
-            "ruleId": finding.rule,
-            "level": finding.level,
-            "message": {"text": finding.message},
-            "locations": [location(finding)],
-        }
-        for finding in found
-    ]
+def _sarif_result(finding: Finding) -> dict[str, object]:
+    path = PurePath("stdin" if finding.file == STDIN else finding.file)
+    uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="replace")
+    location = {"artifactLocation": {"uri": uri}, "region": {"startLine": max(finding.line, 1)}}
     return {
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [
-            {
-                "tool": {"driver": {"name": "affinity-extender", "version": __version__, "rules": rules}},
-                "results": results,
-            }
-        ],
+        "ruleId": finding.rule,
+        "level": finding.level,
+        "message": {"text": finding.message},
+        "locations": [{"physicalLocation": location}],
     }
+
+
+def sarif(found: Iterator[Finding]) -> dict[str, object]:
+    rules = [{"id": rule, "shortDescription": {"text": text}} for rule, text in _RULES.items()]
+    driver = {"name": "affinity-extender", "version": __version__, "rules": rules}
+    run = {"tool": {"driver": driver}, "results": list(map(_sarif_result, found))}
+    return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
 
 
 def github(finding: Finding) -> str:

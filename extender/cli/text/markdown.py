@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from extender.model.durations import duration_in_words
 from extender.model.words import printable
-from extender.reports.forecasts.drain import DrainReport
+from extender.reports.forecasts.drain import DrainReport, Lowest
 from extender.reports.forecasts.sentences import blocker_in_words, down_for, notes_of, remarks_of, window_of
-from extender.reports.forecasts.what_if_shapes import Forecast, ScenarioReport
+from extender.reports.forecasts.what_if_shapes import Forecast, ScenarioReport, WorkloadOutcome
 
 
 def _text(value: object) -> str:
@@ -47,7 +47,7 @@ def _outages(scenario: ScenarioReport) -> Iterable[str]:
     workloads = sorted(scenario.workloads, key=lambda workload: workload.rank)
     rows = [
         (
-            f"{item.namespace}/{item.workload}",
+            item.full_name,
             item.exposure,
             item.ready_lowest,
             item.minimum,
@@ -92,26 +92,20 @@ def forecast(report: Forecast) -> Iterator[str]:
     yield from _bullets(report.not_judged)
 
 
+def _counts(workloads: Iterable[WorkloadOutcome | Lowest]) -> Iterator[str]:
+    rows = [(each.full_name, each.ready_before, each.ready_lowest) for each in workloads]
+    return _table(("Workload", "Ready", "Lowest"), rows)
+
+
 def drain(report: DrainReport) -> Iterator[str]:
     yield from _head("drain", report.plan)
     if report.refused:
         yield from _section("Refused in a dry run", _bullets(report.refused))
-    counts = [
-        (f"{each.namespace}/{each.workload}", each.ready_before, each.ready_lowest)
-        for each in report.plan.workloads
-    ]
-    yield from _section("Pace", _table(("Workload", "Ready", "Lowest"), counts))
+    yield from _section("Pace", _counts(report.plan.workloads))
     steps = [f"Cordon {', '.join(report.plan.nodes)}."]
     steps += [f"{move.namespace}/{move.name} on {move.node}: {move.in_words}." for move in report.moves]
     yield from _section("Steps", (f"{number}. {_text(step)}" for number, step in enumerate(steps, 1)))
-    if report.result:
-        rows = [
-            (f"{item.namespace}/{item.workload}", item.ready_before, item.ready_lowest)
-            for item in report.result.workloads
-        ]
-        yield from _section(
-            "Result",
-            [*_bullets(report.result.in_words()), "", *_table(("Workload", "Ready", "Lowest"), rows)],
-        )
+    if result := report.result:
+        yield from _section("Result", [*_bullets(result.in_words()), "", *_counts(result.workloads)])
     yield ""
     yield from _bullets(report.not_judged)

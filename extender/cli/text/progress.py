@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import click
 
 from extender.model.words import printable
-from extender.operations.voice import Voice
+from extender.operations.executor import Voice
 
 _CLEAR = "\r\x1b[K"
 

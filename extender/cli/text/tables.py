@@ -94,13 +94,15 @@ def explanation(report: Explanation, wide: bool) -> Iterator[str]:
         yield from ("", *ending)
 
 
+def _none_of(what: str, namespace: str | None) -> str:
+    return printable(f"No {what} in namespace {namespace}. Use -A for all." if namespace else f"No {what}.")
+
+
 def pending(report: PendingReport, namespace: str | None, wide: bool) -> Iterator[str]:
     for shortfall in report.never_made:
         yield click.style("Never made: ", bold=True) + printable(f"{shortfall.namespace}/{shortfall}")
     if not (report.causes or report.never_made):
-        yield printable(
-            f"No pending pods in namespace {namespace}. Use -A for all." if namespace else "No pending pods."
-        )
+        yield _none_of("pending pods", namespace)
     for position, group in enumerate(report.causes):
         if position:
             yield ""
@@ -131,9 +133,7 @@ def violations(report: Audit, namespace: str | None, wide: bool) -> Iterator[str
     for flawed in report.unreadable[: ALL if wide else 10]:
         yield printable(f"Not judged: {flawed.pod}: {flawed.problems[0]}")
     if not report.violations:
-        yield printable(
-            f"No violations in namespace {namespace}. Use -A for all." if namespace else "No violations."
-        )
+        yield _none_of("violations", namespace)
         return
     rows = (
         (

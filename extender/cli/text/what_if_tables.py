@@ -5,16 +5,7 @@ from collections.abc import Callable, Iterator
 from extender.cli.text.forecast_tables import FEW, MOST, cure_lines, styled_verdict
 from extender.cli.text.layout import ALL, hint_lines, labelled, table
 from extender.model.words import counted, printable
-from extender.reports.forecasts.sentences import (
-    blocker_in_words,
-    budgets_of,
-    causes_of,
-    down_for,
-    facts_of,
-    lost_spread_of,
-    notes_of,
-    remarks_of,
-)
+from extender.reports.forecasts import sentences
 from extender.reports.forecasts.what_if_shapes import Forecast, ScenarioReport, WorkloadOutcome
 
 
@@ -30,9 +21,9 @@ def _workload_table(action: str, workloads: list[WorkloadOutcome]) -> Iterator[s
         "READY": lambda workload: f"{workload.ready_before} -> {workload.ready_after}",
         "LOWEST": lambda workload: workload.ready_lowest,
         "EVICTIONS": lambda workload: workload.evictions,
-        "BUDGET": budgets_of,
+        "BUDGET": sentences.budgets_of,
         "RESULT": lambda workload: workload.state,
-        "DOWN": lambda workload: down_for(workload.seconds_down),
+        "DOWN": lambda workload: sentences.down_for(workload.seconds_down),
         "WHO": lambda workload: workload.exposure if workload.outage else "-",
     }
     if action != "replace":
@@ -47,20 +38,22 @@ def _workload_table(action: str, workloads: list[WorkloadOutcome]) -> Iterator[s
 def findings(scenario: ScenarioReport, wide: bool, in_table: list[WorkloadOutcome]) -> Iterator[str]:
     most = ALL if wide else 2 * MOST
     causes = list(
-        map(blocker_in_words, scenario.blockers) if wide else causes_of(scenario.blockers, in_table)
+        map(sentences.blocker_in_words, scenario.blockers)
+        if wide
+        else sentences.causes_of(scenario.blockers, in_table)
     )
     yield from map(printable, causes[:most])
     if len(causes) > most:
         yield f"{counted(len(causes) - most, 'more cause')}: see -o wide"
     yield from labelled("Unknown:", "yellow", scenario.unknown[:most])
-    yield from labelled("Note:", "yellow", notes_of(scenario, ALL if wide else 3))
+    yield from labelled("Note:", "yellow", sentences.notes_of(scenario, ALL if wide else 3))
 
 
 def _verdict_lines(action: str, scenario: ScenarioReport, wide: bool) -> Iterator[str]:
     verdict = styled_verdict(scenario.verdict)
-    yield f"{action} {printable(scenario.name)}: {verdict} {printable(facts_of(action, scenario))}"
+    yield f"{action} {printable(scenario.name)}: {verdict} {printable(sentences.facts_of(action, scenario))}"
     if scenario.pods:
-        yield printable(" ".join([scenario.summary, *remarks_of(scenario)]))
+        yield printable(" ".join([scenario.summary, *sentences.remarks_of(scenario)]))
     workloads = sorted(scenario.workloads, key=lambda workload: workload.rank)
     shown = workloads
     if not wide and len(workloads) > FEW:
@@ -72,7 +65,7 @@ def _verdict_lines(action: str, scenario: ScenarioReport, wide: bool) -> Iterato
         fine = sum(workload.verdict == "ok" for workload in rest)
         yield f"{counted(len(rest), 'more workload')}, of which {fine} ok: see -o wide"
     yield from findings(scenario, wide, shown)
-    yield from map(printable, lost_spread_of(shown))
+    yield from map(printable, sentences.lost_spread_of(shown))
     for pod in scenario.pods:
         if wide and pod.to:
             yield printable(f"{pod.namespace}/{pod.name} moves from {pod.node} to {pod.to}")

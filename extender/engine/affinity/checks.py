@@ -10,10 +10,9 @@ from msgspec.structs import replace
 from extender.cache.index import Index
 from extender.cache.tallies import Selections
 from extender.engine.affinity.reasons import RANK, Reason
-from extender.model.limits import MAX_CAPS_ON_A_POD
 from extender.model.objects import Pod
 from extender.model.selectors import EVERYTHING
-from extender.model.terms import SPEC, Term
+from extender.model.terms import MAX_CAPS_ON_A_POD, SPEC, Term
 
 
 class Check(Struct, eq=False, gc=False):

@@ -11,9 +11,8 @@ from extender.cache.topology import Topology
 from extender.engine.affinity.checks import Check, TooManyCaps, all_checks, interact
 from extender.engine.affinity.reasons import RANK, Reason
 from extender.engine.fit.resources import shortages
-from extender.model.limits import MAX_NAMESPACE_TERMS
 from extender.model.objects import Pod
-from extender.model.terms import SPEC
+from extender.model.terms import MAX_NAMESPACE_TERMS, SPEC
 
 
 class Verdict(Struct, gc=False):

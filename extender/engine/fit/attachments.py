@@ -33,14 +33,12 @@ def missing_driver(objects: Objects, pod: Pod, node: str) -> str:
         return ""
     for claim in objects.claims_of(pod):
         volume = objects.volume(claim.volume)
-        if volume is None or not volume.driver:
-            continue
-        if volume.driver not in csi_node.drivers and is_csi(objects, volume.driver):
+        if volume and volume.driver not in ("", *csi_node.drivers) and _is_csi(objects, volume.driver):
             return volume.driver
     return ""
 
 
-def is_csi(objects: Objects, driver: str) -> bool:
+def _is_csi(objects: Objects, driver: str) -> bool:
     """Whether the cluster runs it as a CSI driver, and not as a plugin of the kubelet."""
     if ("", driver) in objects.of(CSI_DRIVER):
         return True

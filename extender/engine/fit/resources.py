@@ -37,7 +37,7 @@ def _in_words(resource: str, asked: int, left: int) -> str:
 def _detail(short: list[tuple[str, int, int]], nominated: Sequence[Pod]) -> str:
     text = "; ".join(_in_words(*shortage) for shortage in short)
     if nominated:
-        text += f", as room is held for the nominated {some(map(str, nominated))}"
+        text += f", as room is held for the nominated {some(nominated)}"
     return text
 
 

@@ -1,6 +1,7 @@
 """Topology spread constraints."""
 
 from collections.abc import Collection, Mapping, Sequence, Set
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from extender.model.needs import NodeConstraints, Spread
 from extender.model.objects import Node, Pod
 from extender.model.selectors import Requirement, Selector
 from extender.model.terms import Selection
+from extender.model.words import some
 
 REASON = "node(s) didn't match pod topology spread constraints"
 _MAX_DOMAINS_SHOWN = 6
@@ -134,12 +136,18 @@ class Skew:
         domain = node.labels.get(self.spread.topology_key)
         return domain is None or self.of(domain, nominated) > self.spread.max_skew
 
-    def __str__(self) -> str:
+    def refusal_of(self, node: Node) -> FailedFilter:
+        key = self.spread.topology_key
+        if key not in node.labels:
+            return FailedFilter("spread", (f"{REASON} (missing required label)",), lambda: f"no label {key}")
+        return FailedFilter("spread", (REASON,), lambda: self.in_words)
+
+    @cached_property
+    def in_words(self) -> str:
+        """Thousands of nodes may be refused with the same words."""
         ordered = sorted(self.domains, key=lambda domain: (self.counts.get(domain, 0), domain))
-        shown = [f"{domain}: {self.counts.get(domain, 0)}" for domain in ordered[:_MAX_DOMAINS_SHOWN]]
-        text = f"{self.spread}: {', '.join(shown)}"
-        if len(ordered) > len(shown):
-            text += f" and {len(ordered) - len(shown)} more"
+        counts = (f"{domain}: {self.counts.get(domain, 0)}" for domain in ordered)
+        text = f"{self.spread}: {some(counts, _MAX_DOMAINS_SHOWN)}"
         if len(ordered) < self.spread.min_domains:
             text += f", fewer domains than minDomains {self.spread.min_domains}"
         return text
@@ -163,26 +171,11 @@ def skews(cache: Cache, pod: Pod, *, required: bool = True) -> list[Skew]:
 def prepare(found: list[Skew]) -> Filter | None:
     if not found:
         return None
-    described: dict[Skew, str] = {}
-
-    def describe(skew: Skew) -> str:
-        """Thousands of nodes may be refused with the same words."""
-        if skew not in described:
-            described[skew] = str(skew)
-        return described[skew]
-
-    def failed_filter(skew: Skew, domain: str | None) -> FailedFilter:
-        if domain is None:
-            label = skew.spread.topology_key
-            return FailedFilter(
-                "spread", (f"{REASON} (missing required label)",), lambda: f"no label {label}"
-            )
-        return FailedFilter("spread", (REASON,), lambda: describe(skew))
 
     def check(node: Node, nominated: Sequence[Pod]) -> FailedFilter | None:
         for skew in found:
             if skew.refuses(node, nominated):
-                return failed_filter(skew, node.labels.get(skew.spread.topology_key))
+                return skew.refusal_of(node)
         return None
 
     return check

@@ -3,36 +3,19 @@
 from math import inf
 
 from extender.engine.affinity.scoring import best_node
+from extender.lifecycle import states
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import PatchStatus
 from extender.lifecycle.events import Failed, Rejected, RequestOutcome
 from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.requeue.searches import SETTLE
-from extender.lifecycle.states import (
-    Cleared,
-    Nominated,
-    Nominating,
-    Record,
-    Refused,
-    Search,
-    Waiting,
-    WakeOwed,
-    Waking,
-    Withdrawing,
-    Woken,
-)
 from extender.lifecycle.transitions import MoveCause
 
 _RETRY = 2.0
 _AFTER_CONFLICT = 0.4  # The informer needs a moment to show the version that got there first.
 
 
-def wake(context: Context, record: Record, search: Search) -> None:
-    context.procedures.start(_wake(context, record, search))
-
-
-def nominate(context: Context, record: Record, search: Search, pool: int) -> None:
-    """Nominates the best of these nodes."""
+def _best_of(context: Context, record: states.Record, search: states.Search, pool: int) -> str:
     sets = context.searches.sets
     freed = pool & search.nodes.freed
     names = sets.names(freed or pool)
@@ -41,16 +24,11 @@ def nominate(context: Context, record: Record, search: Search, pool: int) -> Non
     # The informer may not show our other nominations yet.
     taken = {other.nominee for other in context.records.nominating.values() if other is not record}
     untaken = names - taken
-    node = best_node(context.cache, record.pod, untaken or names, context.settings.scoring)
-    context.procedures.start(_nominate(context, record, search, node))
-
-
-def withdraw(context: Context, record: Record, search: Search) -> None:
-    context.procedures.start(_withdraw(context, record, search))
+    return best_node(context.cache, record.pod, untaken or names, context.settings.scoring)
 
 
 def _write(
-    context: Context, record: Record, state: Refused, patch: PatchStatus
+    context: Context, record: states.Record, state: states.Refused, patch: PatchStatus
 ) -> Procedure[RequestOutcome | None]:
     """None if the outcome no longer matters, because the pod has moved on."""
     records = context.records
@@ -73,40 +51,46 @@ def _next_review(context: Context, outcome: RequestOutcome) -> float:
     return context.now + max(_RETRY, outcome.error.retry_after)
 
 
-def _finish(context: Context, record: Record, state: Refused, outcome: RequestOutcome) -> None:
+def _finish(context: Context, record: states.Record, state: states.Refused, outcome: RequestOutcome) -> None:
     context.records.move(record, state, MoveCause.of(outcome), context.now)
     context.records.schedule(record, _next_review(context, outcome))
 
 
-def _clear_wake(context: Context, search: Search) -> None:
+def _clear_wake(context: Context, search: states.Search) -> None:
     """Any write to the pod brings the scheduler back."""
     search.nodes.opened = 0
     if search.wake_at <= context.now:
         search.wake_at = inf
 
 
-def _wake(context: Context, record: Record, search: Search) -> Procedure[None]:
+def wake(context: Context, record: states.Record, search: states.Search) -> Procedure[None]:
     attempts = search.attempts
     _clear_wake(context, search)
-    outcome = yield from _write(context, record, Waking(search), PatchStatus(record.pod, "Wake"))
+    outcome = yield from _write(context, record, states.Waking(search), PatchStatus(record.pod, "Wake"))
     if outcome is None:
         return
     if isinstance(outcome, Failed):
-        _finish(context, record, WakeOwed(search, _next_review(context, outcome)), outcome)
+        _finish(context, record, states.WakeOwed(search, _next_review(context, outcome)), outcome)
     else:
-        _finish(context, record, Woken(search) if search.attempts == attempts else Waiting(search), outcome)
+        _finish(
+            context,
+            record,
+            states.Woken(search) if search.attempts == attempts else states.Waiting(search),
+            outcome,
+        )
 
 
-def _nominate(context: Context, record: Record, search: Search, node: str) -> Procedure[None]:
+def nominate(context: Context, record: states.Record, search: states.Search, pool: int) -> Procedure[None]:
+    node = _best_of(context, record, search, pool)
     attempts = search.attempts
     earlier = record.nominee
-    cleared = isinstance(record.state, Cleared)
+    cleared = isinstance(record.state, states.Cleared)
     freed = search.nodes.freed & context.searches.sets.bit(node)
     search.nodes.freed &= ~freed
     _clear_wake(context, search)
     record.nominee = node
     outcome = yield from _write(
-        context, record, Nominating(search), PatchStatus(record.pod, "Nominate", node)
+        context, record, states.Nominating(search), PatchStatus(record.pod, "Nominate", node)
     )
     if outcome is None:
         return
@@ -114,19 +98,26 @@ def _nominate(context: Context, record: Record, search: Search, node: str) -> Pr
         record.nominee = earlier
     if isinstance(outcome, Failed):
         search.nodes.freed |= freed
-        owed = Cleared if cleared else WakeOwed
+        owed = states.Cleared if cleared else states.WakeOwed
         _finish(context, record, owed(search, _next_review(context, outcome)), outcome)
         return
     search.nominations.count += 1
     search.nominations.last_at = context.now
-    _finish(context, record, Nominated(search) if search.attempts == attempts else Waiting(search), outcome)
+    _finish(
+        context,
+        record,
+        states.Nominated(search) if search.attempts == attempts else states.Waiting(search),
+        outcome,
+    )
 
 
-def _withdraw(context: Context, record: Record, search: Search) -> Procedure[None]:
-    outcome = yield from _write(context, record, Withdrawing(search), PatchStatus(record.pod, "Withdraw", ""))
+def withdraw(context: Context, record: states.Record, search: states.Search) -> Procedure[None]:
+    outcome = yield from _write(
+        context, record, states.Withdrawing(search), PatchStatus(record.pod, "Withdraw", "")
+    )
     if outcome is None:
         return
     # After a failure the nomination is still known as ours, so the next review withdraws it again.
     if not isinstance(outcome, Failed):
         record.nominee = ""
-    _finish(context, record, Waiting(search), outcome)
+    _finish(context, record, states.Waiting(search), outcome)

@@ -6,23 +6,12 @@ from math import inf
 from extender.engine.affinity.filtering import Verdict
 from extender.engine.affinity.reasons import reasons_in
 from extender.engine.fit.chain import Fit
+from extender.lifecycle import states
 from extender.lifecycle.context import Context
 from extender.lifecycle.preempt import eviction
 from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.requeue import notices, nudges
 from extender.lifecycle.requeue.searches import FORGET_AFTER, SETTLE, refusing_terms
-from extender.lifecycle.states import (
-    Busy,
-    Cleared,
-    Counting,
-    Nominated,
-    Pending,
-    Record,
-    Search,
-    Waiting,
-    WakeOwed,
-    Woken,
-)
 from extender.lifecycle.transitions import MoveCause
 from extender.model.objects import Pod
 
@@ -38,38 +27,38 @@ _CONDITION_WAIT = 1.0
 _LIMIT_CHECK = 30.0
 
 
-def _enter(context: Context, record: Record, cause: MoveCause = MoveCause.REFUSED) -> Search:
+def _enter(context: Context, record: states.Record, cause: MoveCause = MoveCause.REFUSED) -> states.Search:
     """Makes the pod a refused one, with the search that it has or a new one."""
     records = context.records
     search = record.search
     if search is None:
-        search = Search(context.now)
-        records.move(record, Waiting(search), cause, context.now)
+        search = states.Search(context.now)
+        records.move(record, states.Waiting(search), cause, context.now)
     # The pods that the scheduler has left alone for longest are the first to be forgotten.
     records.refused[record.pod.uid] = records.refused.pop(record.pod.uid)
     search.refused_at = context.now
     records.schedule(record, context.now + SETTLE)
     if len(records.refused) > MAX_WAITING:
-        records.move(next(iter(records.refused.values())), Pending(), MoveCause.EXPIRED, context.now)
+        records.move(next(iter(records.refused.values())), states.Pending(), MoveCause.EXPIRED, context.now)
     return search
 
 
-def _note_attempt(context: Context, record: Record, search: Search) -> None:
+def _note_attempt(context: Context, record: states.Record, search: states.Search) -> None:
     search.attempts += 1
-    if isinstance(record.state, WakeOwed | Woken | Nominated):
-        context.records.move(record, Waiting(search), MoveCause.REFUSED, context.now)
+    if isinstance(record.state, states.WakeOwed | states.Woken | states.Nominated):
+        context.records.move(record, states.Waiting(search), MoveCause.REFUSED, context.now)
 
 
-def _is_standing(record: Record) -> bool:
+def _is_standing(record: states.Record) -> bool:
     """Whether the pod's nomination is ours."""
     return bool(record.nominee) and record.pod.nominated == record.nominee
 
 
-def _turned_down(context: Context, record: Record) -> int:
+def _turned_down(context: Context, record: states.Record) -> int:
     return context.searches.sets.bit(record.nominee) if _is_standing(record) else 0
 
 
-def refused(context: Context, record: Record, offered: Iterable[str], verdict: Verdict) -> None:
+def refused(context: Context, record: states.Record, offered: Iterable[str], verdict: Verdict) -> None:
     """Every offered node was refused. Saying so again, with nothing changed, is cheap."""
     search = _enter(context, record)
     search.nodes.offered = context.searches.sets.mask(offered)
@@ -87,7 +76,7 @@ def refused(context: Context, record: Record, offered: Iterable[str], verdict: V
     _note_attempt(context, record, search)
 
 
-def wait_for(context: Context, record: Record, wake_in: float = inf) -> None:
+def wait_for(context: Context, record: states.Record, wake_in: float = inf) -> None:
     """For a pod whose victims we turned down. Filter may never have been asked about it."""
     new = record.search is None
     search = _enter(context, record)
@@ -106,7 +95,7 @@ def _fitting(context: Context, pod: Pod, nodes: int) -> int:
     return sets.mask(name for name in sets.names(nodes) if not fit.failed_filter(known[name]))
 
 
-def retry_instead(context: Context, record: Record, full: Iterable[str]) -> bool:
+def retry_instead(context: Context, record: states.Record, full: Iterable[str]) -> bool:
     """The scheduler would preempt on the `full` nodes. True if the pod may get a place with no victims.
 
     A wake-up or a nomination then follows. Both are limited, so preemption is delayed but never prevented.
@@ -142,35 +131,35 @@ def adopt(context: Context, pods: Iterable[Pod]) -> None:
                 search.wake_at = context.now
 
 
-def review(context: Context, record: Record, search: Search) -> None:
+def review(context: Context, record: states.Record, search: states.Search) -> None:
     """Decides the one thing to do next for a refused pod."""
     records = context.records
     now = context.now
     state = record.state
-    if isinstance(state, Busy):
+    if isinstance(state, states.Busy):
         return
     if now >= search.refused_at + FORGET_AFTER:
-        records.move(record, Pending(), MoveCause.EXPIRED, now)
+        records.move(record, states.Pending(), MoveCause.EXPIRED, now)
         return
     records.schedule(record, search.refused_at + FORGET_AFTER)
     if not context.writes:
         return
     if context.freshness.not_ready(now):
         records.schedule(record, now + _RETRY)
-    elif isinstance(state, WakeOwed | Cleared) and now < state.not_before:
+    elif isinstance(state, states.WakeOwed | states.Cleared) and now < state.not_before:
         records.schedule(record, state.not_before)
-    elif isinstance(state, Cleared):
+    elif isinstance(state, states.Cleared):
         _claim_cleared_node(context, record, search)
     elif search.outdated and context.untallied(record.pod):
         context.procedures.start(_recount(context, record, search))
     else:
         _refresh(context, record, search)
         _act(context, record, search)
-        if not search.nodes.allowed and not isinstance(record.state, Busy):
+        if not search.nodes.allowed and not isinstance(record.state, states.Busy):
             notices.report_refusal(context, record, search)
 
 
-def _refresh(context: Context, record: Record, search: Search) -> None:
+def _refresh(context: Context, record: states.Record, search: states.Search) -> None:
     if search.outdated:
         context.searches.evaluate(record, search)
     if not search.nodes.allowed and not search.terms and not (record.pod.problems or record.pod.oversized):
@@ -180,11 +169,15 @@ def _refresh(context: Context, record: Record, search: Search) -> None:
         context.records.schedule(record, search.wake_at)
 
 
-def _recount(context: Context, record: Record, search: Search) -> Procedure[None]:
+def _recount(context: Context, record: states.Record, search: states.Search) -> Procedure[None]:
     records = context.records
-    state = Counting(search)
+    state = states.Counting(search)
     # Unless the scheduler has had its turn, it is given one before any victim is chosen.
-    then = Waiting(search) if isinstance(record.state, Waiting) else WakeOwed(search, context.now)
+    then = (
+        states.Waiting(search)
+        if isinstance(record.state, states.Waiting)
+        else states.WakeOwed(search, context.now)
+    )
     records.move(record, state, MoveCause.REVIEWED, context.now)
     yield from context.count_in_steps(record.pod)
     if records.is_in(record, state):
@@ -193,21 +186,21 @@ def _recount(context: Context, record: Record, search: Search) -> Procedure[None
         records.schedule(record, context.now)
 
 
-def _claim_cleared_node(context: Context, record: Record, search: Search) -> None:
+def _claim_cleared_node(context: Context, record: states.Record, search: states.Search) -> None:
     node = record.hold.node if record.hold else ""
     chosen_anew = not _is_standing(record) and eviction.scheduler_is_preempting(context, record)
     if node in context.cache.topology.nodes and not chosen_anew:
-        nudges.nominate(context, record, search, context.searches.sets.bit(node))
+        context.procedures.start(nudges.nominate(context, record, search, context.searches.sets.bit(node)))
     else:
-        context.records.move(record, WakeOwed(search, context.now), MoveCause.REVIEWED, context.now)
+        context.records.move(record, states.WakeOwed(search, context.now), MoveCause.REVIEWED, context.now)
         context.records.schedule(record, context.now)
 
 
-def _is_hopeful(context: Context, record: Record, search: Search) -> bool:
+def _is_hopeful(context: Context, record: states.Record, search: states.Search) -> bool:
     return bool(context.searches.sets.bit(record.nominee) & search.nodes.allowed & ~search.nodes.tried)
 
 
-def _awaits_attempt(context: Context, record: Record, search: Search) -> bool:
+def _awaits_attempt(context: Context, record: states.Record, search: states.Search) -> bool:
     """For a Nominated pod: whether the scheduler may yet try the node. If so, a later review is due."""
     records = context.records
     now = context.now
@@ -215,7 +208,7 @@ def _awaits_attempt(context: Context, record: Record, search: Search) -> bool:
     if standing and now > search.nominations.last_at + _NOMINATION_LIFETIME:
         search.nodes.unanswered |= _turned_down(context, record)
         search.nodes.tried |= search.nodes.unanswered
-        records.move(record, Waiting(search), MoveCause.EXPIRED, now)
+        records.move(record, states.Waiting(search), MoveCause.EXPIRED, now)
         return False
     check_at = now + _STICK_CHECK if standing else search.nominations.last_at + _STICK_CHECK
     if now >= check_at or not _is_hopeful(context, record, search):
@@ -224,14 +217,14 @@ def _awaits_attempt(context: Context, record: Record, search: Search) -> bool:
     return True
 
 
-def _act(context: Context, record: Record, search: Search) -> None:
-    if isinstance(record.state, Nominated) and _awaits_attempt(context, record, search):
+def _act(context: Context, record: states.Record, search: states.Search) -> None:
+    if isinstance(record.state, states.Nominated) and _awaits_attempt(context, record, search):
         return
     records = context.records
     now = context.now
     pod = record.pod
     standing = _is_standing(record)
-    wake = search.wake_due(now) or isinstance(record.state, WakeOwed)
+    wake = search.wake_due(now) or isinstance(record.state, states.WakeOwed)
     preempting = eviction.scheduler_is_preempting(context, record)
     pool = 0
     if not (wake and search.nodes.allowed_and_offered):  # A wake-up is enough for a node that was offered.
@@ -241,18 +234,19 @@ def _act(context: Context, record: Record, search: Search) -> None:
         if scheduler_will_write and now - search.refused_at < _CONDITION_WAIT:
             records.schedule(record, now + SETTLE)  # Its write would wipe ours.
         else:
-            nudges.nominate(context, record, search, pool)
+            context.procedures.start(nudges.nominate(context, record, search, pool))
     elif wake:
-        nudges.wake(context, record, search)
+        context.procedures.start(nudges.wake(context, record, search))
     elif pool or (standing and (preempting or eviction.is_clearing(context, record))):
         records.schedule(record, now + _RETRY)
     elif standing and not _is_hopeful(context, record, search):
-        nudges.withdraw(context, record, search)  # Left standing, it would keep other pods off that node.
-    elif isinstance(record.state, Waiting) and not search.nodes.allowed_and_offered:
+        # Left standing, it would keep other pods off that node.
+        context.procedures.start(nudges.withdraw(context, record, search))
+    elif isinstance(record.state, states.Waiting) and not search.nodes.allowed_and_offered:
         eviction.consider(context, record, search)
 
 
-def _pool(context: Context, record: Record, search: Search) -> int:
+def _pool(context: Context, record: states.Record, search: states.Search) -> int:
     """The allowed nodes that sampling may have hidden, and that are worth a nomination now."""
     hidden = search.nodes.allowed & ~search.nodes.tried if search.nodes.sampled else 0
     if search.nominations.count >= NOMINATION_BUDGET:

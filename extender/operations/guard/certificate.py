@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from extender.kube.api import Api
-from extender.model.errors import ApiError, InputError
+from extender.model.errors import ApiError, naming
 
 log = logging.getLogger(__name__)
 
@@ -57,12 +57,10 @@ def _certificates_in(pem: bytes) -> list[x509.Certificate]:
 
 def _write(path: Path, data: bytes) -> None:
     part = path.with_name(f"{path.name}.part")
-    try:
+    with naming(f"--make-certificate: cannot write {path}"):
         with open(os.open(part, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(data)
         part.replace(path)
-    except OSError as error:
-        raise InputError(f"--make-certificate: cannot write {path}: {error.strerror}") from None
 
 
 class OwnCertificate:

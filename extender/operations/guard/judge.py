@@ -103,9 +103,7 @@ class GuardJudge:
 
     def _claim(self, answers: list[Answer]) -> bool:
         steps = [answer.step for answer in answers if answer.step and answer.step.available]
-        evictions = [step.pod for step in steps if step.step is Step.EVICT]
-        releases = [step.pod for step in steps if step.step is Step.RELEASE]
-        return not steps or self._ledger.claim(evictions, releases, self._watch.now)
+        return not steps or self._ledger.claim(steps, self._watch.now)
 
     def _act_on(self, pod: Pod, answer: Answer) -> None:
         if self._settings.audit and answer.why:

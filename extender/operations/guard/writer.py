@@ -13,12 +13,11 @@ from cachetools import TTLCache
 from extender.cache.cluster import Cache
 from extender.kube.api import Api
 from extender.model.errors import ApiError
-from extender.model.moves import GUARD, Release
-from extender.model.objects import Pod
-from extender.operations.executor import Executor, Stop, owners_of
+from extender.model.moves import GUARD
+from extender.model.objects import Pod, Release
+from extender.operations.executor import WAS_GIVEN_BACK, WAS_RELEASED, Executor, Stop, Voice, owners_of
 from extender.operations.guard.crowd import Crowd
 from extender.operations.ledger import CLAIM_LASTS
-from extender.operations.voice import Voice
 from extender.simulator.mover.goal import Decision, Step
 from extender.telemetry.metrics import GuardMetrics
 
@@ -69,11 +68,9 @@ class Writer:
         else:
             self._metrics.steps.labels(decision.step, "ok").inc()
             if decision.step is Step.RELEASE:
-                self._record(
-                    pod, "GuardReleased", "Released from its ReplicaSet, so that its replacement starts first"
-                )
+                self._record(pod, "GuardReleased", WAS_RELEASED)
             else:
-                self._record(pod, "GuardTakenBack", "Given back to its ReplicaSet")
+                self._record(pod, "GuardTakenBack", WAS_GIVEN_BACK)
                 self.unreleased.put((pod, ""))
         finally:
             self._under_way.discard(pod.uid)

@@ -74,8 +74,7 @@ def read_quota(data: bytes | Raw, namespace: str = "default") -> Quota:
         values = tuple(sorted(expression.values or ()))
         scopes.append(Requirement(expression.scope_name, expression.operator, values))
     return Quota(
-        wire.metadata.namespace or namespace,
-        wire.metadata.name,
+        *wire.metadata.key(namespace),
         _quota_amounts(wire.spec.hard),
         _quota_amounts((wire.status or _Status()).used),
         tuple(scopes),
@@ -97,9 +96,7 @@ def read_limit_range(data: bytes | Raw, namespace: str = "default") -> LimitRang
             ratios = (limit.max_limit_request_ratio or {}).items()
             ratio = {name: amount("cpu", value) / 1000 for name, value in ratios}
             bounds.append(Bounds(limit.type == "Pod", amounts(limit.min), amounts(limit.max), ratio))
-    return LimitRange(
-        wire.metadata.namespace or namespace, wire.metadata.name, requests, limits, tuple(bounds)
-    )
+    return LimitRange(*wire.metadata.key(namespace), requests, limits, tuple(bounds))
 
 
 def read_runtime_class(data: bytes | Raw, namespace: str = "") -> RuntimeClass:

@@ -42,8 +42,7 @@ def read_budget(data: bytes | Raw, namespace: str = "default") -> Budget:
     spec = wire.spec
     status = wire.status or _Status()
     budget = Budget(
-        wire.metadata.namespace or namespace,
-        wire.metadata.name,
+        *wire.metadata.key(namespace),
         read_selector(spec.selector, "spec.selector"),
         status.disruptions_allowed if status.observed_generation >= wire.metadata.generation else None,
         status.desired_healthy,

@@ -28,8 +28,7 @@ def read_warning(data: bytes | Raw, namespace: str = "default") -> WarningEvent:
     wire = decode(data, _Event)
     subject = wire.involved_object
     return WarningEvent(
-        wire.metadata.namespace or namespace,
-        wire.metadata.name,
+        *wire.metadata.key(namespace),
         f"{subject.kind}/{subject.name}",
         subject.uid,
         wire.reason,

@@ -89,8 +89,7 @@ def read_service(data: bytes | Raw, namespace: str = "default") -> Service:
         EXTERNAL_POLICY: spec.external_traffic_policy,
     }
     return Service(
-        wire.metadata.namespace or namespace,
-        wire.metadata.name,
+        *wire.metadata.key(namespace),
         selector,
         is_external,
         serves_only_metrics=bool(spec.ports) and all(map(_serves_metrics, spec.ports or ())),

@@ -315,8 +315,7 @@ def read_autoscaler(data: bytes | Raw, namespace: str = "default") -> PodAutosca
     whole = convert(given, WireWorkload, "")
     spec = whole.spec or _Spec()
     return PodAutoscaler(
-        whole.metadata.namespace or namespace,
-        whole.metadata.name,
+        *whole.metadata.key(namespace),
         f"{spec.scale_target_ref.kind}/{spec.scale_target_ref.name}",
         1 if spec.min_replicas is None else spec.min_replicas,
         spec.max_replicas,

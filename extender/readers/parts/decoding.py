@@ -43,6 +43,14 @@ def decode(
         raise _explained(error, path) from None
 
 
+def decode_or(default: T, data: bytes | Raw, kind: type[T]) -> T:
+    """For what no verdict of ours depends on."""
+    try:
+        return default if data == ABSENT else decode(data, kind)
+    except InputError:
+        return default
+
+
 def decode_any(data: bytes | Raw, path: str = "") -> Any:
     try:
         return _UNTYPED.decode(data)

@@ -30,6 +30,10 @@ class Metadata(Wire):
     annotations: dict[str, Any] | None = None
     owner_references: list[OwnerReference] | None = None
 
+    def key(self, namespace: str) -> tuple[str, str]:
+        """`namespace` is for an object that names none."""
+        return self.namespace or namespace, self.name
+
     @property
     def controller(self) -> str:
         """Kind/name, or nothing."""

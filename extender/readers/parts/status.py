@@ -1,7 +1,7 @@
 """Reads the Status that the API server answers a failed request with."""
 
-from extender.model.errors import ApiError, InputError
-from extender.readers.parts.decoding import Wire, decode
+from extender.model.errors import ApiError
+from extender.readers.parts.decoding import Wire, decode_or
 
 
 class _Cause(Wire):
@@ -19,10 +19,7 @@ class _Status(Wire):
 
 
 def read_status(data: bytes, code: int = 0, reason: str = "", retry_after: float = 0) -> ApiError:
-    try:
-        status = decode(data, _Status)
-    except InputError:
-        status = _Status()
+    status = decode_or(_Status(), data, _Status)
     causes = tuple(cause.reason for cause in (status.details and status.details.causes) or ())
     message = status.message or reason or "no reason given"
     return ApiError(code or status.code, message, retry_after=retry_after, causes=causes)

@@ -5,49 +5,21 @@ from typing import Any
 
 from extender.model.needs import Lifetime
 from extender.readers.parts.decoding import Wire, convert
+from extender.readers.pods.containers import WireContainer, WithContainers
 
 _SLEEP = re.compile(r"\bsleep +([0-9]{1,6})")
-
-
-class _Probe(Wire):
-    initial_delay_seconds: int | None = None
-
-
-class _Sleep(Wire):
-    seconds: int = 0
-
-
-class _Exec(Wire):
-    command: list[Any] | None = None
-
-
-class _Handler(Wire):
-    sleep: _Sleep | None = None
-    exec: _Exec | None = None
-
-
-class _Hooks(Wire):
-    pre_stop: _Handler | None = None
-
-
-class _Container(Wire):
-    readiness_probe: _Probe | None = None
-    startup_probe: _Probe | None = None
-    lifecycle: _Hooks | None = None
 
 
 class _Gate(Wire):
     condition_type: str = ""
 
 
-class _Spec(Wire):
-    containers: list[_Container] | None = None
-    init_containers: list[_Container] | None = None
+class _Spec(WithContainers):
     termination_grace_period_seconds: int | None = None
     readiness_gates: list[_Gate] | None = None
 
 
-def _sleep_of(container: _Container) -> int:
+def _sleep_of(container: WireContainer) -> int:
     handler = container.lifecycle.pre_stop if container.lifecycle else None
     if handler is None:
         return 0
@@ -60,17 +32,17 @@ def _sleep_of(container: _Container) -> int:
 
 def pre_stop_sleep(container: Any) -> int:
     """Seconds, whether the hook is a sleep action or a command that runs `sleep`."""
-    return _sleep_of(convert(container, _Container, "container"))
+    return _sleep_of(convert(container, WireContainer, "container"))
 
 
-def _probe_delay(container: _Container) -> int:
+def _probe_delay(container: WireContainer) -> int:
     probes = filter(None, (container.readiness_probe, container.startup_probe))
     return max((probe.initial_delay_seconds or 0 for probe in probes), default=0)
 
 
 def read_lifetime(given: Any) -> Lifetime:
     spec = convert(given, _Spec, "spec")
-    containers = [*(spec.containers or ()), *(spec.init_containers or ())]
+    containers = spec.all_containers
     grace_period = spec.termination_grace_period_seconds
     if grace_period is None:
         grace_period = Lifetime().grace_period

@@ -17,6 +17,7 @@ from extender.model.pod_security import STANDARDS
 from extender.model.quantities import Amounts, Quantity, amounts
 from extender.readers.parts.decoding import ABSENT, Wire, convert, decode_any, shared
 from extender.readers.parts.selectors import LabelSelector, read_selector
+from extender.readers.pods.containers import Resources, WireContainer, WithContainers
 from extender.readers.pods.lifetime import read_lifetime
 from extender.readers.pods.security import failed_checks
 from extender.readers.pods.volumes import PodVolumes
@@ -75,27 +76,6 @@ class FitStatus(Wire):
     init_container_statuses: list[_RawStatus] | None = None
 
 
-class _Resources(Wire):
-    requests: dict[str, Quantity] | None = None
-    limits: dict[str, Quantity] | None = None
-
-
-class _Port(Wire):
-    host_port: int | None = None
-    container_port: int | None = None
-    protocol: str | None = None
-    host_ip: str | None = msgspec.field(default=None, name="hostIP")
-
-
-class _Container(Wire):
-    name: str | None = None
-    image: Any = None
-    resources: _Resources | None = None
-    ports: list[_Port] | None = None
-    restart_policy: str | None = None
-    allocated_resources: dict[str, Quantity] | None = None
-
-
 class _Spread(Wire):
     max_skew: int
     topology_key: str
@@ -107,14 +87,11 @@ class _Spread(Wire):
     node_taints_policy: str | None = None
 
 
-class _Spec(Wire):
-    containers: list[_Container] | None = None
-    init_containers: list[_Container] | None = None
-    statuses: list[_Container] | None = None
+class _Spec(WithContainers):
+    statuses: list[WireContainer] | None = None
     resize_infeasible: bool = False
-    resources: _Resources | None = None
+    resources: Resources | None = None
     overhead: dict[str, Quantity] | None = None
-    host_network: bool | None = None
     topology_spread_constraints: list[_Spread] | None = None
     resource_claims: list[Any] | None = None
     ephemeral: list[tuple[str, Any]] = []  # noqa: RUF012 - msgspec copies it
@@ -125,7 +102,7 @@ class _Spec(Wire):
     active_deadline_seconds: Any = None
 
 
-def _asked(resources: _Resources | None) -> Counter[str]:
+def _asked(resources: Resources | None) -> Counter[str]:
     """A limit with no request is the request, as the API server defaults it."""
     return Counter(amounts(resources.limits) | amounts(resources.requests) if resources else {})
 
@@ -133,7 +110,7 @@ def _asked(resources: _Resources | None) -> Counter[str]:
 def _requests(spec: _Spec) -> dict[str, int]:
     statuses = {status.name: status for status in spec.statuses or () if status.resources}
 
-    def running(container: _Container) -> Counter[str]:
+    def running(container: WireContainer) -> Counter[str]:
         status = statuses.get(container.name)
         if status is None or status.resources is None:
             return _asked(container.resources)
@@ -146,7 +123,7 @@ def _requests(spec: _Spec) -> dict[str, int]:
     return Counter(total) + Counter(amounts(spec.overhead)) + Counter(pods=1)
 
 
-def _total(spec: _Spec, of: Callable[[_Container], Counter[str]]) -> dict[str, int]:
+def _total(spec: _Spec, of: Callable[[WireContainer], Counter[str]]) -> dict[str, int]:
     """The most that the containers hold at any one time."""
     running: Counter[str] = Counter()
     peak: Counter[str] = Counter()
@@ -160,12 +137,12 @@ def _total(spec: _Spec, of: Callable[[_Container], Counter[str]]) -> dict[str, i
     return dict(peak | running)
 
 
-def _limited(container: _Container) -> Counter[str]:
-    return Counter(amounts((container.resources or _Resources()).limits))
+def _limited(container: WireContainer) -> Counter[str]:
+    return Counter(amounts((container.resources or Resources()).limits))
 
 
 def _limits(spec: _Spec) -> dict[str, int]:
-    total = _total(spec, _limited) | amounts((spec.resources or _Resources()).limits)
+    total = _total(spec, _limited) | amounts((spec.resources or Resources()).limits)
     overhead = amounts(spec.overhead)
     return {name: value + overhead.get(name, 0) for name, value in total.items()}
 
@@ -185,7 +162,7 @@ def _sorted(given: dict[str, int]) -> Amounts:
     return _shared_amounts(tuple(sorted(given.items())))
 
 
-def _container(given: _Container) -> Container:
+def _container(given: WireContainer) -> Container:
     return Container(
         intern(str(given.image or "")), _sorted(_asked(given.resources)), _sorted(_limited(given))
     )
@@ -250,7 +227,7 @@ def _needs(data: bytes) -> Needs:
             not_judged=("Dynamic resource allocation is not judged.",) if spec.resource_claims else (),
             limits=_sorted(_limits(spec)),
             padding=_sorted(_padding(spec, requests)),
-            containers=tuple(map(_container, (*(spec.containers or ()), *(spec.init_containers or ())))),
+            containers=tuple(map(_container, spec.all_containers)),
             disks=spec.disks,
             has_deadline=spec.active_deadline_seconds is not None,
             writable_host_paths=spec.writable_host_paths,

@@ -12,53 +12,18 @@ from typing import Any, NamedTuple, TypeVar, get_args
 import msgspec
 from msgspec import Raw, field
 
+from extender.model import objects
 from extender.model.durations import parse_duration, seconds_of
 from extender.model.errors import InputError, field_error, join
-from extender.model.moves import Release
 from extender.model.needs import NodeConstraints, Toleration
-from extender.model.objects import (
-    COMPONENTS,
-    CONTROL_PLANE,
-    CORDONED,
-    DEFAULT_SCHEDULER,
-    DELETION_COST,
-    DO_NOT_DISRUPT,
-    DRAINING,
-    INDEX_FAILURES,
-    JOB_FINALIZER,
-    MIN_READY,
-    NO_ANNOTATIONS,
-    NODE_ENDS_AT,
-    NODE_MARKS,
-    NOMINATED,
-    OUR_DELETION_COST,
-    OUR_DO_NOT_DISRUPT,
-    PLACEHOLDER_FOR,
-    POD_MARKS,
-    RELEASE,
-    RELEASED,
-    SAFE_TO_EVICT,
-    Annotations,
-    Namespace,
-    Node,
-    Pod,
-    Taint,
-)
+from extender.model.objects import Annotations, Namespace, Node, Pod, Release, Taint
 from extender.model.pod_security import VERDICT
 from extender.model.quantities import Quantity, amounts
 from extender.model.rules import Rules
 from extender.model.selectors import Labels, Selector
 from extender.model.terms import ANNOTATION, NAMESPACE_NAME, SPEC
-from extender.readers.parts.decoding import (
-    ABSENT,
-    Wire,
-    convert,
-    decode,
-    decode_any,
-    shared,
-    version_number,
-    whole_number,
-)
+from extender.readers.parts import decoding
+from extender.readers.parts.decoding import ABSENT, Wire, decode, decode_any, decode_or, shared
 from extender.readers.parts.metadata import OwnerReference, controller_among
 from extender.readers.parts.selectors import read_node_affinity
 from extender.readers.pods.failures import container_failure
@@ -73,19 +38,19 @@ Problems = tuple[str, ...]
 class WireAnnotations(Wire):
     rules: Raw = field(default=ABSENT, name=ANNOTATION)
     mirror: Raw = field(default=ABSENT, name="kubernetes.io/config.mirror")
-    do_not_disrupt: Any = field(default=None, name=DO_NOT_DISRUPT)
-    safe_to_evict: Any = field(default=None, name=SAFE_TO_EVICT)
-    min_ready: Any = field(default=None, name=MIN_READY)
-    deletion_cost: Any = field(default=None, name=DELETION_COST)
-    our_deletion_cost: Any = field(default=None, name=OUR_DELETION_COST)
-    placeholder_for: Any = field(default=None, name=PLACEHOLDER_FOR)
-    our_do_not_disrupt: Any = field(default=None, name=OUR_DO_NOT_DISRUPT)
-    released: Any = field(default=None, name=RELEASED)
-    release: Any = field(default=None, name=RELEASE)
-    cordoned: Any = field(default=None, name=CORDONED)
-    draining: Any = field(default=None, name=DRAINING)
-    ends_at: Any = field(default=None, name=NODE_ENDS_AT)
-    index_failures: Any = field(default=None, name=INDEX_FAILURES)
+    do_not_disrupt: Any = field(default=None, name=objects.DO_NOT_DISRUPT)
+    safe_to_evict: Any = field(default=None, name=objects.SAFE_TO_EVICT)
+    min_ready: Any = field(default=None, name=objects.MIN_READY)
+    deletion_cost: Any = field(default=None, name=objects.DELETION_COST)
+    our_deletion_cost: Any = field(default=None, name=objects.OUR_DELETION_COST)
+    placeholder_for: Any = field(default=None, name=objects.PLACEHOLDER_FOR)
+    our_do_not_disrupt: Any = field(default=None, name=objects.OUR_DO_NOT_DISRUPT)
+    released: Any = field(default=None, name=objects.RELEASED)
+    release: Any = field(default=None, name=objects.RELEASE)
+    cordoned: Any = field(default=None, name=objects.CORDONED)
+    draining: Any = field(default=None, name=objects.DRAINING)
+    ends_at: Any = field(default=None, name=objects.NODE_ENDS_AT)
+    index_failures: Any = field(default=None, name=objects.INDEX_FAILURES)
     security_verdict: Any = field(default=None, name=VERDICT)
 
 
@@ -251,7 +216,7 @@ def _constraints(selector: bytes, affinity: bytes, tolerations: bytes) -> NodeCo
         return NodeConstraints(
             Selector.equal_to(labels),
             required,
-            convert(decode_any(tolerations) or (), tuple[Toleration, ...], "spec.tolerations"),
+            decoding.convert(decode_any(tolerations) or (), tuple[Toleration, ...], "spec.tolerations"),
             preferred,
         )
     except InputError:
@@ -261,9 +226,9 @@ def _constraints(selector: bytes, affinity: bytes, tolerations: bytes) -> NodeCo
 def _mirror_controller(metadata: _Metadata) -> str:
     """The kubelet names a mirror pod after its manifest and its node."""
     if metadata.namespace == "kube-system":
-        for component in COMPONENTS:
+        for component in objects.COMPONENTS:
             if (metadata.name or "").startswith(f"{component}-"):
-                return f"{CONTROL_PLANE}/{component}"
+                return f"{objects.CONTROL_PLANE}/{component}"
     return "Node/mirror"
 
 
@@ -301,12 +266,12 @@ def _release(given: object) -> Release | None:
 
 def _annotations(given: WireAnnotations | None) -> Annotations:
     if given is None or given == _NO_ANNOTATIONS:
-        return NO_ANNOTATIONS
-    cost = None if given.deletion_cost is None else whole_number(given.deletion_cost)
-    ours = POD_MARKS.before(given.our_do_not_disrupt)
+        return objects.NO_ANNOTATIONS
+    cost = None if given.deletion_cost is None else decoding.whole_number(given.deletion_cost)
+    ours = objects.POD_MARKS.before(given.our_do_not_disrupt)
     annotations = Annotations(
-        do_not_disrupt_for=0 if DO_NOT_DISRUPT in ours else _do_not_disrupt_for(given),
-        is_unsafe_to_evict=SAFE_TO_EVICT not in ours and str(given.safe_to_evict).lower() == "false",
+        do_not_disrupt_for=0 if objects.DO_NOT_DISRUPT in ours else _do_not_disrupt_for(given),
+        is_unsafe_to_evict=objects.SAFE_TO_EVICT not in ours and str(given.safe_to_evict).lower() == "false",
         min_ready=None if given.min_ready is None else str(given.min_ready)[:100],
         deletion_cost=cost,
         cost_is_ours=cost is not None and given.deletion_cost == given.our_deletion_cost,
@@ -314,7 +279,7 @@ def _annotations(given: WireAnnotations | None) -> Annotations:
         has_our_do_not_disrupt=given.our_do_not_disrupt is not None,
         released_from=str(given.released or ""),
         release=_release(given.release),
-        index_failures=whole_number(given.index_failures),
+        index_failures=decoding.whole_number(given.index_failures),
     )
     return _shared_annotations(annotations)
 
@@ -322,7 +287,7 @@ def _annotations(given: WireAnnotations | None) -> Annotations:
 def _finalizers(metadata: _Metadata) -> tuple[str, ...]:
     if not isinstance(metadata.finalizers, list):
         return ()
-    return tuple(str(name) for name in metadata.finalizers if name != JOB_FINALIZER)
+    return tuple(str(name) for name in metadata.finalizers if name != objects.JOB_FINALIZER)
 
 
 def _startup(scheduled: _Condition | None, ready_since: int) -> int | None:
@@ -344,14 +309,14 @@ def _pending(metadata: _Metadata, spec: _PodSpec, status: _PodStatus, labels: La
     """The fields of Pod that only a pod with no node has."""
     conditions = {condition.type: condition for condition in status.conditions or ()}
     scheduled = conditions.get("PodScheduled")
-    our_nomination = conditions.get(NOMINATED)
+    our_nomination = conditions.get(objects.NOMINATED)
     failed = scheduled if scheduled and scheduled.status == "False" else _Condition()
     gates = spec.scheduling_gates if isinstance(spec.scheduling_gates, list) else ()
     references = (spec.workload_ref, spec.scheduling_group)
     groups = [bytes(reference).decode(errors="replace") for reference in references if reference != ABSENT]
     groups += [labels[key] for key in _GANG_LABELS if key in labels]
     return {
-        "version": version_number(metadata.resource_version),
+        "version": decoding.version_number(metadata.resource_version),
         "nominated": status.nominated_node_name or "",
         "nominated_by_extender": our_nomination is not None
         and our_nomination.message == status.nominated_node_name,
@@ -426,7 +391,7 @@ class PodReader:
             terms=terms,
             constraints=constraints,
             priority=spec.priority or 0,
-            scheduler=intern(spec.scheduler_name or DEFAULT_SCHEDULER),
+            scheduler=intern(spec.scheduler_name or objects.DEFAULT_SCHEDULER),
             controller=controller,
             controller_group=controller_group,
             priority_class=intern(str(spec.priority_class_name or "")),
@@ -478,11 +443,8 @@ def _image(name: str, size: int) -> tuple[str, int]:
     return name, size
 
 
-def _images(data: bytes) -> tuple[tuple[str, int], ...]:
-    try:
-        images = decode(data, list[_Image]) if data != b"null" else []
-    except InputError:
-        return ()
+def _images(data: Raw) -> tuple[tuple[str, int], ...]:
+    images = decode_or([], data, list[_Image])
     return tuple(_image(name, image.size_bytes) for image in images for name in image.names or ())
 
 
@@ -495,7 +457,7 @@ def read_node(data: bytes | Raw) -> Node:
     taints = [Taint(taint.key or "", taint.value or "", taint.effect or "") for taint in spec.taints or ()]
     conditions = {condition.type: condition.status for condition in status.conditions or ()}
     version = re.match(r"v1\.([0-9]{1,4})", str((status.node_info or _NodeInfo()).kubelet_version))
-    ours = NODE_MARKS.before(annotations.draining)
+    ours = objects.NODE_MARKS.before(annotations.draining)
     return Node(
         name=name,
         labels=labels,
@@ -503,9 +465,9 @@ def read_node(data: bytes | Raw) -> Node:
         cordoned=bool(spec.unschedulable),
         allocatable=_allocatable(bytes(status.allocatable)),
         problems=problems + label_problems,
-        images=_images(bytes(status.images)),
+        images=_images(status.images),
         unready=conditions.get("Ready", "True") != "True",
-        do_not_disrupt=bool(_do_not_disrupt_for(annotations)) and DO_NOT_DISRUPT not in ours,
+        do_not_disrupt=bool(_do_not_disrupt_for(annotations)) and objects.DO_NOT_DISRUPT not in ours,
         minor_version=int(version[1]) if version else 0,
         ends_at=seconds_of(str(annotations.ends_at)),
         is_marked_by_drain=annotations.draining is not None,

@@ -6,6 +6,7 @@ from msgspec import field
 
 from extender.model.pod_security import USER_NAMESPACE
 from extender.readers.parts.decoding import Wire, convert
+from extender.readers.pods.containers import Hooks, WireContainer, WithContainers
 
 _BASELINE_CAPABILITIES = {
     "AUDIT_WRITE",
@@ -78,38 +79,8 @@ class _Context(Wire):
     sysctls: list[_Named] | None = None
 
 
-class _Address(Wire):
-    host: str | None = None
-
-
-class _Handler(Wire):
-    http_get: _Address | None = None
-    tcp_socket: _Address | None = None
-
-
-class _Hooks(Wire):
-    post_start: _Handler | None = None
-    pre_stop: _Handler | None = None
-
-
-class _Port(Wire):
-    host_port: int | None = None
-
-
-class _Container(Wire):
+class _Spec(WithContainers):
     security_context: _Context | None = None
-    ports: list[_Port] | None = None
-    liveness_probe: _Handler | None = None
-    readiness_probe: _Handler | None = None
-    startup_probe: _Handler | None = None
-    lifecycle: _Hooks | None = None
-
-
-class _Spec(Wire):
-    containers: list[_Container] | None = None
-    init_containers: list[_Container] | None = None
-    security_context: _Context | None = None
-    host_network: bool | None = None
     host_pid: bool | None = field(default=None, name="hostPID")
     host_ipc: bool | None = field(default=None, name="hostIPC")
     os: _Named | None = None
@@ -117,17 +88,13 @@ class _Spec(Wire):
     has_restricted_volume: bool = False
 
 
-def _names_a_host(container: _Container) -> bool:
-    hooks = container.lifecycle or _Hooks()
+def _names_a_host(container: WireContainer) -> bool:
+    hooks = container.lifecycle or Hooks()
     probes = (container.liveness_probe, container.readiness_probe, container.startup_probe)
     for handler in filter(None, (*probes, hooks.post_start, hooks.pre_stop)):
         if any(address and address.host for address in (handler.http_get, handler.tcp_socket)):
             return True
     return False
-
-
-def _has_host_port(container: _Container) -> bool:
-    return any(port.host_port for port in container.ports or ())
 
 
 def _added(context: _Context) -> set[str]:
@@ -165,9 +132,9 @@ def _lacks_seccomp(pod: _Context, containers: list[_Context]) -> bool:
 def failed_checks(given: Any) -> tuple[str, ...]:
     """By their names in `STANDARDS`."""
     spec = convert(given, _Spec, "spec")
-    containers = [*(spec.containers or ()), *(spec.init_containers or ())]
+    containers = spec.all_containers
     pod = spec.security_context or _Context()
-    own = [container.security_context or _Context() for container in containers]
+    own = [convert(each.security_context or {}, _Context, "securityContext") for each in containers]
     every = [pod, *own]
     is_linux = spec.os is None or spec.os.name != "windows"
     fails = {
@@ -176,7 +143,7 @@ def failed_checks(given: Any) -> tuple[str, ...]:
         "privileged": any(context.privileged for context in own),
         "addedCapabilities": any(_added(context) - _BASELINE_CAPABILITIES for context in own),
         "hostPathVolumes": spec.has_host_path,
-        "hostPorts": any(map(_has_host_port, containers)),
+        "hostPorts": any(port.host_port for container in containers for port in container.ports or ()),
         "hostProbes": any(map(_names_a_host, containers)),
         "appArmorProfile": any(_is_unconfined(context.app_armor_profile) for context in every),
         "seLinuxOptions": any(map(_has_custom_selinux, every)),

@@ -48,13 +48,10 @@ class _Sections(Wire):
 def _sections(document: Any) -> _Sections:
     if isinstance(document, list):
         return _Sections(rules=document)
-    if not isinstance(document, dict) or "name" in document or not any(map(_is_list, document.values())):
+    has_a_list = isinstance(document, dict) and any(isinstance(value, list) for value in document.values())
+    if not has_a_list or "name" in document:
         raise InputError(_EXPECTED)
     return convert(document, _Sections, "", strict=True)
-
-
-def _is_list(value: Any) -> bool:
-    return isinstance(value, list)
 
 
 def _selection(entry: _Entry | _Minimum, path: str) -> Selection:

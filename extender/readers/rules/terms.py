@@ -9,9 +9,8 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from extender.model.errors import InputError, field_error, join
-from extender.model.limits import MAX_POD_SELECTOR_SIZE, MAX_POD_TERMS
 from extender.model.rules import Rules, Template
-from extender.model.terms import ANNOTATION, SPEC, Selection, Term
+from extender.model.terms import ANNOTATION, MAX_POD_SELECTOR_SIZE, MAX_POD_TERMS, SPEC, Selection, Term
 from extender.readers.parts.decoding import Wire, convert
 from extender.readers.parts.selectors import LabelSelector, check_syntax, read_node_affinity, read_selector
 from extender.readers.parts.yaml_text import json_or_yaml
@@ -91,7 +90,7 @@ class _Reader:
             except InputError as error:
                 self._problems.append(str(error))
                 return
-        for name, read in ((_REQUIRED, self._required), (_PREFERRED, self._preferred)):
+        for name, read in ((_REQUIRED, self._template), (_PREFERRED, self._preferred)):
             entries = given.get(name)
             if not isinstance(entries, list | None):
                 self._problems.append(f"{path}.{name}: expected a list")
@@ -102,19 +101,14 @@ class _Reader:
                 except InputError as error:
                     self._problems.append(str(error))
 
-    def _required(self, given: Any, path: str, anti: bool) -> Template:
-        return self._template(given, path, anti=anti, required=True)
-
     def _preferred(self, given: Any, path: str, anti: bool) -> Template:
         entry = convert(given, _WideWeighted if self._wide else _Weighted, path, strict=self._strict)
-        template = self._template(
-            entry.pod_affinity_term, f"{path}.podAffinityTerm", anti=anti, required=False
-        )
+        template = self._template(entry.pod_affinity_term, f"{path}.podAffinityTerm", anti, required=False)
         weight = -entry.weight if anti else entry.weight
         strict = isinstance(entry, _WideWeighted) and entry.strict
         return replace(template, term=replace(template.term, weight=weight, strict=strict))
 
-    def _template(self, given: Any, path: str, *, anti: bool, required: bool) -> Template:
+    def _template(self, given: Any, path: str, anti: bool, *, required: bool = True) -> Template:
         entry = convert(given, _WideTerm if self._wide else _Term, path, strict=self._strict)
         selection = Selection(
             read_selector(entry.label_selector, f"{path}.labelSelector", strict=self._strict),

@@ -4,16 +4,16 @@ import hashlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import yaml
 from msgspec import Struct, field
 
 from extender.cache.cluster import Cache
+from extender.inputs.files import files_in
 from extender.inputs.manifests import EXTRA_NODES, KUSTOMIZE_GROUP, OUR_GROUP
 from extender.model.budgets import BUDGET
-from extender.model.errors import InputError
-from extender.model.kinds import kind_named
+from extender.model.errors import InputError, naming
+from extender.model.kinds import Json, kind_named
 from extender.model.objects import ARGO_TRACKING, HELM_RELEASE
 from extender.model.words import printable
 from extender.model.workloads import Target
@@ -23,7 +23,6 @@ from extender.readers.parts.decoding import decode_any
 from extender.reports.cures.advisor import sentence
 from extender.simulator.actions import writes
 
-Json = dict[str, Any]
 _KUSTOMIZATION = "kustomization.yaml"
 _COMPONENT = {"apiVersion": f"{KUSTOMIZE_GROUP}/v1alpha1", "kind": "Component"}
 
@@ -135,31 +134,22 @@ def _is_as_written(path: Path) -> bool:
 
 def earlier_cures(folder: Path) -> list[Path]:
     """The files that an earlier run wrote. Any other file is somebody's work, so it is an error."""
-    try:
+    with naming(f"--write-cures {folder}"):
         if folder.exists() and not folder.is_dir():
-            raise InputError(f"--write-cures {folder}: it is not a directory")
-        paths = [path for path in folder.rglob("*") if path.is_file()]
-        paths = [
-            path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        ]
+            raise InputError("it is not a directory")
+        paths = files_in(folder)
         for path in paths:
             if not _is_as_written(path):
-                raise InputError(
-                    f"--write-cures {folder}: {path} is not ours, or was edited. Give a new directory"
-                )
-    except OSError as error:
-        raise InputError(f"--write-cures {folder}: {error.strerror}") from None
+                raise InputError(f"{path} is not ours, or was edited. Give a new directory")
     return paths
 
 
 def write_cures(folder: Path, files: dict[str, str]) -> None:
     stale = set(earlier_cures(folder)) - {folder / name for name in files}
-    try:
+    with naming(f"--write-cures {folder}"):
         for name, text in files.items():
             path = folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(_stamped(text), encoding="utf-8")
         for path in stale:
             path.unlink()
-    except OSError as error:
-        raise InputError(f"--write-cures {folder}: {error.strerror}") from None

@@ -8,7 +8,7 @@ from msgspec import field
 from extender.model.durations import duration_in_words
 from extender.model.words import counted, some
 from extender.reports.forecasts.what_if_shapes import Forecast, PodOutcome, ScenarioReport, WorkloadOutcome
-from extender.reports.shapes import PodRef, Shape
+from extender.reports.shapes import OfWorkload, PodRef, Shape
 
 How = Literal["evict", "surge", "outage", "wait", "blocked"]
 _IN_WORDS: dict[How, str] = {
@@ -33,9 +33,7 @@ class PlannedMove(Shape):
         return _IN_WORDS[self.how]
 
 
-class Lowest(Shape):
-    namespace: str
-    workload: str
+class Lowest(OfWorkload):
     ready_before: int
     ready_lowest: int
     ready_after: int
@@ -96,16 +94,9 @@ def _how(pod: PodOutcome, workload: WorkloadOutcome) -> How:
 
 def drain_report(forecast: Forecast) -> DrainReport:
     plan = forecast.scenarios[0]
-    workloads = {(workload.namespace, workload.workload): workload for workload in plan.workloads}
-    moves = [
-        PlannedMove(
-            pod.namespace,
-            pod.name,
-            pod.node,
-            pod.workload,
-            _how(pod, workloads[pod.namespace, pod.workload]),
-            pod.to,
-        )
-        for pod in plan.pods
-    ]
+    workloads = {workload.key: workload for workload in plan.workloads}
+    moves = []
+    for pod in plan.pods:
+        how = _how(pod, workloads[pod.namespace, pod.workload])
+        moves.append(PlannedMove(pod.namespace, pod.name, pod.node, pod.workload, how, pod.to))
     return DrainReport(plan.ok, plan, moves, forecast.not_judged)

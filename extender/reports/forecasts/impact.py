@@ -1,9 +1,8 @@
 """What a result means to people: why it is not ok, and who notices."""
 
-from collections.abc import Collection
 from math import inf
 
-from extender.forecast.outcome import Fate, Result
+from extender.forecast.outcome import Fate, Outcome, Result
 from extender.model.durations import duration_in_words
 from extender.model.objects import MIN_READY
 from extender.model.words import counted, some
@@ -120,21 +119,21 @@ def outage_rank(exposure: Exposure, seconds_down: float | None, keeps_data: bool
 
 
 def _worst(simulator: Simulator, results: list[Result]) -> str:
-    worst = min(
-        results,
-        key=lambda each: outage_rank(exposure_of(simulator, each), each.seconds_down, each.keeps_data),
-    )
+    def rank(result: Result) -> tuple[float, int]:
+        return outage_rank(exposure_of(simulator, result), result.seconds_down, result.keeps_data)
+
+    worst = min(results, key=rank)
+    who = _WHO[exposure_of(simulator, worst)]
     state = "is overloaded" if worst.is_overloaded else "is down"
-    text = (
-        f"{_WHO[exposure_of(simulator, worst)]} {'/'.join(worst.key)} {state} {how_long(worst.seconds_down)}"
-    )
+    text = f"{who} {'/'.join(worst.key)} {state} {how_long(worst.seconds_down)}"
     if effect := _effect_on_cluster(simulator, worst):
         text += f", and {effect}"
     return text
 
 
-def what_users_see(simulator: Simulator, results: Collection[Result], *, has_doubts: bool) -> str:
+def what_users_see(simulator: Simulator, outcome: Outcome) -> str:
     """The worst outage, or nothing."""
+    results = outcome.results.values()
     outages = [result for result in results if result.is_down]
     accepted = [result for result in results if result.has_accepted_outage]
     if len(outages) > 1:
@@ -144,7 +143,7 @@ def what_users_see(simulator: Simulator, results: Collection[Result], *, has_dou
     for result in results:
         if any(isinstance(cause, NoBalancerTarget) for cause in result.impairments):
             return f"{_WHO['outside']} the balancer of {'/'.join(result.key)} is left with no target."
-    if has_doubts:
+    if outcome.all_doubts:
         return "What users will see is not known."
     if not accepted:
         return ""
@@ -152,3 +151,8 @@ def what_users_see(simulator: Simulator, results: Collection[Result], *, has_dou
         return f"With the flags that it needs, {counted(len(accepted), 'workload')} would have an outage."
     others = f", with {counted(len(accepted) - 1, 'other outage')}" if len(accepted) > 1 else ""
     return f"{_worst(simulator, accepted)}. That is accepted{others}."
+
+
+def without_their_pods(outcome: Outcome) -> list[str]:
+    """The workloads that the scenario's writes have harmed."""
+    return [f"{name} does not get its pods: {cause}" for (_, name), cause in outcome.unprepared.items()]

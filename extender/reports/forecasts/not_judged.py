@@ -21,11 +21,7 @@ from extender.simulator.simulator import Simulator
 def _unchecked_references(cache: Cache, pods: Collection[Pod]) -> list[str]:
     """A snapshot's templates do not show what they name."""
     objects = cache.objects
-    unchecked = {
-        kind.name
-        for kind in NAMED.values()
-        if kind.name not in objects.checked and not objects.knows(kind.name)
-    }
+    unchecked = {kind.name for kind in NAMED.values()} - objects.checked - objects.by_kind.keys()
     named: set[str] = set()
     for controller in filter(None, map(objects.workload, {(pod.namespace, pod.controller) for pod in pods})):
         if unchecked <= named:

@@ -43,12 +43,8 @@ def request_risks(simulator: Simulator, results: Iterable[Result], *, evicts: bo
     risks = []
     for result in results:
         pod = next((fate.pod for fate in result.fates if fate.pod.healthy and not fate.is_awaited), None)
-        if (
-            pod is None
-            or result.is_down
-            or result.has_accepted_outage
-            or not _is_served(simulator, result, pod)
-        ):
+        has_outage = result.is_down or result.has_accepted_outage
+        if pod is None or has_outage or not _is_served(simulator, result, pod):
             continue
         reasons = list(dict.fromkeys(_of_a_move(simulator, pod))) if evicts else [_LOST]
         if reasons:
@@ -61,7 +57,7 @@ def risks_in_words(risks: Iterable[RequestRisk]) -> str:
     by_reason: dict[str, list[str]] = {}
     for risk in risks:
         for reason in risk.reasons:
-            by_reason.setdefault(reason, []).append(f"{risk.namespace}/{risk.workload}")
+            by_reason.setdefault(reason, []).append(risk.full_name)
     by_names: dict[str, list[str]] = {}
     for reason, names in by_reason.items():
         by_names.setdefault(some(names, 2), []).append(reason)

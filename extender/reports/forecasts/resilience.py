@@ -17,7 +17,7 @@ from extender.reports.cures.advisor import Cure
 from extender.reports.forecasts import impact
 from extender.reports.forecasts.not_judged import assumed_times, not_given
 from extender.reports.forecasts.scenarios import label_key
-from extender.reports.shapes import Shape
+from extender.reports.shapes import OfWorkload, Shape
 from extender.simulator.actions.lose import Lose
 from extender.simulator.core.dependencies import WIDEST_FIRST, Exposure
 from extender.simulator.core.unread import unread_for
@@ -44,9 +44,7 @@ class Failure(Shape):
     remedies: list[Cure] = field(default_factory=list)
 
 
-class WorkloadResilience(Shape):
-    namespace: str
-    workload: str
+class WorkloadResilience(OfWorkload):
     replicas: int
     ready: int
     minimum: int
@@ -105,10 +103,8 @@ def apply_for_good(simulator: Simulator, base: Scenario) -> list[str]:
     outcome = forecast(simulator, base)
     with played(simulator, base, outcome.variant) as result:
         result.play.fork.is_committed = True
-    problems = [impact.reason_of(result) for result in outcome.results.values() if result.verdict != "ok"]
-    problems += [
-        f"{workload} does not get its pods: {cause}" for (_, workload), cause in outcome.unprepared.items()
-    ]
+    problems = [impact.reason_of(result) for result in outcome.with_verdict("not ok", "unknown").values()]
+    problems += impact.without_their_pods(outcome)
     return [f"With -f, {problem}" for problem in problems]
 
 
@@ -160,6 +156,7 @@ class Survey:
             self._needs_every_pod.add(key)
         if minimum.problem:
             self.unreadable[key] = minimum.problem
+            self.workloads[key].notes.append(minimum.problem)
 
     def domains(self) -> Iterator[Domain]:
         topology = self._cache.topology
@@ -254,20 +251,14 @@ class Survey:
             rests_on_sample |= loss.rests_on_sample
         unknown: dict[str, None] = {}
         for key, workload in self.workloads.items():
-            doubts = [
-                self._cache.objects.cut_down,
-                *unread_for(self._cache, [self._examples[key]], evicts=False),
-            ]
-            unknown |= dict.fromkeys(filter(None, doubts))
-            workload.failures.sort(
-                key=lambda failure: (WORST_FIRST.index(failure.verdict), failure.ready_lowest)
-            )
+            doubts = unread_for(self._cache, [self._examples[key]], evicts=False)
+            doubts = list(filter(None, [self._cache.objects.cut_down, *doubts]))
+            unknown |= dict.fromkeys(doubts)
+            workload.failures.sort(key=lambda each: (WORST_FIRST.index(each.verdict), each.ready_lowest))
             if workload.failures:
                 workload.verdict = workload.failures[0].verdict
-            if any(doubts) and workload.verdict not in BELOW_MINIMUM:
+            if doubts and workload.verdict not in BELOW_MINIMUM:
                 workload.verdict = "unknown"
-        for key, problem in self.unreadable.items():
-            self.workloads[key].notes.append(problem)
         keys = [key for key in self.keys if key == HOSTNAME or self._cache.topology.domains(key)]
         pods = self._examples.values()
         not_judged = not_given(self._cache, pods, evicts=False) + assumed_times(self.simulator, pods)

@@ -40,10 +40,8 @@ class _Curer:
         """The search only counts pods. A loss may also take a Service, or what a workload depends on."""
         losses: set[tuple[str, str]] = set()
         for key, labels in keys.items():
-            downs = _downs(self._survey.workloads[key])
-            worst_of_each_label = {
-                failure.key: failure.domain for failure in reversed(downs) if failure.key in labels
-            }
+            downs = reversed(_downs(self._survey.workloads[key]))
+            worst_of_each_label = {failure.key: failure.domain for failure in downs if failure.key in labels}
             losses |= worst_of_each_label.items()
         simulator = self._survey.simulator
         found = set()
@@ -88,9 +86,7 @@ def add_cures(survey: Survey, advisor: Advisor) -> None:
     for workload in down[MOST_WORKLOADS:]:
         workload.no_cure = STOPPED
     curer = _Curer(survey, advisor)
-    keys: Keys = {}
-    for workload in down[:MOST_WORKLOADS]:
-        keys[workload.namespace, workload.workload] = sorted({failure.key for failure in _downs(workload)})
+    keys = {each.key: sorted({failure.key for failure in _downs(each)}) for each in down[:MOST_WORKLOADS]}
     left = curer.cure(keys, advisor.side_effects)
     # A member with a volume in a zone of one node cannot leave that node, and may still be the only cure.
     tied = {key: left.pop(key) for key in list(left) if key in curer.harmed_nodes}
@@ -99,5 +95,5 @@ def add_cures(survey: Survey, advisor: Advisor) -> None:
     by_node = {key: [HOSTNAME] for key, labels in left.items() if HOSTNAME in labels and len(labels) > 1}
     curer.cure(by_node, advisor.side_effects)
     uncured = [workload for workload in down if workload.no_cure]
-    if hint := advisor.lacking_trust(survey.worst[each.namespace, each.workload] for each in uncured):
+    if hint := advisor.lacking_trust(survey.worst[each.key] for each in uncured):
         uncured[0].no_cure += f" {hint}"

@@ -1,6 +1,7 @@
 """Turns what a user names into scenarios: nodes, selectors, failure domains and manifests."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -8,12 +9,16 @@ from extender.cache.cluster import Cache
 from extender.forecast.scenario import Scenario
 from extender.inputs.manifests import Manifests
 from extender.model.errors import InputError
+from extender.model.guard import DEFAULT_PATIENCE
 from extender.model.objects import HOSTNAME, ZONE
 from extender.model.selectors import Selector
 from extender.model.words import some
 from extender.model.workloads import AUTOSCALER, Target
+from extender.planning.commands import KubectlFlags
 from extender.simulator.actions import writes
 from extender.simulator.actions.action import Action
+from extender.simulator.actions.drain import Drain
+from extender.simulator.actions.lose import Lose
 from extender.simulator.actions.upgrade import Upgrade
 from extender.simulator.core.node_templates import POOL_LABELS, NodeTemplate
 from extender.simulator.simulator import Simulator
@@ -23,6 +28,18 @@ _SHORT_KEYS = {
     "zone": (ZONE, "failure-domain.beta.kubernetes.io/zone"),
     "pool": POOL_LABELS,
 }
+
+
+class ForecastSettings(NamedTuple):
+    """How the flags shape a what-if, for the command and the page alike."""
+
+    drain: Drain = Drain()
+    upgrade: Upgrade = Upgrade()
+    access: KubectlFlags = KubectlFlags()
+
+    def action(self, verb: str, nodes: tuple[str, ...], deleted: bool, guard: bool) -> Action:
+        actions = {"drain": self.drain, "replace": self.upgrade, "lose": Lose(deleted=deleted)}
+        return replace(actions[verb], nodes=nodes, guard=DEFAULT_PATIENCE if guard else 0)
 
 
 def node_named(cache: Cache, given: str) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator
 from extender.model.durations import duration_in_words
 from extender.model.objects import HOSTNAME
 from extender.model.words import counted, some
-from extender.model.workloads import WorkloadKey
 from extender.reports.cures.advisor import Cure
 from extender.reports.forecasts.resilience import FAILING, Failure, Resilience, WorkloadResilience
 from extender.reports.forecasts.what_if_shapes import Blocker, ScenarioReport, WorkloadOutcome
@@ -75,7 +74,7 @@ def _once_past(blocker: Blocker) -> str:
 
 
 def blocker_in_words(blocker: Blocker) -> str:
-    subject = f"{blocker.namespace}/{blocker.workload}"
+    subject = blocker.full_name
     state = _STATES.get(blocker.outcome, f"is {blocker.outcome}")
     is_about_pods = blocker.outcome not in ("outage", "overloaded")
     if is_about_pods and len(blocker.pods) == 1:
@@ -88,12 +87,10 @@ def blocker_in_words(blocker: Blocker) -> str:
 
 def causes_of(blockers: Iterable[Blocker], in_table: Collection[WorkloadOutcome]) -> Iterator[str]:
     """Workloads with the same cause share a line. An outage whose row says it all gets none."""
-    at_zero: set[WorkloadKey] = {
-        (each.namespace, each.workload) for each in in_table if not each.ready_lowest
-    }
+    at_zero = {each.key for each in in_table if not each.ready_lowest}
     alike: dict[tuple[object, ...], list[Blocker]] = {}
     for blocker in blockers:
-        is_told = blocker.outcome == "outage" and (blocker.namespace, blocker.workload) in at_zero
+        is_told = blocker.outcome == "outage" and blocker.key in at_zero
         if blocker.after or not is_told:
             alike.setdefault((blocker.outcome, blocker.cause, blocker.after), []).append(blocker)
     for first, *others in alike.values():
@@ -101,7 +98,7 @@ def causes_of(blockers: Iterable[Blocker], in_table: Collection[WorkloadOutcome]
             yield from map(blocker_in_words, (first, *others))
             continue
         pods = sum(len(blocker.pods) for blocker in (first, *others))
-        workloads = some(f"{blocker.namespace}/{blocker.workload}" for blocker in (first, *others))
+        workloads = some(blocker.full_name for blocker in (first, *others))
         yield f"{_once_past(first)}{pods} pods of {workloads} are {first.outcome}: {first.cause}"
 
 
@@ -147,7 +144,7 @@ def recovery_of(failures: list[Failure]) -> str:
 def singles_of(report: Resilience, most: int) -> str:
     def named(workload: WorkloadResilience) -> str:
         seconds = max((failure.seconds_down or 0 for failure in workload.failures), default=0)
-        name = f"{workload.namespace}/{workload.workload}"
+        name = workload.full_name
         return f"{name} ({duration_in_words(seconds)})" if seconds else name
 
     names = some((named(workload) for workload in report.workloads if workload.only_moves), most)
@@ -158,7 +155,7 @@ def worst_reason(workload: WorkloadResilience) -> str:
     worst = next((failure for failure in workload.failures if failure.reason), None)
     if worst is None or not (workload.verdict in FAILING or worst.verdict == "dip"):
         return ""
-    return f"{workload.namespace}/{workload.workload}, with the loss of {domain_name(worst)}: {worst.reason}"
+    return f"{workload.full_name}, with the loss of {domain_name(worst)}: {worst.reason}"
 
 
 def cures_of(workload: WorkloadResilience) -> tuple[list[Cure], list[str]]:

@@ -15,7 +15,7 @@ from extender.model.workloads import Workload
 from extender.planning.candidates import Candidates
 from extender.planning.changes import with_fix
 from extender.reports.cures.advisor import Advisor, Cure
-from extender.reports.forecasts.impact import how_long, reason_of, whole_seconds
+from extender.reports.forecasts.impact import how_long, reason_of, whole_seconds, without_their_pods
 from extender.reports.forecasts.not_judged import assumed_times, not_given
 from extender.reports.shapes import Shape
 from extender.simulator.actions.apply import ROLLING_KINDS
@@ -158,7 +158,7 @@ def _is_ok_and_spread(outcome: Outcome) -> bool:
 def _show_lost_spread(simulator: Simulator, scenario: Scenario, outcome: Outcome) -> None:
     """Which old pod goes first is a matter of luck, so the likely play may keep a spread that others lose."""
     examples = [result.example for result in outcome.results.values() if result.rollout and result.example]
-    if not any(constraint.required for pod in examples for constraint in pod.needs.spread):
+    if not any(pod.needs.required_spread for pod in examples):
         return
     unlucky = forecast(simulator, scenario, _is_ok_and_spread, explains=False)
     for key, result in unlucky.results.items():
@@ -187,12 +187,9 @@ def _simulation(
         result = outcome.results.get(key)
         if result and result.rollout:
             simulation.workloads.append(_report(result, result.rollout, outcome))
-    simulation.harmed = [
-        reason_of(result) for result in outcome.results.values() if reason_of(result) and not result.rollout
-    ]
-    simulation.harmed += [
-        f"{workload} does not get its pods: {cause}" for (_, workload), cause in outcome.unprepared.items()
-    ]
+    failing = outcome.with_verdict("not ok", "unknown").values()
+    simulation.harmed = [reason_of(result) for result in failing if not result.rollout]
+    simulation.harmed += without_their_pods(outcome)
     verdicts = [outcome.verdict, *(report.verdict for report in simulation.workloads)]
     if not_judged:
         verdicts.append("unknown")
@@ -200,13 +197,10 @@ def _simulation(
     simulation.ok = simulation.verdict == "ok"
     if outcome.preempted:
         simulation.note = f"These pods would be preempted: {some(outcome.preempted, 10)}."
-    blueprints = list(filter(None, map(simulator.templates.blueprint, scenario.manifests)))
-    simulation.not_given = not_given(
-        simulator.cache, [replace(item.pod, controller="") for item in blueprints], evicts=False
-    )
-    simulation.not_given += assumed_times(
-        simulator, [result.example for result in outcome.results.values() if result.example]
-    )
+    blueprints = filter(None, map(simulator.templates.blueprint, scenario.manifests))
+    pods = [replace(blueprint.pod, controller="") for blueprint in blueprints]
+    simulation.not_given = not_given(simulator.cache, pods, evicts=False)
+    simulation.not_given += assumed_times(simulator, outcome.examples)
     return simulation
 
 

@@ -12,27 +12,18 @@ from extender.planning.commands import KubectlFlags
 from extender.planning.search import WORK_FOR_EXTRAS
 from extender.reports.cures.advisor import Advisor
 from extender.reports.forecasts import impact
+from extender.reports.forecasts import what_if_shapes as shapes
 from extender.reports.forecasts.not_judged import assumed_times, not_given
 from extender.reports.forecasts.reachability import NO_PRE_STOP, request_risks, risks_in_words
 from extender.reports.forecasts.timeline import dips_of, steps_of
-from extender.reports.forecasts.what_if_shapes import (
-    Blocker,
-    BudgetFigure,
-    Forecast,
-    PodOutcome,
-    RequestRisk,
-    ScenarioReport,
-    WorkloadOutcome,
-)
 from extender.simulator.actions.upgrade import Upgrade
-from extender.simulator.core.causes import Cause
 from extender.simulator.simulator import Simulator
 
 _MOST_CURED = 20  # Scenarios.
 _MOST_PODS_FOR_EXTRAS = 500
 _SMALL_CLUSTER = 30  # In a larger one, a few seconds of searching end the cures of further scenarios.
 
-Mapper = Callable[[Callable[[str], ScenarioReport], Iterable[str]], Iterable[ScenarioReport]]
+Mapper = Callable[[Callable[[str], shapes.ScenarioReport], Iterable[str]], Iterable[shapes.ScenarioReport]]
 
 
 def _state(result: Result, is_under_budget: bool) -> str:
@@ -51,14 +42,16 @@ def _state(result: Result, is_under_budget: bool) -> str:
     return "held up" if result.ready.after >= result.ready.before else "degraded"
 
 
-def _workload(simulator: Simulator, result: Result, outcome: Outcome) -> WorkloadOutcome:
-    budgets = [BudgetFigure(budget.name, status.desired, status.healthy) for budget, status in result.budgets]
+def _workload(simulator: Simulator, result: Result, outcome: Outcome) -> shapes.WorkloadOutcome:
+    budgets = [
+        shapes.BudgetFigure(budget.name, status.desired, status.healthy) for budget, status in result.budgets
+    ]
     is_under_budget = result.falls_short and any(budget.has < budget.wants for budget in budgets)
     spread_lost = []
     if result.key in outcome.layouts:
         before = lost_spread.layout(simulator.cluster, result.key)
         spread_lost = lost_spread.between(before, outcome.layouts[result.key])
-    return WorkloadOutcome(
+    return shapes.WorkloadOutcome(
         namespace=result.namespace,
         workload=result.workload,
         ready_before=result.ready.before,
@@ -85,14 +78,14 @@ def _workload(simulator: Simulator, result: Result, outcome: Outcome) -> Workloa
     )
 
 
-def _pods(outcome: Outcome) -> list[PodOutcome]:
+def _pods(outcome: Outcome) -> list[shapes.PodOutcome]:
     found = []
     for result in outcome.results.values():
         for fate in result.fates:
             pod = fate.pod
             reason = impact.pod_reason(fate, result)
             found.append(
-                PodOutcome(
+                shapes.PodOutcome(
                     pod.namespace,
                     pod.name,
                     pod.node,
@@ -107,10 +100,10 @@ def _pods(outcome: Outcome) -> list[PodOutcome]:
     return sorted(found, key=lambda pod: (pod.node, pod.namespace, pod.name))
 
 
-def _blockers(result: Result) -> list[Blocker]:
+def _blockers(result: Result) -> list[shapes.Blocker]:
     """Pods of one fate and one kind of cause are told together."""
-    blocker = partial(Blocker, result.namespace, result.workload, after=result.comes_after or None)
-    found: dict[object, Blocker] = {}
+    blocker = partial(shapes.Blocker, result.namespace, result.workload, after=result.comes_after or None)
+    found: dict[object, shapes.Blocker] = {}
     for fate in result.fates:
         if not fate.is_failure:
             continue
@@ -129,43 +122,37 @@ def _blockers(result: Result) -> list[Blocker]:
     is_explained = impact.seconds_down_of(result) is None and bool(found)
     if result.has_outage and not is_explained:
         pods = [fate.pod.name for fate in result.fates]
-        others.append(
-            blocker(
-                "overloaded" if result.is_overloaded else "outage", impact.outage_in_words(result), pods, []
-            )
-        )
+        outcome = "overloaded" if result.is_overloaded else "outage"
+        others.append(blocker(outcome, impact.outage_in_words(result), pods, []))
     if not (found or others):
         others.append(blocker("degraded", impact.reason_of(result), [], []))
     return [*found.values(), *others]
 
 
-def _unprepared(key: WorkloadKey, cause: Cause | None) -> Blocker:
-    return Blocker(
-        *key, "harmed", str(cause or "what -f gives leaves it with too few ready pods"), [], [], None
-    )
-
-
-def _summary(simulator: Simulator, outcome: Outcome, risks: list[RequestRisk]) -> str:
-    if outage := impact.what_users_see(
-        simulator, outcome.results.values(), has_doubts=bool(outcome.all_doubts)
-    ):
+def _summary(simulator: Simulator, outcome: Outcome, risks: list[shapes.RequestRisk]) -> str:
+    if outage := impact.what_users_see(simulator, outcome):
         return outage
     if outcome.verdict == "ok" and not risks:
         return "Nobody notices."
     return "Every workload keeps its minimum."
 
 
-def scenario_report(simulator: Simulator, name: str, scenario: Scenario, outcome: Outcome) -> ScenarioReport:
+def scenario_report(
+    simulator: Simulator, name: str, scenario: Scenario, outcome: Outcome
+) -> shapes.ScenarioReport:
     action = scenario.action
     assert action is not None
     workloads = [_workload(simulator, result, outcome) for result in outcome.results.values()]
-    blockers = [_unprepared(key, cause) for key, cause in outcome.unprepared.items()]
+    blockers = []
+    for key, cause in outcome.unprepared.items():
+        why = str(cause or "what -f gives leaves it with too few ready pods")
+        blockers.append(shapes.Blocker(*key, "harmed", why, [], [], None))
     for workload in sorted(workloads, key=lambda workload: workload.rank):
         if workload.verdict == "not ok":
-            blockers += _blockers(outcome.results[workload.namespace, workload.workload])
+            blockers += _blockers(outcome.results[workload.key])
     blockers.sort(key=lambda blocker: blocker.after is not None)
     risks = request_risks(simulator, outcome.results.values(), evicts=action.evicts)
-    return ScenarioReport(
+    return shapes.ScenarioReport(
         name=name,
         nodes=list(action.nodes),
         ok=outcome.verdict == "ok",
@@ -213,13 +200,15 @@ class WhatIf:
         self._simulator.reset_spare_work()
         return forecast(self._simulator, self._scenarios[name])
 
-    def _play(self, name: str) -> ScenarioReport:
+    def _play(self, name: str) -> shapes.ScenarioReport:
         outcome = self._outcome(name)
         if outcome.verdict == "not ok" and len(self._failing) < _MOST_CURED:
             self._failing[name] = outcome
         return scenario_report(self._simulator, name, self._scenarios[name], outcome)
 
-    def verdicts(self, progress: Callable[[str], None] = lambda text: None, mapper: Mapper = map) -> Forecast:
+    def verdicts(
+        self, progress: Callable[[str], None] = lambda text: None, mapper: Mapper = map
+    ) -> shapes.Forecast:
         action = self._first.action
         assert action is not None
         reports = []
@@ -228,22 +217,18 @@ class WhatIf:
             progress(f"Played {len(reports):,} of {len(self._scenarios):,} scenarios")
         not_judged = not_given(self._simulator.cache, self._pods, evicts=action.evicts)
         not_judged += assumed_times(self._simulator, self._pods, adds_nodes=isinstance(action, Upgrade))
-        return Forecast(action.verb, reports, not_judged)
+        return shapes.Forecast(action.verb, reports, not_judged)
 
-    def _add_pre_stop(self, report: ScenarioReport) -> None:
+    def _add_pre_stop(self, report: shapes.ScenarioReport) -> None:
         """It is offered once for each workload, however many scenarios move that."""
-        risky = [
-            (risk.namespace, risk.workload)
-            for risk in report.requests_may_fail
-            if NO_PRE_STOP in risk.reasons
-        ]
+        risky = [risk.key for risk in report.requests_may_fail if NO_PRE_STOP in risk.reasons]
         keys = [key for key in risky if key not in self._offered_pre_stop]
         if keys and len(self._offered_pre_stop) < _MOST_CURED and len(report.pods) <= _MOST_PODS_FOR_EXTRAS:
             self._offered_pre_stop.update(keys)
             report.remedies = self.advisor.against_failed_requests(self._scenarios[report.name], keys)
             report.cures = [str(cure) for cure in report.remedies]
 
-    def add_cures(self, report: ScenarioReport) -> None:
+    def add_cures(self, report: shapes.ScenarioReport) -> None:
         if report.verdict == "ok":
             self._add_pre_stop(report)
         if report.verdict != "not ok":
@@ -261,16 +246,16 @@ class WhatIf:
         report.no_cure = advice.no_cure
         report.lacks_trust = advice.lacks_trust
         for blocker in report.blockers:
-            blocker.cure = advice.by_workload.get((blocker.namespace, blocker.workload))
+            blocker.cure = advice.by_workload.get(blocker.key)
 
-    def report(self) -> Forecast:
+    def report(self) -> shapes.Forecast:
         report = self.verdicts()
         for scenario in report.scenarios:
             self.add_cures(scenario)
         return report
 
 
-def mark_unknown(report: Forecast, why: str) -> None:
+def mark_unknown(report: shapes.Forecast, why: str) -> None:
     """No verdict stands on input that is stale, or not understood."""
     for scenario in report.scenarios:
         scenario.ok = False

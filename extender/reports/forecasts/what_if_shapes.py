@@ -6,7 +6,7 @@ from extender.forecast import outcome
 from extender.forecast.outcome import Verdict
 from extender.reports.cures.advisor import Cure
 from extender.reports.forecasts.impact import outage_rank
-from extender.reports.shapes import Shape
+from extender.reports.shapes import OfWorkload, Shape
 from extender.simulator.core.dependencies import Exposure
 
 
@@ -38,9 +38,7 @@ class Dip(Shape):
     only_if: str = ""  # For an outage that the play which is shown does not reach.
 
 
-class WorkloadOutcome(Shape):
-    namespace: str
-    workload: str
+class WorkloadOutcome(OfWorkload):
     ready_before: int
     ready_after: int
     budget: int | None  # The most ready pods that one of its budgets wants.
@@ -76,11 +74,9 @@ class WorkloadOutcome(Shape):
         )
 
 
-class Blocker(Shape):
+class Blocker(OfWorkload):
     """One cause, for one workload."""
 
-    namespace: str
-    workload: str
     outcome: str  # That of its pods, or outage, harmed, stalled or degraded.
     cause: str
     pods: list[str]
@@ -89,9 +85,7 @@ class Blocker(Shape):
     cure: Cure | None = None
 
 
-class RequestRisk(Shape):
-    namespace: str
-    workload: str
+class RequestRisk(OfWorkload):
     reasons: list[str]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from extender.cache.cluster import Cache
 from extender.model.guard import is_being_drained
+from extender.model.kinds import Json
 from extender.model.moves import GUARD
 from extender.model.objects import HOSTNAME, UNREACHABLE, ZONE, Node, Pod
 from extender.model.quantities import in_words
@@ -18,7 +19,6 @@ from extender.reports.pods.violations import audit
 from extender.reports.shapes import PodRef
 from extender.simulator.simulator import Simulator
 
-Json = dict[str, Any]
 LISTED = 50
 ALL_LISTED = 5000  # For a reader who has asked for the rest.
 _MAX_JUDGED = 300  # Different pending pods, or controllers that are short of pods.
@@ -27,7 +27,9 @@ _PODS_OF_A_WORKLOAD = 5
 
 
 class NotFound(Exception):
-    pass
+    def __init__(self, message: str, **more: object) -> None:
+        super().__init__(message)
+        self.body = {"Error": message, **more}
 
 
 def _listing(items: Sequence[Any], most: int) -> Json:
@@ -177,7 +179,7 @@ def search(simulator: Simulator, text: str, most: int) -> Json:
     return {
         "pods": _pods(cache, first_pods, most) | {"count": len(pods)},
         "workloads": workloads,
-        "neverMade": {f"{each.namespace}/{each.workload}": str(each) for each in never_made},
+        "neverMade": {each.full_name: str(each) for each in never_made},
         "nodes": best(cache.topology.nodes),
         "labels": best(label for label in labels if not label.startswith(f"{HOSTNAME}=")),
     }

@@ -1,15 +1,13 @@
 """The forecasts as the page gets them, with every sentence made. None of this JSON is public."""
 
-from typing import Any
-
 from msgspec.structs import replace
 
+from extender.model.kinds import Json
 from extender.model.objects import HOSTNAME
 from extender.reports.forecasts import sentences
 from extender.reports.forecasts.resilience import FAILING, Failure, Resilience, WorkloadResilience
 from extender.reports.forecasts.what_if_shapes import Forecast
 
-Json = dict[str, Any]
 _MOST_COLUMNS = 10
 
 

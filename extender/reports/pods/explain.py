@@ -1,5 +1,6 @@
 """Why each node is or is not open to a pod. The verdicts are filter's own."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache as memoised
 from itertools import chain, islice
@@ -165,18 +166,9 @@ def _add_failed_filters(cache: Cache, fit: Fit, reports: dict[str, NodeReport], 
             report.blocker_count = len(holders)
 
 
-def _add_scores(
-    cache: Cache,
-    pod: Pod,
-    scoring: Scoring,
-    allowed: set[str],
-    best: set[str],
-    reports: dict[str, NodeReport],
+def _add_score_parts(
+    cache: Cache, pod: Pod, scoring: Scoring, allowed: set[str], reports: dict[str, NodeReport]
 ) -> None:
-    scores = score(cache, pod, best, scoring)
-    for name in best:
-        reports[name].allowed = True
-        reports[name].score = scores.get(name, 0)
     for part in contributions(cache, pod, scoring):
         term = TermRef.of(part.term, existing=part.existing)
         domain_of = cache.topology.domain_of(part.term.topology_key)
@@ -184,16 +176,11 @@ def _add_scores(
             reports[name].score_parts.append(ScorePart(term, part.weight, part.counts[domain_of[name]]))
 
 
-def _trials(cache: Cache, pod: Pod, allowed: set[str]) -> list[RuleOnTrial]:
+def _trials(cache: Cache, pod: Pod, allowed: set[str]) -> Iterator[RuleOnTrial]:
     with suppress(TooManyCaps):
-        checks = all_checks(cache, pod, trial=True)
-        refusals = ((check, refused_by(check, cache.topology, allowed)) for check in checks)
-        return [
-            RuleOnTrial(TermRef.of(check.term, existing=check.existing), sorted(nodes))
-            for check, nodes in refusals
-            if nodes
-        ]
-    return []
+        for check in all_checks(cache, pod, trial=True):
+            if nodes := refused_by(check, cache.topology, allowed):
+                yield RuleOnTrial(TermRef.of(check.term, existing=check.existing), sorted(nodes))
 
 
 def _promising(cache: Cache, pod: Pod, reports: dict[str, NodeReport]) -> list[str]:
@@ -229,8 +216,12 @@ def explain(
             reports[name].reasons = (reason.value,)
         blockers = _add_refusals(cache, pod, verdict, reports, all_at)
         if best:
-            _add_scores(cache, pod, scoring, verdict.allowed, best, reports)
-            report.trials = _trials(cache, pod, best)
+            scores = score(cache, pod, best, scoring)
+            for name in best:
+                reports[name].allowed = True
+                reports[name].score = scores.get(name, 0)
+            _add_score_parts(cache, pod, scoring, verdict.allowed, reports)
+            report.trials = list(_trials(cache, pod, best))
         elif not (verdict.unjudged or fit.nowhere):
             found = openings(simulator, pod, _promising(cache, pod, reports))
             report.fixes = [Fix.of(opening, access) for opening in found]

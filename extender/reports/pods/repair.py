@@ -28,7 +28,5 @@ class Repair(Shape):
     @classmethod
     def of(cls, plan: RepairPlan) -> "Repair":
         moves = [MoveReport(PodRef.of(move.pod), move.pod.node, move.to, move.mends) for move in plan.moves]
-        return cls(
-            moves,
-            [UnmendableReport(PodRef.of(pod), why, rules) for pod, why, rules in plan.unmendable.values()],
-        )
+        stuck = [UnmendableReport(PodRef.of(pod), why, rules) for pod, why, rules in plan.unmendable.values()]
+        return cls(moves, stuck)

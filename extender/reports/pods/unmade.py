@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from extender.model.kinds import CONTROLLER_KINDS
 from extender.model.objects import Pod
 from extender.model.workloads import Workload
-from extender.reports.shapes import Shape
+from extender.reports.shapes import OfWorkload
 from extender.simulator.core.groups import Group
 from extender.simulator.diagnosis import Diagnosis
 from extender.simulator.play import playing
 from extender.simulator.simulator import Simulator
 
 
-class Shortfall(Shape):
-    namespace: str
-    workload: str
+class Shortfall(OfWorkload):
     missing: int
     reason: str
 

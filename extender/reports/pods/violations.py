@@ -1,6 +1,6 @@
 """Running pods that their own rules would no longer let onto their node."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from operator import attrgetter
 
@@ -9,8 +9,12 @@ from extender.engine.affinity.audit import broken
 from extender.engine.affinity.checks import Check, selections_of
 from extender.engine.fit import spread
 from extender.model.objects import Pod
+from extender.model.terms import Selection
 from extender.model.workloads import is_released
+from extender.planning.repair import is_improvable
 from extender.reports.shapes import PodRef, Shape, TermRef
+from extender.simulator.core.options import Options
+from extender.simulator.simulator import Simulator
 
 MAX_OTHERS = 20
 _OVERSIZED = (
@@ -44,32 +48,29 @@ class Audit(Shape):
     released: list[PodRef]  # By a drain, which has yet to evict them.
 
 
+def _selected_in(cache: Cache, selection: Selection, key: str, domain: str) -> Iterator[Pod]:
+    nodes = cache.topology.members_in_order(key, domain)
+    return (pod for name in nodes for pod in cache.on_node(name) if cache.selects(selection, pod))
+
+
 def _others(cache: Cache, pod: Pod, check: Check, domain: str | None, most: int) -> tuple[list[Pod], int]:
     """For anti-affinity the pods that are too near, for affinity the partners that are too far."""
     term = check.term
     selections = selections_of(check.group)
-    topology = cache.topology
     tally = cache.tally(selections)
-    domain_of = topology.domain_of(term.topology_key)
+    domain_of = cache.topology.domain_of(term.topology_key)
     counts = tally.counts(term.topology_key)
     # Nodes without the key count as one domain.
     here = tally.counted - sum(counts.values()) if domain is None else counts.get(domain, 0)
     count = tally.counted - here
     if term.anti:
         count = here - 1 if cache.selects(term.selection, pod) else here
-    pods: Iterable[Pod]
     if term.anti and domain is not None and tally.counted > 10 * MAX_OTHERS:
         # Many are selected, so the domain's own pods are the shorter way to some of them.
-        nodes = topology.members_in_order(term.topology_key, domain)
-        pods = (
-            other for name in nodes for other in cache.on_node(name) if cache.selects(term.selection, other)
-        )
+        pods = _selected_in(cache, term.selection, term.topology_key, domain)
     else:
-        pods = (
-            other
-            for other in cache.selected(*selections)
-            if cache.counts(other) and (domain_of.get(other.node) == domain) == term.anti
-        )
+        counted = filter(cache.counts, cache.selected(*selections))
+        pods = (other for other in counted if (domain_of.get(other.node) == domain) == term.anti)
     listed = islice((other for other in pods if other.uid != pod.uid), most)
     return sorted(listed, key=attrgetter("namespace", "name")), count
 
@@ -90,9 +91,8 @@ def _spread_violations(cache: Cache, pod: Pod, most: int) -> Iterator[Violation]
     for skew in spread.broken(cache, pod):
         key = skew.spread.topology_key
         domain = cache.topology.domain_of(key)[pod.node]
-        nodes = cache.topology.members_in_order(key, domain)
-        beside = (other for name in nodes for other in cache.on_node(name) if other.uid != pod.uid)
-        others = islice((other for other in beside if cache.selects(skew.selection, other)), most)
+        beside = _selected_in(cache, skew.selection, key, domain)
+        others = islice((other for other in beside if other.uid != pod.uid), most)
         yield Violation(
             PodRef.of(pod),
             pod.node,
@@ -143,13 +143,9 @@ def unreadable(cache: Cache, namespace: str | None = None) -> list[Unreadable]:
     return found
 
 
-def audit(
-    cache: Cache,
-    *,
-    namespace: str | None = None,
-    preferred: bool = False,
-    improvable: Callable[[Pod], bool] | None = None,
-) -> Audit:
+def audit(cache: Cache, *, namespace: str | None = None, preferred: Options | None = None) -> Audit:
+    """With `preferred`, preferences count too, and a replacement is placed by those options."""
+    simulator = Simulator(cache, preferred) if preferred else None
     violations = []
     released = []
     for pod in list(cache.pods.values()):
@@ -159,12 +155,12 @@ def audit(
             released.append(PodRef.of(pod))
         if not (pod.terms or pod.trial_terms or pod.needs.spread):
             continue
-        found = list(violations_of(cache, pod, preferred))
+        found = list(violations_of(cache, pod, bool(preferred)))
         preferences = [violation for violation in found if not violation.required]
-        if improvable and preferences:
-            is_improvable = improvable(pod)
+        if simulator and preferences:
+            improvable = is_improvable(simulator, pod)
             for preference in preferences:
-                preference.improvable = is_improvable
+                preference.improvable = improvable
         violations += found
     violations.sort(key=lambda violation: (violation.pod.namespace, violation.pod.name))
     return Audit(violations, unreadable(cache, namespace), sorted(released, key=str))

@@ -3,14 +3,12 @@
 The same value is played, printed as a command and kept as a file.
 """
 
-from typing import Any
-
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from extender.engine.fit.nodes import CORDON
-from extender.model.kinds import CONTROLLER_KINDS
+from extender.model.kinds import CONTROLLER_KINDS, Json
 from extender.model.objects import Pod, Taint
 from extender.model.workloads import AUTOSCALER, Target
 from extender.readers.by_kind import READERS
@@ -20,8 +18,6 @@ from extender.simulator.core.node_templates import NodeTemplate
 from extender.simulator.mover.goal import Consent
 from extender.simulator.mover.playing import PlayedMover
 from extender.simulator.play import Play
-
-Json = dict[str, Any]
 
 
 class Patch(Struct, frozen=True):

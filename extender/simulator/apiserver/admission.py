@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from extender.model import admission
+from extender.model.kinds import Json
 from extender.model.objects import Pod
 from extender.model.pod_security import enforced_among, enforced_level
 from extender.model.quantities import in_words
 from extender.simulator.core.causes import BreaksPodSecurity, Cause, Refused
 from extender.simulator.core.cluster import Cluster
-
-Spec = dict[str, Any]
 
 
 def _mapping(value: Any) -> dict[str, Any]:
@@ -26,7 +25,7 @@ def _with_resources(container: Any, limit_range: admission.LimitRange) -> Any:
     return container | {"resources": {"requests": requests, "limits": {**limit_range.limits, **limits}}}
 
 
-def _add_runtime_class(cluster: Cluster, spec: Spec) -> None:
+def _add_runtime_class(cluster: Cluster, spec: Json) -> None:
     runtime: admission.RuntimeClass | None = cluster.objects(admission.RUNTIME_CLASS, "").get(
         str(spec.get("runtimeClassName"))
     )
@@ -36,7 +35,7 @@ def _add_runtime_class(cluster: Cluster, spec: Spec) -> None:
         spec["tolerations"] = (spec.get("tolerations") or []) + runtime.tolerations
 
 
-def _add_priority(cluster: Cluster, spec: Spec) -> None:
+def _add_priority(cluster: Cluster, spec: Json) -> None:
     classes: Mapping[str, admission.PriorityClass] = cluster.objects(admission.PRIORITY_CLASS, "")
     if name := str(spec.get("priorityClassName") or ""):
         chosen = classes.get(name)
@@ -49,7 +48,7 @@ def _add_priority(cluster: Cluster, spec: Spec) -> None:
         spec["priority"] = chosen.priority if chosen else admission.SYSTEM_PRIORITIES.get(name, 0)
 
 
-def with_defaults(cluster: Cluster, namespace: str, given: Spec) -> Spec:
+def with_defaults(cluster: Cluster, namespace: str, given: Json) -> Json:
     spec = dict(given)
     for limit_range in cluster.objects(admission.LIMIT_RANGE, namespace).values():
         for name in ("containers", "initContainers"):
@@ -60,7 +59,7 @@ def with_defaults(cluster: Cluster, namespace: str, given: Spec) -> Spec:
     return spec
 
 
-def absent_classes(cluster: Cluster, spec: Spec) -> list[tuple[str, str]]:
+def absent_classes(cluster: Cluster, spec: Json) -> list[tuple[str, str]]:
     """The kind and name of each class that the spec names and the input lacks."""
     found = []
     for kind, field in (

@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from extender.cache.objects import Key, Named
 from extender.model.durations import timestamp_of
-from extender.model.moves import Release
-from extender.model.objects import Node, Pod
+from extender.model.objects import Node, Pod, Release
 from extender.model.storage import CLAIM, CSI_NODE
 from extender.model.webhooks import CREATION, EVICTION
 from extender.model.workloads import Workload, replica_set_key, workload_of

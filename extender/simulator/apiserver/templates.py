@@ -5,18 +5,10 @@ from collections.abc import Hashable
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from extender.model import workloads
 from extender.model.kinds import RESOURCE_OF
 from extender.model.objects import Pod
 from extender.model.pod_security import enforced_level
-from extender.model.workloads import (
-    HASH_LABELS,
-    INDEX_LABEL,
-    NAME_LABEL,
-    REVISION_LABEL,
-    TOPOLOGY_LABELS,
-    Workload,
-    ordinal_of,
-)
 from extender.readers.kinds.references import Reference, never_pulled, recorded_as_missing, references
 from extender.readers.pods.objects import PodReader
 from extender.readers.pods.templates import template_parts, template_pod
@@ -41,7 +33,7 @@ def unplaced(pod: Pod) -> Pod:
     """A pod as it was when it was new."""
     return replace(
         pod,
-        labels={key: value for key, value in pod.labels.items() if key not in TOPOLOGY_LABELS},
+        labels={key: value for key, value in pod.labels.items() if key not in workloads.TOPOLOGY_LABELS},
         startup=None,
         node="",
         deletion_timestamp="",
@@ -77,7 +69,7 @@ class Templates:
         self._reader = reader
         self._made: dict[Hashable, Blueprint | None] = {}
 
-    def blueprint(self, workload: Workload, name: str = "") -> Blueprint | None:
+    def blueprint(self, workload: workloads.Workload, name: str = "") -> Blueprint | None:
         """`name` is for a workload whose pods each have their own. None if there is nothing to go by."""
         source = workload.previous or workload
         key = (workload.key, workload.template, workload.revision, source.key, name)
@@ -98,13 +90,13 @@ class Templates:
             "snapshot cannot show. Take a new one."
         ]
 
-    def _siblings(self, workload: Workload) -> list[Pod]:
+    def _siblings(self, workload: workloads.Workload) -> list[Pod]:
         """The pods that came from this template before the run, the newest first."""
-        if workload.kind in HASH_LABELS:  # Its pods are its ReplicaSets'.
+        if workload.kind in workloads.HASH_LABELS:  # Its pods are its ReplicaSets'.
             return []
         pods = self._cluster.group_for(workload).originals
         if workload.revision and workload.kind == "StatefulSet":
-            pods = [pod for pod in pods if pod.labels.get(REVISION_LABEL) == workload.revision]
+            pods = [pod for pod in pods if pod.labels.get(workloads.REVISION_LABEL) == workload.revision]
         return sorted(pods, key=lambda pod: (bool(pod.deletion_timestamp), -pod.created, pod.name))
 
     def _all_crash(self, siblings: list[Pod]) -> bool:
@@ -113,7 +105,7 @@ class Templates:
         running = [pod for pod in running if not pod.deletion_timestamp]
         return any(pod.unready for pod in running) and not any(pod.ready for pod in running)
 
-    def _make(self, workload: Workload, source: Workload, name: str) -> Blueprint | None:
+    def _make(self, workload: workloads.Workload, source: workloads.Workload, name: str) -> Blueprint | None:
         siblings = self._siblings(source)
         if not workload.template:
             return self._copy(workload, siblings, name)
@@ -153,7 +145,9 @@ class Templates:
                 )
         return blueprint
 
-    def _missing_references(self, workload: Workload, source: Workload) -> list[Reference]:
+    def _missing_references(
+        self, workload: workloads.Workload, source: workloads.Workload
+    ) -> list[Reference]:
         """Only those that the running pods name too. What a new release names may yet be made."""
         if source.applied or not source.template:
             return []
@@ -169,7 +163,7 @@ class Templates:
             each for each in missing if each in named and (each.kind, (namespace, each.name)) not in given
         ]
 
-    def _copy(self, workload: Workload, siblings: list[Pod], name: str) -> Blueprint | None:
+    def _copy(self, workload: workloads.Workload, siblings: list[Pod], name: str) -> Blueprint | None:
         if not siblings:
             return None
         sibling = unplaced(next((pod for pod in siblings if pod.name == name), siblings[0]))
@@ -179,26 +173,26 @@ class Templates:
         pod = replace(sibling, labels=labels, controller=workload.kind_and_name)
         return Blueprint(pod, crashes=self._all_crash(siblings))
 
-    def _from_template(self, workload: Workload, name: str) -> Pod:
+    def _from_template(self, workload: workloads.Workload, name: str) -> Pod:
         metadata, spec = template_parts(workload)
         spec = admission.with_defaults(self._cluster, workload.namespace, spec)
         pod = template_pod(self._reader, workload, name, metadata, spec, identity_labels(workload, name))
         return replace(pod, claims=(*pod.claims, *(f"{claim.name}-{name}" for claim in workload.claims)))
 
 
-def identity_labels(workload: Workload, name: str) -> dict[str, str]:
+def identity_labels(workload: workloads.Workload, name: str) -> dict[str, str]:
     """What a controller adds to its template's labels."""
     labels = {}
     if workload.kind == "StatefulSet":
-        labels = {NAME_LABEL: name, INDEX_LABEL: str(ordinal_of(name))}
+        labels = {workloads.NAME_LABEL: name, workloads.INDEX_LABEL: str(workloads.ordinal_of(name))}
     if not workload.revision:
         return labels
     if workload.kind in ("StatefulSet", "DaemonSet"):
-        labels[REVISION_LABEL] = workload.revision
+        labels[workloads.REVISION_LABEL] = workload.revision
     elif workload.kind in ("Job", "CronJob"):
         for key, value in (("job-name", workload.name), ("controller-uid", workload.revision)):
             labels[key] = value
             labels[f"batch.kubernetes.io/{key}"] = value
-    elif label := HASH_LABELS.get(workload.owner.partition("/")[0] or workload.kind):
+    elif label := workloads.HASH_LABELS.get(workload.owner.partition("/")[0] or workload.kind):
         labels[label] = workload.revision
     return labels

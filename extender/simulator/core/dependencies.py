@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal
 
+from extender.model.min_ready import majority
 from extender.model.objects import CONTROL_PLANE, Pod
 from extender.model.selectors import Labels
 from extender.model.services import API_SERVICE, HTTP_ROUTE, INGRESS, SERVICE, Service
@@ -32,10 +33,6 @@ def _runs(pod: Pod, names: tuple[str, ...]) -> bool:
         return False
     own_names = (workload_of(pod), *(pod.labels.get(label, "") for label in _NAME_LABELS))
     return any(name.endswith(names) for name in own_names)
-
-
-def majority(members: int) -> int:
-    return members // 2 + 1
 
 
 class Dependencies:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from extender.model.budgets import BUDGET
 from extender.model.errors import InputError
-from extender.model.min_ready import min_ready
+from extender.model.min_ready import majority, min_ready
 from extender.model.objects import CONTROL_PLANE, Pod
 from extender.model.services import SERVICE
 from extender.model.workloads import INDEX_LABEL, NAME_LABEL
 from extender.simulator.core.budgets import budget_status, budgets_of
 from extender.simulator.core.cluster import Cluster
-from extender.simulator.core.dependencies import Dependencies, majority, members_needed
+from extender.simulator.core.dependencies import Dependencies, members_needed
 from extender.simulator.core.groups import Covered, Group, Totals
 from extender.simulator.core.owners import Behaviour
 

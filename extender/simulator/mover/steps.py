@@ -3,8 +3,7 @@
 A step needs evidence that it is safe. Without that, the pod waits, with the reason.
 """
 
-from extender.model.moves import Release
-from extender.model.objects import Pod
+from extender.model.objects import Pod, Release
 from extender.model.workloads import WorkloadKey, is_released, key_of_workload
 from extender.simulator.core.causes import Cause, Doubted, GoesLast, NotYet, Unproven, Unschedulable
 from extender.simulator.core.minimum import services_left_empty

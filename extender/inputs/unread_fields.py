@@ -1,10 +1,12 @@
-"""Finds rules that a manifest has in a place where nothing would read them."""
+"""Finds the fields of a manifest or a patch that nothing would read."""
 
 import difflib
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from extender.model.errors import field_error, join
+from extender.model.kinds import kind_named
 from extender.model.terms import ANNOTATION
 from extender.readers.rules.terms import check_affinity
 
@@ -60,3 +62,28 @@ def annotation_hints(kind: str, own: dict[str, Any], template: dict[str, Any]) -
     for key in template.get("annotations") or ():
         if key != ANNOTATION and difflib.get_close_matches(key[:100], [ANNOTATION], cutoff=0.8):
             yield f"Nothing reads the annotation {key}. Did you mean {ANNOTATION}?"
+
+
+def _check_fields(value: Any, type_name: str, path: str) -> None:
+    from kubernetes import client  # It takes half a second to import.
+
+    element = re.fullmatch(r"[Ll]ist\[(.*)\]", type_name)
+    if element and isinstance(value, list):
+        for position, entry in enumerate(value):
+            _check_fields(entry, element[1], f"{path}[{position}]")
+    model = getattr(client, type_name, None)
+    if model is None or not isinstance(value, dict):
+        return
+    types = {name: model.openapi_types[attribute] for attribute, name in model.attribute_map.items()}
+    for name, inner in value.items():
+        if name in types:
+            _check_fields(inner, types[name], join(path, name))
+        elif not name.startswith("$"):
+            hint = "".join(f" (did you mean {meant}?)" for meant in difflib.get_close_matches(name, types, 1))
+            raise field_error(join(path, name), f"unknown field{hint}")
+
+
+def check_patch_fields(kind: str, patch: Any) -> None:
+    """A field that its kind does not have would change nothing, in silence."""
+    version = kind_named(kind).group_version.rpartition("/")[2]
+    _check_fields(patch, f"{version.upper()}{kind}", "")
