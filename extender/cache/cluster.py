@@ -172,9 +172,6 @@ class Cache(Index):
     def put_node(self, node: Node) -> bool:
         return self.change_node(node.name, node)
 
-    def remove_node(self, name: str) -> bool:
-        return self.change_node(name, None)
-
     def change_node(self, name: str, new: Node | None) -> bool:
         old = self.topology.nodes.get(name)
         if old == new:
@@ -194,9 +191,6 @@ class Cache(Index):
 
     def put_namespace(self, namespace: Namespace) -> bool:
         return self._change_namespace(namespace.name, namespace.labels)
-
-    def remove_namespace(self, name: str) -> bool:
-        return self._change_namespace(name, None)
 
     def _change_namespace(self, name: str, labels: Labels | None) -> bool:
         if self.namespaces.get(name) == labels:
@@ -245,9 +239,9 @@ class Cache(Index):
         if kind == "Pod":
             return self.remove_pod(key)
         if kind == "Node":
-            return self.remove_node(key)
+            return self.change_node(key, None)
         if kind == "Namespace":
-            return self.remove_namespace(key)
+            return self._change_namespace(key, None)
         return self.put_object(kind, key, None)
 
     @contextmanager

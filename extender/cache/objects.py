@@ -67,6 +67,9 @@ class Objects:
         kind, namespace, name = Target.of(key)
         return self.of(kind).get((namespace, name)) if kind in CONTROLLER_KINDS else None
 
+    def workloads(self, *kinds: str) -> list[Workload]:
+        return [workload for kind in kinds for workload in self.of(kind).values()]
+
     def backends(self, *kinds: str) -> set[ServiceKey]:
         """The Services that the routes of these kinds send requests to."""
         routes = (route for kind in kinds for route in self.of(kind).values())

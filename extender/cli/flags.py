@@ -57,6 +57,18 @@ def file(name: str, text: str, **settings: Any) -> Decorator:
     return flag(name, type=FilePath(), metavar="FILE", help=text, **settings)
 
 
+def switch(name: str, text: str) -> Decorator:
+    return flag(name, is_flag=True, help=text)
+
+
+def repeatable(name: str, metavar: str, text: str) -> Decorator:
+    return flag(name, metavar=metavar, multiple=True, help=f"{text} Repeatable.")
+
+
+def preemption(text: str) -> Decorator:
+    return flag("--preemption", type=click.Choice(["off", "node", "domain"]), default="off", help=text)
+
+
 cluster = together(
     file("--kubeconfig", "Default: the usual kubeconfig, then the in-cluster account."),
     flag("--context", metavar="NAME", help="The kubeconfig's context."),
@@ -65,9 +77,7 @@ source = together(
     file("--snapshot", "Read this file, directory or - in place of a cluster. Repeatable.", multiple=True),
     cluster,
     file("--policy", "Cluster-wide rules."),
-    flag(
-        "--allow-cross-namespace-rules", is_flag=True, help="Let annotations select pods of other namespaces."
-    ),
+    switch("--allow-cross-namespace-rules", "Let annotations select pods of other namespaces."),
 )
 scoring = together(
     flag(
@@ -76,54 +86,36 @@ scoring = together(
         default=1,
         help="What a placed pod's required affinity adds to a score.",
     ),
-    flag(
+    switch(
         "--ignore-preferred-terms-of-existing-pods",
-        is_flag=True,
-        help="Do not score a pod that has no preferred term of its own.",
+        "Do not score a pod that has no preferred term of its own.",
     ),
 )
-no_budgets = flag(
-    "--no-budgets", is_flag=True, help="Say that there are no budgets, where a snapshot does not show that."
-)
+no_budgets = switch("--no-budgets", "Say that there are no budgets, where a snapshot does not show that.")
 owners = together(
-    flag(
+    repeatable(
         "--owner",
-        metavar="KIND=WHAT",
-        multiple=True,
-        help="What an owner does when its pod goes: replaces, recreates, node, never or unknown. Repeatable.",
+        "KIND=WHAT",
+        "What an owner does when its pod goes: replaces, recreates, node, never or unknown.",
     ),
-    flag(
+    repeatable(
         "--trust",
-        metavar="NAME",
-        multiple=True,
-        help="A workload that may run twice, or a harmless finalizer, webhook, image, label or kind.",
+        "NAME",
+        "A workload that may run twice, or a harmless finalizer, webhook, image, label or kind.",
     ),
 )
 forecasting = together(
-    flag(
-        "--scheduler-name",
-        metavar="NAME",
-        multiple=True,
-        help="A scheduler that calls this extender. Repeatable. [default: affinity-scheduler]",
+    repeatable(
+        "--scheduler-name", "NAME", "A scheduler that calls this extender. [default: affinity-scheduler]"
     ),
     owners,
     no_budgets,
-    flag("--keep-spread", is_flag=True, help="Take the server's --keep-spread to be on."),
-    flag(
-        "--preemption",
-        type=click.Choice(["off", "node", "domain"]),
-        default="off",
-        help="Take this to be the server's --preemption.",
-    ),
+    switch("--keep-spread", "Take the server's --keep-spread to be on."),
+    preemption("Take this to be the server's --preemption."),
 )
-asking = flag("--ask-for-nodes", is_flag=True, help="Take the server's --ask-for-nodes to be on.")
+asking = switch("--ask-for-nodes", "Take the server's --ask-for-nodes to be on.")
 growing = together(
-    flag(
-        "--can-grow",
-        metavar="SELECTOR[:MAX]",
-        multiple=True,
-        help="Let an autoscaler add up to MAX nodes like these. Repeatable.",
-    ),
+    repeatable("--can-grow", "SELECTOR[:MAX]", "Let an autoscaler add up to MAX nodes like these."),
     flag("--node-startup", type=Duration(), help="Until a new node is ready. [default: 2m]"),
 )
 # All that a question which is played takes.
@@ -135,13 +127,10 @@ upgrading = together(
     flag("--parallel", type=click.IntRange(1), metavar="N", help="For replace: nodes at a time."),
     flag("--pause", type=Duration(), help="For replace: the wait after each drain."),
     flag("--drain-timeout", type=Duration(), help="For drain and replace: the time that each node may take."),
-    flag(
+    repeatable(
         "--new-node",
-        metavar="KEY=VALUE",
-        multiple=True,
-        help=(
-            "For replace: a size such as cpu=8, or a label, of the new nodes. KEY- drops a label. Repeatable."
-        ),
+        "KEY=VALUE",
+        "For replace: a size such as cpu=8, or a label, of the new nodes. KEY- drops a label.",
     ),
 )
 logging = together(

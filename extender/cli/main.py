@@ -39,11 +39,11 @@ def cli() -> None:
 @flags.flag("--status-port", type=PORT, help="Serves only the probes and /metrics.")
 @flags.flag("--page-host", default="127.0.0.1", help="Beyond loopback, this needs --insecure.")
 @flags.flag("--page-port", type=PORT, help="Serves the page and the reports, with no scheduler verbs.")
-@flags.flag("--read-only", is_flag=True, help="Serve no scheduler verbs, and write nothing to the cluster.")
+@flags.switch("--read-only", "Serve no scheduler verbs, and write nothing to the cluster.")
 @flags.file("--tls-cert", "The server's certificate. Reloaded when it changes, as are the next two.")
 @flags.file("--tls-key", "The server's key.")
 @flags.file("--client-ca", "Callers need a certificate from this CA.")
-@flags.flag("--insecure", is_flag=True, help="Let anyone who can reach the port bind pods.")
+@flags.switch("--insecure", "Let anyone who can reach the port bind pods.")
 @flags.flag(
     "--bind-wait", type=Duration(), default=0.25, help="Longest wait of filter for an earlier pod's bind."
 )
@@ -53,25 +53,14 @@ def cli() -> None:
     default=30.0,
     help="Stop deciding when a watch is down or behind this long.",
 )
-@flags.flag(
-    "--preemption",
-    type=click.Choice(["off", "node", "domain"]),
-    default="off",
-    help="Where lower-priority blockers may be evicted.",
-)
-@flags.flag(
+@flags.preemption("Where lower-priority blockers may be evicted.")
+@flags.repeatable(
     "--scheduler-name",
-    metavar="NAME",
-    multiple=True,
-    help="Whose refused pods to adopt after a restart. Repeatable. "
-    "[default: affinity-scheduler, default-scheduler]",
+    "NAME",
+    "Whose refused pods to adopt after a restart. [default: affinity-scheduler, default-scheduler]",
 )
-@flags.flag(
-    "--keep-spread", is_flag=True, help="Set deletion costs, so that ReplicaSets stay spread as they shrink."
-)
-@flags.flag(
-    "--ask-for-nodes", is_flag=True, help="Make a placeholder for a pod that only our rules keep pending."
-)
+@flags.switch("--keep-spread", "Set deletion costs, so that ReplicaSets stay spread as they shrink.")
+@flags.switch("--ask-for-nodes", "Make a placeholder for a pod that only our rules keep pending.")
 @flags.flag("--scheduler-version", metavar="TAG", help="Log an error if the API server is too far from it.")
 @flags.flag("--max-placeholders", type=click.IntRange(1), default=20, help="In the whole cluster.")
 @flags.flag(
@@ -106,7 +95,7 @@ def serve(**given: Any) -> None:
     help="Write and renew both files, and keep them in the caBundle of this ValidatingWebhookConfiguration.",
 )
 @flags.flag("--patience", type=Duration(), default="10m", help="The longest that a pod is held.")
-@flags.flag("--audit", is_flag=True, help="Hold and release no pod. Only record what would have been done.")
+@flags.switch("--audit", "Hold and release no pod. Only record what would have been done.")
 @click.option("--give-back", is_flag=True, help="Give back every pod that a guard has released, and exit.")
 @flags.file("--policy", "For its minReady entries.")
 @flags.owners

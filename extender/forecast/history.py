@@ -93,10 +93,6 @@ class WorkloadHistory(Struct, eq=False):
     doubts: dict[str, None] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
 
-    @property
-    def placed_before(self) -> int:
-        return self.totals.placed - self.placed_change
-
 
 class ServiceHistory(Struct, eq=False):
     ready: Curve = field(default_factory=Curve)

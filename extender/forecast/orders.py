@@ -5,7 +5,7 @@ without a node is then played in full, so a verdict always comes from a whole pl
 """
 
 from collections import Counter
-from collections.abc import Generator, Hashable, Sequence
+from collections.abc import Generator, Hashable
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -21,7 +21,6 @@ from extender.simulator.core.cluster import Cluster
 from extender.simulator.core.groups import Totals
 from extender.simulator.core.placement import volume_writes
 from extender.simulator.core.unschedulable import equivalence_class, is_ruled
-from extender.simulator.simulator import Simulator
 
 _SMALL_CLUSTER = 16
 _NODES_FOR_A_STEP = 4
@@ -64,18 +63,12 @@ def _binds_a_volume(entry: log.ObjectChanged) -> bool:
 class OrderSearch:
     """`bystanders` are the other rivals of the play. They are left out, as if they came last."""
 
-    def __init__(
-        self,
-        simulator: Simulator,
-        entries: Sequence[log.Entry],
-        room: Room,
-        rivals: list[Rival],
-        bystanders: list[Rival],
-    ) -> None:
+    def __init__(self, room: Room, rivals: list[Rival], bystanders: list[Rival]) -> None:
+        simulator = room.simulator
         self._simulator = simulator
         self._cluster = simulator.cluster
         self._cache = simulator.cache
-        self._entries = entries
+        self._entries = room.entries
         self._rivals = {uid: rival for rival in rivals for uid in rival.uids}
         self._left_out = {uid for rival in bystanders for uid in rival.uids}
         self._workloads = {rival.totals for rival in rivals}

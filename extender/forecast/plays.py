@@ -87,7 +87,7 @@ class _Forecast:
         """Notes what other plays could do differently."""
         play, outcome, history = result
         self._had_choice |= play.chooser.had_choice
-        if self._scenario.has_preparation:
+        if self._scenario.action and (self._scenario.manifests or self._scenario.writes):
             self._was_placed_first |= history.attempts < sum(isinstance(entry, Attempt) for entry in play.log)
         self._timing_matters |= self._traits.has_timeout or self._dips_may_deepen(outcome, history)
         if not self._is_good(outcome) or not play.chooser.had_choice:

@@ -6,6 +6,7 @@ from math import inf
 
 from msgspec import Struct, field
 
+from extender.cache.cluster import Cache
 from extender.cache.selection_index import SelectionIndex
 from extender.engine.fit import nodes
 from extender.engine.fit.spread import selection_of
@@ -87,9 +88,9 @@ class Room:
     """It judges by the state in which a play ended."""
 
     def __init__(self, simulator: Simulator, entries: Sequence[log.Entry], nodes_short: int) -> None:
-        self._simulator = simulator
+        self.simulator = simulator
         self._cache = simulator.cache
-        self._entries = entries
+        self.entries = entries
         self._nodes_short = nodes_short
         self._eligible: dict[Hashable, list[Node]] = {}
 
@@ -130,7 +131,7 @@ class Room:
                 joined.add(key)
                 for node in self.eligible(rival.example):
                     leaders[leader(node.name)] = leader(key)
-        for owner, selected in ties_by_rules(self._simulator, rivals, only_wide=False):
+        for owner, selected in ties_by_rules(self.simulator, rivals, only_wide=False):
             leaders[leader(owner)] = leader(selected)
         found: dict[Hashable, list[Rival]] = {}
         for rival in rivals:
@@ -144,7 +145,7 @@ class Room:
         pods = pod_count(rivals)
         if pods <= 1:
             return True
-        ties = ties_by_rules(self._simulator, rivals, only_wide=True)
+        ties = ties_by_rules(self.simulator, rivals, only_wide=True)
         if len(rivals) == 1 and not self._nodes_short:
             return not ties or self._is_interchangeable(rivals[0])
         if any(owner is not selected or len(owner.uids) > 1 for owner, selected in ties):
@@ -160,10 +161,10 @@ class Room:
         """All the pods together are too small to close every node of any one of them."""
         if any(rival.has_hazard for rival in rivals):
             return False
-        ties = ties_by_rules(self._simulator, rivals, only_wide=True)
+        ties = ties_by_rules(self.simulator, rivals, only_wide=True)
         if any(owner is not selected or not self._is_interchangeable(owner) for owner, selected in ties):
             return False
-        capacity = _Capacity(self._simulator, self._entries, rivals)
+        capacity = _Capacity(self._cache, self.entries, rivals)
         spare_nodes: dict[Hashable, int] = {}
         for rival in rivals:
             pod = rival.example
@@ -201,8 +202,8 @@ class Room:
 class _Capacity:
     """Measures pods and nodes in one unit: the largest share of a node, among the resources."""
 
-    def __init__(self, simulator: Simulator, entries: Sequence[log.Entry], rivals: list[Rival]) -> None:
-        self._cache = simulator.cache
+    def __init__(self, cache: Cache, entries: Sequence[log.Entry], rivals: list[Rival]) -> None:
+        self._cache = cache
         self._unit: dict[str, int] = {}
         for node in self._cache.topology.nodes.values():
             for resource, size in (node.allocatable or {}).items():

@@ -20,10 +20,6 @@ class Scenario(Struct, frozen=True):
     key: str = ""  # The node label that the action's nodes were chosen by.
 
     @property
-    def has_preparation(self) -> bool:
-        return self.action is not None and bool(self.manifests or self.writes)
-
-    @property
     def evicts(self) -> bool:
         return self.action is not None and self.action.evicts
 

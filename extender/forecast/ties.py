@@ -60,25 +60,18 @@ class TieSearch:
             if room.is_enough_by_count(competitors) or room.is_enough_by_capacity(competitors):
                 continue
             ties.is_plain = False
-            if not self._settle(entries, room, competitors, rivals, ties):
+            if not self._settle(room, competitors, rivals, ties):
                 ties.is_settled = False
         return ties
 
-    def _settle(
-        self,
-        entries: Sequence[log.Entry],
-        room: Room,
-        competitors: list[Rival],
-        rivals: list[Rival],
-        ties: Ties,
-    ) -> bool:
+    def _settle(self, room: Room, competitors: list[Rival], rivals: list[Rival], ties: Ties) -> bool:
         """Adds the bad orders that it finds, and says whether there is no other."""
 
         def search(chosen: list[Rival], steps: int) -> bool:
             if len(self._searched) >= _MOST_SEARCHES:
                 return False
             bystanders = [rival for rival in rivals if rival not in chosen]
-            orders = OrderSearch(self._simulator, entries, room, chosen, bystanders)
+            orders = OrderSearch(room, chosen, bystanders)
             if orders.shape not in self._searched:
                 found, self._searched[orders.shape] = orders.bad_orders(steps, _MOST_ORDERS)
                 ties.bad_orders += found
@@ -92,6 +85,6 @@ class TieSearch:
         if pods <= FEW_PODS:
             return search(competitors, _STEPS_FOR_FEW)
         hardest = _hardest(competitors)
-        if len(hardest) > 1 and len(entries) < 50_000:
+        if len(hardest) > 1 and len(room.entries) < 50_000:
             search(hardest, _STEPS_FOR_MORE)
         return pods <= _SOME_PODS and search(competitors, _STEPS_FOR_MORE)

@@ -12,6 +12,7 @@ from extender.model.workloads import WorkloadKey, is_released
 from extender.simulator.actions.apply import Applied, progress, why_incomplete
 from extender.simulator.core import causes
 from extender.simulator.core.budgets import budget_status, budgets_of
+from extender.simulator.core.causes import Cause, Final, NotRunning, OverQuota, Refused
 from extender.simulator.core.daemons import node_of
 from extender.simulator.core.groups import Totals
 from extender.simulator.core.minimum import Minimum, is_for_one_member
@@ -19,10 +20,8 @@ from extender.simulator.core.owners import Behaviour
 from extender.simulator.diagnosis import Diagnosis
 from extender.simulator.simulator import Simulator
 
-_REFUSALS = (
-    causes.OverQuota | causes.Refused | causes.WebhookDown | causes.BreaksPodSecurity | causes.NotRunning
-)
-_ON_A_LOST_NODE = causes.NotEvicted | causes.NotRunning
+_REFUSALS = OverQuota | Refused | causes.WebhookDown | causes.BreaksPodSecurity | NotRunning
+_ON_A_LOST_NODE = causes.NotEvicted | NotRunning
 
 
 def read_rollout(simulator: Simulator, diagnosis: Diagnosis, applied: Applied) -> Rollout:
@@ -81,12 +80,12 @@ class Judge:
             if siblings:
                 return Fate(pod, "moves", max(siblings, key=lambda other: other.created).node)
         cause = self._diagnosis.held_back.get(group)
-        if isinstance(cause, causes.Final):
+        if isinstance(cause, Final):
             return Fate(pod, "lost", cause=cause)
         namesake = group.unhealthy.get(pod.name)
         if namesake and namesake.deletion_timestamp and not isinstance(cause, _REFUSALS):
             cause = causes.StaysTerminating(namesake)
-        return Fate(pod, "stranded", cause=cause or causes.Final("its controller makes no other pod now"))
+        return Fate(pod, "stranded", cause=cause or Final("its controller makes no other pod now"))
 
     def _fate(self, displaced: Displaced) -> Fate:
         pod = displaced.pod
@@ -178,7 +177,8 @@ class Judge:
         if not any(fate.is_failure for fate in result.fates):
             return False
         dead = sum(fate.outcome == "stranded" and _has_a_node(fate.cause) for fate in result.fates)
-        return workload.totals.placed - dead < min(workload.placed_before, result.replicas)
+        placed = workload.totals.placed
+        return placed - dead < min(placed - workload.placed_change, result.replicas)
 
     def _judge_outage(self, result: Result, workload: WorkloadHistory) -> None:
         minimum = result.minimum
@@ -210,7 +210,7 @@ class Judge:
         return owner.behaviour is Behaviour.UNKNOWN and bool(result.doubts)
 
 
-def _has_a_node(cause: causes.Cause | None) -> bool:
+def _has_a_node(cause: Cause | None) -> bool:
     """For a stranded pod: whether it or its replacement stands on a node, where it will never be ready."""
     return isinstance(
         cause,

@@ -47,9 +47,9 @@ class _PodCounts:
     def deployments_with_nothing(self) -> list[Workload]:
         objects = self._cache.objects
         present = {
-            (replica_set.namespace, replica_set.owner) for replica_set in objects.of("ReplicaSet").values()
+            (replica_set.namespace, replica_set.owner) for replica_set in objects.workloads("ReplicaSet")
         }
-        deployments = [item for item in objects.of("Deployment").values() if item.key not in present]
+        deployments = [item for item in objects.workloads("Deployment") if item.key not in present]
         if deployments:
             present = {(pod.namespace, workload_of(pod)) for pod in self._cache.pods.values()}
         return [item for item in deployments if item.key not in present and self.lacks_pods(item)]
@@ -58,8 +58,8 @@ class _PodCounts:
 def _workloads_without_pods(cache: Cache) -> list[str]:
     counts = _PodCounts(cache)
     found = counts.deployments_with_nothing()
-    for kind in ("ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet"):
-        found += filter(counts.lacks_pods, cache.objects.of(kind).values())
+    owners = cache.objects.workloads("ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet")
+    found += filter(counts.lacks_pods, owners)
     return sorted({f"{workload.namespace}/{workload.owner or workload.kind_and_name}" for workload in found})
 
 

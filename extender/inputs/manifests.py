@@ -34,6 +34,9 @@ class Unjudged(Wire):
     file: str
     line: int
 
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name} is not judged: {self.reason}"
+
 
 class PartialWorkload(NamedTuple):
     """A patch, if the workload exists."""
@@ -69,10 +72,7 @@ class Manifests(Struct):
         return normpath(item.file) in self.patch_files
 
     def not_judged_in_words(self) -> list[str]:
-        return [
-            f"{item.kind}/{item.name} is not judged: {item.reason}. Leave it out of -f."
-            for item in self.not_judged
-        ]
+        return [f"{item}. Leave it out of -f." for item in self.not_judged]
 
 
 def _field(given: Any, *path: str) -> Any:

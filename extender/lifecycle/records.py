@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from extender.cache.cluster import Cache
 from extender.lifecycle import states
 from extender.lifecycle.effects import Effect, Log, Measure
+from extender.lifecycle.states import Assumed, Offered, Pending, Record, Reserved, State
 from extender.lifecycle.transitions import ALLOWED, IllegalMove, MoveCause, Transition
 from extender.model.objects import Pod
 
@@ -39,17 +40,17 @@ class Records:
         self,
         cache: Cache,
         emit: Callable[[Effect], None],
-        moving: Callable[[states.Record, states.State], None],
+        moving: Callable[[Record, State], None],
     ) -> None:
-        self.by_uid: dict[str, states.Record] = {}
+        self.by_uid: dict[str, Record] = {}
         # Each of these is in the order in which the pods entered it.
-        self.offered: dict[str, states.Record] = {}
-        self.provisioning: dict[str, states.Record] = {}  # Those of `offered` for which volumes may be made.
-        self.assumed: dict[str, states.Record] = {}
-        self.reserved: dict[str, states.Record] = {}
-        self.refused: dict[str, states.Record] = {}
-        self.nominating: dict[str, states.Record] = {}  # Those of `refused` that have a nominee.
-        self.preempting: dict[str, states.Record] = {}
+        self.offered: dict[str, Record] = {}
+        self.provisioning: dict[str, Record] = {}  # Those of `offered` for which volumes may be made.
+        self.assumed: dict[str, Record] = {}
+        self.reserved: dict[str, Record] = {}
+        self.refused: dict[str, Record] = {}
+        self.nominating: dict[str, Record] = {}  # Those of `refused` that have a nominee.
+        self.preempting: dict[str, Record] = {}
         self.oldest_accepted = inf  # When the oldest bind that the informer has not shown was accepted.
         self.resets: LRUCache[str, Reset] = LRUCache(_REMEMBERED)
         self.gone: LRUCache[str, bool] = LRUCache(_REMEMBERED)
@@ -59,11 +60,11 @@ class Records:
         self._cache = cache
         self._emit = emit
         self._moving = moving
-        self._indexes: dict[type, tuple[dict[str, states.Record], ...]] = {
-            states.Pending: (),
-            states.Offered: (self.offered, self.provisioning),
-            states.Assumed: (self.assumed,),
-            **dict.fromkeys(get_args(states.Reserved), (self.reserved,)),
+        self._indexes: dict[type, tuple[dict[str, Record], ...]] = {
+            Pending: (),
+            Offered: (self.offered, self.provisioning),
+            Assumed: (self.assumed,),
+            **dict.fromkeys(get_args(Reserved), (self.reserved,)),
             **dict.fromkeys(get_args(states.Refused), (self.refused, self.nominating)),
             **dict.fromkeys(
                 (states.Preempting, states.Evicting), (self.refused, self.nominating, self.preempting)
@@ -71,13 +72,13 @@ class Records:
         }
         self._agenda: list[tuple[float, str]] = []
 
-    def get(self, uid: str) -> states.Record | None:
+    def get(self, uid: str) -> Record | None:
         return self.by_uid.get(uid)
 
-    def is_in(self, record: states.Record, state: states.State) -> bool:
+    def is_in(self, record: Record, state: State) -> bool:
         return record.state is state and self.by_uid.get(record.pod.uid) is record
 
-    def open(self, pod: Pod) -> states.Record | None:
+    def open(self, pod: Pod) -> Record | None:
         """The record, with the newest version of the pod. None if the pod is bound, terminating or gone."""
         known = self._cache.pods.get(pod.uid)
         if pod.uid in self.gone or pod.deletion_timestamp:
@@ -86,13 +87,13 @@ class Records:
             return None
         if known and known.version > pod.version > 0:
             pod = replace(known, node="")
-        record = self.by_uid.setdefault(pod.uid, states.Record(pod, states.Pending()))
+        record = self.by_uid.setdefault(pod.uid, Record(pod, Pending()))
         if record.search and not (record.pod.same_rules(pod) and record.pod.constraints == pod.constraints):
             record.search.outdated = True
         record.pod = pod
         return record
 
-    def move(self, record: states.Record, state: states.State, cause: MoveCause, now: float) -> bool:
+    def move(self, record: Record, state: State, cause: MoveCause, now: float) -> bool:
         """False if the table lacks the move. The record then stays as it is."""
         transition = ALLOWED.get((type(record.state), cause, type(state)))
         if transition is None:
@@ -105,7 +106,7 @@ class Records:
             index.pop(uid, None)
         for index in self._indexes[type(state)]:
             index[uid] = record
-        if isinstance(state, states.Offered) and not state.provisioning:
+        if isinstance(state, Offered) and not state.provisioning:
             del self.provisioning[uid]
         if not record.nominee:
             self.nominating.pop(uid, None)
@@ -117,20 +118,20 @@ class Records:
         self.place(record, now)
         return True
 
-    def _report_illegal(self, record: states.Record, state: states.State, cause: MoveCause) -> None:
+    def _report_illegal(self, record: Record, state: State, cause: MoveCause) -> None:
         self.suspect[record.pod.uid] = True
         error = IllegalMove(f"from {type(record.state).__name__} to {type(state).__name__} when {cause}")
         self._emit(Measure("illegal_moves", ()))
         self._emit(Log("error", "Illegal move", {"pod": str(record.pod), "uid": record.pod.uid}, error))
 
-    def place(self, record: states.Record, now: float) -> None:
+    def place(self, record: Record, now: float) -> None:
         """Makes the pod's place in the cache follow from its record, and drops a record that says nothing."""
         state = record.state
         cache = self._cache
         uid = record.pod.uid
         if record.hold and record.hold.expires <= now:
             record.hold = None
-        if isinstance(state, states.Assumed | states.Reserved):
+        if isinstance(state, Assumed | Reserved):
             cache.assume(record.pod, state.node)
             cache.unhold(uid)
         else:
@@ -139,13 +140,13 @@ class Records:
             else:
                 cache.unhold(uid)
             cache.forget(uid)
-        if isinstance(state, states.Offered | states.Assumed):
+        if isinstance(state, Offered | Assumed):
             self.schedule(record, state.expires)
         if record.hold:
             self.schedule(record, record.hold.expires)
-        if isinstance(state, states.Pending) and record.granted_until > now:
+        if isinstance(state, Pending) and record.granted_until > now:
             self.schedule(record, record.granted_until)
-        elif isinstance(state, states.Pending) and not record.hold:
+        elif isinstance(state, Pending) and not record.hold:
             self.by_uid.pop(uid, None)
 
     def close(self, uid: str, now: float) -> None:
@@ -153,17 +154,17 @@ class Records:
         if record := self.by_uid.get(uid):
             record.hold = None
             record.granted_until = -inf
-            self.move(record, states.Pending(), MoveCause.CLOSED, now)
+            self.move(record, Pending(), MoveCause.CLOSED, now)
 
     def describe(self, uid: str) -> str:
         """In the words of the HTTP interface."""
         state = self.by_uid[uid].state if uid in self.by_uid else None
-        if isinstance(state, states.Assumed | states.Reserved):
-            return f"{'Assumed' if isinstance(state, states.Assumed) else 'Reserved'} on {state.node}"
+        if isinstance(state, Assumed | Reserved):
+            return f"{'Assumed' if isinstance(state, Assumed) else 'Reserved'} on {state.node}"
         pod = self._cache.pods.get(uid)
         if pod and pod.node:
             return f"Bound on {pod.node}"
-        return "Offered" if isinstance(state, states.Offered) else "Pending"
+        return "Offered" if isinstance(state, Offered) else "Pending"
 
     def note_reset(self, pod: Pod, reason: Why, now: float, detail: object = "") -> None:
         """Call it before the move, as it records the state that is left."""
@@ -173,13 +174,11 @@ class Records:
         about: dict[str, object] = {"pod": str(pod), "uid": pod.uid, "reason": str(reason)}
         self._emit(Log("info", f"Reset ({detail or reason}). Previously: {previously}", about))
 
-    def reset(
-        self, record: states.Record, reason: Why, cause: MoveCause, now: float, detail: object = ""
-    ) -> None:
+    def reset(self, record: Record, reason: Why, cause: MoveCause, now: float, detail: object = "") -> None:
         self.note_reset(record.pod, reason, now, detail)
-        self.move(record, states.Pending(), cause, now)
+        self.move(record, Pending(), cause, now)
 
-    def schedule(self, record: states.Record, due: float) -> None:
+    def schedule(self, record: Record, due: float) -> None:
         """The record is looked at then, or earlier. Whoever looks at it schedules it again."""
         if due < record.due:
             record.due = due
@@ -189,7 +188,7 @@ class Records:
                     (record.due, uid) for uid, record in self.by_uid.items() if record.due < inf
                 )
 
-    def next_due(self, now: float) -> states.Record | None:
+    def next_due(self, now: float) -> Record | None:
         while self._agenda and self._agenda[0][0] <= now:
             due, uid = heapq.heappop(self._agenda)
             record = self.by_uid.get(uid)

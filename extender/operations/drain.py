@@ -1,7 +1,6 @@
 """`drain --apply` and `drain --undo`. All that a later run needs to know is on the pods and the nodes."""
 
 import time
-from collections.abc import Callable
 
 from extender.model.errors import ApiError
 from extender.model.objects import Pod
@@ -81,9 +80,9 @@ class LiveDrain:
         if planned is None or planned.accepted or self._action.consent.accepts_outage_of(key):
             return 0
         workload = self._watch.cache.objects.workload(key)
-        replicas = (
-            planned.ready_before if workload is None or workload.replicas is None else workload.replicas
-        )
+        replicas = planned.ready_before
+        if workload and workload.replicas is not None:
+            replicas = workload.replicas
         return min(planned.minimum, planned.ready_lowest, replicas)
 
     def _note_outages(self) -> None:
@@ -104,9 +103,9 @@ class LiveDrain:
         if self.result.unplanned:
             raise Stop("the cluster is not as it was planned")
 
-    def run(self, timeout: float, tell: Callable[[str], None]) -> None:
+    def run(self, timeout: float) -> None:
         self._cordon()
-        self._mover.run(timeout, tell, self._check)
+        self._mover.run(timeout, "Draining", self._check)
         self.result.finished = True
 
     def _unmark(self) -> None:

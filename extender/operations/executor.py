@@ -12,6 +12,7 @@ import msgspec
 from extender.cache.cluster import Cache
 from extender.kube.api import Api
 from extender.model.errors import ApiError
+from extender.model.kinds import Json
 from extender.model.objects import CORDONED, NODE_MARKS, RELEASE, RELEASED, Pod, Release
 from extender.model.workloads import Workload, key_of_workload, replica_set_key
 
@@ -52,10 +53,11 @@ def within(seconds: float, work: Callable[[], T]) -> T:
         raise Stop("the API server did not answer in time") from None
 
 
-def _handed_over(giver: Workload, taker: Workload) -> list[dict[str, object]]:
+def _handed_over(giver: Workload, taker: Workload, annotations: Json) -> Json:
     """A patch that changes the controller, and leaves every other owner."""
     reference = {"apiVersion": "apps/v1", "kind": taker.kind, "name": taker.name, "uid": taker.uid}
-    return [{"$patch": "delete", "uid": giver.uid}, {**reference, "controller": True}]
+    owners = [{"$patch": "delete", "uid": giver.uid}, {**reference, "controller": True}]
+    return {"annotations": annotations, "ownerReferences": owners}
 
 
 def owners_of(cache: Cache, pod: Pod) -> tuple[Workload, Workload]:
@@ -88,19 +90,14 @@ class Executor:
     ) -> None:
         """One write, so a pod is never released without its mark. It keeps its labels."""
         replica_set, deployment = owners
-        metadata = {
-            "annotations": {RELEASED: replica_set.name, RELEASE: msgspec.json.encode(release).decode()},
-            "ownerReferences": _handed_over(replica_set, deployment),
-        }
+        marks = {RELEASED: replica_set.name, RELEASE: msgspec.json.encode(release).decode()}
+        metadata = _handed_over(replica_set, deployment, marks)
         within(DEADLINE, partial(self.api.patch_pod_metadata, pod, metadata, dry_run=dry_run))
 
     def give_back(self, pod: Pod, owners: tuple[Workload, Workload]) -> None:
         """The ReplicaSet then has a pod too many, and removes an unready one first."""
         replica_set, deployment = owners
-        metadata = {
-            "annotations": {RELEASED: None, RELEASE: None},
-            "ownerReferences": _handed_over(deployment, replica_set),
-        }
+        metadata = _handed_over(deployment, replica_set, {RELEASED: None, RELEASE: None})
         within(DEADLINE, partial(self.api.patch_pod_metadata, pod, metadata))
 
     def _change_node(self, name: str, patch_for: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
@@ -137,9 +134,7 @@ class Executor:
             annotations = NODE_MARKS.taken_off(present)
             if not (uncordon and CORDONED in present):
                 return {"metadata": {"annotations": annotations}}
-            return {
-                "metadata": {"annotations": annotations | {CORDONED: None}},
-                "spec": {"unschedulable": None},
-            }
+            annotations[CORDONED] = None
+            return {"metadata": {"annotations": annotations}, "spec": {"unschedulable": None}}
 
         self._change_node(name, patch_for)

@@ -239,18 +239,18 @@ class Mover:
                 raise Stop(f"it may not use the Lease that movers share: {error}") from None
             return [str(error)]
 
-    def run(self, timeout: float, tell: Callable[[str], None], check: Callable[[], None]) -> None:
+    def run(self, timeout: float, doing: str, check: Callable[[], None] = lambda: None) -> None:
         """Until the pods have gone and are replaced. `check` raises `Stop` if the run should end."""
-        while True:
+        with self._executor.voice.progress(doing) as tell:
             began = time.monotonic()
-            waits = self._look_or_wait(check)
-            if not waits:
-                return
-            if timeout and self._watch.now > self._expected_until + timeout:
-                raise OutOfTime(f"no step was safe for {duration_in_words(timeout)}: {'; '.join(waits[:5])}")
-            tell(f"{counted(len(self.evicted), 'pod')} moved. Waiting for {waits[0]}")
-            time.sleep(max(_SHORTEST_REST, min(time.monotonic() - began, _LOOKS_EVERY)))
-            self._watch.catch_up(_LOOKS_EVERY)
+            while waits := self._look_or_wait(check):
+                if timeout and self._watch.now > self._expected_until + timeout:
+                    why = "; ".join(waits[:5])
+                    raise OutOfTime(f"no step was safe for {duration_in_words(timeout)}: {why}")
+                tell(f"{counted(len(self.evicted), 'pod')} moved. Waiting for {waits[0]}")
+                time.sleep(max(_SHORTEST_REST, min(time.monotonic() - began, _LOOKS_EVERY)))
+                self._watch.catch_up(_LOOKS_EVERY)
+                began = time.monotonic()
 
     def _shows_own_releases(self) -> bool:
         return all(map(is_released, self._cache.known(self._released)))

@@ -1,6 +1,5 @@
 """`repair --apply`: has the mover make one move, sees how that ended, and plans again."""
 
-from extender.model.errors import ApiError, InputError
 from extender.model.objects import Pod
 from extender.model.workloads import is_released, key_of_workload, workload_of
 from extender.operations.executor import Stop
@@ -40,8 +39,7 @@ class Repairer:
         )
         self._mover = mover
         try:
-            with self._session.executor.voice.progress(f"Moving {pod}") as tell:
-                mover.run(self._timeout, tell, lambda: None)
+            mover.run(self._timeout, f"Moving {pod}")
         except (ReplacementFailed, OutOfTime):
             if mover.goal.moved:
                 self._did_not_help(pod)
@@ -70,7 +68,8 @@ class Repairer:
             if is_ours and self._scope.selects(pod) and pod.uid in self._cache.pods:
                 self._move(MoveReport(PodRef.of(pod), pod.node, "", ["what an earlier run began"]))
 
-    def _repair(self) -> int:
+    def run(self) -> None:
+        """`clean_up` must follow."""
         self._finish_earlier_moves()
         while True:
             with self._session.executor.voice.progress("Planning"):
@@ -79,23 +78,12 @@ class Repairer:
             self.report.unmendable = plan.unmendable
             most = self._scope.max_evictions
             if not plan.moves or (most is not None and len(self.report.moves) >= most):
-                return int(bool(plan.unmendable))
+                return
             old = self._cache.pods[plan.moves[0].pod.uid]
             new = self._move(plan.moves[0])
             if new and self._cache.counts(new):
                 self._session.executor.voice.say(f"{new} is ready on {new.node}")
                 self._require_gain(old, new)
-
-    def run(self) -> int:
-        """Returns the exit status. `clean_up` must follow."""
-        try:
-            return self._repair()
-        except (Stop, ApiError, InputError) as reason:
-            self.report.stopped = str(reason)
-            return 1
-        except KeyboardInterrupt:
-            self.report.stopped = "interrupted; a pod that was evicted is replaced by its controller as usual"
-            return 130
 
     def clean_up(self) -> None:
         if self._mover:

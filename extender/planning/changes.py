@@ -42,7 +42,7 @@ class Change(Struct, frozen=True):
     @property
     def slot(self) -> Hashable:
         """What it sets. A fix has at most one change for each slot."""
-        return type(self).__name__
+        return type(self).__name__, getattr(self, "workload", None)
 
     @property
     def strength(self) -> float:

@@ -40,17 +40,14 @@ def _kind(target: Target) -> str:
     return _SHORT_NAMES.get(target.kind, target.kind.lower())
 
 
-def _compact(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))
-
-
 def _patch(access: KubectlFlags, write: writes.Patch) -> str:
     target = write.target
     spec = write.patch.get("spec", {})
     if list(spec) == ["replicas"]:
         workload = f"{_kind(target)}/{target.name}"
         return access.kubectl(target.namespace, "scale", workload, f"--replicas={spec['replicas']}")
-    words = ["patch", _kind(target), target.name, "--type=strategic", "-p", _compact(write.patch)]
+    patch = json.dumps(write.patch, separators=(",", ":"))
+    words = ["patch", _kind(target), target.name, "--type=strategic", "-p", patch]
     return access.kubectl(target.namespace, *words)
 
 
@@ -93,9 +90,7 @@ def _of_write(access: KubectlFlags, write: writes.Write | None) -> str:
             )
         case writes.ClearFinalizers(pod):
             patch = {"metadata": {"$deleteFromPrimitiveList/finalizers": pod.finalizers}}
-            return access.kubectl(
-                pod.namespace, "patch", "pod", pod.name, "--type=strategic", "-p", _compact(patch)
-            )
+            return _patch(access, writes.Patch(Target("Pod", pod.namespace, pod.name), patch))
         case writes.RepairPod(pod):
             words = ["--pod", pod.name, "--preferred", "--max-evictions", "1", "--apply"]
             return access.affinity("repair", "-n", pod.namespace, *words)

@@ -99,10 +99,6 @@ class ForfeitLocalVolumes(Change, frozen=True):
             f"pending pod. The data of {some(self.claims)} is lost, so each member must be able to rebuild it"
         )
 
-    @property
-    def slot(self) -> Hashable:
-        return ForfeitLocalVolumes, self.workload
-
     def applied_to(self, scenario: Scenario) -> Scenario:
         assert isinstance(scenario.action, Upgrade)
         return _with_action(scenario, forfeits=scenario.action.forfeits | {self.workload})
@@ -179,10 +175,6 @@ class AddNodesAsNeeded(Change, frozen=True):
 
     def __str__(self) -> str:
         return "add nodes"
-
-    @property
-    def slot(self) -> Hashable:
-        return AddNodesAsNeeded, self.workload
 
     def applied_to(self, scenario: Scenario) -> Scenario:
         pool = Pool(Selector(), _MOST_NODES, frozenset({self.workload}), self.avoids)

@@ -18,6 +18,7 @@ from extender.model.terms import SPEC
 from extender.model.workloads import WorkloadKey
 from extender.planning import placement_cost
 from extender.planning.left_alone import why_left_alone
+from extender.planning.placement_cost import best_possible_score, cost, preference_score, preferences
 from extender.simulator.actions.evictions import announce
 from extender.simulator.core import causes
 from extender.simulator.core.chooser import LIKELY, Variant
@@ -97,9 +98,9 @@ def _judge(play: Play, pod: Pod, consent: Consent, *, for_preference: bool) -> P
     if isinstance(successor, str):
         return successor
     places = (pod.node, successor.node)
-    after = placement_cost.cost(cache, successor, places)
+    after = cost(cache, successor, places)
     with cache.supposing(gone=[successor], present=[pod]):
-        before = placement_cost.cost(cache, pod, places)
+        before = cost(cache, pod, places)
     is_better = after < before if for_preference else after.required < before.required
     if is_better:
         return successor
@@ -183,15 +184,11 @@ class RepairPlanner:
 
     def _preferred_moves(self, uids: list[str]) -> Iterator[Move]:
         """The worst placed go first. Once one has gone, those that were as badly placed may no longer be."""
-        pods = [pod for pod in self._cache.known(uids) if placement_cost.preferences(pod)]
-        scores = {pod.uid: placement_cost.preference_score(self._cache, pod) for pod in pods}
+        pods = [pod for pod in self._cache.known(uids) if preferences(pod)]
+        scores = {pod.uid: preference_score(self._cache, pod) for pod in pods}
         for pod in sorted(pods, key=lambda pod: scores[pod.uid]):
-            if (
-                placement_cost.preference_score(self._cache, pod)
-                == scores[pod.uid]
-                < placement_cost.best_possible_score(self._cache, pod)
-            ):
-                result = self._try(pod, placement_cost.preferences(pod), for_preference=True)
+            if preference_score(self._cache, pod) == scores[pod.uid] < best_possible_score(self._cache, pod):
+                result = self._try(pod, preferences(pod), for_preference=True)
                 if isinstance(result, Move):
                     yield result
 
@@ -243,7 +240,7 @@ def is_improvable(simulator: Simulator, pod: Pod) -> bool:
     if not best or pod.node in best:
         return False
     places = (pod.node, best[0])
-    before = placement_cost.cost(cache, pod, places)
+    before = cost(cache, pod, places)
     moved = replace(pod, node=best[0])
     with cache.supposing(present=[moved]):
-        return placement_cost.cost(cache, moved, places) < before
+        return cost(cache, moved, places) < before

@@ -9,7 +9,7 @@ from extender.forecast.outcome import Outcome, is_ok
 from extender.forecast.plays import forecast
 from extender.forecast.scenario import Scenario
 from extender.model.budgets import BUDGET
-from extender.planning.changes import Change, Fix, with_fix
+from extender.planning.changes import Fix, with_fix
 from extender.simulator.actions import writes
 from extender.simulator.actions.drain import Drain
 from extender.simulator.core import log
@@ -18,10 +18,6 @@ from extender.simulator.simulator import Simulator
 _SMALL_CLUSTER = 16  # Up to here every node is drained. Beyond, some of those that the fix has a pod on.
 _NODES_TRIED = 6
 _SAMPLES = 6
-
-
-def _lasts(change: Change) -> bool:
-    return change.write is not None and not isinstance(change.write, writes.OneOff)
 
 
 class SideEffects:
@@ -82,7 +78,7 @@ class SideEffects:
 
     def harmed_node(self, fix: Fix) -> str:
         """A node whose drain the fix makes worse, or nothing."""
-        lasting = tuple(filter(_lasts, fix))
+        lasting = tuple(each for each in fix if each.write and not isinstance(each.write, writes.OneOff))
         if all(isinstance(change.write, writes.CreateNodes) for change in lasting):
             return ""
         for known, name in self._known:

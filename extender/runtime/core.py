@@ -8,13 +8,15 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from extender.kube.api import Api
 from extender.lifecycle.context import Context
 from extender.lifecycle.effects import Effect, Log, Measure, MoreDue, PatchStatus, Reply, Request
-from extender.lifecycle.events import Bind, Call, Event, RequestOutcome, Tick, Undecided
+from extender.lifecycle.events import Bind, Call, Event, Tick, Undecided
 from extender.lifecycle.machine import handle
 from extender.operations.loop import Loop
 from extender.runtime.meters import Meters
-from extender.telemetry.logs import fields
+from extender.runtime.requests import perform
+from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
@@ -26,17 +28,12 @@ _LEVELS = {"info": logging.INFO, "warning": logging.WARNING, "error": logging.ER
 
 
 class Runtime:
-    def __init__(
-        self,
-        context: Context,
-        perform: Callable[[Request], RequestOutcome],
-        meters: Meters,
-        clock: Callable[[], float],
-    ) -> None:
+    def __init__(self, context: Context, api: Api | None, clock: Callable[[], float]) -> None:
         self.clock = clock
+        self.metrics = Metrics()
         self._context = context
-        self._perform = perform
-        self._meters = meters
+        self._perform = partial(perform, api, self.metrics)
+        self._meters = Meters(self.metrics, context, clock)
         self._lock = threading.Lock()
         self._inboxes: dict[Call, SimpleQueue[Reply | Request]] = {}
         self._background: SimpleQueue[Request] = SimpleQueue()
@@ -72,7 +69,7 @@ class Runtime:
                 self._meters.add(effect)
             case Log():
                 level = _LEVELS[effect.level]
-                log.log(level, "%s", effect.message, exc_info=effect.error, extra=fields(**effect.fields))
+                log.log(level, "%s", effect.message, exc_info=effect.error, extra={"fields": effect.fields})
             case PatchStatus(reason="Wake" | "Nominate" | "Withdraw"):
                 self._paced.put(effect)
             case Request():

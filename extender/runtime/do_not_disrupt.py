@@ -8,8 +8,8 @@ from extender.cache.cluster import Cache
 from extender.engine.stock import is_kept_here_by_our_rules
 from extender.kube.api import Api
 from extender.lifecycle.events import Undecided
-from extender.model import objects
 from extender.model.errors import ApiError
+from extender.model.objects import POD_MARKS, Pod, disruption_mark
 from extender.runtime.inspection import Inspector
 from extender.runtime.pacing import Pacer
 
@@ -18,14 +18,12 @@ log = logging.getLogger(__name__)
 _SLICE = 0.005  # Reports wait no longer than this for their turn on the replica.
 
 
-def set_mark(api: Api, seen: objects.Pod, *, is_wanted: bool) -> None:
+def set_mark(api: Api, seen: Pod, *, is_wanted: bool) -> None:
     """A value that the pod's owner has set is neither overwritten nor removed."""
     try:
         annotations, pod = api.annotations_of(seen)
         patch = (
-            objects.POD_MARKS.put_on(annotations, overrides=False)
-            if is_wanted
-            else objects.POD_MARKS.taken_off(annotations)
+            POD_MARKS.put_on(annotations, overrides=False) if is_wanted else POD_MARKS.taken_off(annotations)
         )
         if patch:
             api.patch_pod_metadata(pod, {"annotations": patch})
@@ -34,7 +32,7 @@ def set_mark(api: Api, seen: objects.Pod, *, is_wanted: bool) -> None:
             log.warning("Cannot set do-not-disrupt on %s (needs patch on pods): %s", seen, error)
 
 
-def _wrongly_marked(cache: Cache, uids: list[str], schedulers: tuple[str, ...]) -> list[objects.Pod]:
+def _wrongly_marked(cache: Cache, uids: list[str], schedulers: tuple[str, ...]) -> list[Pod]:
     """Takes as many from the list as fit in one slice of time."""
     wrong = []
     until = time.monotonic() + _SLICE
@@ -42,7 +40,7 @@ def _wrongly_marked(cache: Cache, uids: list[str], schedulers: tuple[str, ...]) 
         pod = cache.pods.get(uids.pop())
         if pod is None or not pod.node or pod.deletion_timestamp:
             continue
-        is_marked_by_another = objects.disruption_mark(pod, int(time.time()))
+        is_marked_by_another = disruption_mark(pod, int(time.time()))
         is_ours = pod.scheduler in schedulers and not is_marked_by_another
         is_wanted = is_ours and is_kept_here_by_our_rules(cache, pod)
         if is_wanted != pod.annotations.has_our_do_not_disrupt:

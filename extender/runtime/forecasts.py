@@ -101,18 +101,14 @@ class Forecaster:
     def is_current(self, earlier: Revision) -> bool:
         """Whether nothing has changed since that could change a forecast."""
         now = self.revision()
-        if now.shape != earlier.shape or now == earlier:
+        labels_read = self._labels_read.get(now.shape)
+        if now.shape != earlier.shape or now == earlier or labels_read is None:
             return now == earlier
         relabelled, latest = self._runtime.read(
             lambda context: (context.cache.relabelled, list(context.cache.relabellings))
         )
         count = relabelled - earlier.relabelled
-        labels_read = self._labels_read.get(now.shape)
-        return (
-            labels_read is not None
-            and count <= len(latest)
-            and not any(map(labels_read.notices, latest[-count:]))
-        )
+        return count <= len(latest) and not any(map(labels_read.notices, latest[-count:]))
 
     def is_out_of_touch(self) -> bool:
         """Whether a watch is down or the API server is silent, well before scheduling stops for that."""

@@ -28,7 +28,6 @@ from extender.runtime.core import Runtime
 from extender.runtime.pacing import rest_after
 from extender.simulator.core.options import Options
 from extender.simulator.simulator import Simulator
-from extender.telemetry.metrics import Metrics
 
 AUDIT_EVERY = 15.0
 _AUDIT_SLICE = 0.001
@@ -42,10 +41,6 @@ def _placement(context: Context, state: str, reset: Reset | None) -> dict[str, A
         "secondsAgo": round(context.now - reset.at, 1),
     }
     return {"state": state, "lastReset": last}
-
-
-def _fields(report: Explanation) -> dict[str, Any]:
-    return dict(zip(report.__struct_encode_fields__, msgspec.structs.astuple(report), strict=True))
 
 
 def _look_up(context: Context, namespace: str, name: str) -> tuple[Pod, dict[str, Any]]:
@@ -67,21 +62,20 @@ def _has_rules_to_break(pod: Pod) -> bool:
 class Inspector:
     """Reports take turns on a replica of the cache, which is brought up to date between them."""
 
-    def __init__(self, runtime: Runtime, options: Options, metrics: Metrics, access: KubectlFlags) -> None:
+    def __init__(self, runtime: Runtime, options: Options, access: KubectlFlags) -> None:
         self._access = access
-        self._runtime = runtime
+        self.runtime = runtime
         self._options = options
-        self._metrics = metrics
         self._replica = Cache()
         self._turn = threading.Lock()
         self.followers: list[Callable[[Cache, Changes], None]] = []  # Each sees changes before they are made.
 
     @contextmanager
     def _current(self) -> Iterator[Cache]:
-        if reason := self._runtime.not_ready():
+        if reason := self.runtime.not_ready():
             raise Undecided(reason)
         with self._turn:
-            changes = self._runtime.read(lambda context: take_changes(context.cache))
+            changes = self.runtime.read(lambda context: take_changes(context.cache))
             for follower in self.followers:
                 follower(self._replica, changes)
             apply_changes(self._replica, changes)
@@ -93,13 +87,10 @@ class Inspector:
 
     def explain_named(self, namespace: str, name: str, all_at: str | None = None) -> dict[str, Any]:
         with self._current() as cache:
-            pod, placement = self._runtime.read(lambda context: _look_up(context, namespace, name))
+            pod, placement = self.runtime.read(lambda context: _look_up(context, namespace, name))
             report = explain(cache, cache.pods.get(pod.uid, pod), self._options, self._access, all_at)
-            return _fields(report) | {
-                "placement": placement,
-                "workload": workload_of(pod),
-                "state": pod_state(cache, pod),
-            }
+            fields = dict(zip(report.__struct_encode_fields__, msgspec.structs.astuple(report), strict=True))
+            return dict(fields, placement=placement, workload=workload_of(pod), state=pod_state(cache, pod))
 
     def view(self, make: Callable[..., Any], *arguments: Any) -> Any:
         with self._current() as cache:
@@ -142,8 +133,8 @@ class Inspector:
         except Undecided:
             time.sleep(0.5)
             return
-        self._metrics.violations.set(counts[""])
-        self._metrics.trial_violations.clear()
+        self.runtime.metrics.violations.set(counts[""])
+        self.runtime.metrics.trial_violations.clear()
         for name in trials:
-            self._metrics.trial_violations.labels(name).set(counts[f"policy {name}"])
+            self.runtime.metrics.trial_violations.labels(name).set(counts[f"policy {name}"])
         time.sleep(rest_after(time.thread_time() - used, AUDIT_EVERY))

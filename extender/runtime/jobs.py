@@ -71,10 +71,6 @@ class _Job:
     def has_answer(self) -> bool:
         return self.result.done() and self.result.exception() is None
 
-    @property
-    def last_with_answer(self) -> "_Job | None":
-        return self if self.has_answer else self.earlier
-
     def say(self, progress: str) -> None:
         self.pause()
         self.progress = progress
@@ -141,7 +137,8 @@ class Jobs:
             if job is None and len(self._jobs) >= _MOST:
                 self._forget_one()
             if job is None or (now > job.rests_until and not self._stands(job)):
-                job = _Job(self._revision(), job.last_with_answer if job else None, self._turns, size)
+                earlier = job if job is None or job.has_answer else job.earlier
+                job = _Job(self._revision(), earlier, self._turns, size)
                 self._jobs[question] = job
                 threading.Thread(target=job.run, args=(make,), name="forecast", daemon=True).start()
             job.asked_at = now

@@ -21,7 +21,6 @@ from extender.runtime.pacing import Pacer
 from extender.simulator.core.options import Options
 from extender.simulator.placeholders import PRIORITY_CLASS
 from extender.simulator.simulator import Simulator
-from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
@@ -67,19 +66,10 @@ class Leftovers:
 
 
 class NodeRequests:
-    def __init__(
-        self,
-        runtime: Runtime,
-        inspector: Inspector,
-        api: Api,
-        metrics: Metrics,
-        options: Options,
-        settings: Placeholders,
-    ) -> None:
-        self._runtime = runtime
+    def __init__(self, inspector: Inspector, api: Api, options: Options, settings: Placeholders) -> None:
+        self._runtime = inspector.runtime
         self._inspector = inspector
         self._api = api
-        self._metrics = metrics
         self._options = options
         self._image = settings.image
         self._most = settings.most
@@ -91,7 +81,7 @@ class NodeRequests:
         existing = placeholders(cache)
         for placeholder in existing:
             self._unseen.pop(placeholder.annotations.placeholder_for, None)
-        self._metrics.placeholders.set(len(existing))
+        self._runtime.metrics.placeholders.set(len(existing))
         plan = plan_placeholders(Simulator(cache, self._options), self._image, self._most, self._resting)
         room = self._most - len(existing) - len(self._unseen)
         wanted = [(pod, manifest) for pod, manifest in plan.create if pod.uid not in self._unseen]
@@ -114,7 +104,7 @@ class NodeRequests:
         except ApiError as error:
             if error.status == 409:  # Another replica was quicker.
                 return
-            self._metrics.writes.labels("placeholder", "error").inc()
+            self._runtime.metrics.writes.labels("placeholder", "error").inc()
             self._resting[pod.uid] = True
             log.warning("Cannot ask for a node for %s (needs create on pods): %s", pod, error)
             with suppress(ApiError):
@@ -122,7 +112,7 @@ class NodeRequests:
                     pod, "PlaceholderRefused", f"No node can be asked for: {error}"[:1000], True
                 )
         else:
-            self._metrics.writes.labels("placeholder", "ok").inc()
+            self._runtime.metrics.writes.labels("placeholder", "ok").inc()
             self._unseen[pod.uid] = True
 
     def step(self) -> None:

@@ -6,22 +6,20 @@ from extender.inputs.files import load_policy, version_of
 from extender.lifecycle.events import PolicyChanged
 from extender.model.errors import InputError
 from extender.runtime.core import Runtime
-from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
 
 class PolicyFile:
-    def __init__(self, runtime: Runtime, metrics: Metrics, path: str) -> None:
+    def __init__(self, runtime: Runtime, path: str) -> None:
         """Raises InputError: at the start there is no good version to fall back on."""
         self._runtime = runtime
-        self._metrics = metrics
         self._path = path
         self._previous = version_of(self._path)
         self._handled = self._previous
         self._load()
         for outcome in ("ok", "error"):
-            metrics.policy_reloads.labels(outcome)
+            runtime.metrics.policy_reloads.labels(outcome)
 
     def _load(self) -> None:
         self._runtime.dispatch(PolicyChanged(load_policy(self._path)))
@@ -33,7 +31,7 @@ class PolicyFile:
         if self._previous != previous or previous == self._handled:
             return
         self._handled = previous
-        metrics = self._metrics
+        metrics = self._runtime.metrics
         try:
             self._load()
         except InputError as error:

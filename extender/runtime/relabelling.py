@@ -37,10 +37,7 @@ class LabelsRead:
 
     def notices(self, relabelling: Relabelling) -> bool:
         for key, value in relabelling:
-            if (
-                key in self._any_value
-                or value in self._values.get(key, ())
-                or any(part in key for part in _KNOWN)
-            ):
+            is_selected_by = key in self._any_value or value in self._values.get(key, ())
+            if is_selected_by or any(part in key for part in _KNOWN):
                 return True
         return False

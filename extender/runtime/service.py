@@ -20,14 +20,11 @@ from extender.runtime.core import Runtime
 from extender.runtime.do_not_disrupt import keep_marks
 from extender.runtime.forecasts import Forecaster
 from extender.runtime.inspection import Inspector
-from extender.runtime.meters import Meters
 from extender.runtime.node_requests import Leftovers, NodeRequests, Placeholders
 from extender.runtime.policy_file import PolicyFile
-from extender.runtime.requests import perform
 from extender.runtime.spread_keeper import SpreadKeeper
 from extender.runtime.store import RuntimeStore
 from extender.simulator.core.options import Options
-from extender.telemetry.metrics import Metrics
 
 
 class ExtenderService:
@@ -50,12 +47,11 @@ class ExtenderService:
         context = Context(cache, settings, resources, clock())
         self.settings = settings
         self.reader = reader
-        self.metrics = Metrics()
-        meters = Meters(self.metrics, context, clock)
-        runtime = Runtime(context, partial(perform, api, self.metrics), meters, clock)
+        runtime = Runtime(context, api, clock)
         self.runtime = runtime
+        self.metrics = runtime.metrics
         options = options or Options(reader, settings.scoring)
-        self.inspector = Inspector(runtime, options, self.metrics, forecast_settings.access)
+        self.inspector = Inspector(runtime, options, forecast_settings.access)
         self.forecaster = Forecaster(runtime, options, api, forecast_settings)
         self.data_age: Callable[[], float] = lambda: context.freshness.age(clock())
         self._loops = list(runtime.loops())
@@ -64,14 +60,12 @@ class ExtenderService:
         self._loops.append(Loop("resilience", self.at_risk.step, vital=False))
         self._node_requests = None
         if api and settings.keep_spread:
-            keeper = SpreadKeeper(runtime, self.inspector, api, self.metrics)
+            keeper = SpreadKeeper(self.inspector, api)
             self._loops.append(Loop("keep-spread", keeper.step, 0.3, vital=False))
         if api and placeholders:
             schedulers = tuple(settings.scheduler_names)
             asking = replace(options, our_schedulers=schedulers)
-            self._node_requests = NodeRequests(
-                runtime, self.inspector, api, self.metrics, asking, placeholders
-            )
+            self._node_requests = NodeRequests(self.inspector, api, asking, placeholders)
             self._loops.append(Loop("ask-for-nodes", self._node_requests.step, 0.5, vital=False))
             marks = partial(keep_marks, self.inspector, api, schedulers)
             self._loops.append(Loop("do-not-disrupt", marks, 2, vital=False))
@@ -80,13 +74,12 @@ class ExtenderService:
         if api:
             self._loops.append(Loop("forecast-kinds", self.forecaster.catch_up, 1, vital=False))
         if policy is not None:
-            self._loops.append(Loop("policy", PolicyFile(runtime, self.metrics, policy).poll, 0.5))
+            self._loops.append(Loop("policy", PolicyFile(runtime, policy).poll, 0.5))
         for resource in resources:
             assert api is not None
-            informer = Informer(resource, RuntimeStore(runtime, self.metrics), reader)
-            self._loops.append(
-                Loop(f"watch-{resource}", Reflector(api, resource, informer, context.freshness.limit).step)
-            )
+            informer = Informer(resource, RuntimeStore(runtime), reader)
+            reflector = Reflector(api, resource, informer, context.freshness.limit)
+            self._loops.append(Loop(f"watch-{resource}", reflector.step))
 
     def start(self) -> None:
         self.forecaster.start()

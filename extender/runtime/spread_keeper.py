@@ -10,10 +10,8 @@ from extender.kube.api import Api
 from extender.lifecycle.events import Undecided
 from extender.model.errors import ApiError
 from extender.model.objects import Pod
-from extender.runtime.core import Runtime
 from extender.runtime.inspection import Inspector
 from extender.runtime.pacing import Pacer
-from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +36,10 @@ def _cost_inputs(pod: Pod | None) -> object:
 
 
 class SpreadKeeper:
-    def __init__(self, runtime: Runtime, inspector: Inspector, api: Api, metrics: Metrics) -> None:
-        self._runtime = runtime
+    def __init__(self, inspector: Inspector, api: Api) -> None:
+        self._runtime = inspector.runtime
         self._inspector = inspector
         self._api = api
-        self._metrics = metrics
         self._changed: dict[_Key, _Changed] = {}  # Used only during the replica's turn.
         self._refused: set[str] = set()
         inspector.followers.append(self._follow)
@@ -86,7 +83,7 @@ class SpreadKeeper:
         try:
             self._api.set_deletion_cost(pod, cost)
         except ApiError as error:
-            self._metrics.writes.labels("deletion_cost", "error").inc()
+            self._runtime.metrics.writes.labels("deletion_cost", "error").inc()
             if error.status == 403 and pod.namespace not in self._refused:
                 self._refused.add(pod.namespace)
                 log.warning(
@@ -95,7 +92,7 @@ class SpreadKeeper:
             delay = {403: _AFTER_REFUSAL, 404: _QUIET, 409: _QUIET}.get(error.status, _AFTER_FAILURE)
             self._inspector.view(self._again, pod, delay)
             return False
-        self._metrics.writes.labels("deletion_cost", "ok").inc()
+        self._runtime.metrics.writes.labels("deletion_cost", "ok").inc()
         return True
 
     def step(self) -> None:

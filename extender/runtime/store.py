@@ -7,28 +7,26 @@ from typing import Any
 from extender.lifecycle import informers
 from extender.lifecycle.events import Observed, WatchFailed
 from extender.runtime.core import Runtime
-from extender.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 
 
 class RuntimeStore:
-    def __init__(self, runtime: Runtime, metrics: Metrics) -> None:
+    def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._metrics = metrics
         self._listed: set[str] = set()
 
     def dispatch(self, event: Observed | WatchFailed) -> None:
         resource = event.resource
         self._runtime.dispatch(event)
         if isinstance(event, WatchFailed):
-            self._metrics.watch_failures.labels(resource).inc()
+            self._runtime.metrics.watch_failures.labels(resource).inc()
             return
         for why in event.unreadable.values():
-            self._metrics.unreadable.labels(resource).inc()
+            self._runtime.metrics.unreadable.labels(resource).inc()
             log.warning("Skipped one of the %s: %s", resource, why)
         if event.listed and resource in self._listed:
-            self._metrics.relists.labels(resource).inc()
+            self._runtime.metrics.relists.labels(resource).inc()
         elif event.listed:
             self._listed.add(resource)
 

@@ -49,10 +49,6 @@ class Play:
         """When a pod last changed. Timers that then do nothing may have run the clock on."""
         return next((entry.at for entry in reversed(self.log) if isinstance(entry, PodEvent)), 0)
 
-    def close(self) -> None:
-        self.clock.stop()
-        self.api.close()
-
     @contextmanager
     def branch(self) -> Iterator["Play"]:
         """Another play from here, which is taken back."""
@@ -70,4 +66,5 @@ def playing(
         try:
             yield play
         finally:
-            play.close()
+            play.clock.stop()
+            play.api.close()

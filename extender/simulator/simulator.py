@@ -85,7 +85,7 @@ class Simulator:
     def _workloads_that_may_be_trusted(self) -> set[WorkloadKey]:
         """An input may have the pods and not their workload."""
         kinds = ("Deployment", "StatefulSet")
-        listed = {workload.key for kind in kinds for workload in self.cache.objects.of(kind).values()}
+        listed = {workload.key for workload in self.cache.objects.workloads(*kinds)}
         of_pods = map(key_of_workload, self.cache.pods.values())
         return listed | {(namespace, name) for namespace, name in of_pods if name.partition("/")[0] in kinds}
 

@@ -15,11 +15,6 @@ from extender.model.words import printable
 _MAX_BACKLOG = 50_000  # Lines kept while nobody reads standard error.
 
 
-def fields(**values: object) -> dict[str, object]:
-    """For `extra=`: values that a JSON line has as keys of its own."""
-    return {"fields": values}
-
-
 class _Formatter(logging.Formatter):
     def __init__(self, as_json: bool) -> None:
         super().__init__()
@@ -27,7 +22,7 @@ class _Formatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         when = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        values = dict(getattr(record, "fields", {}))
+        values = dict(getattr(record, "fields", {}))  # From `extra=`. A JSON line has them as its own keys.
         if record.exc_info:
             values["exception"] = self.formatException(record.exc_info)
         if self._as_json:

@@ -11,7 +11,7 @@ import pytest
 import urllib3
 from cryptography import x509
 
-from extender.cli.setup.options import SourceOptions
+from extender.cli.setup.options import ForecastOptions
 from extender.operations.guard import certificate
 from tests.cluster.test_drain import accuracy, finish, on_old_node
 from tests.harness.build import budget, named, namespace, service
@@ -306,7 +306,7 @@ def test_its_certificate_is_made_renewed_and_trusted_with_no_help(cluster, tmp_p
 
     # An earlier start has left one that is near its end.
     monkeypatch.setattr(certificate, "LIFETIME", timedelta(days=1))
-    api = SourceOptions(kubeconfig=str(cluster.plane.kubeconfig), context=None).connect()
+    api = ForecastOptions(kubeconfig=str(cluster.plane.kubeconfig), context=None).connect()
     assert certificate.OwnCertificate(api, "guard", *map(str, pair)).keep_valid()
     (old,) = trusted()
     guard.start().wait_until_called()

@@ -97,8 +97,7 @@ class Rig:
         self.records = self.context.records
         self.http = create_app(self.service, Verbs(self.service), local_names_only=True).test_client()
         self.informers = {
-            kind: Informer(resource, RuntimeStore(self.runtime, self.service.metrics), reader)
-            for resource, kind in KIND_OF.items()
+            kind: Informer(resource, RuntimeStore(self.runtime), reader) for resource, kind in KIND_OF.items()
         }
 
     def event(self, item, deleted=False):

@@ -1,13 +1,12 @@
 """what-if, and repair's plan."""
 
 from collections import Counter
-from functools import partial
 
 import pytest
 from msgspec.structs import replace
 
 from extender.model.errors import InputError
-from extender.planning.repair import Scope, is_improvable, plan_repair
+from extender.planning.repair import Scope, plan_repair
 from extender.readers.parts.selectors import parse_selector
 from extender.reports.pods.violations import audit
 from extender.simulator.core.options import Options
@@ -174,9 +173,7 @@ def test_three_three_none_becomes_two_each_with_two_evictions(options):
 @pytest.mark.parametrize(("where", "expected"), [((0, 0, 0, 1, 1, 1), True), ((0, 0, 1, 1, 2, 2), False)])
 def test_violations_says_which_preferences_can_be_improved(where, expected):
     cache = cache_of([*nodes(3), *replicas(*where, **LIKES_APART)])
-    found = audit(
-        cache, preferred=True, improvable=partial(is_improvable, Simulator(cache, Options()))
-    ).violations
+    found = audit(cache, preferred=Options()).violations
     assert [each.improvable for each in found] == [expected] * 6
 
 

@@ -14,6 +14,7 @@ class CostlyTrial:
     """Each has twenty changes to try. The first is enough, but none helps the stubborn one."""
 
     cost = 1
+    first_failures = dict.fromkeys(WORKLOADS, FailedTrial(None))
 
     def __init__(self):
         self.simulator = SimpleNamespace(placer=SimpleNamespace(work=0))
@@ -35,7 +36,7 @@ class CostlyTrial:
 
 def test_one_stubborn_workload_does_not_cost_the_others_their_cures():
     no_harm = SimpleNamespace(harmed_node=lambda fix: "")
-    search = CureSearch(CostlyTrial(), dict.fromkeys(WORKLOADS, FailedTrial(None)), no_harm)
+    search = CureSearch(CostlyTrial(), no_harm)
     (solution,) = search.solutions()
     assert (list(solution.by_workload), solution.uncured) == (WORKLOADS[1:], {STUBBORN})
     assert search.stopped_at_limit

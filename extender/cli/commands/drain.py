@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 import click
 
@@ -10,22 +11,21 @@ from extender.cache.cluster import Cache
 from extender.cli.commands.forecasts import add_cures
 from extender.cli.setup.loading import load_for_forecast
 from extender.cli.setup.options import ReportOptions
-from extender.cli.setup.sessions import moving
+from extender.cli.setup.sessions import moving, supervised
 from extender.cli.text import markdown
 from extender.cli.text.forecast_tables import MOST, cure_lines, styled_verdict
 from extender.cli.text.layout import ALL, labelled, table
 from extender.cli.text.output import show
-from extender.cli.text.progress import ignore_interrupts, progress
+from extender.cli.text.progress import progress
 from extender.cli.text.what_if_tables import findings
 from extender.forecast.scenario import Scenario
 from extender.model.durations import duration_as_flag
-from extender.model.errors import ApiError, InputError
+from extender.model.errors import InputError
 from extender.model.objects import Pod
 from extender.model.selectors import EVERYTHING
 from extender.model.words import counted, printable
 from extender.operations import dry_runs, rights
 from extender.operations.drain import LiveDrain, undo
-from extender.operations.executor import Stop
 from extender.operations.mover import Session
 from extender.readers.parts.selectors import parse_selector
 from extender.reports.forecasts.drain import DrainReport, DrainResult, PlannedMove, drain_report
@@ -169,22 +169,6 @@ def _ask_first(session: Session, report: DrainReport) -> None:
         report.plan.finished = False
 
 
-def _carry_out(drain: LiveDrain, timeout: float) -> int:
-    try:
-        with progress("Draining") as tell:
-            drain.run(timeout, tell)
-    except (Stop, ApiError, InputError) as reason:
-        drain.result.stopped = str(reason)
-        return 1
-    except KeyboardInterrupt:
-        drain.result.stopped = "interrupted"
-        return 130
-    finally:
-        ignore_interrupts()  # Each step of the clean-up has a deadline.
-        drain.clean_up()
-    return int(bool(drain.result.unplanned))
-
-
 def _apply(options: DrainOptions, session: Session) -> int:
     cache = session.watch.cache
     action = _action(cache, options)
@@ -199,7 +183,8 @@ def _apply(options: DrainOptions, session: Session) -> int:
         _show(report, options.output)
     drain = LiveDrain(session, action, report.plan)
     report.result = drain.result
-    status = _carry_out(drain, options.timeout)
+    status, drain.result.stopped = supervised(partial(drain.run, options.timeout), drain.clean_up)
+    status = status or int(bool(drain.result.unplanned))
     report.ok = status == 0
     with suppress(OSError):  # Nobody may be left to read it.
         _show(report, options.output)

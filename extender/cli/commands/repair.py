@@ -5,10 +5,10 @@ from contextlib import suppress
 from extender.cache.cluster import Cache
 from extender.cli.setup.loading import load
 from extender.cli.setup.options import ReportOptions
-from extender.cli.setup.sessions import moving
+from extender.cli.setup.sessions import INTERRUPTED, moving, supervised
 from extender.cli.text import tables
 from extender.cli.text.output import show
-from extender.cli.text.progress import ignore_interrupts, progress, warn
+from extender.cli.text.progress import progress, warn
 from extender.kube.api import Api
 from extender.model.errors import ApiError, InputError
 from extender.model.kinds import FOR_FORECASTS
@@ -56,26 +56,20 @@ def _scope(options: RepairOptions, cache: Cache) -> Scope:
     return Scope(selects, options.preferred, options.max_evictions, consent, failed)
 
 
-def _apply(options: RepairOptions) -> tuple[Repair, int]:
-    with moving("repair", options) as session:
-        repairer = Repairer(session, _scope(options, session.watch.cache), options.timeout)
-        try:
-            status = repairer.run()
-        finally:
-            ignore_interrupts()  # Each step of the clean-up has a deadline.
-            repairer.clean_up()
-    return repairer.report, status
-
-
 def run(options: RepairOptions) -> int:
     if options.apply and options.snapshot:
         raise InputError("--apply needs a cluster, not --snapshot")
+    status = 0
     if options.apply:
-        report, status = _apply(options)
+        with moving("repair", options) as session:
+            repairer = Repairer(session, _scope(options, session.watch.cache), options.timeout)
+            report = repairer.report
+            status, report.stopped = supervised(repairer.run, repairer.clean_up)
+            if status == INTERRUPTED:
+                report.stopped += "; a pod that was evicted is replaced by its controller as usual"
     else:
         cache = load(options, FOR_FORECASTS)
         with progress("Planning"):
             report = Repair.of(plan_repair(options.simulator(cache), _scope(options, cache)))
-        status = int(bool(report.unmendable))
     show(report, options.output, tables.repair)
-    return status
+    return status or int(bool(report.unmendable))

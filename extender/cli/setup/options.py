@@ -33,33 +33,6 @@ _LIKE_SIZES |= {"cores": "cpu", "mem": "memory", "ram": "memory", "maxpods": "po
 _ALIKE = 0.8
 
 
-class SourceOptions(Struct, kw_only=True):
-    snapshot: tuple[str, ...] = ()
-    kubeconfig: str | None
-    context: str | None
-    policy: str | None = None
-    allow_cross_namespace_rules: bool = False
-    hard_pod_affinity_weight: int = 1
-    ignore_preferred_terms_of_existing_pods: bool = False
-
-    def __post_init__(self) -> None:
-        if self.snapshot and (self.kubeconfig or self.context):
-            raise InputError("give either --snapshot or --kubeconfig and --context, not both")
-
-    @property
-    def reader(self) -> PodReader:
-        return PodReader(allow_cross_namespace_rules=self.allow_cross_namespace_rules)
-
-    @property
-    def scoring(self) -> Scoring:
-        return Scoring(self.hard_pod_affinity_weight, self.ignore_preferred_terms_of_existing_pods)
-
-    def connect(self) -> Api:
-        from extender.kube.transport import Transport  # The Kubernetes client takes half a second to import.
-
-        return Api(Transport(self.kubeconfig, self.context), self.reader)
-
-
 def _pool(text: str) -> Pool:
     selector, colon, most = text.partition(":")
     if colon and not re.fullmatch("[0-9]{1,6}", most.strip()):
@@ -87,9 +60,16 @@ def _node_edit(texts: tuple[str, ...]) -> NodeEdit:
     return NodeEdit(sizes, labels)
 
 
-class ForecastOptions(SourceOptions, kw_only=True):
+class ForecastOptions(Struct, kw_only=True):
     """The commands and the server take the same."""
 
+    snapshot: tuple[str, ...] = ()
+    kubeconfig: str | None
+    context: str | None
+    policy: str | None = None
+    allow_cross_namespace_rules: bool = False
+    hard_pod_affinity_weight: int = 1
+    ignore_preferred_terms_of_existing_pods: bool = False
     scheduler_name: tuple[str, ...] = ()
     owner: tuple[str, ...] = ()
     trust: tuple[str, ...] = ()
@@ -105,6 +85,23 @@ class ForecastOptions(SourceOptions, kw_only=True):
     pause: float | None = None
     drain_timeout: float | None = None
     new_node: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.snapshot and (self.kubeconfig or self.context):
+            raise InputError("give either --snapshot or --kubeconfig and --context, not both")
+
+    @property
+    def reader(self) -> PodReader:
+        return PodReader(allow_cross_namespace_rules=self.allow_cross_namespace_rules)
+
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring(self.hard_pod_affinity_weight, self.ignore_preferred_terms_of_existing_pods)
+
+    def connect(self) -> Api:
+        from extender.kube.transport import Transport  # The Kubernetes client takes half a second to import.
+
+        return Api(Transport(self.kubeconfig, self.context), self.reader)
 
     def for_simulator(self) -> Options:
         owners: Owners = {}

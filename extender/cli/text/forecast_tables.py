@@ -75,9 +75,7 @@ def simulation(report: Simulation, wide: bool, add_cures: Callable[[], None]) ->
     for workload in report.workloads:
         if not workload.ok or workload.hints or workload.not_judged:
             yield from _simulated(workload, most)
-    ending = [
-        printable(f"{other.kind}/{other.name} is not judged: {other.reason}.") for other in report.not_judged
-    ]
+    ending = [printable(f"{other}.") for other in report.not_judged]
     ending += [printable(text) for text in (report.note, *report.harmed) if text]
     if report.rests_on_sample:
         ending.append("Too many pods compete to try every order, so this ok rests on a sample.")
@@ -88,20 +86,18 @@ def simulation(report: Simulation, wide: bool, add_cures: Callable[[], None]) ->
         yield from ("", *ending)
 
 
-def _resilience_row(workload: WorkloadResilience, most: int) -> tuple[object, ...]:
+def _resilience_row(workload: WorkloadResilience, most: int) -> dict[str, object]:
     worst = [failure for failure in workload.failures if failure.verdict == workload.verdict]
-    lowest = min((failure.ready_lowest for failure in worst), default=workload.ready)
-    domains = some(map(sentences.domain_name, worst), most)
-    return (
-        workload.namespace,
-        workload.workload,
-        workload.ready,
-        workload.minimum,
-        lowest,
-        workload.verdict,
-        sentences.recovery_of(worst),
-        domains,
-    )
+    return {
+        "NAMESPACE": workload.namespace,
+        "WORKLOAD": workload.workload,
+        "READY": workload.ready,
+        "MINIMUM": workload.minimum,
+        "LOWEST": min((failure.ready_lowest for failure in worst), default=workload.ready),
+        "VERDICT": workload.verdict,
+        "RECOVERS": sentences.recovery_of(worst),
+        "WITH THE LOSS OF": some(map(sentences.domain_name, worst), most),
+    }
 
 
 def resilience(
@@ -114,18 +110,8 @@ def resilience(
     shown = judged
     if not wide and len(judged) > FEW:
         shown = [workload for workload in judged if workload.verdict != "dip"][: 2 * MOST]
-    if shown:
-        header = (
-            "NAMESPACE",
-            "WORKLOAD",
-            "READY",
-            "MINIMUM",
-            "LOWEST",
-            "VERDICT",
-            "RECOVERS",
-            "WITH THE LOSS OF",
-        )
-        yield from table(header, (_resilience_row(workload, ALL if wide else 2) for workload in shown))
+    if rows := [_resilience_row(workload, ALL if wide else 2) for workload in shown]:
+        yield from table(list(rows[0]), (row.values() for row in rows))
     if len(shown) < len(judged):
         yield f"{counted(len(judged) - len(shown), 'more workload')}: see -o wide"
     ending = [*map(sentences.worst_reason, shown), sentences.singles_of(report, ALL if wide else 5)]

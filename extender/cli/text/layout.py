@@ -41,7 +41,7 @@ def _as_records(header: Sequence[str], rows: list[list[str]]) -> Iterator[str]:
         yield f"    {'; '.join(facts)}"
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+def table(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
     """The last column may run over several lines."""
     body = [[printable(str(cell)) for cell in row] for row in rows]
     *widths, last = (max(map(len, column)) for column in zip(header, *body, strict=True))

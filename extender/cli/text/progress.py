@@ -61,17 +61,13 @@ def progress(text: str) -> Iterator[Callable[[str], None]]:
             thread.join()
 
 
-def _is_heard() -> bool:
-    return signal.getsignal(signal.SIGINT) is not signal.SIG_IGN
-
-
 def _say_while_moving(text: str) -> None:
     """A reader that has gone ends the run as Ctrl-C does, and must not end its clean-up."""
     try:
         say(text)
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
-        if _is_heard():
+        if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
             raise KeyboardInterrupt from None
 
 

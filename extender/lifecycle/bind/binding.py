@@ -17,7 +17,7 @@ from extender.lifecycle.effects import CreateBinding, GetPod, Log, PatchStatus
 from extender.lifecycle.events import Bind, Failed, Rejected, RequestOutcome, Undecided
 from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.records import Why
-from extender.lifecycle.states import Accepted, Assumed, Binding, Offered, Record, Unsettled
+from extender.lifecycle.states import Accepted, Assumed, Binding, Offered, Record, Reserved, Unsettled
 from extender.lifecycle.transitions import MoveCause
 from extender.model.errors import ApiError
 from extender.model.objects import Pod
@@ -181,12 +181,7 @@ def _only_newer(context: Context, current: Pod, checked: Pod) -> bool:
 
 
 def _conclude(
-    context: Context,
-    record: Record,
-    state: Binding | Unsettled | Accepted,
-    current: Pod | None,
-    *,
-    fence: bool,
+    context: Context, record: Record, state: Reserved, current: Pod | None, *, fence: bool
 ) -> Procedure[str]:
     """The pod's node, or "" once it is certain that our Binding will never give it one."""
     if fence and current and not current.node:
@@ -199,9 +194,7 @@ def _conclude(
     return current.node
 
 
-def _accept(
-    context: Context, record: Record, state: Binding | Unsettled | Accepted, node: str, cause: MoveCause
-) -> None:
+def _accept(context: Context, record: Record, state: Reserved, node: str, cause: MoveCause) -> None:
     if context.records.is_in(record, state):
         recheck_at = context.now + _RECHECK_ACCEPTED
         if isinstance(state, Accepted):
@@ -211,9 +204,7 @@ def _accept(
         context.records.schedule(record, recheck_at)
 
 
-def _give_up(
-    context: Context, record: Record, state: Binding | Unsettled | Accepted, cause: MoveCause, detail: object
-) -> None:
+def _give_up(context: Context, record: Record, state: Reserved, cause: MoveCause, detail: object) -> None:
     records = context.records
     now = context.now
     if not records.is_in(record, state):

@@ -156,7 +156,8 @@ def _attempt(context: Context, record: Record, state: Preempting) -> Procedure[b
         return False
     if _may_get_a_place_anyway(context, record, search):
         return True
-    current = _current_plan(context, record.pod, best.node, budgets)
+    in_the_way = _candidates(context, record.pod, [best.node]).get(best.node, [])
+    current = _permitted_plan(context, record.pod, best.node, in_the_way, budgets)
     if current is None or any(victim.uid not in checked_victims for victim in current.victims):
         return True
     begun = record.hold if record.hold and record.hold.node == current.node else None
@@ -182,11 +183,6 @@ def _may_get_a_place_anyway(context: Context, record: Record, search: Search) ->
         or scheduler_is_preempting(context, record)
         or has_undecided_bind(context, record)
     )
-
-
-def _current_plan(context: Context, pod: Pod, node: str, budgets: Sequence[Budget]) -> PreemptionPlan | None:
-    blockers = _candidates(context, pod, [node]).get(node, [])
-    return _permitted_plan(context, pod, node, blockers, budgets)
 
 
 def _permitted_plan(

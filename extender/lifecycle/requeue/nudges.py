@@ -9,13 +9,14 @@ from extender.lifecycle.effects import PatchStatus
 from extender.lifecycle.events import Failed, Rejected, RequestOutcome
 from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.requeue.searches import SETTLE
+from extender.lifecycle.states import Cleared, Record, Refused, Search, Waiting, WakeOwed
 from extender.lifecycle.transitions import MoveCause
 
 _RETRY = 2.0
 _AFTER_CONFLICT = 0.4  # The informer needs a moment to show the version that got there first.
 
 
-def _best_of(context: Context, record: states.Record, search: states.Search, pool: int) -> str:
+def _best_of(context: Context, record: Record, search: Search, pool: int) -> str:
     sets = context.searches.sets
     freed = pool & search.nodes.freed
     names = sets.names(freed or pool)
@@ -28,7 +29,7 @@ def _best_of(context: Context, record: states.Record, search: states.Search, poo
 
 
 def _write(
-    context: Context, record: states.Record, state: states.Refused, patch: PatchStatus
+    context: Context, record: Record, state: Refused, patch: PatchStatus
 ) -> Procedure[RequestOutcome | None]:
     """None if the outcome no longer matters, because the pod has moved on."""
     records = context.records
@@ -51,73 +52,63 @@ def _next_review(context: Context, outcome: RequestOutcome) -> float:
     return context.now + max(_RETRY, outcome.error.retry_after)
 
 
-def _finish(context: Context, record: states.Record, state: states.Refused, outcome: RequestOutcome) -> None:
+def _finish(context: Context, record: Record, state: Refused, outcome: RequestOutcome) -> None:
     context.records.move(record, state, MoveCause.of(outcome), context.now)
     context.records.schedule(record, _next_review(context, outcome))
 
 
-def _clear_wake(context: Context, search: states.Search) -> None:
+def _clear_wake(context: Context, search: Search) -> None:
     """Any write to the pod brings the scheduler back."""
     search.nodes.opened = 0
     if search.wake_at <= context.now:
         search.wake_at = inf
 
 
-def wake(context: Context, record: states.Record, search: states.Search) -> Procedure[None]:
+def wake(context: Context, record: Record, search: Search) -> Procedure[None]:
     attempts = search.attempts
     _clear_wake(context, search)
     outcome = yield from _write(context, record, states.Waking(search), PatchStatus(record.pod, "Wake"))
     if outcome is None:
         return
     if isinstance(outcome, Failed):
-        _finish(context, record, states.WakeOwed(search, _next_review(context, outcome)), outcome)
+        _finish(context, record, WakeOwed(search, _next_review(context, outcome)), outcome)
     else:
-        _finish(
-            context,
-            record,
-            states.Woken(search) if search.attempts == attempts else states.Waiting(search),
-            outcome,
-        )
+        then = states.Woken if search.attempts == attempts else Waiting
+        _finish(context, record, then(search), outcome)
 
 
-def nominate(context: Context, record: states.Record, search: states.Search, pool: int) -> Procedure[None]:
+def nominate(context: Context, record: Record, search: Search, pool: int) -> Procedure[None]:
     node = _best_of(context, record, search, pool)
     attempts = search.attempts
     earlier = record.nominee
-    cleared = isinstance(record.state, states.Cleared)
+    cleared = isinstance(record.state, Cleared)
     freed = search.nodes.freed & context.searches.sets.bit(node)
     search.nodes.freed &= ~freed
     _clear_wake(context, search)
     record.nominee = node
-    outcome = yield from _write(
-        context, record, states.Nominating(search), PatchStatus(record.pod, "Nominate", node)
-    )
+    patch = PatchStatus(record.pod, "Nominate", node)
+    outcome = yield from _write(context, record, states.Nominating(search), patch)
     if outcome is None:
         return
     if isinstance(outcome, Rejected):
         record.nominee = earlier
     if isinstance(outcome, Failed):
         search.nodes.freed |= freed
-        owed = states.Cleared if cleared else states.WakeOwed
+        owed = Cleared if cleared else WakeOwed
         _finish(context, record, owed(search, _next_review(context, outcome)), outcome)
         return
     search.nominations.count += 1
     search.nominations.last_at = context.now
-    _finish(
-        context,
-        record,
-        states.Nominated(search) if search.attempts == attempts else states.Waiting(search),
-        outcome,
-    )
+    then = states.Nominated if search.attempts == attempts else Waiting
+    _finish(context, record, then(search), outcome)
 
 
-def withdraw(context: Context, record: states.Record, search: states.Search) -> Procedure[None]:
-    outcome = yield from _write(
-        context, record, states.Withdrawing(search), PatchStatus(record.pod, "Withdraw", "")
-    )
+def withdraw(context: Context, record: Record, search: Search) -> Procedure[None]:
+    patch = PatchStatus(record.pod, "Withdraw", "")
+    outcome = yield from _write(context, record, states.Withdrawing(search), patch)
     if outcome is None:
         return
     # After a failure the nomination is still known as ours, so the next review withdraws it again.
     if not isinstance(outcome, Failed):
         record.nominee = ""
-    _finish(context, record, states.Waiting(search), outcome)
+    _finish(context, record, Waiting(search), outcome)

@@ -12,6 +12,7 @@ from extender.lifecycle.preempt import eviction
 from extender.lifecycle.procedures import Procedure
 from extender.lifecycle.requeue import notices, nudges
 from extender.lifecycle.requeue.searches import FORGET_AFTER, SETTLE, refusing_terms
+from extender.lifecycle.states import Cleared, Record, Search, Waiting, WakeOwed
 from extender.lifecycle.transitions import MoveCause
 from extender.model.objects import Pod
 
@@ -27,13 +28,13 @@ _CONDITION_WAIT = 1.0
 _LIMIT_CHECK = 30.0
 
 
-def _enter(context: Context, record: states.Record, cause: MoveCause = MoveCause.REFUSED) -> states.Search:
+def _enter(context: Context, record: Record, cause: MoveCause = MoveCause.REFUSED) -> Search:
     """Makes the pod a refused one, with the search that it has or a new one."""
     records = context.records
     search = record.search
     if search is None:
-        search = states.Search(context.now)
-        records.move(record, states.Waiting(search), cause, context.now)
+        search = Search(context.now)
+        records.move(record, Waiting(search), cause, context.now)
     # The pods that the scheduler has left alone for longest are the first to be forgotten.
     records.refused[record.pod.uid] = records.refused.pop(record.pod.uid)
     search.refused_at = context.now
@@ -43,22 +44,22 @@ def _enter(context: Context, record: states.Record, cause: MoveCause = MoveCause
     return search
 
 
-def _note_attempt(context: Context, record: states.Record, search: states.Search) -> None:
+def _note_attempt(context: Context, record: Record, search: Search) -> None:
     search.attempts += 1
-    if isinstance(record.state, states.WakeOwed | states.Woken | states.Nominated):
-        context.records.move(record, states.Waiting(search), MoveCause.REFUSED, context.now)
+    if isinstance(record.state, WakeOwed | states.Woken | states.Nominated):
+        context.records.move(record, Waiting(search), MoveCause.REFUSED, context.now)
 
 
-def _is_standing(record: states.Record) -> bool:
+def _is_standing(record: Record) -> bool:
     """Whether the pod's nomination is ours."""
     return bool(record.nominee) and record.pod.nominated == record.nominee
 
 
-def _turned_down(context: Context, record: states.Record) -> int:
+def _turned_down(context: Context, record: Record) -> int:
     return context.searches.sets.bit(record.nominee) if _is_standing(record) else 0
 
 
-def refused(context: Context, record: states.Record, offered: Iterable[str], verdict: Verdict) -> None:
+def refused(context: Context, record: Record, offered: Iterable[str], verdict: Verdict) -> None:
     """Every offered node was refused. Saying so again, with nothing changed, is cheap."""
     search = _enter(context, record)
     search.nodes.offered = context.searches.sets.mask(offered)
@@ -76,7 +77,7 @@ def refused(context: Context, record: states.Record, offered: Iterable[str], ver
     _note_attempt(context, record, search)
 
 
-def wait_for(context: Context, record: states.Record, wake_in: float = inf) -> None:
+def wait_for(context: Context, record: Record, wake_in: float = inf) -> None:
     """For a pod whose victims we turned down. Filter may never have been asked about it."""
     new = record.search is None
     search = _enter(context, record)
@@ -95,7 +96,7 @@ def _fitting(context: Context, pod: Pod, nodes: int) -> int:
     return sets.mask(name for name in sets.names(nodes) if not fit.failed_filter(known[name]))
 
 
-def retry_instead(context: Context, record: states.Record, full: Iterable[str]) -> bool:
+def retry_instead(context: Context, record: Record, full: Iterable[str]) -> bool:
     """The scheduler would preempt on the `full` nodes. True if the pod may get a place with no victims.
 
     A wake-up or a nomination then follows. Both are limited, so preemption is delayed but never prevented.
@@ -131,7 +132,7 @@ def adopt(context: Context, pods: Iterable[Pod]) -> None:
                 search.wake_at = context.now
 
 
-def review(context: Context, record: states.Record, search: states.Search) -> None:
+def review(context: Context, record: Record, search: Search) -> None:
     """Decides the one thing to do next for a refused pod."""
     records = context.records
     now = context.now
@@ -146,9 +147,9 @@ def review(context: Context, record: states.Record, search: states.Search) -> No
         return
     if context.freshness.not_ready(now):
         records.schedule(record, now + _RETRY)
-    elif isinstance(state, states.WakeOwed | states.Cleared) and now < state.not_before:
+    elif isinstance(state, WakeOwed | Cleared) and now < state.not_before:
         records.schedule(record, state.not_before)
-    elif isinstance(state, states.Cleared):
+    elif isinstance(state, Cleared):
         _claim_cleared_node(context, record, search)
     elif search.outdated and context.untallied(record.pod):
         context.procedures.start(_recount(context, record, search))
@@ -159,7 +160,7 @@ def review(context: Context, record: states.Record, search: states.Search) -> No
             notices.report_refusal(context, record, search)
 
 
-def _refresh(context: Context, record: states.Record, search: states.Search) -> None:
+def _refresh(context: Context, record: Record, search: Search) -> None:
     if search.outdated:
         context.searches.evaluate(record, search)
     if not search.nodes.allowed and not search.terms and not (record.pod.problems or record.pod.oversized):
@@ -169,15 +170,11 @@ def _refresh(context: Context, record: states.Record, search: states.Search) -> 
         context.records.schedule(record, search.wake_at)
 
 
-def _recount(context: Context, record: states.Record, search: states.Search) -> Procedure[None]:
+def _recount(context: Context, record: Record, search: Search) -> Procedure[None]:
     records = context.records
     state = states.Counting(search)
     # Unless the scheduler has had its turn, it is given one before any victim is chosen.
-    then = (
-        states.Waiting(search)
-        if isinstance(record.state, states.Waiting)
-        else states.WakeOwed(search, context.now)
-    )
+    then = Waiting(search) if isinstance(record.state, Waiting) else WakeOwed(search, context.now)
     records.move(record, state, MoveCause.REVIEWED, context.now)
     yield from context.count_in_steps(record.pod)
     if records.is_in(record, state):
@@ -186,21 +183,21 @@ def _recount(context: Context, record: states.Record, search: states.Search) -> 
         records.schedule(record, context.now)
 
 
-def _claim_cleared_node(context: Context, record: states.Record, search: states.Search) -> None:
+def _claim_cleared_node(context: Context, record: Record, search: Search) -> None:
     node = record.hold.node if record.hold else ""
     chosen_anew = not _is_standing(record) and eviction.scheduler_is_preempting(context, record)
     if node in context.cache.topology.nodes and not chosen_anew:
         context.procedures.start(nudges.nominate(context, record, search, context.searches.sets.bit(node)))
     else:
-        context.records.move(record, states.WakeOwed(search, context.now), MoveCause.REVIEWED, context.now)
+        context.records.move(record, WakeOwed(search, context.now), MoveCause.REVIEWED, context.now)
         context.records.schedule(record, context.now)
 
 
-def _is_hopeful(context: Context, record: states.Record, search: states.Search) -> bool:
+def _is_hopeful(context: Context, record: Record, search: Search) -> bool:
     return bool(context.searches.sets.bit(record.nominee) & search.nodes.allowed & ~search.nodes.tried)
 
 
-def _awaits_attempt(context: Context, record: states.Record, search: states.Search) -> bool:
+def _awaits_attempt(context: Context, record: Record, search: Search) -> bool:
     """For a Nominated pod: whether the scheduler may yet try the node. If so, a later review is due."""
     records = context.records
     now = context.now
@@ -208,7 +205,7 @@ def _awaits_attempt(context: Context, record: states.Record, search: states.Sear
     if standing and now > search.nominations.last_at + _NOMINATION_LIFETIME:
         search.nodes.unanswered |= _turned_down(context, record)
         search.nodes.tried |= search.nodes.unanswered
-        records.move(record, states.Waiting(search), MoveCause.EXPIRED, now)
+        records.move(record, Waiting(search), MoveCause.EXPIRED, now)
         return False
     check_at = now + _STICK_CHECK if standing else search.nominations.last_at + _STICK_CHECK
     if now >= check_at or not _is_hopeful(context, record, search):
@@ -217,14 +214,14 @@ def _awaits_attempt(context: Context, record: states.Record, search: states.Sear
     return True
 
 
-def _act(context: Context, record: states.Record, search: states.Search) -> None:
+def _act(context: Context, record: Record, search: Search) -> None:
     if isinstance(record.state, states.Nominated) and _awaits_attempt(context, record, search):
         return
     records = context.records
     now = context.now
     pod = record.pod
     standing = _is_standing(record)
-    wake = search.wake_due(now) or isinstance(record.state, states.WakeOwed)
+    wake = search.wake_due(now) or isinstance(record.state, WakeOwed)
     preempting = eviction.scheduler_is_preempting(context, record)
     pool = 0
     if not (wake and search.nodes.allowed_and_offered):  # A wake-up is enough for a node that was offered.
@@ -242,11 +239,11 @@ def _act(context: Context, record: states.Record, search: states.Search) -> None
     elif standing and not _is_hopeful(context, record, search):
         # Left standing, it would keep other pods off that node.
         context.procedures.start(nudges.withdraw(context, record, search))
-    elif isinstance(record.state, states.Waiting) and not search.nodes.allowed_and_offered:
+    elif isinstance(record.state, Waiting) and not search.nodes.allowed_and_offered:
         eviction.consider(context, record, search)
 
 
-def _pool(context: Context, record: states.Record, search: states.Search) -> int:
+def _pool(context: Context, record: Record, search: Search) -> int:
     """The allowed nodes that sampling may have hidden, and that are worth a nomination now."""
     hidden = search.nodes.allowed & ~search.nodes.tried if search.nodes.sampled else 0
     if search.nominations.count >= NOMINATION_BUDGET:

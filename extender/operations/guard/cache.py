@@ -18,6 +18,7 @@ from extender.model.moves import GUARD
 from extender.model.objects import Namespace, Node, Pod
 from extender.model.storage import CLAIM
 from extender.model.terms import Selection
+from extender.model.workloads import Workload, WorkloadKey, key_of_workload, replica_set_key
 from extender.simulator.mover.guard import SETTLES_IN
 
 RESOURCES = (
@@ -38,7 +39,7 @@ def _selection(budget: Budget) -> Selection:
     return Selection(budget.selector, frozenset({budget.namespace}))
 
 
-def _slimmed(workload: workloads.Workload) -> workloads.Workload:
+def _slimmed(workload: Workload) -> Workload:
     """A template is only read to learn which claims its pods write."""
     template = workload.template if b"persistentVolumeClaim" in workload.template else b""
     return replace(workload, template=template, document=b"")
@@ -49,10 +50,10 @@ class GuardCache(Cache, Listener):
         super().__init__()
         self.listener = self
         self.released: set[str] = set()  # The UIDs of the pods that the guard has released.
-        self.changes = Counter[workloads.WorkloadKey]()  # How often each workload's pods have changed.
-        self.lost_a_pod_at: TTLCache[workloads.WorkloadKey, int] = TTLCache(_MOST_WORKLOADS, SETTLES_IN)
+        self.changes = Counter[WorkloadKey]()  # How often each workload's pods have changed.
+        self.lost_a_pod_at: TTLCache[WorkloadKey, int] = TTLCache(_MOST_WORKLOADS, SETTLES_IN)
         self.node_ends_at: dict[str, int] = {}
-        self._by_workload: dict[workloads.WorkloadKey, Uids] = {}
+        self._by_workload: dict[WorkloadKey, Uids] = {}
         self._namespaces_with: dict[tuple[str, str], Uids] = {}  # By a workload's kind and name.
         self._budgets = SelectionIndex[Key]()
 
@@ -73,11 +74,11 @@ class GuardCache(Cache, Listener):
             namespace, name = key
             post = enter if new else leave
             post(self._namespaces_with, (kind, name), namespace)
-        return super().put_object(kind, key, _slimmed(new) if isinstance(new, workloads.Workload) else new)
+        return super().put_object(kind, key, _slimmed(new) if isinstance(new, Workload) else new)
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if new:
-            key = workloads.key_of_workload(new)
+            key = key_of_workload(new)
             enter(self._by_workload, key, new.uid)
             self.changes[key] += 1
             release = new.annotations.release
@@ -87,14 +88,14 @@ class GuardCache(Cache, Listener):
                 self.released.discard(new.uid)
         if old is None:
             return
-        key = workloads.key_of_workload(old)
-        if new and workloads.key_of_workload(new) == key and not new.deletion_timestamp:
+        key = key_of_workload(old)
+        if new and key_of_workload(new) == key and not new.deletion_timestamp:
             return
         self.changes[key] += 1
         self.lost_a_pod_at[key] = self.objects.taken_at
         if new is None:
             self.released.discard(old.uid)
-        if new is None or workloads.key_of_workload(new) != key:
+        if new is None or key_of_workload(new) != key:
             leave(self._by_workload, key, old.uid)
         if key not in self._by_workload:
             del self.changes[key]
@@ -102,7 +103,7 @@ class GuardCache(Cache, Listener):
     status_changed = pod_changed
 
     def siblings(self, pod: Pod) -> list[Pod]:
-        return self.known(self._by_workload[workloads.key_of_workload(pod)])
+        return self.known(self._by_workload[key_of_workload(pod)])
 
     def _copy(self, part: Cache, kind: str, key: Key) -> None:
         value: Any = self.objects.of(kind).get(key)
@@ -134,11 +135,7 @@ class GuardCache(Cache, Listener):
             part.put_node(replace(self.topology.nodes[name], labels={}))
         for other in pods.values():
             part.put_pod(replace(other, terms=()) if other.terms else other)
-        owners = {
-            owner(other)
-            for other in pods.values()
-            for owner in (workloads.key_of_workload, workloads.replica_set_key)
-        }
+        owners = {owner(other) for other in pods.values() for owner in (key_of_workload, replica_set_key)}
         for kind, namespace, name in map(workloads.Target.of, owners):
             self._copy(part, kind, (namespace, name))
         for name in pod.claims:

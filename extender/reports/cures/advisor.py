@@ -69,10 +69,6 @@ def sentence(change: Change) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def _fits_in_files(change: Change) -> bool:
-    return isinstance(change.write, writes.OfManifest | writes.CreateNodes)
-
-
 class Advisor:
     """`base` has the manifests of the question. `chosen` gathers the best fixes, for `--write-cures`."""
 
@@ -151,7 +147,9 @@ class Advisor:
 
     def _choose(self, solutions: Iterable[Solution]) -> None:
         def rank(solution: Solution) -> tuple[int, bool, tuple[int, int]]:
-            return len(solution.uncured), not all(map(_fits_in_files, solution.fix)), harm_of(solution.fix)
+            can_be_a_file = writes.OfManifest | writes.CreateNodes
+            in_files = all(isinstance(change.write, can_be_a_file) for change in solution.fix)
+            return len(solution.uncured), not in_files, harm_of(solution.fix)
 
         self.chosen.append(min(solutions, key=rank).fix)
 

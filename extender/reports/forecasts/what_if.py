@@ -16,6 +16,7 @@ from extender.reports.forecasts import what_if_shapes as shapes
 from extender.reports.forecasts.not_judged import assumed_times, not_given
 from extender.reports.forecasts.reachability import NO_PRE_STOP, request_risks, risks_in_words
 from extender.reports.forecasts.timeline import dips_of, steps_of
+from extender.reports.forecasts.what_if_shapes import Blocker, Forecast, ScenarioReport
 from extender.simulator.actions.upgrade import Upgrade
 from extender.simulator.simulator import Simulator
 
@@ -23,7 +24,7 @@ _MOST_CURED = 20  # Scenarios.
 _MOST_PODS_FOR_EXTRAS = 500
 _SMALL_CLUSTER = 30  # In a larger one, a few seconds of searching end the cures of further scenarios.
 
-Mapper = Callable[[Callable[[str], shapes.ScenarioReport], Iterable[str]], Iterable[shapes.ScenarioReport]]
+Mapper = Callable[[Callable[[str], ScenarioReport], Iterable[str]], Iterable[ScenarioReport]]
 
 
 def _state(result: Result, is_under_budget: bool) -> str:
@@ -100,10 +101,10 @@ def _pods(outcome: Outcome) -> list[shapes.PodOutcome]:
     return sorted(found, key=lambda pod: (pod.node, pod.namespace, pod.name))
 
 
-def _blockers(result: Result) -> list[shapes.Blocker]:
+def _blockers(result: Result) -> list[Blocker]:
     """Pods of one fate and one kind of cause are told together."""
-    blocker = partial(shapes.Blocker, result.namespace, result.workload, after=result.comes_after or None)
-    found: dict[object, shapes.Blocker] = {}
+    blocker = partial(Blocker, result.namespace, result.workload, after=result.comes_after or None)
+    found: dict[object, Blocker] = {}
     for fate in result.fates:
         if not fate.is_failure:
             continue
@@ -137,22 +138,20 @@ def _summary(simulator: Simulator, outcome: Outcome, risks: list[shapes.RequestR
     return "Every workload keeps its minimum."
 
 
-def scenario_report(
-    simulator: Simulator, name: str, scenario: Scenario, outcome: Outcome
-) -> shapes.ScenarioReport:
+def scenario_report(simulator: Simulator, name: str, scenario: Scenario, outcome: Outcome) -> ScenarioReport:
     action = scenario.action
     assert action is not None
     workloads = [_workload(simulator, result, outcome) for result in outcome.results.values()]
     blockers = []
     for key, cause in outcome.unprepared.items():
         why = str(cause or "what -f gives leaves it with too few ready pods")
-        blockers.append(shapes.Blocker(*key, "harmed", why, [], [], None))
+        blockers.append(Blocker(*key, "harmed", why, [], [], None))
     for workload in sorted(workloads, key=lambda workload: workload.rank):
         if workload.verdict == "not ok":
             blockers += _blockers(outcome.results[workload.key])
     blockers.sort(key=lambda blocker: blocker.after is not None)
     risks = request_risks(simulator, outcome.results.values(), evicts=action.evicts)
-    return shapes.ScenarioReport(
+    return ScenarioReport(
         name=name,
         nodes=list(action.nodes),
         ok=outcome.verdict == "ok",
@@ -200,15 +199,13 @@ class WhatIf:
         self._simulator.reset_spare_work()
         return forecast(self._simulator, self._scenarios[name])
 
-    def _play(self, name: str) -> shapes.ScenarioReport:
+    def _play(self, name: str) -> ScenarioReport:
         outcome = self._outcome(name)
         if outcome.verdict == "not ok" and len(self._failing) < _MOST_CURED:
             self._failing[name] = outcome
         return scenario_report(self._simulator, name, self._scenarios[name], outcome)
 
-    def verdicts(
-        self, progress: Callable[[str], None] = lambda text: None, mapper: Mapper = map
-    ) -> shapes.Forecast:
+    def verdicts(self, progress: Callable[[str], None] = lambda text: None, mapper: Mapper = map) -> Forecast:
         action = self._first.action
         assert action is not None
         reports = []
@@ -217,9 +214,9 @@ class WhatIf:
             progress(f"Played {len(reports):,} of {len(self._scenarios):,} scenarios")
         not_judged = not_given(self._simulator.cache, self._pods, evicts=action.evicts)
         not_judged += assumed_times(self._simulator, self._pods, adds_nodes=isinstance(action, Upgrade))
-        return shapes.Forecast(action.verb, reports, not_judged)
+        return Forecast(action.verb, reports, not_judged)
 
-    def _add_pre_stop(self, report: shapes.ScenarioReport) -> None:
+    def _add_pre_stop(self, report: ScenarioReport) -> None:
         """It is offered once for each workload, however many scenarios move that."""
         risky = [risk.key for risk in report.requests_may_fail if NO_PRE_STOP in risk.reasons]
         keys = [key for key in risky if key not in self._offered_pre_stop]
@@ -228,7 +225,7 @@ class WhatIf:
             report.remedies = self.advisor.against_failed_requests(self._scenarios[report.name], keys)
             report.cures = [str(cure) for cure in report.remedies]
 
-    def add_cures(self, report: shapes.ScenarioReport) -> None:
+    def add_cures(self, report: ScenarioReport) -> None:
         if report.verdict == "ok":
             self._add_pre_stop(report)
         if report.verdict != "not ok":
@@ -248,14 +245,14 @@ class WhatIf:
         for blocker in report.blockers:
             blocker.cure = advice.by_workload.get(blocker.key)
 
-    def report(self) -> shapes.Forecast:
+    def report(self) -> Forecast:
         report = self.verdicts()
         for scenario in report.scenarios:
             self.add_cures(scenario)
         return report
 
 
-def mark_unknown(report: shapes.Forecast, why: str) -> None:
+def mark_unknown(report: Forecast, why: str) -> None:
     """No verdict stands on input that is stale, or not understood."""
     for scenario in report.scenarios:
         scenario.ok = False

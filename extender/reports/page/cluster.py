@@ -166,9 +166,7 @@ def search(simulator: Simulator, text: str, most: int) -> Json:
 
     owners = {(pod.namespace, pod.controller): pod for pod in cache.pods.values() if pod.controller}
     keys = set(map(key_of_workload, owners.values()))
-    keys.update(
-        each.key for kind in ("Deployment", "StatefulSet") for each in cache.objects.of(kind).values()
-    )
+    keys.update(each.key for each in cache.objects.workloads("Deployment", "StatefulSet"))
     workloads = best(map("/".join, keys))
     never_made = _never_made(simulator, {name.partition("/")[0] for name in workloads["items"]})
     pods = [pod for pod in cache.pods.values() if text in str(pod).lower()]

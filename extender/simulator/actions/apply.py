@@ -97,7 +97,7 @@ def _without_gated_fields(cluster: Cluster, workload: Workload, notes: list[str]
     strategy = workload.strategy
     if workload.kind != "StatefulSet" or strategy.unavailable == 1:
         return workload
-    if any(live.strategy.states_unavailable for live in cluster.cache.objects.of("StatefulSet").values()):
+    if any(live.strategy.states_unavailable for live in cluster.cache.objects.workloads("StatefulSet")):
         return workload
     notes.append(
         "maxUnavailable is left out: the API server drops it unless MaxUnavailableStatefulSet is on."

@@ -12,6 +12,7 @@ from extender.model.objects import Pod, Taint
 from extender.model.workloads import shared_labels
 from extender.simulator.actions.guarded import PlayedGuard
 from extender.simulator.core import causes, log
+from extender.simulator.core.causes import Cause
 from extender.simulator.core.groups import Group
 from extender.simulator.core.owners import is_primary
 from extender.simulator.play import Play
@@ -53,7 +54,7 @@ def _label_of_its_own(pod: Pod, group: Group, budget: Budget) -> str:
     return ""
 
 
-def why_it_stays(play: Play, pod: Pod) -> causes.Cause | None:
+def why_it_stays(play: Play, pod: Pod) -> Cause | None:
     """None if nothing keeps it for good."""
     if pod.deletion_timestamp:
         if play.cluster.nodes[pod.node].is_down:
@@ -75,7 +76,7 @@ def why_it_stays(play: Play, pod: Pod) -> causes.Cause | None:
     return refusal
 
 
-def log_stuck(play: Play, pod: Pod, cause: causes.Cause) -> None:
+def log_stuck(play: Play, pod: Pod, cause: Cause) -> None:
     play.log.append(log.Stuck(play.clock.now, play.cluster.group_of(pod), pod, cause))
 
 
@@ -89,7 +90,7 @@ class Evictions:
         self._guard = guard
         self._awaited = [pod.uid for pod in pods]
         self._refused: list[str] = []
-        self._failed: dict[str, causes.Cause] = {}
+        self._failed: dict[str, Cause] = {}
 
     def run(self) -> bool:
         """Says whether every pod has gone."""
@@ -149,7 +150,7 @@ class Evictions:
         for pod in self.left:
             log_stuck(self._play, pod, self.cause_of(pod))
 
-    def cause_of(self, pod: Pod) -> causes.Cause:
+    def cause_of(self, pod: Pod) -> Cause:
         current = self._cache.pods.get(pod.uid)
         cause = self._failed.get(pod.uid) or (current and why_it_stays(self._play, current))
         return cause or causes.TimedOut(self._drainer.timeout or self._play.clock.now)

@@ -11,6 +11,7 @@ from extender.simulator.actions.action import Action, Ending
 from extender.simulator.actions.evictions import announce, cordon, log_stuck, why_it_stays
 from extender.simulator.actions.filters import local_data_notes, pods_to_move
 from extender.simulator.core import causes, log
+from extender.simulator.core.causes import Cause, GoesLast, NeedsConsent, Unproven
 from extender.simulator.core.cluster import Cluster
 from extender.simulator.mover.goal import Decision
 from extender.simulator.mover.playing import PlayedMover
@@ -21,19 +22,19 @@ class _Obstacles:
     """The play goes on past each, as if it had been dealt with. So only causes are told, and all of them."""
 
     def __init__(self, play: Play, mover: PlayedMover) -> None:
-        self.stuck: dict[str, tuple[Pod, causes.Cause]] = {}
+        self.stuck: dict[str, tuple[Pod, Cause]] = {}
         self.awaited: set[str] = set()
         self._play = play
         self._mover = mover
 
-    def _grant(self, pod: Pod, asked: causes.NeedsConsent) -> None:
+    def _grant(self, pod: Pod, asked: NeedsConsent) -> None:
         play = self._play
         goal = self._mover.goal
         self._mover.goal = replace(goal, consent=goal.consent.granting(asked))
         self.stuck.setdefault(pod.uid, (pod, asked))
         play.log.append(log.ConsentAsked(play.clock.now, play.cluster.group_of(pod), asked))
 
-    def _give_up(self, pod: Pod, cause: causes.Cause) -> None:
+    def _give_up(self, pod: Pod, cause: Cause) -> None:
         play = self._play
         if isinstance(cause, causes.WaitsForJob):
             self.awaited.add(pod.uid)
@@ -50,13 +51,13 @@ class _Obstacles:
 
     def get_past(self, waits: list[Decision]) -> None:
         waiting = [(wait.pod, wait.cause) for wait in waits if wait.cause]
-        asked = [(pod, cause) for pod, cause in waiting if isinstance(cause, causes.NeedsConsent)]
+        asked = [(pod, cause) for pod, cause in waiting if isinstance(cause, NeedsConsent)]
         for pod, consent in asked:
             self._grant(pod, consent)
         if asked:
             return
         own = [
-            (pod, cause) for pod, cause in waiting if not isinstance(cause, causes.GoesLast | causes.Unproven)
+            (pod, cause) for pod, cause in waiting if not isinstance(cause, GoesLast | Unproven)
         ] or waiting
         for pod, cause in own:
             self._give_up(pod, cause)

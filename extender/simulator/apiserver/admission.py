@@ -3,7 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from extender.model import admission
+from extender.model.admission import (
+    LIMIT_RANGE,
+    PRIORITY_CLASS,
+    QUOTA,
+    RUNTIME_CLASS,
+    SYSTEM_PRIORITIES,
+    Bounds,
+    LimitRange,
+    PriorityClass,
+    RuntimeClass,
+)
 from extender.model.kinds import Json
 from extender.model.objects import Pod
 from extender.model.pod_security import enforced_among, enforced_level
@@ -16,7 +26,7 @@ def _mapping(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _with_resources(container: Any, limit_range: admission.LimitRange) -> Any:
+def _with_resources(container: Any, limit_range: LimitRange) -> Any:
     if not isinstance(container, dict):
         return container
     resources = _mapping(container.get("resources"))
@@ -26,9 +36,7 @@ def _with_resources(container: Any, limit_range: admission.LimitRange) -> Any:
 
 
 def _add_runtime_class(cluster: Cluster, spec: Json) -> None:
-    runtime: admission.RuntimeClass | None = cluster.objects(admission.RUNTIME_CLASS, "").get(
-        str(spec.get("runtimeClassName"))
-    )
+    runtime: RuntimeClass | None = cluster.objects(RUNTIME_CLASS, "").get(str(spec.get("runtimeClassName")))
     if runtime and isinstance(spec.get("tolerations") or [], list):
         spec["overhead"] = runtime.overhead
         spec["nodeSelector"] = _mapping(spec.get("nodeSelector")) | runtime.node_selector
@@ -36,7 +44,7 @@ def _add_runtime_class(cluster: Cluster, spec: Json) -> None:
 
 
 def _add_priority(cluster: Cluster, spec: Json) -> None:
-    classes: Mapping[str, admission.PriorityClass] = cluster.objects(admission.PRIORITY_CLASS, "")
+    classes: Mapping[str, PriorityClass] = cluster.objects(PRIORITY_CLASS, "")
     if name := str(spec.get("priorityClassName") or ""):
         chosen = classes.get(name)
     else:
@@ -45,12 +53,12 @@ def _add_priority(cluster: Cluster, spec: Json) -> None:
         spec["priorityClassName"] = chosen.name
         spec.setdefault("preemptionPolicy", chosen.preemption_policy)
     if spec.get("priority") is None:
-        spec["priority"] = chosen.priority if chosen else admission.SYSTEM_PRIORITIES.get(name, 0)
+        spec["priority"] = chosen.priority if chosen else SYSTEM_PRIORITIES.get(name, 0)
 
 
 def with_defaults(cluster: Cluster, namespace: str, given: Json) -> Json:
     spec = dict(given)
-    for limit_range in cluster.objects(admission.LIMIT_RANGE, namespace).values():
+    for limit_range in cluster.objects(LIMIT_RANGE, namespace).values():
         for name in ("containers", "initContainers"):
             if isinstance(spec.get(name), list):
                 spec[name] = [_with_resources(container, limit_range) for container in spec[name]]
@@ -63,16 +71,16 @@ def absent_classes(cluster: Cluster, spec: Json) -> list[tuple[str, str]]:
     """The kind and name of each class that the spec names and the input lacks."""
     found = []
     for kind, field in (
-        (admission.PRIORITY_CLASS, "priorityClassName"),
-        (admission.RUNTIME_CLASS, "runtimeClassName"),
+        (PRIORITY_CLASS, "priorityClassName"),
+        (RUNTIME_CLASS, "runtimeClassName"),
     ):
         name = str(spec.get(field) or "")
-        if name and name not in cluster.objects(kind, "") and name not in admission.SYSTEM_PRIORITIES:
+        if name and name not in cluster.objects(kind, "") and name not in SYSTEM_PRIORITIES:
             found.append((kind, name))
     return found
 
 
-def _out_of_bounds(bounds: admission.Bounds, requests: dict[str, int], limits: dict[str, int]) -> str:
+def _out_of_bounds(bounds: Bounds, requests: dict[str, int], limits: dict[str, int]) -> str:
     for name, least in bounds.least.items():
         if requests.get(name, 0) < least:
             return f"must request at least {in_words(name, least)} of {name}"
@@ -85,7 +93,7 @@ def _out_of_bounds(bounds: admission.Bounds, requests: dict[str, int], limits: d
     return ""
 
 
-def _limit_range_problem(limit_range: admission.LimitRange, pod: Pod) -> str:
+def _limit_range_problem(limit_range: LimitRange, pod: Pod) -> str:
     containers = [(dict(container.requests), dict(container.limits)) for container in pod.needs.containers]
     for bounds in limit_range.bounds:
         if not bounds.per_pod:
@@ -112,10 +120,10 @@ def _pod_security_refusal(cluster: Cluster, pod: Pod) -> Cause | None:
 def refusal(cluster: Cluster, pod: Pod) -> Cause | None:
     if cause := _pod_security_refusal(cluster, pod):
         return cause
-    for limit_range in cluster.objects(admission.LIMIT_RANGE, pod.namespace).values():
+    for limit_range in cluster.objects(LIMIT_RANGE, pod.namespace).values():
         if problem := _limit_range_problem(limit_range, pod):
             return Refused(f"the LimitRange {limit_range.name} refuses it: {problem}")
     for usage in cluster.namespace(pod.namespace).usages:
-        if cause := usage.refusal(cluster.objects(admission.QUOTA, pod.namespace)[usage.name], pod):
+        if cause := usage.refusal(cluster.objects(QUOTA, pod.namespace)[usage.name], pod):
             return cause
     return None

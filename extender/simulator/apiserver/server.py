@@ -68,13 +68,11 @@ class ApiServer:
         away = self._dependencies.control_plane_away("kube-apiserver")
         return away or self.webhooks.refusal(request, self.cluster.group_of(pod), pod)
 
-    def admission_refusal(self, pod: Pod) -> Cause | None:
-        return self.refusal(CREATION, pod) or admission.refusal(self.cluster, pod)
-
     def create(self, pod: Pod, blueprint: Blueprint) -> Cause | None:
         """Returns why the pod is refused, if it is."""
         self.doubt(pod, *blueprint.doubts)
-        if refusal := blueprint.refusal or self.admission_refusal(pod):
+        refusal = blueprint.refusal or self.refusal(CREATION, pod) or admission.refusal(self.cluster, pod)
+        if refusal:
             return refusal
         self.webhooks.check_injection(self.cluster.group_of(pod), pod, blueprint.injected)
         self.blueprints[pod.uid] = blueprint

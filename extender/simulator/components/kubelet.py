@@ -11,6 +11,7 @@ from extender.model.storage import CLAIM, CSI_DRIVER, Claim
 from extender.simulator.apiserver.server import ApiServer
 from extender.simulator.apiserver.templates import Blueprint
 from extender.simulator.core import causes, log
+from extender.simulator.core.causes import CannotStart, Cause, Crashes, DriverMissing, NodeIsDown
 from extender.simulator.core.groups import Group
 from extender.simulator.core.timing import DEFAULT_STARTUP, Timing
 from extender.simulator.simulator import Simulator
@@ -64,7 +65,7 @@ class Kubelets:
     def _is_down(self, pod: Pod) -> bool:
         return pod.node in self._cache.topology.down
 
-    def _attach_obstacle(self, pod: Pod, claim_name: str) -> causes.Cause | None:
+    def _attach_obstacle(self, pod: Pod, claim_name: str) -> Cause | None:
         objects = self._cache.objects
         claim = objects.claim(pod.namespace, claim_name)
         driver = objects.driver_of(claim) if claim else ""
@@ -87,12 +88,12 @@ class Kubelets:
                     return causes.MultiAttach(claim_name, other)
         return self._simulator.dependencies.csi_controller_away(driver)
 
-    def _obstacle(self, pod: Pod) -> causes.Cause | None:
+    def _obstacle(self, pod: Pod) -> Cause | None:
         if self._is_down(pod):
-            return causes.NodeIsDown(pod.node)
+            return NodeIsDown(pod.node)
         driver = missing_driver(self._cache.objects, pod, pod.node) if pod.claims else ""
         if driver:
-            return causes.DriverMissing(driver, pod.node)
+            return DriverMissing(driver, pod.node)
         for claim_name in pod.claims:
             if obstacle := self._attach_obstacle(pod, claim_name):
                 return obstacle
@@ -111,14 +112,14 @@ class Kubelets:
         siblings = self._api.cluster.group_of(pod).originals
         return any(sibling.node == pod.node and sibling.started for sibling in siblings)
 
-    def _obstacle_of_template(self, blueprint: Blueprint, pod: Pod) -> causes.Cause | None:
+    def _obstacle_of_template(self, blueprint: Blueprint, pod: Pod) -> Cause | None:
         if blueprint.lacks:
-            return causes.CannotStart(f"the {blueprint.lacks.kind} {blueprint.lacks.name} does not exist")
+            return CannotStart(f"the {blueprint.lacks.kind} {blueprint.lacks.name} does not exist")
         for image in blueprint.never_pulled:
             if not self._has_image(pod, image):
                 why = f"its image {image} is never pulled, and its new node does not have it"
-                return causes.CannotStart(f"{why} (if it will, give --trust {image})")
-        return causes.Crashes() if blueprint.crashes else None
+                return CannotStart(f"{why} (if it will, give --trust {image})")
+        return Crashes() if blueprint.crashes else None
 
     def _startup_seconds(self, pod: Pod) -> float:
         observed = self._simulator.startup_of(self._api.cluster.group_of(pod).totals.key)
@@ -139,10 +140,8 @@ class Kubelets:
             return
         self._api.log.append(log.NotStarting(self._clock.now, pod, obstacle))
         if not is_retry:
-            self._api.update(replace(pod, started=isinstance(obstacle, causes.Crashes), unready=True))
-        if not isinstance(
-            obstacle, causes.Crashes | causes.CannotStart | causes.DriverMissing | causes.NodeIsDown
-        ):
+            self._api.update(replace(pod, started=isinstance(obstacle, Crashes), unready=True))
+        if not isinstance(obstacle, Crashes | CannotStart | DriverMissing | NodeIsDown):
             self._clock.retry(self._clock.every(_ATTACH_RETRY), partial(self._start, uid, True))
 
     def _become_ready(self, uid: str) -> None:

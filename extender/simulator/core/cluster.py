@@ -262,8 +262,7 @@ class Cluster:
 
     @cached_property
     def _given_workloads(self) -> dict[WorkloadKey, Workload]:
-        given = (self.cache.objects.of(kind).values() for kind in CONTROLLER_KINDS)
-        return {workload.key: workload for of_kind in given for workload in of_kind}
+        return {workload.key: workload for workload in self.cache.objects.workloads(*CONTROLLER_KINDS)}
 
     def controller(self, group: Group) -> Workload | None:
         """Where the input lacks its whole kind, it is taken to want the pods that it has."""
@@ -305,12 +304,12 @@ class Cluster:
     @cached_property
     def _replica_sets_by_owner(self) -> dict[WorkloadKey, list[Workload]]:
         found: dict[WorkloadKey, list[Workload]] = {}
-        for replica_set in self.cache.objects.of("ReplicaSet").values():
+        for replica_set in self.cache.objects.workloads("ReplicaSet"):
             found.setdefault((replica_set.namespace, replica_set.owner), []).append(replica_set)
         return found
 
     def daemon_sets(self) -> list[Workload]:
-        keys = {daemon_set.key for daemon_set in self.cache.objects.of("DaemonSet").values()}
+        keys = {daemon_set.key for daemon_set in self.cache.objects.workloads("DaemonSet")}
         return list(filter(None, map(self.workload, sorted(keys | self._written_daemon_sets))))
 
     def autoscaler_of(self, key: WorkloadKey) -> PodAutoscaler | None:

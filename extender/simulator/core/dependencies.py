@@ -141,15 +141,12 @@ class Dependencies:
         programs += {self._cluster.group_of(pod).owner.runs_as for pod in operated} - {()}
         return {totals for names in programs for totals in self._workloads_running(names)}
 
-    @cached_property
-    def _dns(self) -> set[Totals]:
-        return {totals for totals in self._workloads_running(_DNS) if totals.namespace == "kube-system"}
-
     def holds_up_cluster(self, totals: Totals, services: list[Service]) -> str:
         """What stops in the whole cluster while the workload has no ready pod, or nothing."""
         if totals.workload.startswith(f"{CONTROL_PLANE}/"):
             return "nothing in the cluster is replaced or scheduled"
-        if totals in self._dns or any(service.key == ("kube-system", "kube-dns") for service in services):
+        is_dns = totals.namespace == "kube-system" and totals in self._workloads_running(_DNS)
+        if is_dns or any(service.key == ("kube-system", "kube-dns") for service in services):
             return "names do not resolve in the whole cluster"
         for webhook in self.webhooks_behind(services):
             if webhook.fails_closed:

@@ -6,7 +6,7 @@ from extender.model.objects import Pod
 from extender.model.quantities import share_of
 from extender.model.workloads import Workload, ordinal_of
 from extender.simulator.components.controllers.writes import CreatePod, DeletePod, Wait, Writes
-from extender.simulator.core.causes import Cause, StaysTerminating, WaitsForOrdinal
+from extender.simulator.core.causes import StaysTerminating, WaitsForOrdinal
 from extender.simulator.core.groups import Group
 from extender.simulator.core.revisions import is_outdated_member, is_partitioned_off, unavailable
 
@@ -31,10 +31,6 @@ def _source(workload: Workload, group: Group, name: str) -> Workload:
     if any(pod.name == name for pod in group.originals):
         return replace(workload, template=b"", revision="", applied=False, previous=None)
     return workload
-
-
-def _waiting_for(pod: Pod) -> Cause:
-    return StaysTerminating(pod) if pod.deletion_timestamp else WaitsForOrdinal(pod.name)
 
 
 def _update(workload: Workload, group: Group, away: dict[str, Pod]) -> Writes:
@@ -65,7 +61,8 @@ def reconcile(workload: Workload, group: Group, wanted: set[str], now: int) -> W
     unhealthy = sorted(away.keys() & wanted, key=_in_order)
     next_is_missing = missing and unhealthy and _in_order(missing[0]) < _in_order(unhealthy[0])
     if workload.ordered and unhealthy and not next_is_missing:
-        yield Wait(_waiting_for(group.pods[unhealthy[0]]))
+        pod = group.pods[unhealthy[0]]
+        yield Wait(StaysTerminating(pod) if pod.deletion_timestamp else WaitsForOrdinal(pod.name))
         return
     at_once = 1 if workload.ordered else None
     for name in missing[:at_once]:
