@@ -80,6 +80,13 @@ class Index:
     def on_node(self, name: str) -> list[Pod]:
         return [self.pods[uid] for uid in self.by_node.get(name, ())]
 
+    def by_domain(self, pods: Iterable[Pod], key: str) -> dict[str | None, list[Pod]]:
+        domain_of = self.topology.domain_of(key)
+        found: dict[str | None, list[Pod]] = {}
+        for pod in pods:
+            found.setdefault(domain_of.get(pod.node), []).append(pod)
+        return found
+
     def in_namespace(self, name: str) -> list[Pod]:
         return self.known(self.labels.by_namespace.get(name, ()))
 

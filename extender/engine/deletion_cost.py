@@ -54,14 +54,6 @@ def _step(cache: Cache, keys: Sequence[str]) -> int:
     return _STEP if sizes[-1] < sizes[0] else 1
 
 
-def _by_domain(cache: Cache, pods: Iterable[Pod], key: str) -> list[list[Pod]]:
-    domain_of = cache.topology.domain_of(key)
-    found: dict[str | None, list[Pod]] = {}
-    for pod in pods:
-        found.setdefault(domain_of.get(pod.node), []).append(pod)
-    return list(found.values())
-
-
 def _ranked(cache: Cache, pods: Iterable[Pod]) -> list[Pod]:
     """A pod whose owner gave it a negative cost goes first whatever we do, so it takes no rank."""
     placed = (pod for pod in pods if cache.counts(pod) and not pod.deletion_timestamp)
@@ -79,7 +71,7 @@ def _ranks(cache: Cache, pods: list[Pod], keys: Sequence[str], step: int) -> dic
     """For the pods of one domain. As many as can keep the rank that they have."""
     pods = sorted(pods, key=lambda pod: (_present_rank(pod, step), pod.created, pod.name))
     levels: dict[int, list[Pod]] = {}
-    groups = _by_domain(cache, pods, keys[0]) if keys else [[pod] for pod in pods]
+    groups = cache.by_domain(pods, keys[0]).values() if keys else [[pod] for pod in pods]
     for together in groups:
         inner = _ranks(cache, together, keys[1:], step) if keys[1:] else {}
         for position, pod in enumerate(together):
@@ -110,7 +102,7 @@ def wrong_costs(cache: Cache, replicas: Sequence[Pod]) -> list[tuple[Pod, int]]:
     step = _step(cache, keys)
     costs: dict[str, int] = {}
     narrower_keys = keys[1:] if step == 1 else []
-    for together in _by_domain(cache, pods, keys[0]):
+    for together in cache.by_domain(pods, keys[0]).values():
         for uid, rank in _ranks(cache, together, narrower_keys, step).items():
             costs[uid] = -rank * step
     if step > 1:
@@ -121,7 +113,7 @@ def wrong_costs(cache: Cache, replicas: Sequence[Pod]) -> list[tuple[Pod, int]]:
 
 def _settle_ties(cache: Cache, pods: list[Pod], key: str, costs: dict[str, int]) -> None:
     """Among pods of one rank, those of the fullest wide domain go first."""
-    for together in _by_domain(cache, pods, key):
+    for together in cache.by_domain(pods, key).values():
         together.sort(key=lambda pod: (-costs[pod.uid], -(pod.annotations.deletion_cost or 0), pod.name))
         for position, pod in enumerate(together):
             costs[pod.uid] -= min(position, _STEP - 1)
@@ -129,9 +121,7 @@ def _settle_ties(cache: Cache, pods: list[Pod], key: str, costs: dict[str, int])
 
 def replicas_of(cache: Cache, pod: Pod) -> Iterator[Pod]:
     """The pods of its ReplicaSet that are not terminating, itself included."""
-    return (
-        replica for replica in cache.selected(_replica_selection(pod)) if replica.controller == pod.controller
-    )
+    return (other for other in cache.selected(_replica_selection(pod)) if other.controller == pod.controller)
 
 
 def _replica_selection(pod: Pod) -> Selection:
@@ -163,11 +153,8 @@ def cost_at_bind(cache: Cache, pod: Pod, in_flight: Callable[[Pod], int | None])
 
 def _first_gap(cache: Cache, pod: Pod, key: str, step: int, in_flight: Callable[[Pod], int | None]) -> int:
     domain_of = cache.topology.domain_of(key)
-    beside = (
-        replica
-        for replica in replicas_of(cache, pod)
-        if domain_of.get(replica.node) == domain_of.get(pod.node)
-    )
+    domain = domain_of.get(pod.node)
+    beside = (replica for replica in replicas_of(cache, pod) if domain_of.get(replica.node) == domain)
     taken = set()
     unranked = 0
     for other in _ranked(cache, (replica for replica in beside if replica.uid != pod.uid)):

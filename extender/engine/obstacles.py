@@ -40,9 +40,8 @@ def obstacles(cache: Cache, pod: Pod, *, stock: bool = False, among: Sequence[st
             fitting.append(name)
     found = []
     for reason, (name, failed_filter) in examples.items():
-        detail = (
-            failed_filter.detail() if failed_filter is fit.nowhere else f"{name}: {failed_filter.detail()}"
-        )
+        where = "" if failed_filter is fit.nowhere else f"{name}: "
+        detail = where + failed_filter.detail()
         found.append(Obstacle(counts[reason], reason, "", detail, static=failed_filter.filter in STATIC))
     verdict = judge(cache, pod, fitting, stock=stock)
     for check, count in Counter(verdict.refused.values()).items():

@@ -29,8 +29,7 @@ def layout(cluster: Cluster, key: WorkloadKey) -> Layout:
     example = pods[0]
     domains = {}
     for label in sorted({ZONE, *(term.topology_key for term in example.terms if term.anti)}):
-        domain_of = cache.topology.domain_of(label)
-        domains[label] = len({domain_of.get(pod.node) for pod in pods})
+        domains[label] = len(cache.by_domain(pods, label))
     broken = [*_broken(cache, example, required=True), *_broken(cache, example, required=False)]
     return Layout(domains, {skew.spread.topology_key: skew.in_words for skew in broken}, len(pods))
 

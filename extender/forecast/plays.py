@@ -181,10 +181,8 @@ class _Forecast:
         return shown
 
     def _dips_rest_on_sample(self, outcome: Outcome) -> bool:
-        results = outcome.results.values()
-        return self._landing_matters and any(
-            _budget_floor(result) < result.minimum.ready for result in results
-        )
+        unprotected = (_budget_floor(result) < result.minimum.ready for result in outcome.results.values())
+        return self._landing_matters and any(unprotected)
 
     def _is_good_with(self, variant: Variant) -> bool:
         """Only asked once the likely play has been good."""

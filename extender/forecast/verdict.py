@@ -12,7 +12,7 @@ from extender.model.workloads import WorkloadKey, is_released
 from extender.simulator.actions.apply import Applied, progress, why_incomplete
 from extender.simulator.core import causes
 from extender.simulator.core.budgets import budget_status, budgets_of
-from extender.simulator.core.causes import Cause, Final, NotRunning, OverQuota, Refused
+from extender.simulator.core.causes import Final, NotRunning, OverQuota, Refused
 from extender.simulator.core.daemons import node_of
 from extender.simulator.core.groups import Totals
 from extender.simulator.core.minimum import Minimum, is_for_one_member
@@ -22,6 +22,10 @@ from extender.simulator.simulator import Simulator
 
 _REFUSALS = OverQuota | Refused | causes.WebhookDown | causes.BreaksPodSecurity | NotRunning
 _ON_A_LOST_NODE = causes.NotEvicted | NotRunning
+# A stranded pod, or its replacement, then stands on a node where it will never be ready.
+_ON_A_NODE = (
+    _ON_A_LOST_NODE | causes.NodeIsDown | causes.MultiAttach | causes.DriverMissing | causes.CannotStart
+)
 
 
 def read_rollout(simulator: Simulator, diagnosis: Diagnosis, applied: Applied) -> Rollout:
@@ -176,7 +180,7 @@ class Judge:
             return True
         if not any(fate.is_failure for fate in result.fates):
             return False
-        dead = sum(fate.outcome == "stranded" and _has_a_node(fate.cause) for fate in result.fates)
+        dead = sum(fate.outcome == "stranded" and isinstance(fate.cause, _ON_A_NODE) for fate in result.fates)
         placed = workload.totals.placed
         return placed - dead < min(placed - workload.placed_change, result.replicas)
 
@@ -208,14 +212,6 @@ class Judge:
             return False
         owner = self._cluster.group_of(result.example).owner
         return owner.behaviour is Behaviour.UNKNOWN and bool(result.doubts)
-
-
-def _has_a_node(cause: Cause | None) -> bool:
-    """For a stranded pod: whether it or its replacement stands on a node, where it will never be ready."""
-    return isinstance(
-        cause,
-        _ON_A_LOST_NODE | causes.NodeIsDown | causes.MultiAttach | causes.DriverMissing | causes.CannotStart,
-    )
 
 
 def _settle_fates(result: Result, workload: WorkloadHistory) -> None:

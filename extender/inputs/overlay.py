@@ -34,10 +34,8 @@ def _is_partial(kind: str, given: dict[str, Any]) -> bool:
     if kind == AUTOSCALER:
         return "scaleTargetRef" not in spec or "maxReplicas" not in spec
     if kind in (MUTATING, VALIDATING):
-        return any(
-            isinstance(webhook, dict) and "clientConfig" not in webhook
-            for webhook in given.get("webhooks") or ()
-        )
+        webhooks = given.get("webhooks") or ()
+        return any(isinstance(webhook, dict) and "clientConfig" not in webhook for webhook in webhooks)
     return False
 
 
@@ -82,10 +80,8 @@ class Overlay:
         objects = self._cache.objects
         given = decode_any(item.data)
         metadata = given.get("metadata") if isinstance(given.get("metadata"), dict) else {}
-        namespace = (
-            str(metadata.get("namespace") or self._namespace) if kind_named(item.kind).namespaced else ""
-        )
-        key = namespace, str(metadata.get("name"))
+        namespace = str(metadata.get("namespace") or self._namespace)
+        key = namespace if kind_named(item.kind).namespaced else "", str(metadata.get("name"))
         old = objects.of(item.kind).get(key)
         is_patch = self._manifests.is_patch(item)
         if is_deletion(given):

@@ -8,6 +8,8 @@ from extender.model.errors import InputError
 from extender.model.kinds import Json
 from extender.model.pod_security import VERDICT
 from extender.readers.kinds.webhooks import condition_requirements
+from extender.readers.parts.containers import WireContainer
+from extender.readers.parts.decoding import convert
 from extender.readers.pods.lifetime import pre_stop_sleep
 from extender.readers.pods.objects import PodReader
 
@@ -40,12 +42,11 @@ def add_pod_facts(kept: Json, given: Json) -> None:
         pod = PodReader().read(msgspec.json.encode({"metadata": {"name": "any"}, "spec": spec}))
         verdict = ",".join(pod.needs.failed_security_checks)
         for field in ("containers", "initContainers"):
-            for kept_container, container in zip(
-                kept["spec"].get(field) or (), spec.get(field) or (), strict=True
-            ):
+            containers = convert(spec.get(field) or [], list[WireContainer], field)
+            for kept_container, container in zip(kept["spec"].get(field) or (), containers, strict=True):
                 if seconds := pre_stop_sleep(container):
                     kept_container["lifecycle"] = {"preStop": {"sleep": {"seconds": seconds}}}
-                elif (container.get("lifecycle") or {}).get("preStop"):
+                elif container.lifecycle and container.lifecycle.pre_stop:
                     kept_container["lifecycle"] = {"preStop": {"exec": {}}}  # No cure may replace it.
     except InputError:
         return

@@ -162,17 +162,15 @@ def fill(
 def lacking_namespaces(cache: Cache, also: Iterable[Pod] = ()) -> str:
     """Says so when a namespaceSelector needs Namespace objects that the cache does not have."""
     extra = list(also)
-    missing = sorted(
-        {*cache.labels.by_namespace, *(pod.namespace for pod in extra)} - cache.namespaces.keys()
-    )
+    in_use = {*cache.labels.by_namespace, *(pod.namespace for pod in extra)}
+    missing = sorted(in_use - cache.namespaces.keys())
     if not missing:
         return ""
     selections = [entry.applies_to for entry in cache.policy.entries]
     selections += {term.selection for pod in (*cache.pods.values(), *extra) for term in pod.terms}
     if not any(selection.needs_namespace_labels for selection in selections):
         return ""
-    names = some(missing, 10)
     return (
-        f"a namespaceSelector needs the labels of Namespaces that are missing: {names}. "
+        f"a namespaceSelector needs the labels of Namespaces that are missing: {some(missing, 10)}. "
         f"Take snapshots with `{COMMAND}`"
     )

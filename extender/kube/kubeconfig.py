@@ -97,9 +97,8 @@ def load(kubeconfig: str | None, context: str | None) -> Access:
     source, files = _files(kubeconfig)
     in_cluster = not (kubeconfig or context) and bool(os.environ.get("KUBERNETES_SERVICE_HOST"))
     if not (files or in_cluster):
-        raise InputError(
-            f"kubeconfig {source}: no such file{'' if kubeconfig else '; give --kubeconfig or --snapshot'}"
-        )
+        hint = "" if kubeconfig else "; give --kubeconfig or --snapshot"
+        raise InputError(f"kubeconfig {source}: no such file{hint}")
     configuration = Configuration()
     source = f"kubeconfig {source}"
     try:

@@ -45,9 +45,8 @@ def _refusal(answer: ShortResponse) -> ApiError:
 
 def _tls(configuration: Configuration) -> ssl.SSLContext:
     """The chain and the host name are verified. As for kubectl, the CA needs no key usage or identifiers."""
-    context = create_urllib3_context(
-        cert_reqs=ssl.CERT_REQUIRED if configuration.verify_ssl else ssl.CERT_NONE
-    )
+    mode = ssl.CERT_REQUIRED if configuration.verify_ssl else ssl.CERT_NONE
+    context = create_urllib3_context(cert_reqs=mode)
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if configuration.verify_ssl and not (configuration.ssl_ca_cert or configuration.ca_cert_data):

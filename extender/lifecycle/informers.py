@@ -47,7 +47,10 @@ def observe(context: Context, event: Observed) -> None:
     freshness = context.freshness
     changed = False
     for key in event.removed:
-        changed |= _remove(context, resource, key)
+        if resource == "pods":
+            changed |= _remove_pod(context, key)
+        else:
+            changed |= context.cache.remove(KIND_OF[resource], key)
     for value in event.changed:
         if _put(context, resource, value):
             changed = True
@@ -91,12 +94,6 @@ def _put(context: Context, resource: str, value: Any) -> bool:
     if changed and context.adopted and resource not in CORE:
         offers.storage_changed(context, value)
     return changed
-
-
-def _remove(context: Context, resource: str, key: Any) -> bool:
-    if resource == "pods":
-        return _remove_pod(context, key)
-    return context.cache.remove(KIND_OF[resource], key)
 
 
 def _put_pod(context: Context, pod: Pod) -> bool:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from extender.model.selectors import Labels, Requirement, Selector
+from extender.model.selectors import Labels
 from extender.model.terms import Term
 
 
@@ -20,13 +20,9 @@ class Template(Struct, frozen=True, gc=False):
         if not selection.namespaces and selection.namespace_selector is None:
             selection = replace(selection, namespaces=frozenset({namespace}))
         if selection.selector is not None:
-            merged = [
-                Requirement(key, operator, (labels[key],))
-                for operator, keys in (("In", self.match_label_keys), ("NotIn", self.mismatch_label_keys))
-                for key in keys
-                if key in labels
-            ]
-            selection = replace(selection, selector=Selector.of([*selection.selector.requirements, *merged]))
+            selector = selection.selector.with_own("In", self.match_label_keys, labels)
+            selector = selector.with_own("NotIn", self.mismatch_label_keys, labels)
+            selection = replace(selection, selector=selector)
         absent = tuple(key for key in self.match_label_keys if key not in labels)
         return replace(self.term, selection=selection, absent_keys=absent)
 
@@ -40,12 +36,8 @@ class Rules(Struct, frozen=True, cache_hash=True, gc=False):
         """The terms of a pod that carries these rules. Replicas share one tuple."""
         if not self.templates:
             return ()
-        used = [
-            (key, labels[key])
-            for template in self.templates
-            for key in template.match_label_keys + template.mismatch_label_keys
-            if key in labels
-        ]
+        keys = [key for each in self.templates for key in each.match_label_keys + each.mismatch_label_keys]
+        used = [(key, labels[key]) for key in keys if key in labels]
         return (_few_terms if self.oversized else _many_terms)(self, namespace, tuple(used))
 
 

@@ -73,6 +73,11 @@ class Selector(Struct, frozen=True, cache_hash=True, gc=False):
                 return False
         return True
 
+    def with_own(self, operator: str, keys: Iterable[str], labels: Labels) -> "Selector":
+        """As matchLabelKeys and mismatchLabelKeys are merged in."""
+        own = [Requirement(key, operator, (labels[key],)) for key in keys if key in labels]
+        return Selector.of([*self.requirements, *own])
+
     @property
     def keys(self) -> set[str]:
         return {requirement.key for requirement in self.requirements}

@@ -35,9 +35,8 @@ class Selection(Struct, frozen=True, cache_hash=True, gc=False):
     def size(self) -> int:
         """Its requirements, values and namespaces."""
         selectors = filter(None, (self.selector, self.namespace_selector))
-        return len(self.namespaces) + sum(
-            1 + len(requirement.values) for s in selectors for requirement in s.requirements
-        )
+        requirements = (requirement for selector in selectors for requirement in selector.requirements)
+        return len(self.namespaces) + sum(1 + len(requirement.values) for requirement in requirements)
 
     @property
     def needs_namespace_labels(self) -> bool:

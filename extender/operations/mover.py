@@ -164,9 +164,8 @@ class Mover:
             for step in steps:
                 self._watch.catch_up()
                 check()
-                if time.monotonic() > stale_at or any(
-                    self.counts.setbacks[key] > setbacks[key] for key in concerned
-                ):
+                had_a_setback = any(self.counts.setbacks[key] > setbacks[key] for key in concerned)
+                if had_a_setback or time.monotonic() > stale_at:
                     break
                 if key_of_workload(step.pod) in refusals:
                     continue
@@ -252,9 +251,6 @@ class Mover:
                 self._watch.catch_up(_LOOKS_EVERY)
                 began = time.monotonic()
 
-    def _shows_own_releases(self) -> bool:
-        return all(map(is_released, self._cache.known(self._released)))
-
     def _steps_back(self) -> list[Decision]:
         simulator = self._simulator_of(self._cache)
         done = {*self.evicted, *(pod.uid for pod in self.given_back)}
@@ -274,13 +270,11 @@ class Mover:
 
     def give_up(self) -> None:
         """Gives each released pod back to its ReplicaSet, where that is safe."""
-        self._watch.wait_until(self._shows_own_releases, _OWN_WRITE)
+        self._watch.wait_until(lambda: all(map(is_released, self._cache.known(self._released))), _OWN_WRITE)
         problems: dict[str, object] = {}
         for _ in range(_TRIES):
             problems = {each.pod.uid: self._try_giving_back(each) for each in self._steps_back()}
-            if not any(
-                isinstance(problem, ApiError) and problem.status == 409 for problem in problems.values()
-            ):
+            if not any(isinstance(each, ApiError) and each.status == 409 for each in problems.values()):
                 break
             self._watch.catch_up(_LOOKS_EVERY)
         self.still_released = self._cache.known(uid for uid, problem in problems.items() if problem)

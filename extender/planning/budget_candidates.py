@@ -26,10 +26,6 @@ def _target(budget: Budget) -> Target:
     return Target(BUDGET, budget.namespace, budget.name)
 
 
-def _is_a_share(budget: Budget) -> bool:
-    return isinstance(budget.min_available, str) or isinstance(budget.max_unavailable, str)
-
-
 def _share_that_allows(disruptions: int, replicas: int) -> int:
     """The least percentage for maxUnavailable, which is rounded up."""
     return min(100, (disruptions - 1) * 100 // max(replicas, 1) + 1)
@@ -86,10 +82,8 @@ class BudgetCandidates:
         replicas = self._result.replicas
         if not cause.budget.needs_scale:
             return max(replicas, cause.desired) + 1
-        enough = (
-            size for size in range(replicas + 1, replicas + 101) if cause.budget.desired_of(size) < size
-        )
-        return next(enough, replicas + 1)
+        sizes = range(replicas + 1, replicas + 101)
+        return next((size for size in sizes if cause.budget.desired_of(size) < size), replicas + 1)
 
     def _one_budget_less(self, budgets: list[Budget]) -> Iterator[Change]:
         covered = self._cluster.namespace(self._result.namespace).covered
@@ -140,10 +134,9 @@ class BudgetCandidates:
     def _stricter(self, budget: Budget) -> BudgetLimit:
         result = self._result
         least = max(result.minimum.ready, 1)
-        if _is_a_share(budget):
-            return BudgetLimit(
-                "maxUnavailable", f"{(result.replicas - least) * 100 // result.replicas or 1}%"
-            )
+        if isinstance(budget.min_available, str) or isinstance(budget.max_unavailable, str):
+            share = (result.replicas - least) * 100 // result.replicas
+            return BudgetLimit("maxUnavailable", f"{share or 1}%")
         if budget.max_unavailable is not None:
             return BudgetLimit("maxUnavailable", result.replicas - least)
         return BudgetLimit("minAvailable", least)

@@ -9,7 +9,6 @@ from extender.model.admission import QUOTA, quota_resource
 from extender.model.objects import HOSTNAME, ZONE, Pod
 from extender.model.quantities import as_quantity
 from extender.model.selectors import Selector
-from extender.model.services import SERVICE
 from extender.model.terms import SPEC
 from extender.model.webhooks import CREATION
 from extender.model.workloads import Target, Workload, shared_labels
@@ -193,9 +192,7 @@ class Candidates:
         if cause.request != CREATION or example is None or configuration is None or configuration.owner:
             return
         dependencies = self._simulator.dependencies
-        if self._cluster.cache.objects.knows(SERVICE) and dependencies.webhooks_behind(
-            dependencies.services_of(example)
-        ):
+        if dependencies.webhooks_behind(dependencies.services_of(example)):
             yield edits.exempt_namespace(webhook, self._result.namespace)
 
     def _more_replicas(self, replicas: int) -> Iterator[Change]:

@@ -44,6 +44,5 @@ def only_lacks_trust(simulator: Simulator, pod: Pod) -> bool:
     workload = simulator.cluster.workload_or_implied(key_of_workload(pod))
     if workload is None or workload.kind != "Deployment" or workload.owner:
         return False
-    return not (
-        _must_not_run_more(simulator.cluster, workload, pod) or may_run_more(simulator, workload, pod)
-    )
+    could_run_more = not _must_not_run_more(simulator.cluster, workload, pod)
+    return could_run_more and not may_run_more(simulator, workload, pod)

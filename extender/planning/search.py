@@ -152,9 +152,8 @@ class CureSearch:
                 break
             if not rest or change.is_root_cause or self._trial.failures(rest, ignored, thorough=False):
                 continue
-            if not (
-                self._trial.failures(rest, ignored, thorough=True) or self._side_effects.harmed_node(rest)
-            ):
+            fails = self._trial.failures(rest, ignored, thorough=True)
+            if not (fails or self._side_effects.harmed_node(rest)):
                 fix = rest
         return fix
 

@@ -8,6 +8,7 @@ from msgspec import Raw
 from extender.model.quantities import Quantity, amount
 from extender.model.selectors import Requirement, Selector
 from extender.model.storage import Claim, CsiDriver, CsiNode, StorageClass, Volume
+from extender.readers.parts.containers import Resources
 from extender.readers.parts.decoding import Wire, convert, decode_any, version_number
 from extender.readers.parts.metadata import Metadata
 from extender.readers.parts.selectors import LabelSelector, read_node_terms, read_selector
@@ -16,10 +17,6 @@ _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
 _IS_DEFAULT = [f"storageclass.{group}kubernetes.io/is-default-class" for group in ("", "beta.")]
 ANNOTATIONS = (_SELECTED_NODE, _OLD_CLASS, *_IS_DEFAULT)
-
-
-class _Resources(Wire):
-    requests: dict[str, Quantity] | None = None
 
 
 class _Allocatable(Wire):
@@ -39,7 +36,7 @@ class _Spec(Wire):
     storage_class_name: str | None = None
     access_modes: list[str] | None = None
     volume_mode: str | None = None
-    resources: _Resources | None = None
+    resources: Resources | None = None
     selector: LabelSelector | None = None
     volume_name: str | None = None
     capacity: dict[str, Quantity] | None = None

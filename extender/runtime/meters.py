@@ -30,12 +30,10 @@ class Meters:
             "watch_failures": [(resource,) for resource in resources],
             "writes": [(kind, outcome) for kind in _WRITES for outcome in ("ok", "error")],
         }
-        self._series: dict[tuple[str, tuple[str, ...]], Any] = {
-            (name, labels): getattr(metrics, name).labels(*labels)
-            for name, gauge in series.items()
-            for labels in gauge
-        }
-        self._series["illegal_moves", ()] = metrics.illegal_moves
+        self._series: dict[tuple[str, tuple[str, ...]], Any] = {("illegal_moves", ()): metrics.illegal_moves}
+        for name, of_metric in series.items():
+            for labels in of_metric:
+                self._series[name, labels] = getattr(metrics, name).labels(*labels)
         _export(metrics, context, clock)
 
     def add(self, measure: Measure) -> None:

@@ -88,9 +88,8 @@ def add_page_data(app: Flask, service: ExtenderService) -> None:
             settings = settings._replace(upgrade=replace(settings.upgrade, provider=provider))
         action = settings.action(verb, nodes, bool(_given("deleted")), bool(_given("guard")))
         size = inspector.view(lambda cache: len(chosen_nodes(cache, nodes, selector)))
-        return slow_reply(
-            lambda watcher: forecast_views.what_if(forecaster.what_if(action, selector, watcher)), size
-        )
+        make = partial(forecaster.what_if, action, selector)
+        return slow_reply(lambda watcher: forecast_views.what_if(make(watcher)), size)
 
     @app.get("/page/resilience")
     def resilience() -> Response:

@@ -118,9 +118,7 @@ def _plan_lines(report: DrainReport, wide: bool) -> Iterator[str]:
             (move.namespace, move.name, move.node, move.to or "-", move.in_words) for move in report.moves
         )
         yield from table(("NAMESPACE", "POD", "FROM", "TO", "HOW"), pods)
-    dips = [
-        workload for workload in plan.workloads if workload.seconds_down != 0 and workload.verdict == "ok"
-    ]
+    dips = [item for item in plan.workloads if item.seconds_down != 0 and item.verdict == "ok"]
     texts = (f"{item.full_name} is down {how_long(item.seconds_down)}." for item in dips)
     yield from labelled("Dip:", "yellow", texts)
     yield from findings(plan, wide, [])
@@ -193,11 +191,8 @@ def _apply(options: DrainOptions, session: Session) -> int:
 
 def _undo(options: DrainOptions, session: Session) -> int:
     result = undo(session, chosen_nodes(session.watch.cache, options.nodes, options.selector))
-    show(
-        result,
-        options.output,
-        lambda _, wide: [*map(printable, result.cleaning_up())] or ["There is nothing to undo."],
-    )
+    lines = list(map(printable, result.cleaning_up())) or ["There is nothing to undo."]
+    show(result, options.output, lambda _, wide: lines)
     return int(bool(result.still_released))
 
 

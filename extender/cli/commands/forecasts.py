@@ -190,10 +190,7 @@ def run_resilience(options: ReportOptions, keys: Sequence[str]) -> int:
                 prefix = f"{workload.namespace}/" if options.all_namespaces else ""
                 click.echo(printable(f"{prefix}{kind.lower()}/{name}"))
     else:
-        show(
-            report,
-            options.output,
-            partial(forecast_tables.resilience, namespace=namespace, add_cures=find_cures),
-        )
+        as_table = partial(forecast_tables.resilience, namespace=namespace, add_cures=find_cures)
+        show(report, options.output, as_table)
     _write_cures(options, simulator, advisor)
     return int(not report.ok)

@@ -44,18 +44,11 @@ def _cures(scenario: ScenarioReport) -> Iterator[str]:
 
 
 def _outages(scenario: ScenarioReport) -> Iterable[str]:
-    workloads = sorted(scenario.workloads, key=lambda workload: workload.rank)
-    rows = [
-        (
-            item.full_name,
-            item.exposure,
-            item.ready_lowest,
-            item.minimum,
-            down_for(item.seconds_down),
-        )
-        for item in workloads
-        if item.outage or item.seconds_down != 0
-    ]
+    rows = []
+    for item in sorted(scenario.workloads, key=lambda workload: workload.rank):
+        if item.outage or item.seconds_down != 0:
+            down = down_for(item.seconds_down)
+            rows.append((item.full_name, item.exposure, item.ready_lowest, item.minimum, down))
     return _table(("Workload", "Who notices", "Lowest", "Minimum", "Down"), rows) if rows else ()
 
 

@@ -27,9 +27,8 @@ def show(report: T, output: str | None, table: Callable[[T, bool], Iterable[str]
         click.echo(as_json(report))
     elif output == "yaml":
         plain = msgspec.json.decode(msgspec.json.encode(report))
-        click.echo(
-            yaml.dump(plain, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False), nl=False
-        )
+        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+        click.echo(yaml.dump(plain, Dumper=dumper, sort_keys=False), nl=False)
     else:
         for text in table(report, output == "wide"):  # Each line is shown as soon as it is known.
             click.echo("\n".join(wrapped(text)), color=use_colour())

@@ -135,32 +135,20 @@ def violations(report: Audit, namespace: str | None, wide: bool) -> Iterator[str
     if not report.violations:
         yield _none_of("violations", namespace)
         return
-    rows = (
-        (
-            violation.pod.namespace,
-            violation.pod.name,
-            violation.node,
-            "<no such label>" if violation.domain is None else violation.domain,
-            _others(violation, wide),
-            _rule(violation),
-        )
-        for violation in report.violations
-    )
+    rows = []
+    for violation in report.violations:
+        pod = violation.pod
+        domain = "<no such label>" if violation.domain is None else violation.domain
+        rows.append((pod.namespace, pod.name, pod.node, domain, _others(violation, wide), _rule(violation)))
     yield from table(("NAMESPACE", "POD", "NODE", "DOMAIN", "OTHER PARTY", "RULE"), rows)
 
 
 def repair(report: Repair, wide: bool) -> Iterator[str]:
-    if report.moves:
-        rows = (
-            (
-                move.pod.namespace,
-                move.pod.name,
-                move.origin,
-                move.to or "<no node>",
-                some(move.mends, ALL if wide else 1),
-            )
-            for move in report.moves
-        )
+    rows = []
+    for move in report.moves:
+        mends = some(move.mends, ALL if wide else 1)
+        rows.append((move.pod.namespace, move.pod.name, move.origin, move.to or "<no node>", mends))
+    if rows:
         yield from table(("NAMESPACE", "POD", "FROM", "TO", "MENDS"), rows)
     for stuck in report.unmendable[: ALL if wide else 20]:
         yield printable(f"Cannot mend {stuck.pod}: {stuck.reason}")
@@ -171,6 +159,5 @@ def repair(report: Repair, wide: bool) -> Iterator[str]:
     elif not report.moves:
         yield "Nothing to do."
     elif not report.applied:
-        yield (
-            f"Nothing was changed. --apply makes {'this move' if len(report.moves) == 1 else 'these moves'}."
-        )
+        moves = "this move" if len(report.moves) == 1 else "these moves"
+        yield f"Nothing was changed. --apply makes {moves}."

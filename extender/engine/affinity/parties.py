@@ -26,13 +26,8 @@ class Parties:
                 pods = [cache.pods[uid] for uid in owning.uids] if owning else []
             else:
                 pods = filter(cache.counts, cache.selected(*selections_of(group)))
-            domain_of = cache.topology.domain_of(key)
-            found: dict[str | None, list[Pod]] = {}
-            self._found[group, key, owners] = found
-            for pod in pods:
-                found.setdefault(domain_of.get(pod.node), []).append(pod)
-            for together in found.values():
-                together.sort(key=attrgetter("namespace", "name"))
+            in_order = sorted(pods, key=attrgetter("namespace", "name"))
+            self._found[group, key, owners] = cache.by_domain(in_order, key)
         return self._found[group, key, owners]
 
     def blockers(self, check: Check, domain: str | None) -> list[Pod]:

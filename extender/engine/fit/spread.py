@@ -13,7 +13,6 @@ from extender.engine.fit import nodes
 from extender.engine.fit.failed_filter import FailedFilter, Filter
 from extender.model.needs import NodeConstraints, Spread
 from extender.model.objects import Node, Pod
-from extender.model.selectors import Requirement, Selector
 from extender.model.terms import Selection
 from extender.model.words import some
 
@@ -25,10 +24,7 @@ def selection_of(spread: Spread, pod: Pod) -> Selection:
     """Merging matchLabelKeys once more changes nothing where the API server has done it."""
     selector = spread.selector
     if selector is not None and spread.match_label_keys:
-        own = [
-            Requirement(key, "In", (pod.labels[key],)) for key in spread.match_label_keys if key in pod.labels
-        ]
-        selector = Selector.of([*selector.requirements, *own])
+        selector = selector.with_own("In", spread.match_label_keys, pod.labels)
     return Selection(selector, frozenset({pod.namespace}), ignore_terminating=True)
 
 

@@ -43,9 +43,8 @@ def _self_signed(key: ec.EllipticCurvePrivateKey, name: x509.GeneralName) -> x50
     builder = x509.CertificateBuilder(
         subject, subject, key.public_key(), serial, now - _CLOCK_SKEW, now + LIFETIME
     )
-    return builder.add_extension(x509.SubjectAlternativeName([name]), critical=False).sign(
-        key, hashes.SHA256()
-    )
+    builder = builder.add_extension(x509.SubjectAlternativeName([name]), critical=False)
+    return builder.sign(key, hashes.SHA256())
 
 
 def _certificates_in(pem: bytes) -> list[x509.Certificate]:
@@ -72,9 +71,8 @@ class OwnCertificate:
 
     def _in_use(self) -> x509.Certificate | None:
         """Unless half of its life is over."""
-        found = (
-            _certificates_in(self._cert.read_bytes()) if self._cert.exists() and self._key.exists() else []
-        )
+        has_both = self._cert.exists() and self._key.exists()
+        found = _certificates_in(self._cert.read_bytes()) if has_both else []
         is_fresh = found and datetime.now(UTC) < found[0].not_valid_after_utc - LIFETIME / 2
         return found[0] if is_fresh else None
 

@@ -19,7 +19,7 @@ from extender.operations.ledger import Ledger
 from extender.operations.watch_cache import WatchCache
 from extender.simulator.core.options import Options
 from extender.simulator.mover import guard
-from extender.simulator.mover.goal import Decision, Goal, Step
+from extender.simulator.mover.goal import Goal, Step
 from extender.simulator.mover.guard import Answer, Question, Ruling
 from extender.simulator.mover.steps import steps_back
 from extender.simulator.play import playing
@@ -143,17 +143,14 @@ class GuardJudge:
             return self._watch.now > last_asked + _WATCH_LAG
         return self._watch.now > max(last_asked, self._started_at) + _GIVEN_UP_AFTER
 
-    def _steps_back(self, pod: Pod, claims: Claims) -> list[Decision]:
-        goal = Goal((pod.uid,), frozenset(), self._watch.now, claims=claims)
-        with playing(Simulator(self._cache.part_for(pod), self._settings.options)) as play:
-            return steps_back(play, goal, self._watch.now)
-
     def give_back(self, pods: list[Pod]) -> None:
         claims = self._ledger.read(self._watch.now) if pods else NO_CLAIMS
         for pod in pods:
-            for decision in self._steps_back(pod, claims):
-                if decision.step is Step.GIVE_BACK:
-                    self.writer.take(self._cache, decision, self._watch.now)
+            goal = Goal((pod.uid,), frozenset(), self._watch.now, claims=claims)
+            with playing(Simulator(self._cache.part_for(pod), self._settings.options)) as play:
+                for decision in steps_back(play, goal, self._watch.now):
+                    if decision.step is Step.GIVE_BACK:
+                        self.writer.take(self._cache, decision, self._watch.now)
 
     def tidy(self) -> None:
         cache = self._cache

@@ -93,11 +93,8 @@ class Guard:
     def _ask(self, pod: Pod, node: Node) -> Answer:
         ruled = self._ruled.get(pod.uid)
         since = self.judge.holds.ask(pod, self.watch.now)
-        if (
-            ruled
-            and ruled.changes == self._cache.changes[key_of_workload(pod)]
-            and time.monotonic() < ruled.until
-        ):
+        changes = self._cache.changes[key_of_workload(pod)]
+        if ruled and ruled.changes == changes and time.monotonic() < ruled.until:
             return ruled.answer
         ends_at = self._cache.node_ends_at.get(node.name, 0)
         ask = Ask(pod.uid, since, deadline(pod, node, since, self.settings.patience, ends_at))

@@ -11,6 +11,7 @@ from msgspec import Raw
 from extender.model.errors import InputError, field_error, join
 
 T = TypeVar("T")
+D = TypeVar("D")
 
 ABSENT = Raw(b"null")
 _FAILURES = (msgspec.DecodeError, RecursionError, UnicodeError)
@@ -43,7 +44,7 @@ def decode(
         raise _explained(error, path) from None
 
 
-def decode_or(default: T, data: bytes | Raw, kind: type[T]) -> T:
+def decode_or(default: D, data: bytes | Raw, kind: type[T]) -> T | D:
     """For what no verdict of ours depends on."""
     try:
         return default if data == ABSENT else decode(data, kind)

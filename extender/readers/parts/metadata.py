@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from extender.model.errors import InputError
-from extender.readers.parts.decoding import Wire, decode
+from extender.readers.parts.decoding import Wire, decode_or
 
 
 class OwnerReference(Wire):
@@ -70,11 +70,8 @@ class _Named(Wire):
 
 def key_in(data: bytes | Raw, namespace: str = "") -> tuple[str, str]:
     """The namespace and the name, and nothing else. Both are empty if they cannot be read."""
-    try:
-        metadata = decode(data, _Named).metadata
-    except InputError:
-        return "", ""
-    return metadata.namespace or namespace, metadata.name
+    named = decode_or(None, data, _Named)
+    return (named.metadata.namespace or namespace, named.metadata.name) if named else ("", "")
 
 
 def unreadable_in_words(kind: str, key: tuple[str, str], error: InputError) -> str:

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from extender.model.needs import Lifetime
+from extender.readers.parts.containers import WireContainer, WithContainers
 from extender.readers.parts.decoding import Wire, convert
-from extender.readers.pods.containers import WireContainer, WithContainers
 
 _SLEEP = re.compile(r"\bsleep +([0-9]{1,6})")
 
@@ -19,7 +19,8 @@ class _Spec(WithContainers):
     readiness_gates: list[_Gate] | None = None
 
 
-def _sleep_of(container: WireContainer) -> int:
+def pre_stop_sleep(container: WireContainer) -> int:
+    """Seconds, whether the hook is a sleep action or a command that runs `sleep`."""
     handler = container.lifecycle.pre_stop if container.lifecycle else None
     if handler is None:
         return 0
@@ -28,11 +29,6 @@ def _sleep_of(container: WireContainer) -> int:
     words = handler.exec.command if handler.exec else None
     script = " ".join(map(str, words or ()))
     return sum(map(int, _SLEEP.findall(script)))
-
-
-def pre_stop_sleep(container: Any) -> int:
-    """Seconds, whether the hook is a sleep action or a command that runs `sleep`."""
-    return _sleep_of(convert(container, WireContainer, "container"))
 
 
 def _probe_delay(container: WireContainer) -> int:
@@ -47,11 +43,9 @@ def read_lifetime(given: Any) -> Lifetime:
     if grace_period is None:
         grace_period = Lifetime().grace_period
     return Lifetime(
-        has_probe=any(
-            container.readiness_probe or container.startup_probe for container in spec.containers or ()
-        ),
+        has_probe=any(each.readiness_probe or each.startup_probe for each in spec.containers or ()),
         probe_delay=max(map(_probe_delay, containers), default=0),
-        pre_stop=max(map(_sleep_of, containers), default=0),
+        pre_stop=max(map(pre_stop_sleep, containers), default=0),
         grace_period=grace_period,
         readiness_gates=tuple(gate.condition_type for gate in spec.readiness_gates or ()),
     )

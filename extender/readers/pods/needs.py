@@ -15,9 +15,9 @@ from extender.model.errors import InputError
 from extender.model.needs import NO_NEEDS, Container, Disk, HostPort, Needs, Spread
 from extender.model.pod_security import STANDARDS
 from extender.model.quantities import Amounts, Quantity, amounts
+from extender.readers.parts.containers import Resources, WireContainer, WithContainers
 from extender.readers.parts.decoding import ABSENT, Wire, convert, decode_any, shared
 from extender.readers.parts.selectors import LabelSelector, read_selector
-from extender.readers.pods.containers import Resources, WireContainer, WithContainers
 from extender.readers.pods.lifetime import read_lifetime
 from extender.readers.pods.security import failed_checks
 from extender.readers.pods.volumes import PodVolumes

@@ -257,13 +257,6 @@ def _do_not_disrupt_for(given: WireAnnotations) -> float:
         return inf
 
 
-def _release(given: object) -> Release | None:
-    try:
-        return None if given is None else decode(str(given).encode(), Release)
-    except InputError:
-        return None
-
-
 def _annotations(given: WireAnnotations | None) -> Annotations:
     if given is None or given == _NO_ANNOTATIONS:
         return objects.NO_ANNOTATIONS
@@ -278,7 +271,7 @@ def _annotations(given: WireAnnotations | None) -> Annotations:
         placeholder_for=str(given.placeholder_for or ""),
         has_our_do_not_disrupt=given.our_do_not_disrupt is not None,
         released_from=str(given.released or ""),
-        release=_release(given.release),
+        release=decode_or(None, str(given.release).encode(), Release) if given.release else None,
         index_failures=decoding.whole_number(given.index_failures),
     )
     return _shared_annotations(annotations)
@@ -444,7 +437,7 @@ def _image(name: str, size: int) -> tuple[str, int]:
 
 
 def _images(data: Raw) -> tuple[tuple[str, int], ...]:
-    images = decode_or([], data, list[_Image])
+    images = decode_or((), data, list[_Image])
     return tuple(_image(name, image.size_bytes) for image in images for name in image.names or ())
 
 

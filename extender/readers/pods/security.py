@@ -5,8 +5,8 @@ from typing import Any
 from msgspec import field
 
 from extender.model.pod_security import USER_NAMESPACE
+from extender.readers.parts.containers import Hooks, WireContainer, WithContainers
 from extender.readers.parts.decoding import Wire, convert
-from extender.readers.pods.containers import Hooks, WireContainer, WithContainers
 
 _BASELINE_CAPABILITIES = {
     "AUDIT_WRITE",
@@ -110,10 +110,6 @@ def _has_custom_selinux(context: _Context) -> bool:
     return bool(options.user or options.role) or (options.type or "") not in _SELINUX_TYPES
 
 
-def _is_host_process(context: _Context) -> bool:
-    return bool((context.windows_options or _Windows()).host_process)
-
-
 def _keeps_capabilities(context: _Context) -> bool:
     dropped = (context.capabilities or _Capabilities()).drop or ()
     return "ALL" not in dropped or not _added(context) <= {"NET_BIND_SERVICE"}
@@ -138,7 +134,7 @@ def failed_checks(given: Any) -> tuple[str, ...]:
     every = [pod, *own]
     is_linux = spec.os is None or spec.os.name != "windows"
     fails = {
-        "hostProcess": any(map(_is_host_process, every)),
+        "hostProcess": any(each.windows_options and each.windows_options.host_process for each in every),
         "hostNamespaces": spec.host_network or spec.host_pid or spec.host_ipc,
         "privileged": any(context.privileged for context in own),
         "addedCapabilities": any(_added(context) - _BASELINE_CAPABILITIES for context in own),

@@ -44,10 +44,8 @@ def _release_of(cache: Cache, change: Change, target: Target) -> str:
     metadata = decode_any(document or b"{}").get("metadata") or {}
     labels = metadata.get("labels") or {}
     annotations = metadata.get("annotations") or {}
-    application = (
-        labels.get("argocd.argoproj.io/instance") or annotations.get(ARGO_TRACKING, "").partition(":")[0]
-    )
-    if application:
+    tracked_by, _, _ = annotations.get(ARGO_TRACKING, "").partition(":")
+    if application := labels.get("argocd.argoproj.io/instance") or tracked_by:
         return _file_name("argocd", application)
     release = annotations.get(HELM_RELEASE) or labels.get("app.kubernetes.io/instance")
     if not release and labels.get("heritage") == "Helm":

@@ -80,9 +80,8 @@ class _Curer:
 
 
 def add_cures(survey: Survey, advisor: Advisor) -> None:
-    down = sorted(
-        (workload for workload in survey.workloads.values() if workload.verdict in BELOW_MINIMUM), key=rank
-    )
+    down = [workload for workload in survey.workloads.values() if workload.verdict in BELOW_MINIMUM]
+    down.sort(key=rank)
     for workload in down[MOST_WORKLOADS:]:
         workload.no_cure = STOPPED
     curer = _Curer(survey, advisor)

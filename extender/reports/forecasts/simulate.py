@@ -171,9 +171,8 @@ def _spread_cures(simulator: Simulator, scenario: Scenario, outcome: Outcome, ad
     fix = tuple(
         change for result in broken for change in Candidates(simulator, scenario, result).for_lost_spread()
     )
-    if not fix or not _is_ok_and_spread(
-        forecast(simulator, with_fix(scenario, fix), _is_ok_and_spread, explains=False)
-    ):
+    fixed = with_fix(scenario, fix)
+    if not fix or not _is_ok_and_spread(forecast(simulator, fixed, _is_ok_and_spread, explains=False)):
         return []
     advisor.chosen.append(fix)
     return [advisor.cure(fix, None, complete=True)]

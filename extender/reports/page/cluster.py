@@ -219,11 +219,7 @@ def workload(simulator: Simulator, name: str, key: str | None, most: int) -> Jso
         raise NotFound(f"{name} has no unfinished pod")
     never_made = [each for each in _never_made(simulator, [namespace]) if each.workload == wanted]
     key = key or ZONE
-    domain_of = cache.topology.domain_of(key)
-    members: dict[str | None, list[Pod]] = {}
-    for pod in pods:
-        if pod.node:
-            members.setdefault(domain_of.get(pod.node), []).append(pod)
+    members = cache.by_domain((pod for pod in pods if pod.node), key)
     domains = [*members, *sorted(cache.topology.domains(key).keys() - members.keys())]
     return {
         "key": key,

@@ -40,9 +40,8 @@ class PlayedGuard:
         cluster = play.cluster
         key = key_of_workload(pod)
         since = self._asked_since.setdefault(pod.uid, play.clock.wall_time)
-        no_surge = play.api.refusal(UPDATE, pod) or guard.no_domain_left(
-            cluster.cache, pod, cluster.pods_of(key)
-        )
+        refusal = play.api.refusal(UPDATE, pod)
+        no_surge = refusal or guard.no_domain_left(cluster.cache, pod, cluster.pods_of(key))
         question = Question(
             pod,
             since,

@@ -108,9 +108,8 @@ class UntaintNode(Struct, frozen=True):
 
     def perform(self, play: Play) -> None:
         node = play.cluster.nodes[self.node]
-        play.api.put_node(
-            replace(node, taints=tuple(taint for taint in node.taints if taint not in self.taints))
-        )
+        kept = tuple(taint for taint in node.taints if taint not in self.taints)
+        play.api.put_node(replace(node, taints=kept))
 
 
 OfManifest = Patch | CreateObject | DeleteObject  # A file in Git can stand for these.

@@ -17,6 +17,7 @@ from extender.simulator.core.causes import Refused
 from extender.simulator.core.cluster import Cluster
 
 _SIBLINGS_COMPARED = 20
+_LACKS = "the {} {} does not exist, so its pods are refused"
 
 
 class Blueprint(Struct):
@@ -115,9 +116,8 @@ class Templates:
             made = pod if source is workload and not name else self._from_template(source, siblings[0].name)
             blueprint.pod = mutations.mutated(pod, made, siblings[:_SIBLINGS_COMPARED])
             blueprint.injected = mutations.injected(made, siblings[0])
-        if self._all_crash(siblings) and (
-            source is workload or _images(blueprint.pod) <= _images(siblings[0])
-        ):
+        all_crash = self._all_crash(siblings)
+        if all_crash and (source is workload or _images(blueprint.pod) <= _images(siblings[0])):
             blueprint.crashes = True
             if source is not workload:
                 blueprint.doubts.append(
@@ -126,9 +126,7 @@ class Templates:
         blueprint.never_pulled = never_pulled(template_parts(workload)[1])
         for reference in self._missing_references(workload, source):
             if reference.kind == "ServiceAccount":
-                blueprint.refusal = Refused(
-                    f"the ServiceAccount {reference.name} does not exist, so its pods are refused"
-                )
+                blueprint.refusal = Refused(_LACKS.format(*reference))
             else:
                 blueprint.lacks = reference
         for gate in pod.gates[:1]:
@@ -138,7 +136,7 @@ class Templates:
             )
         for kind, wanted in admission.absent_classes(self._cluster, template_parts(workload)[1]):
             if self._cluster.cache.objects.knows(kind):
-                blueprint.refusal = Refused(f"the {kind} {wanted} does not exist, so its pods are refused")
+                blueprint.refusal = Refused(_LACKS.format(kind, wanted))
             elif not (siblings and source is workload):
                 blueprint.doubts.append(
                     f"The {kind} {wanted} is not in the input: add {RESOURCE_OF[kind]} to it."

@@ -30,14 +30,8 @@ class Variant(NamedTuple):
 
 
 def _difficulty(pod: Pod) -> float:
-    constraints = pod.constraints
-    demands = (
-        pod.claims,
-        pod.terms,
-        pod.needs.spread,
-        constraints.node_selector.requirements,
-        constraints.node_affinity,
-    )
+    selectors = (pod.constraints.node_selector.requirements, pod.constraints.node_affinity)
+    demands = (pod.claims, pod.terms, pod.needs.spread, *selectors)
     cpu = dict(pod.needs.requests).get("cpu", 0)
     return sum(map(bool, demands)) + cpu / (cpu + 1000)
 

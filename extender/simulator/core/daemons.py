@@ -7,20 +7,11 @@ from extender.model.needs import NodeConstraints, Toleration
 from extender.model.objects import Node, Pod
 from extender.model.selectors import EVERYTHING, NodeSelectorTerm, Selector
 
-_TOLERATED = {
-    "NoExecute": ("not-ready", "unreachable"),
-    "NoSchedule": (
-        "disk-pressure",
-        "memory-pressure",
-        "pid-pressure",
-        "unschedulable",
-        "network-unavailable",
-    ),
-}
-_TOLERATIONS = tuple(
-    Toleration(f"node.kubernetes.io/{key}", "Exists", effect=effect)
-    for effect, keys in _TOLERATED.items()
-    for key in keys
+_OF_A_LOST_NODE = ("not-ready", "unreachable")
+_OF_A_LIVE_NODE = ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable", "network-unavailable")
+_TOLERATIONS = (
+    *(Toleration(f"node.kubernetes.io/{key}", "Exists", effect="NoExecute") for key in _OF_A_LOST_NODE),
+    *(Toleration(f"node.kubernetes.io/{key}", "Exists", effect="NoSchedule") for key in _OF_A_LIVE_NODE),
 )
 
 

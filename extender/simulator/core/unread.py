@@ -29,9 +29,8 @@ _QUESTIONS = {
 def _concerns(kind: str, namespace: str, name: str) -> Callable[[Pod], bool]:
     """With no name, it is about the whole kind."""
     if kind in CONTROLLER_KINDS and name:
-        return lambda pod: (
-            pod.namespace == namespace and f"{kind}/{name}" in (pod.controller, workload_of(pod))
-        )
+        owner = f"{kind}/{name}"
+        return lambda pod: pod.namespace == namespace and owner in (pod.controller, workload_of(pod))
     if kind == CLAIM and name:
         return lambda pod: pod.namespace == namespace and name in pod.claims
     if kind in CONTROLLER_KINDS:

@@ -55,18 +55,14 @@ class Answer(NamedTuple):
 
 def is_guarded(cache: Cache, pod: Pod) -> bool:
     """But for whether its node is being drained."""
-    if (
-        not pod.healthy
-        or pod.node in cache.topology.down
-        or pod.controller.partition("/")[0] in _WITHOUT_PACE
-    ):
+    is_serving = pod.healthy and pod.node not in cache.topology.down
+    if not is_serving or pod.controller.partition("/")[0] in _WITHOUT_PACE:
         return False
     workload = cache.objects.workload(key_of_workload(pod))
     if workload and workload.opts_out:
         return False
-    return not any(
-        opts_out(each.get(OPT_OUT)) for each in (pod.labels, cache.namespace_labels(pod.namespace))
-    )
+    of_namespace = cache.namespace_labels(pod.namespace)
+    return not (opts_out(pod.labels.get(OPT_OUT)) or opts_out(of_namespace.get(OPT_OUT)))
 
 
 def deadline(pod: Pod, node: Node, asked_since: int, patience: float, node_ends_at: int = 0) -> float:
@@ -83,10 +79,8 @@ def no_domain_left(cache: Cache, pod: Pod, siblings: list[Pod]) -> str:
             continue
         domain_of = cache.topology.domain_of(term.topology_key)
         taken = {domain_of.get(other.node) for other in siblings if not other.deletion_timestamp} - {None}
-        if (
-            cache.selects(term.selection, pod)
-            and len(taken) >= len(cache.topology.domains(term.topology_key)) > 0
-        ):
+        all_are_taken = len(taken) >= len(cache.topology.domains(term.topology_key)) > 0
+        if all_are_taken and cache.selects(term.selection, pod):
             return f"its anti-affinity leaves no {term.topology_key} for one more pod"
     return ""
 

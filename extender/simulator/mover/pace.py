@@ -118,9 +118,8 @@ class Pace:
         if self.on_its_way or (self._evictions | self._releases) - {but_for}:
             return True
         awaits_a_new_pod = bool(self.released) or self.key in self._goal.moved
-        return awaits_a_new_pod and self.owned < min(
-            self.replicas, self._goal.moved.get(self.key, self.replicas)
-        )
+        wanted = min(self.replicas, self._goal.moved.get(self.key, self.replicas))
+        return awaits_a_new_pod and self.owned < wanted
 
     def may_surge(self, pod: Pod) -> bool:
         """Until a replacement has become available, one pod moves alone."""

@@ -40,10 +40,8 @@ class PlayedMover:
         play = self._play
         play.api.await_end(pod)
         deleted_at = seconds_of(pod.deletion_timestamp) - pod.needs.lifetime.grace_period
-        if (
-            deleted_at < play.cluster.now - _REPLACES_WITHIN
-            and not play.cluster.group_of(pod).comes_back_by_name
-        ):
+        is_overdue = deleted_at < play.cluster.now - _REPLACES_WITHIN
+        if is_overdue and not play.cluster.group_of(pod).comes_back_by_name:
             play.api.doubt(
                 pod, f"{pod.controller} has made no replacement for {pod.name}. Look at its Events."
             )

@@ -227,10 +227,8 @@ class _Round:
             outage = f"only {len(pace.available)} of its {pace.replicas} pods are available"
         if not outage:
             return self._evict(landing, eviction)
-        why = (
-            f"{outage}, and its replacement cannot start first: {eviction.cause or 'its maxSurge is used up'}"
-        )
-        return self._with_outage(pace, eviction, why)
+        why = eviction.cause or "its maxSurge is used up"
+        return self._with_outage(pace, eviction, f"{outage}, and its replacement cannot start first: {why}")
 
     def _why_busy(self, pace: Pace) -> Cause:
         if pace.on_its_way:
