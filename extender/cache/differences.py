@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from extender.cache.tallies import Selections, Tally, bump
+from extender.cache.label_index import bump
+from extender.cache.tallies import Selections, Tally
 from extender.model.selectors import EVERYTHING, Requirement, Selector
 from extender.model.terms import NAMESPACE_NAME, Selection
 

@@ -8,9 +8,9 @@ from itertools import islice
 from msgspec import Struct, field
 
 from extender.cache.differences import Difference, split
-from extender.cache.label_index import LabelIndex, Uids, enter, leave
+from extender.cache.label_index import LabelIndex, Uids, bump, enter, leave
 from extender.cache.selection_index import SelectionIndex
-from extender.cache.tallies import Selections, Tallies, Tally, bump
+from extender.cache.tallies import Selections, Tallies, Tally
 from extender.cache.topology import Topology
 from extender.model.objects import Pod
 from extender.model.selectors import Labels, Selector
@@ -281,9 +281,7 @@ class Index:
             tally.add(node, change)
         if node is None:
             return
-        self.priorities[pod.priority] += change
-        if not self.priorities[pod.priority]:
-            del self.priorities[pod.priority]
+        bump(self.priorities, pod.priority, change)
         for term in pod.terms + pod.trial_terms:
             domain = node.labels.get(term.topology_key)
             if domain is not None and not (term.selection.ignore_terminating and pod.deletion_timestamp):

@@ -28,6 +28,14 @@ def leave(postings: dict[K, Uids], key: K, uid: str) -> None:
         del postings[key]
 
 
+def bump(counts: dict[K, int], key: K, change: int) -> None:
+    """No zero stays, so the keys are the places that hold something."""
+    if count := counts.get(key, 0) + change:
+        counts[key] = count
+    else:
+        counts.pop(key, None)
+
+
 def _size(postings: list[Uids]) -> int:
     return sum(map(len, postings))
 

@@ -4,20 +4,13 @@ from collections.abc import Callable, Mapping
 
 from cachetools import LRUCache
 
+from extender.cache.label_index import bump
 from extender.cache.topology import Topology
 from extender.model.objects import Node
 from extender.model.terms import Selection
 
 Selections = tuple[Selection, ...]
 _NOWHERE: Mapping[str, int] = {}
-
-
-def bump(counts: dict[str, int], key: str, change: int) -> None:
-    """No zero stays, so the keys are the places that hold something."""
-    if count := counts.get(key, 0) + change:
-        counts[key] = count
-    else:
-        counts.pop(key, None)
 
 
 class Tally:

@@ -7,6 +7,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
+from extender.cache.label_index import bump
 from extender.model.objects import Node, Taint
 
 
@@ -101,9 +102,7 @@ class Topology:
             if not domains:
                 del self._members[key], self._domain_of[key]
         for image, _ in node.images:
-            self.images[image] -= 1
-            if not self.images[image]:
-                del self.images[image]
+            bump(self.images, image, -1)
         for groups in self._groups.values():
             groups.remove(node)
 

@@ -61,22 +61,20 @@ def _action(cache: Cache, options: DrainOptions) -> PacedDrain:
     return PacedDrain(tuple(nodes), consent, pod_selector=pod_selector)
 
 
-def _to_repeat(options: DrainOptions) -> tuple[str, ...]:
+def _to_repeat(options: DrainOptions) -> Iterator[str]:
     """A command that adds flags to this one keeps these."""
-    words = []
     if options.pod_selector:
-        words.append(f"--pod-selector={options.pod_selector}")
+        yield f"--pod-selector={options.pod_selector}"
     if options.grace_period >= 0:
-        words.append(f"--grace-period={options.grace_period}")
+        yield f"--grace-period={options.grace_period}"
     if options.timeout != _DEFAULT_TIMEOUT:
-        words.append(f"--timeout={duration_as_flag(options.timeout)}")
+        yield f"--timeout={duration_as_flag(options.timeout)}"
     if options.apply:
-        words.append("--apply")
-    return tuple(words)
+        yield "--apply"
 
 
 def _plan(options: DrainOptions, cache: Cache, action: PacedDrain) -> DrainReport:
-    access = options.access._replace(own=_to_repeat(options))
+    access = options.access._replace(own=tuple(_to_repeat(options)))
     with progress("Playing the drain"):
         what_if = WhatIf(options.simulator(cache), scenarios_of(cache, Scenario(action)), access)
         forecast = what_if.verdicts()

@@ -16,8 +16,8 @@ _DISK_IN_USE = ("node(s) had no available disk",)
 def _attachments(objects: Objects, pods: Iterable[Pod]) -> dict[str, set[tuple[str, str]]]:
     """By driver, the claims whose volumes it attaches for these pods."""
     found: dict[str, set[tuple[str, str]]] = {}
-    for pod in pods:
-        for claim in objects.claims_of(pod) if pod.claims else ():
+    for pod in (pod for pod in pods if pod.claims):
+        for claim in objects.claims_of(pod):
             if driver := objects.driver_of(claim):
                 found.setdefault(driver, set()).add((pod.namespace, claim.name))
     return found

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from extender.cache.cluster import Cache
 from extender.cache.differences import Difference
-from extender.cache.tallies import Tally, bump
+from extender.cache.label_index import bump
+from extender.cache.tallies import Tally
 from extender.cache.topology import Topology
 from extender.engine.fit import nodes
 from extender.engine.fit.failed_filter import FailedFilter, Filter

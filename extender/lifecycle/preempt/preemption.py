@@ -1,6 +1,6 @@
 """The preempt verb: kube-scheduler wants to evict for resources, and asks where that would be enough."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, field
 
@@ -67,12 +67,10 @@ def _without_budgets(options: _Options, error: ApiError) -> _Options:
     return _Options(may_improve=True)
 
 
-def _all_victims(call: Preempt, options: _Options) -> list[str]:
-    uids = []
+def _all_victims(call: Preempt, options: _Options) -> Iterator[str]:
     for node in options.enough or options.blockers:
-        uids += call.victims[node]
-        uids += options.blockers.get(node, ())
-    return uids
+        yield from call.victims[node]
+        yield from options.blockers.get(node, ())
 
 
 def _with_known_victims(context: Context, proposals: Victims) -> Victims:

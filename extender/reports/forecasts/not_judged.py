@@ -1,6 +1,6 @@
 """What a forecast was not given, as far as it concerns the pods that it moved."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from extender.cache.cluster import Cache
 from extender.model.admission import LIMIT_RANGE, QUOTA
@@ -33,13 +33,11 @@ def _unchecked_references(cache: Cache, pods: Collection[Pod]) -> list[str]:
     return sorted(RESOURCE_OF[kind] for kind in unchecked & named)
 
 
-def unmatched_minimums(cache: Cache) -> list[str]:
-    found = []
+def _unmatched_minimums(cache: Cache) -> Iterator[str]:
     for position, entry in enumerate(cache.policy.minimums):
         if not any(entry.workload in ("", workload_of(pod)) for pod in cache.selected(entry.applies_to)):
             subject = f"The policy's entry minReady[{position}] {entry.workload}".rstrip()
-            found.append(f"{subject} matches no pod, so it sets no minimum. Look for a typo.")
-    return found
+            yield f"{subject} matches no pod, so it sets no minimum. Look for a typo."
 
 
 def not_given(cache: Cache, pods: Collection[Pod], *, evicts: bool) -> list[str]:
@@ -64,7 +62,7 @@ def not_given(cache: Cache, pods: Collection[Pod], *, evicts: bool) -> list[str]
         found.append(
             f"Whether the {some(unchecked)} that pods name still exist is not judged: they were not listed."
         )
-    return found + unmatched_minimums(cache)
+    return [*found, *_unmatched_minimums(cache)]
 
 
 def assumed_times(simulator: Simulator, pods: Collection[Pod], *, adds_nodes: bool = False) -> list[str]:

@@ -1,6 +1,6 @@
 """What the page shows of pods, nodes and workloads. None of this JSON is public."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from heapq import nsmallest
 from itertools import islice
 from typing import Any
@@ -183,15 +183,12 @@ def search(simulator: Simulator, text: str, most: int) -> Json:
     }
 
 
-def _room(cache: Cache, node: Node) -> list[Json]:
-    resources = []
+def _room(cache: Cache, node: Node) -> Iterator[Json]:
     for name, size in (node.allocatable or {}).items():
-        if not size:
-            continue
-        left = size - cache.requested.get(node.name, {}).get(name, 0)
-        shown = {"free": in_words(name, max(0, left)), "size": in_words(name, size)}
-        resources.append({"name": name, **shown, "used": 1 - left / size})
-    return resources
+        if size:
+            left = size - cache.requested.get(node.name, {}).get(name, 0)
+            shown = {"free": in_words(name, max(0, left)), "size": in_words(name, size)}
+            yield {"name": name, **shown, "used": 1 - left / size}
 
 
 def node(cache: Cache, name: str) -> Json:
@@ -203,7 +200,7 @@ def node(cache: Cache, name: str) -> Json:
         "taints": list(map(str, found.taints)),
         "state": _node_state(found),
         "nominated": _pods(cache, cache.known(cache.nominated.get(name, ())), ALL_LISTED),
-        "resources": _room(cache, found),
+        "resources": list(_room(cache, found)),
         "pods": _pods(cache, sorted(cache.on_node(name), key=str), ALL_LISTED),
     }
 

@@ -131,16 +131,11 @@ def violations_of(
     yield from _spread_violations(cache, pod, most)
 
 
-def unreadable(cache: Cache, namespace: str | None = None) -> list[Unreadable]:
-    found = []
+def _unreadable(cache: Cache, namespace: str | None) -> Iterator[Unreadable]:
     for pod in sorted(cache.known(cache.unreadable), key=str):
-        if namespace not in (None, pod.namespace):
-            continue
-        problems = pod.problems[:100]
-        if pod.oversized:
-            problems += (_OVERSIZED,)
-        found.append(Unreadable(PodRef.of(pod), problems))
-    return found
+        if namespace in (None, pod.namespace):
+            problems = pod.problems[:100]
+            yield Unreadable(PodRef.of(pod), (*problems, _OVERSIZED) if pod.oversized else problems)
 
 
 def audit(cache: Cache, *, namespace: str | None = None, preferred: Options | None = None) -> Audit:
@@ -163,4 +158,4 @@ def audit(cache: Cache, *, namespace: str | None = None, preferred: Options | No
                 preference.improvable = improvable
         violations += found
     violations.sort(key=lambda violation: (violation.pod.namespace, violation.pod.name))
-    return Audit(violations, unreadable(cache, namespace), sorted(released, key=str))
+    return Audit(violations, list(_unreadable(cache, namespace)), sorted(released, key=str))

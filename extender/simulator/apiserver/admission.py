@@ -1,6 +1,6 @@
 """What the API server adds to a new pod, and why it may refuse one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from extender.model.admission import (
@@ -67,17 +67,12 @@ def with_defaults(cluster: Cluster, namespace: str, given: Json) -> Json:
     return spec
 
 
-def absent_classes(cluster: Cluster, spec: Json) -> list[tuple[str, str]]:
+def absent_classes(cluster: Cluster, spec: Json) -> Iterator[tuple[str, str]]:
     """The kind and name of each class that the spec names and the input lacks."""
-    found = []
-    for kind, field in (
-        (PRIORITY_CLASS, "priorityClassName"),
-        (RUNTIME_CLASS, "runtimeClassName"),
-    ):
+    for kind, field in ((PRIORITY_CLASS, "priorityClassName"), (RUNTIME_CLASS, "runtimeClassName")):
         name = str(spec.get(field) or "")
         if name and name not in cluster.objects(kind, "") and name not in SYSTEM_PRIORITIES:
-            found.append((kind, name))
-    return found
+            yield kind, name
 
 
 def _out_of_bounds(bounds: Bounds, requests: dict[str, int], limits: dict[str, int]) -> str:

@@ -1,7 +1,7 @@
 """Where running pods differ from their template, a webhook has changed them, and will change new ones."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -107,19 +107,17 @@ def mutated(new: Pod, made: Pod, siblings: Sequence[Pod]) -> Pod:
     return pod
 
 
-def injected(made: Pod, seen: Pod) -> tuple[str, ...]:
+def injected(made: Pod, seen: Pod) -> Iterator[str]:
     """What a running pod has beyond its template, in words."""
-    found = []
     if len(seen.needs.containers) > len(made.needs.containers):
         own_images = {container.image for container in made.needs.containers}
         images = [container.image for container in seen.needs.containers if container.image not in own_images]
-        found += [f"its sidecar {image}" for image in images] or ["a sidecar"]
+        yield from [f"its sidecar {image}" for image in images] or ["a sidecar"]
     if seen.scheduler != made.scheduler:
-        found.append(f"the scheduler {seen.scheduler}")
+        yield f"the scheduler {seen.scheduler}"
     if len([term for term in seen.terms if not term.from_policy]) > len(made.terms):
-        found.append("its affinity terms")
+        yield "its affinity terms"
     if len(seen.needs.spread) > len(made.needs.spread):
-        found.append("its topology spread")
+        yield "its topology spread"
     if seen.constraints.node_selector.keys - made.constraints.node_selector.keys:
-        found.append("its nodeSelector")
-    return tuple(found)
+        yield "its nodeSelector"

@@ -115,7 +115,7 @@ class Templates:
         if siblings and source.template:
             made = pod if source is workload and not name else self._from_template(source, siblings[0].name)
             blueprint.pod = mutations.mutated(pod, made, siblings[:_SIBLINGS_COMPARED])
-            blueprint.injected = mutations.injected(made, siblings[0])
+            blueprint.injected = tuple(mutations.injected(made, siblings[0]))
         all_crash = self._all_crash(siblings)
         if all_crash and (source is workload or _images(blueprint.pod) <= _images(siblings[0])):
             blueprint.crashes = True

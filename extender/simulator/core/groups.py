@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
+from extender.cache.label_index import bump
 from extender.cache.selection_index import SelectionIndex
-from extender.cache.tallies import bump
 from extender.model.budgets import Budget
 from extender.model.objects import Pod
 from extender.model.selectors import Labels, Selector
