@@ -356,13 +356,11 @@ def complete_for_kubectl() -> None:
 
 
 def _fail(message: str) -> NoReturn:
-
     click.echo(f"error: {printable(message)}", err=True)
     sys.exit(2)
 
 
 def main() -> None:
-
     gc.set_threshold(100_000)  # Imports and the cache make many objects, and no garbage.
     if os.environ.get(f"{ENV_PREFIX}_PORT", "").startswith("tcp://"):
         del os.environ[f"{ENV_PREFIX}_PORT"]  # The kubelet sets it, for a Service named affinity-extender.
