@@ -365,3 +365,18 @@ def test_a_replication_controller_is_given_time_to_make_its_replacement_too():
     items = changed([controller | {"apiVersion": "v1"}, *pods], 1, metadata={"deletionTimestamp": stamp(NOW)})
     consent = Consent(outages=frozenset({("default", "*")}))
     expect(decide(items, consent=consent).decisions, ["wait web-1 is not available"])
+
+
+def test_no_pod_is_released_while_a_webhook_on_updates_is_down():
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}
+    (with_no_webhook,) = decide(deployed(0)).decisions
+    (decision,) = decide([*deployed(0), service("policy"), build.webhook("policy", rules=[rule])]).decisions
+    assert (with_no_webhook.step, decision.step) == ("release", "wait")
+    assert "so the pod cannot be released" in str(decision.cause)
+
+
+def test_no_pod_is_evicted_whose_owner_is_not_known_to_make_another():
+    owner = {"apiVersion": "example.test/v1", "kind": "Fleet", "name": "web", "uid": "u", "controller": True}
+    (decision,) = decide(build.replicas(0, 1, 1, meta={"ownerReferences": [owner]})).decisions
+    assert decision.step == "wait"
+    assert "What a Fleet.example.test does when its pod goes is not known" in str(decision.cause)
