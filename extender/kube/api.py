@@ -44,6 +44,10 @@ class _ListMetadata(Wire):
     token: str = field(default="", name="continue")
 
 
+class _Version(Wire):
+    git_version: str
+
+
 class Versioned(Wire):
     metadata: _ListMetadata = field(default_factory=_ListMetadata)
 
@@ -246,7 +250,8 @@ class Api:
         self._request("DELETE", _pod_path(pod.namespace, pod.name), body=options, timeout=timeout, patience=0)
 
     def server_version(self) -> str:
-        return str(self.call("GET", "/version").get("gitVersion"))
+        answer = self._request("GET", "/version")
+        return _read(answer.data, lambda data: decode(data, _Version), "the version").git_version
 
     def server_time(self) -> float:
         date = parsedate_tz(self._request("GET", "/version").headers.get("Date", ""))
