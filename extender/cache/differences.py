@@ -29,7 +29,7 @@ def split(selections: Selections) -> tuple[Selections, ...]:
         return (selections,)
     requirements = selection.selector.requirements
     negations = [requirement for requirement in requirements if requirement.operator in _OPPOSITE]
-    kept = [requirement for requirement in requirements if requirement not in negations]
+    kept = [requirement for requirement in requirements if requirement.operator not in _OPPOSITE]
     if len(negations) > _MAX_NEGATIONS or any(requirement.operator == "In" for requirement in kept):
         return (selections,)
     wide = replace(selection, selector=Selector.of(kept))

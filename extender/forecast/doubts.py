@@ -57,8 +57,7 @@ def doubt_unexplained(
         return
     names = some([str(batch.example) for batch in batches])
     doubt = f"It fails if {names} is placed, which seems to fit but is pending. Run explain on that pod."
-    failing = other.with_verdict("not ok", "unknown")
-    concerned = [outcome.results[key] for key in failing if key in outcome.results]
+    concerned = [outcome.results[key] for key in other.not_known_ok if key in outcome.results]
     if not concerned:  # The harm is to a workload that the scenario itself leaves alone.
         concerned = list(outcome.results.values())
     for result in concerned:

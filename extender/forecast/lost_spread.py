@@ -47,4 +47,6 @@ def between(before: Layout, after: Layout) -> list[str]:
 def broken_required_spread(cluster: Cluster, key: WorkloadKey) -> list[str]:
     """Each required constraint of the workload's own that its pods no longer meet, with the counts."""
     pods = [pod for pod in cluster.pods_of(key) if pod.node and not pod.deletion_timestamp]
-    return [skew.in_words for pod in pods[:1] for skew in _broken(cluster.cache, pod, required=True)]
+    if not pods:
+        return []
+    return [skew.in_words for skew in _broken(cluster.cache, pods[0], required=True)]

@@ -194,8 +194,12 @@ class Outcome(Struct):
         verdict = self.verdict_of_the_play
         return "unknown" if self.doubts and verdict == "ok" else verdict
 
-    def with_verdict(self, *verdicts: Verdict) -> dict[WorkloadKey, Result]:
-        return {key: result for key, result in self.results.items() if result.verdict in verdicts}
+    def with_verdict(self, verdict: Verdict) -> dict[WorkloadKey, Result]:
+        return {key: result for key, result in self.results.items() if result.verdict == verdict}
+
+    @property
+    def not_known_ok(self) -> dict[WorkloadKey, Result]:
+        return {key: result for key, result in self.results.items() if result.verdict != "ok"}
 
     @property
     def examples(self) -> list[Pod]:

@@ -81,7 +81,8 @@ class Overlay:
         given = decode_any(item.data)
         metadata = given.get("metadata") if isinstance(given.get("metadata"), dict) else {}
         namespace = str(metadata.get("namespace") or self._namespace)
-        key = namespace if kind_named(item.kind).namespaced else "", str(metadata.get("name"))
+        name = str(metadata.get("name"))
+        key = (namespace, name) if kind_named(item.kind).namespaced else ("", name)
         old = objects.of(item.kind).get(key)
         is_patch = self._manifests.is_patch(item)
         if is_deletion(given):

@@ -70,8 +70,8 @@ def guard_cure(simulator: Simulator, scenario: Scenario, outcome: Outcome) -> So
         return None
     fix = (InstallGuard(),)
     guarded = forecast(simulator, with_fix(scenario, fix), explains=False)
-    failing = set(outcome.with_verdict("not ok", "unknown"))
-    uncured = set(guarded.with_verdict("not ok", "unknown"))
+    failing = set(outcome.not_known_ok)
+    uncured = set(guarded.not_known_ok)
     cures_some_and_harms_none = uncured < failing
     has_new_doubts = not set(guarded.doubts) <= set(outcome.doubts)
     runs_through = guarded.ending.finished and not guarded.unprepared

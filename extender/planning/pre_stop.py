@@ -43,7 +43,7 @@ def pre_stop_fix(simulator: Simulator, scenario: Scenario, keys: Iterable[Worklo
         outcome = forecast(simulator, with_fix(scenario, fix), explains=False, most_samples=_SAMPLES)
         if is_ok(outcome):
             return fix
-        harmed = {*outcome.unprepared, *outcome.with_verdict("not ok", "unknown")}
+        harmed = {*outcome.unprepared, *outcome.not_known_ok}
         if harmed.isdisjoint(changes):
             break
         changes = {key: change for key, change in changes.items() if key not in harmed}

@@ -166,7 +166,7 @@ def with_one_consent(fix: Fix) -> Fix:
 
 
 class AddNodesAsNeeded(Change, frozen=True):
-    """Only while a fix is sought. It then becomes `AddNodes`, with the nodes that were needed."""
+    """Only while a fix is sought. It then becomes `add_nodes`, with the nodes that were needed."""
 
     workload: WorkloadKey
     avoids: frozenset[str]  # The nodes that no new one may be like.

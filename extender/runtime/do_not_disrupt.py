@@ -22,9 +22,10 @@ def set_mark(api: Api, seen: Pod, *, is_wanted: bool) -> None:
     """A value that the pod's owner has set is neither overwritten nor removed."""
     try:
         annotations, pod = api.annotations_of(seen)
-        patch = POD_MARKS.taken_off(annotations)
         if is_wanted:
             patch = POD_MARKS.put_on(annotations, overrides=False)
+        else:
+            patch = POD_MARKS.taken_off(annotations)
         if patch:
             api.patch_pod_metadata(pod, {"annotations": patch})
     except ApiError as error:

@@ -37,9 +37,10 @@ def _workload_table(action: str, workloads: list[WorkloadOutcome]) -> Iterator[s
 
 def findings(scenario: ScenarioReport, wide: bool, in_table: list[WorkloadOutcome]) -> Iterator[str]:
     most = ALL if wide else 2 * MOST
-    causes = list(sentences.causes_of(scenario.blockers, in_table))
     if wide:
         causes = list(map(sentences.blocker_in_words, scenario.blockers))
+    else:
+        causes = list(sentences.causes_of(scenario.blockers, in_table))
     yield from map(printable, causes[:most])
     if len(causes) > most:
         yield f"{counted(len(causes) - most, 'more cause')}: see -o wide"

@@ -103,7 +103,7 @@ def apply_for_good(simulator: Simulator, base: Scenario) -> list[str]:
     outcome = forecast(simulator, base)
     with played(simulator, base, outcome.variant) as result:
         result.play.fork.is_committed = True
-    problems = [impact.reason_of(result) for result in outcome.with_verdict("not ok", "unknown").values()]
+    problems = [impact.reason_of(result) for result in outcome.not_known_ok.values()]
     problems += impact.without_their_pods(outcome)
     return [f"With -f, {problem}" for problem in problems]
 

@@ -186,8 +186,7 @@ def _simulation(
         result = outcome.results.get(key)
         if result and result.rollout:
             simulation.workloads.append(_report(result, result.rollout, outcome))
-    failing = outcome.with_verdict("not ok", "unknown").values()
-    simulation.harmed = [reason_of(result) for result in failing if not result.rollout]
+    simulation.harmed = [reason_of(result) for result in outcome.not_known_ok.values() if not result.rollout]
     simulation.harmed += without_their_pods(outcome)
     verdicts = [outcome.verdict, *(report.verdict for report in simulation.workloads)]
     if not_judged:

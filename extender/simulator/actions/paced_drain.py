@@ -56,10 +56,8 @@ class _Obstacles:
             self._grant(pod, consent)
         if asked:
             return
-        own = [
-            (pod, cause) for pod, cause in waiting if not isinstance(cause, GoesLast | Unproven)
-        ] or waiting
-        for pod, cause in own:
+        own = [(pod, cause) for pod, cause in waiting if not isinstance(cause, GoesLast | Unproven)]
+        for pod, cause in own or waiting:
             self._give_up(pod, cause)
         self._mover.leave_out({pod.uid for pod, _ in own})
 

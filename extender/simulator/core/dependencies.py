@@ -7,7 +7,7 @@ from typing import Literal
 from extender.model.min_ready import majority
 from extender.model.objects import CONTROL_PLANE, Pod
 from extender.model.selectors import Labels
-from extender.model.services import API_SERVICE, HTTP_ROUTE, INGRESS, SERVICE, Service
+from extender.model.services import API_SERVICE, HTTP_ROUTE, INGRESS, SERVICE, Service, ServiceKey
 from extender.model.webhooks import EVICTION, Webhook
 from extender.model.workloads import workload_of
 from extender.simulator.core.causes import NotRunning
@@ -42,8 +42,6 @@ class Dependencies:
         self._cluster = cluster
         self._objects = cluster.cache.objects
         self._nodes_grow = nodes_grow
-        self._routed = self._objects.backends(INGRESS, HTTP_ROUTE)
-        self._aggregated = self._objects.backends(API_SERVICE)
         self._programs: dict[tuple[str, ...], list[Totals]] = {}
         examples = {(pod.namespace, pod.controller): pod for pod in cluster.cache.pods.values()}
         self._examples = list(examples.values())  # One pod of each controller, before any play.
@@ -120,6 +118,14 @@ class Dependencies:
 
     def services_of(self, pod: Pod) -> list[Service]:
         return [service for covered in self._cluster.covering(pod) for service in covered.services.values()]
+
+    @cached_property
+    def _routed(self) -> set[ServiceKey]:
+        return self._objects.backends(INGRESS, HTTP_ROUTE)
+
+    @cached_property
+    def _aggregated(self) -> set[ServiceKey]:
+        return self._objects.backends(API_SERVICE)
 
     def is_direct_target(self, service: Service) -> bool:
         ingresses = self._cluster.objects(INGRESS, service.namespace).values()
